@@ -1,0 +1,21 @@
+"""Errors that a user can mend. Each message names the cause and the cure; commands print it without a traceback."""
+
+
+class TenonError(Exception):
+    """A mistake in the input, or a fault of the run, as opposed to a bug in Tenon Lab."""
+
+
+class ConfigError(TenonError, ValueError):
+    """A config key, argument or term that cannot be used."""
+
+
+class FileError(TenonError, ValueError):
+    """A file that is missing, damaged, of another kind, or from a newer release."""
+
+
+class MissingExtraError(TenonError, ImportError):
+    """A feature whose optional dependencies are not installed."""
+
+
+class ClosedError(TenonError, RuntimeError):
+    """Use of an env after `close()`."""

@@ -1,0 +1,50 @@
+"""Warp kernels on every CPU thread, or on CUDA. Import `wp` from here, so that Warp starts silently."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import warp as wp
+
+__all__ = ["Launch", "cpu_count", "wp"]
+
+wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+
+
+def cpu_count() -> int:
+    """The cores that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """One pool per process: a forked child inherits none of its parent's threads."""
+    return ThreadPoolExecutor(cpu_count(), thread_name_prefix="tenonlab-kernel")
+
+
+class Launch:
+    """A recorded launch of `kernel` over `count` independent items, to be called any number of times.
+
+    Warp runs a CPU launch on one thread and releases the GIL, so the items are dealt out to `threads` launches.
+    The kernel therefore takes `first: int, stride: int` before `args`, and works on item `first + stride * wp.tid()`.
+    Dealing in turn, not in blocks, keeps the threads level when neighbouring items are alike in cost.
+    """
+
+    def __init__(self, kernel: Any, count: int, args: Sequence[Any], device: str = "cpu", threads: int = 1) -> None:
+        stride = max(1, min(threads, count)) if device == "cpu" else 1
+        self._args = args  # A recorded launch holds raw pointers only.
+        self._shares = [
+            wp.launch(kernel, len(range(first, count, stride)), [first, stride, *args], device=device, record_cmd=True)
+            for first in range(min(stride, count))
+        ]
+
+    def __call__(self) -> None:
+        others = [_pool(os.getpid()).submit(share.launch) for share in self._shares[1:]]
+        try:
+            for share in self._shares[:1]:
+                share.launch()
+        finally:
+            for other in others:
+                other.result()

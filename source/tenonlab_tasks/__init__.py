@@ -1,0 +1,1 @@
+"""Tenon Lab's own tasks."""

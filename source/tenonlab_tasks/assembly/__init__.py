@@ -1,0 +1,1 @@
+"""Assembly and disassembly of a plug and a socket."""
