@@ -1,0 +1,177 @@
+"""A plug and a socket, read, repaired, measured and put in the frame that the task works in."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+
+import numpy as np
+import trimesh
+
+from tenonlab.base.errors import ConfigError, FileError
+from tenonlab_tasks.assembly.parts import built_in, fit, formats, grasp
+from tenonlab_tasks.assembly.parts.catalogue import Source
+from tenonlab_tasks.assembly.parts.grasp import Grasp
+from tenonlab_tasks.assembly.parts.polygons import triangulate, vector_areas
+from tenonlab_tasks.assembly.parts.repair import DECIMALS, Surface, repair
+
+__all__ = ["Assembly", "Grasp", "load"]
+
+_UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
+_AXES = {  # The rotation from the files' frame that turns each axis into +z.
+    "+z": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
+    "-z": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
+    "+y": ((1, 0, 0), (0, 0, -1), (0, 1, 0)),
+    "-y": ((1, 0, 0), (0, 0, 1), (0, -1, 0)),
+    "+x": ((0, 0, -1), (0, 1, 0), (1, 0, 0)),
+    "-x": ((0, 0, 1), (0, 1, 0), (-1, 0, 0)),
+}
+_SIZES = {"plug": (2e-3, 0.3), "socket": (2e-3, 1.0)}  # of the longest side
+_DENSITY = 1200.0
+_LEAST_MASS = 1e-4
+_MOST_OPENING = 0.1
+_GRAZE = 2.5e-3  # An obstruction no wider than this is a flaw of the fit, not a wrong axis.
+_THROUGH = 2e-3
+_NEAR = 0.02  # An origin this close to the parts' bounds belongs to them.
+
+_log = logging.getLogger("tenonlab")
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    """Two parts in the assembled pose, in metres, in the working frame.
+
+    In that frame the plug leaves along +z, x = y = 0 at the centre of its bounds, and z = 0 at its lowest point.
+    """
+
+    name: str
+    plug: trimesh.Trimesh
+    socket: trimesh.Trimesh
+    file_from_working: np.ndarray  # (4, 4) to the files' own frame, in metres
+    origin: np.ndarray  # (3,) the point that `seated` and the logs follow: the files' origin, unless it is far away
+    lift: float  # the rise after which the plug can move sideways freely
+    drop: float  # how far the plug could go on down; inf if nothing stops it
+    through: bool  # whether that is more than a blind hole's slack
+    obstruction: float  # the width of what the plug grazes on its way out; 0 if nothing
+    mass: float  # of the plug
+    digest: str  # of the meshes and the grasp, whatever files they came from
+    grasp: Grasp
+    repairs: dict[str, tuple[str, ...]]  # the defects of "plug" and "socket", and what was done about each
+
+
+def load(source: Source, units: str = "m", axis: str = "+z") -> Assembly:
+    """Read an assembly whose files are in `units` and whose plug leaves along `axis`. Built-in parts ignore both."""
+    units, axis = _choice(units, _UNITS, "units"), _choice(f"+{axis}" if len(str(axis)) == 1 else axis, _AXES, "axis")
+    if source.plug is None or source.socket is None:
+        meshes, axis = built_in.build(source.name), "+z"
+    else:
+        meshes = [_read(source, role, units) for role in _SIZES]
+
+    rotation = np.array(_AXES[axis], float)
+    plug_points = meshes[0][0][meshes[0][1].ravel()] @ rotation.T
+    low, high = plug_points.min(axis=0), plug_points.max(axis=0)
+    shift = np.append((low + high)[:2] / 2, low[2]).round(DECIMALS)
+    plug, socket = (
+        _repaired(source, role, vertices @ rotation.T - shift, faces)
+        for role, (vertices, faces) in zip(_SIZES, meshes, strict=True)
+    )
+    triangles = plug.vertices[plug.faces], socket.vertices[socket.faces]
+    measured = _fit(source.name, *triangles, axis)
+    held = grasp.choose(*triangles)
+    if not held.clear:
+        _log.warning(
+            "%s: the fingers cannot hold the plug and stay clear of the socket, so the hand carries it from just "
+            "above. A real Franka would need another tool. `tenonlab inspect` shows the grasp.",
+            source.name,
+        )
+
+    file_from_working = np.eye(4)
+    file_from_working[:3] = np.column_stack([rotation.T, rotation.T @ shift])
+    points = np.vstack([plug.vertices, socket.vertices])
+    near = ((points.min(axis=0) - _NEAR <= -shift) & (-shift <= points.max(axis=0) + _NEAR)).all()
+    content = hashlib.sha256()
+    for array in (plug.vertices, plug.faces, socket.vertices, socket.faces, held.boxes.round(5) + 0.0):
+        content.update(str(array.shape).encode() + array.astype("<f8").tobytes())
+    return Assembly(
+        name=source.name,
+        plug=trimesh.Trimesh(plug.vertices, plug.faces, process=False),
+        socket=trimesh.Trimesh(socket.vertices, socket.faces, process=False),
+        file_from_working=file_from_working,
+        origin=0.0 - shift if near else np.zeros(3),
+        lift=measured.lift,
+        drop=measured.drop,
+        through=measured.drop > _THROUGH,
+        obstruction=measured.obstruction,
+        mass=max(_DENSITY * _volume(triangles[0]), _LEAST_MASS),
+        digest=content.hexdigest()[:16],
+        grasp=held,
+        repairs={"plug": plug.notes, "socket": socket.notes},
+    )
+
+
+def _choice(value: object, choices: dict, name: str) -> str:
+    choice = str(value).strip().lower()
+    if choice not in choices:
+        raise ConfigError(f"task.{name} cannot be '{value}'. Choose from: {', '.join(choices)}.")
+    return choice
+
+
+def _read(source: Source, role: str, units: str) -> tuple[np.ndarray, np.ndarray]:
+    """A part's vertices in metres, and its triangles."""
+    path = getattr(source, role)
+    mesh = formats.read(path)
+    with np.errstate(over="ignore"):
+        size = float(np.ptp(mesh.vertices[mesh.corners], axis=0).max())
+    least, most = _SIZES[role]
+    if not least <= size * _UNITS[units] <= most:
+        fitting = [other for other in ("mm", "m", "in", "cm") if least <= size * _UNITS[other] <= most]
+        readings = " or ".join(f"task.units={other} ({size * _UNITS[other] * 1e3:.3g} mm)" for other in fitting)
+        cause = "It looks like millimetres" if fitting[:1] == ["mm"] else "Its units look different"
+        raise ConfigError(
+            f"{path} is {size * _UNITS[units]:.3g} m across with task.units={units}, and a {role} must be "
+            f"{least * 1e3:g} to {most * 1e3:g} mm. " + (f"{cause}: set {readings}." if fitting else "Check its scale.")
+        )
+    vertices = mesh.vertices * _UNITS[units]
+    return vertices, triangulate(vertices, mesh.corners, mesh.sizes)
+
+
+def _repaired(source: Source, role: str, vertices: np.ndarray, faces: np.ndarray) -> Surface:
+    surface = repair(vertices, faces)
+    if not len(surface.faces) or surface.opening > _MOST_OPENING:
+        raise FileError(
+            f"{getattr(source, role)} encloses no solid: much of its surface is missing, as when a file is cut short. "
+            "Export it again as a closed body."
+        )
+    return surface
+
+
+def _fit(name: str, plug: np.ndarray, socket: np.ndarray, axis: str) -> fit.Fit:
+    """The fit along z, or an error that names the axes along which the parts do come apart."""
+    if any((a.min(axis=(0, 1)) >= b.max(axis=(0, 1))).any() for a, b in ((plug, socket), (socket, plug))):
+        raise ConfigError(
+            f"{name}: the plug is not in the socket. Export both in the assembled pose, about one origin."
+        )
+    measured = fit.measure(plug, socket)
+    if measured.obstruction > _GRAZE:
+        turns = {other: np.array(_AXES[axis]) @ np.array(rotation).T for other, rotation in _AXES.items()}
+        free = [other for other, turn in turns.items() if fit.measure(plug @ turn, socket @ turn).obstruction <= _GRAZE]
+        cure = "Export both in the assembled pose, about one origin, with the plug's way out along x, y or z."
+        raise ConfigError(
+            f"{name}: the plug does not come out along task.axis={axis}, for the socket is in its way. "
+            + (f"Set {' or '.join(f'task.axis={other}' for other in free)}." if free else f"No axis frees it. {cure}")
+        )
+    if measured.obstruction:
+        _log.warning(
+            "%s: the plug grazes the socket by about %.2f mm on its way out, so it may jam. "
+            "Check task.axis, or widen the gap.",
+            name,
+            measured.obstruction * 1e3,
+        )
+    return measured
+
+
+def _volume(triangles: np.ndarray) -> float:
+    """By the divergence theorem, about the surface's own centre, which keeps the error from any holes small."""
+    areas = vector_areas(triangles)
+    centres = triangles.mean(axis=1)
+    centre = np.average(centres, axis=0, weights=np.linalg.norm(areas, axis=1) + 1e-30)
+    return float(np.einsum("ij,ij->", centres - centre, areas) / 3)
