@@ -1,0 +1,120 @@
+"""Turn the candidates into a few constraints that MuJoCo can solve.
+
+A proxy is a frictionless contact between two spheres, one on each body. Placing the spheres sets any line of force
+and any gap, and the solver then keeps `gap + timestep * velocity >= 0` along that line. A contact that is touching
+takes several proxies, the edges of its friction cone; one that is only near takes one.
+
+MuJoCo's own friction is not used because it cannot act across a gap, and because it lifts a sliding part off the
+surface by `friction * speed * timestep`. Here that lift is added to the edge's gap, so that the part slides on it.
+"""
+
+from typing import Any
+
+from tenonlab.base.kernels import wp
+from tenonlab.sim.contact.search import SURPRISE, Candidate, Motion, spread, travel
+
+wp.set_module_options({"enable_backward": False})
+
+PROXIES = 24
+RADIUS = 0.01  # m
+_MOST_GRIPPING = 4  # contacts with friction
+_TOUCHING = 0.12e-3  # m of gap within which a contact gets friction
+_NEEDLESS = 0.01e-3  # m; a touching candidate that could sink by no more is left out
+_GIVE = 0.04e-3  # m by which a frictionless contact yields, so that those with friction bear the load
+_BRAKING = 0.1e-3  # m by which a sliding contact may sink as it slows down
+_RECOVERY = 0.2e-3  # m of overlap undone in one substep, at most
+
+
+@wp.struct
+class Spheres:
+    """The columns of `geom_pos` at which each body's run of spheres starts."""
+
+    held: int
+    fixed: int
+
+
+@wp.func
+def _write(geom_pos: wp.array2d[Any], world: int, column: int, position: wp.vec3):  # type: ignore[no-untyped-def]
+    for axis in range(3):
+        geom_pos[world, column + axis] = geom_pos.dtype(position[axis])
+
+
+@wp.func
+def _place(  # type: ignore[no-untyped-def]
+    geom_pos: wp.array2d[Any],
+    spheres: Spheres,
+    world: int,
+    proxy: int,
+    motion: Motion,
+    point: wp.vec3,
+    force: wp.vec3,
+    gap: float,
+):
+    """Let the held part's `point` move by no more than `gap` against `force`, which need not be of unit length."""
+    scale = 1.0 / wp.length(force)
+    held = (point + force * (scale * RADIUS) - motion.position) * motion.rotation
+    _write(geom_pos, world, spheres.held + 3 * proxy, held)
+    _write(geom_pos, world, spheres.fixed + 3 * proxy, point - force * (scale * (RADIUS + gap * scale)))
+
+
+@wp.func
+def _slip_direction(slip: wp.vec3, normal: wp.vec3) -> wp.vec3:
+    if wp.length_sq(slip) > 1.0e-18:
+        return wp.normalize(slip)
+    return wp.normalize(
+        wp.cross(normal, wp.where(wp.abs(normal[0]) < 0.7, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0)))
+    )
+
+
+@wp.func
+def place_proxies(  # type: ignore[no-untyped-def]
+    candidates: wp.array2d[Candidate],
+    found: int,
+    motion: Motion,
+    friction: float,
+    geom_pos: wp.array2d[Any],
+    spheres: Spheres,
+    world: int,
+):
+    """Take the most needed candidate, lower the others' need by what it does for them, and repeat."""
+    count, proxy, gripping, best = int(found), int(0), int(0), int(0)
+    for index in range(1, count):
+        if candidates[world, index].need > candidates[world, best].need:
+            best = index
+    while count > 0 and proxy < PROXIES:
+        chosen = candidates[world, best]
+        point, normal, gap = chosen.point, chosen.normal, wp.max(chosen.gap, -_RECOVERY)
+        step = travel(motion, point)
+        if chosen.next_gap < _TOUCHING and gripping < _MOST_GRIPPING and proxy + 3 <= PROXIES and friction > 0.0:
+            slip = step - normal * wp.dot(step, normal)
+            along = _slip_direction(slip, normal) * friction
+            lift = friction * wp.length(slip)
+            # One edge opposes the slip. The other two hold a part at rest, and straighten as it gathers speed.
+            lean = normal + along * wp.max(0.5 - lift / _BRAKING, 0.0)
+            aside = wp.cross(normal, along) * 0.866
+            sink = wp.min(0.5 * lift, _BRAKING)
+            _place(geom_pos, spheres, world, proxy, motion, point, normal - along, gap + lift)
+            _place(geom_pos, spheres, world, proxy + 1, motion, point, lean + aside, gap + sink)
+            _place(geom_pos, spheres, world, proxy + 2, motion, point, lean - aside, gap + sink)
+            proxy += 3
+            gripping += 1
+        else:
+            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + _GIVE)
+            proxy += 1
+
+        surprise = SURPRISE + 0.5 * wp.length(step)
+        left, most = int(0), float(0.0)
+        for index in range(count):
+            other = candidates[world, index]
+            other.need = wp.min(other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap)
+            if other.need > _NEEDLESS + 0.3 * wp.max(other.next_gap, 0.0):
+                candidates[world, left] = other
+                if other.need > most:
+                    most = other.need
+                    best = left
+                left += 1
+        count = left
+
+    for idle in range(proxy, PROXIES):
+        _write(geom_pos, world, spheres.held + 3 * idle, wp.vec3(0.0, 0.0, RADIUS))
+        _write(geom_pos, world, spheres.fixed + 3 * idle, motion.position + wp.vec3(0.0, 0.0, -10.0 * RADIUS))

@@ -1,0 +1,123 @@
+"""The points of a surface that are tested against the other part, in a tree of bounding spheres.
+
+Two parts first touch where at least one of them is convex, and both are tested. So points crowd along sharp edges,
+thin out as the surface flattens, and are sparse on flat and hollow faces.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+import trimesh
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+_CLOSEST, _FARTHEST = 0.4e-3, 3e-3  # m between points on a sharp edge and on a flat face
+_SAG = 0.06e-3  # m by which the surface may stand proud of a point that stands for it
+_BEND_RADIUS = 0.8e-3  # m over which curvature is averaged
+_CORNER = 0.5  # rad of angle defect
+_BOX_SPACING = 1.5e-3
+_LEAF = 8
+
+
+@dataclass(frozen=True)
+class PointTree:
+    """Nodes in depth-first order. A point is a node of radius zero."""
+
+    spheres: np.ndarray  # (n, 4) float32 centre and radius
+    sizes: np.ndarray  # (n,) int32 nodes in each subtree, itself included: how far to jump to skip it
+
+
+def point_tree(points: np.ndarray) -> PointTree:
+    spheres: list[tuple[float, ...]] = []
+    sizes: list[int] = []
+
+    def halves(group: np.ndarray) -> list[np.ndarray]:
+        if len(group) <= _LEAF:
+            return [group]
+        return np.array_split(group[np.argsort(group[:, np.ptp(group, axis=0).argmax()], kind="stable")], 2)
+
+    def add(group: np.ndarray) -> None:
+        node, centre = len(sizes), (group.min(axis=0) + group.max(axis=0)) / 2
+        spheres.append((*centre, np.linalg.norm(group - centre, axis=1).max() + 1e-6))
+        sizes.append(0)
+        if len(group) <= _LEAF:
+            spheres.extend((*point, 0.0) for point in group.tolist())
+            sizes.extend([1] * len(group))
+        else:
+            for half in halves(group):
+                for quarter in halves(half):
+                    add(quarter)
+        sizes[node] = len(sizes) - node
+
+    if len(points):
+        add(points)
+    return PointTree(np.array(spheres, np.float32).reshape(-1, 4), np.array(sizes, np.int32))
+
+
+def box_points(boxes: np.ndarray) -> np.ndarray:
+    """Points along the edges of boxes (centre, wxyz, half sizes)."""
+    points = [np.empty((0, 3))]
+    for box in boxes:
+        half, edges = box[7:], []
+        for axis, signs in itertools.product(range(3), itertools.product((-1, 1), repeat=2)):
+            along = np.linspace(-1, 1, int(np.ceil(2 * half[axis] / _BOX_SPACING)) + 1)
+            edges.append(np.insert(np.tile(np.array(signs, float), (len(along), 1)), axis, along, axis=1) * half)
+        turn = Rotation.from_quat(box[[4, 5, 6, 3]])
+        points.append(turn.apply(np.unique(np.vstack(edges), axis=0)) + box[:3])
+    return np.vstack(points)
+
+
+def surface_points(mesh: trimesh.Trimesh, scale: float) -> np.ndarray:
+    """Points of an outward-facing mesh with merged vertices. `scale` stretches all spacings, for a large part."""
+    ridge, ridge_normals, bend = _ridges(mesh, scale * _CLOSEST / 3)
+    radius = 1 / np.maximum(_curvature(ridge, bend, scale * _BEND_RADIUS), 1e-9)
+    corner = np.flatnonzero(mesh.vertex_defects > _CORNER)
+    face, owner = trimesh.sample.sample_surface(mesh, int(mesh.area / (scale * _FARTHEST / 3) ** 2) + 1, seed=0)[:2]
+
+    points = np.vstack([mesh.vertices[corner], ridge, face])
+    normals = np.vstack([mesh.vertex_normals[corner], ridge_normals, mesh.face_normals[owner]])
+    reach = np.concatenate([np.zeros(len(corner)), radius / 2, np.full(len(face), np.inf)])
+    reach = np.clip(reach, scale * _CLOSEST, scale * _FARTHEST)
+    # Sharpest first, and then in a sweep, which spaces the points more evenly than a random order would.
+    rank = np.concatenate([np.full(len(corner), -np.inf), np.round(np.log2(reach[len(corner) :] / _CLOSEST))])
+    rank[-len(face) :] = np.inf
+    order = np.lexsort((points @ [0.03, 0.17, 1.0], rank))
+
+    tree, covered, kept = KDTree(points), np.zeros(len(points), bool), []
+    for index in order.tolist():
+        if not covered[index]:
+            kept.append(index)
+            near = np.array(tree.query_ball_point(points[index], reach[index]))
+            proud = np.einsum("ij,ij->i", normals[near], points[near] - points[index])
+            covered[near[proud < scale * _SAG]] = True
+    return points[kept]
+
+
+def _ridges(mesh: trimesh.Trimesh, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Dense points on convex and open edges, with their normals and their shares of angle times length."""
+    convex = mesh.face_adjacency_convex & (mesh.face_adjacency_angles > 0.01)
+    # An edge without exactly two faces has no angle to go by, so it counts as sharp.
+    odd = np.flatnonzero(np.bincount(mesh.edges_unique_inverse)[mesh.edges_unique_inverse] != 2)
+    ends = mesh.vertices[np.vstack([mesh.face_adjacency_edges[convex], mesh.edges[odd]])]
+    angles = np.concatenate([mesh.face_adjacency_angles[convex], np.full(len(odd), np.pi / 4)])
+    normals = np.vstack([mesh.face_normals[mesh.face_adjacency[convex]].sum(axis=1), mesh.face_normals[odd // 3]])
+    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-9)
+
+    lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
+    counts = np.maximum(np.ceil(lengths / step).astype(int), 1)
+    edge = np.repeat(np.arange(len(ends)), counts)
+    along = (np.arange(len(edge)) - (np.cumsum(counts) - counts)[edge] + 0.5) / counts[edge]
+    points = ends[edge, 0] + along[:, None] * (ends[edge, 1] - ends[edge, 0])
+    return points, normals[edge], (angles * lengths / counts)[edge]
+
+
+def _curvature(points: np.ndarray, bend: np.ndarray, radius: float) -> np.ndarray:
+    """The bend within `radius` of each point, over a disc's area: 1/R on a cylinder, however it is meshed."""
+    # Pooling in voxels first bounds the number of neighbours on a finely meshed fillet.
+    voxels = np.floor(points / (radius / 2)).astype(np.int64)
+    _, member, voxel = np.unique(voxels @ [1 << 40, 1 << 20, 1], return_index=True, return_inverse=True)
+    own = np.bincount(voxel, bend)
+    one, other = KDTree(points[member]).query_pairs(radius, output_type="ndarray").T
+    total = own + np.bincount(one, own[other], len(own)) + np.bincount(other, own[one], len(own))
+    return total[voxel] / (np.pi * radius**2)
