@@ -1,1 +1,5 @@
-"""Tenon Lab's own tasks."""
+"""Tenon Lab's own tasks. Importing this package registers their gym ids."""
+
+from tenonlab.config.registry import register_tasks
+
+register_tasks()

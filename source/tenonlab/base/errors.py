@@ -9,6 +9,17 @@ class ConfigError(TenonError, ValueError):
     """A config key, argument or term that cannot be used."""
 
 
+class BadKeyError(ConfigError):
+    """A config error that knows its key, so that an interpolated value can be traced to the key that the user set."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key, self.problem = key, problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
 class FileError(TenonError, ValueError):
     """A file that is missing, damaged, of another kind, or from a newer release."""
 

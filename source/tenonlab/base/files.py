@@ -1,5 +1,6 @@
 """Files that are whole or absent, format versions, and the cache."""
 
+import importlib.util
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -44,6 +45,17 @@ def read_text(path: Path) -> str:
         return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeDecodeError:
         return data.decode("latin-1")
+
+
+def locate(name: str) -> Path:
+    """The path that a config names: a plain one, or `package://PACKAGE/PATH` for a file in an installed package."""
+    if not name.startswith("package://"):
+        return Path(name).expanduser()
+    package, _, inside = name.removeprefix("package://").partition("/")
+    found = importlib.util.find_spec(package) if package.isidentifier() else None
+    if found is None or not found.submodule_search_locations:
+        raise FileError(f"{name}: no package '{package}' is installed. Install it, or give a plain path.")
+    return Path(found.submodule_search_locations[0], inside)
 
 
 def check_version(path: Path, found: object, supported: int) -> None:

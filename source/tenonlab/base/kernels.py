@@ -1,6 +1,8 @@
 """Warp kernels on every CPU thread, or on CUDA. Import `wp` from here, so that Warp starts silently."""
 
 import os
+import sys
+import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -10,7 +12,25 @@ import warp as wp
 
 __all__ = ["Launch", "cpu_count", "wp"]
 
-wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+
+def _start_quietly() -> None:
+    """Start Warp without its banner, and without its native warning that a machine with no GPU has no GPU driver."""
+    wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
+    if sys.stderr is None:
+        return
+    with tempfile.TemporaryFile() as said:
+        stderr = os.dup(2)
+        os.dup2(said.fileno(), 2)
+        try:
+            wp.init()
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+            said.seek(0)
+            os.write(2, b"".join(line for line in said if b"load the NVIDIA CUDA driver" not in line))
+
+
+_start_quietly()
 
 
 def cpu_count() -> int:

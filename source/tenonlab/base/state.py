@@ -1,0 +1,57 @@
+"""The tensors that outlive a step. All are allocated at construction, written in place, and checkpointed."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from tenonlab.base.errors import FileError
+
+
+class State:
+    """A registry of named tensors. Names are prefixed with the key of the term that is being built."""
+
+    def __init__(self, num_envs: int, device: torch.device) -> None:
+        self.num_envs, self.device = num_envs, device
+        self._tensors: dict[str, Tensor] = {}
+        self._prefix = ""
+
+    @contextmanager
+    def scope(self, key: str) -> Iterator[None]:
+        outer, self._prefix = self._prefix, f"{key}/"
+        try:
+            yield
+        finally:
+            self._prefix = outer
+
+    def register(self, name: str, tensor: Tensor) -> Tensor:
+        self._tensors[self._prefix + name] = tensor
+        return tensor
+
+    def zeros(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        """A registered tensor of shape (num_envs, *shape)."""
+        return self.register(name, torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device))
+
+    def save(self) -> dict[str, Tensor]:
+        return snapshot(self._tensors)
+
+    def load(self, saved: Mapping[str, Tensor]) -> None:
+        restore(self._tensors, saved)
+
+
+def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: tensor.to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
+
+
+def restore(tensors: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> None:
+    """Copy a snapshot back: all of it, or none if it comes from an env of another shape."""
+    for name, tensor in tensors.items():
+        if name not in saved or saved[name].shape != tensor.shape:
+            found = f"shape {tuple(saved[name].shape)}" if name in saved else "nothing"
+            raise FileError(
+                f"The saved state has {found} for '{name}', and this env needs {tuple(tensor.shape)}. "
+                "Use the config that it was saved with."
+            )
+    for name, tensor in tensors.items():
+        tensor.copy_(saved[name])

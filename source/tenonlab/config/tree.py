@@ -1,0 +1,149 @@
+"""A composed config, with its interpolations kept, so that dependants follow any later override."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from copy import deepcopy
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tenonlab.base.errors import BadKeyError, ConfigError, FileError
+from tenonlab.base.files import check_version, read_text, write_text
+from tenonlab.base.names import suggest
+from tenonlab.config.overrides import Override, overrides_from, parse_overrides
+
+FORMAT_VERSION = 1
+_REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_CHECKED_BY_SCHEMA = ("task", "sim", "guard", "robot")
+
+
+class Config:
+    """Never changed in place: each override gives a new one."""
+
+    def __init__(self, source: dict[str, Any], declared: frozenset[str] | None = None) -> None:
+        self.source = source
+        """Plain data with `${...}` unresolved. This is what a checkpoint stores."""
+        self.settings = (declared or frozenset()) | {
+            key.split(".")[1] for key in _REFERENCE.findall(repr(source)) if key.startswith("task.")
+        }
+        """The keys under `task` that something refers to: the task's own settings, such as `assembly_id`."""
+
+    @cached_property
+    def resolved(self) -> dict[str, Any]:
+        try:
+            resolved: Any = OmegaConf.to_container(OmegaConf.create(self.source), resolve=True, throw_on_missing=True)
+        except OmegaConfBaseException as error:
+            raise BadKeyError(error.full_key or "config", f"{str(error).splitlines()[0]}. Give it a value.") from None
+        return resolved
+
+    def override(self, *overrides: str) -> "Config":
+        return self.apply(parse_overrides(overrides))
+
+    def merge(self, tree: Mapping[str, Any]) -> "Config":
+        """Override with a nested mapping, which needs no quoting: `merge({"task.assets_dir": folder})`."""
+        return self.apply(overrides_from(tree))
+
+    def merge_file(self, path: Path) -> "Config":
+        """Override with a YAML file: a few keys, or a run's whole `config.yaml`."""
+        try:
+            tree = OmegaConf.to_container(OmegaConf.create(read_text(path)))
+        except (yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
+            raise FileError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+        if not isinstance(tree, dict):
+            raise FileError(f"{path} must hold keys and values, such as `num_envs: 64`.")
+        check_version(path, tree.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
+        return self.merge({str(key): value for key, value in tree.items()})
+
+    def apply(self, overrides: Iterable[Override]) -> "Config":
+        source, overrides = deepcopy(self.source), list(overrides)
+        new_terms = {o.path[:-1] for o in overrides if o.path[-1] == "func"}
+        new_terms |= {o.path for o in overrides if _is_term(o.value)}
+        for override in overrides:
+            _write(source, override, new_terms)
+        return Config(source, self.settings)
+
+    def save(self, path: Path) -> None:
+        write_text(path, OmegaConf.to_yaml({"format_version": FORMAT_VERSION, **self.resolved}))
+
+    @contextmanager
+    def tracing_keys(self) -> Iterator[None]:
+        """Let an error in a value that came by interpolation name the key that it came from."""
+        try:
+            yield
+        except BadKeyError as error:
+            if (origin := self._origin(error.key.split("."))) == error.key:
+                raise
+            raise BadKeyError(origin, error.problem) from None
+
+    def _origin(self, path: list[str]) -> str:
+        node: Any = self.source
+        for depth, name in enumerate(path):
+            name, bracket, index = name.partition("[")
+            if not isinstance(node, dict) or name not in node:
+                break
+            node = node[name]
+            if isinstance(node, str) and (reference := _REFERENCE.fullmatch(node)):
+                return self._origin([*(reference[1] + bracket + index).split("."), *path[depth + 1 :]])
+        return ".".join(path)
+
+
+def _write(source: dict[str, Any], override: Override, new_terms: set[tuple[str, ...]]) -> None:
+    node: Any = source
+    for depth, name in enumerate(override.path):
+        key, last = ".".join(override.path[: depth + 1]), depth == len(override.path) - 1
+        slot: Any = name
+        if isinstance(node, list) and name.isdigit() and int(name) < len(node):
+            slot = int(name)
+        elif not isinstance(node, dict):
+            raise BadKeyError(key, f"{key.rpartition('.')[0]} is {node!r}, which has no '{name}' to set.")
+        elif name not in node:
+            _admit(node, override, depth, new_terms)
+            node[name] = None
+        if last:
+            node[slot] = _merged(_followed(source, node[slot]), override.value)
+        else:
+            # Writing through `${...}` changes a copy, and leaves the original to its other users.
+            node[slot] = _followed(source, node[slot])
+            if node[slot] is None:
+                node[slot] = {}
+            node = node[slot]
+
+
+def _admit(siblings: dict[str, Any], override: Override, depth: int, new_terms: set[tuple[str, ...]]) -> None:
+    """Refuse a new key, unless a schema will judge it when the env or the learner is built."""
+    path, name = override.path[: depth + 1], override.path[depth]
+    holds_terms = "func" not in siblings and all(s is None or _is_term(s) for s in siblings.values())
+    if holds_terms and any(siblings.values()) and path not in new_terms:
+        raise BadKeyError(".".join(path), f"there is no such term. {suggest(name, siblings)} A new one needs `func`.")
+    judged_later = path[0] in _CHECKED_BY_SCHEMA or (path[0] == "agent" and override.adds)
+    removes_nothing = override.value is None and not override.adds and path == override.path
+    if depth == 0 or not judged_later or (removes_nothing and "func" not in siblings and path[-2] != "params"):
+        raise BadKeyError(".".join(path), f"unknown key. {suggest(name, siblings)}")
+
+
+def _is_term(node: Any) -> bool:
+    return isinstance(node, dict) and "func" in node
+
+
+def _followed(source: dict[str, Any], value: Any) -> Any:
+    """A copy of the mapping or list that `value` refers to, if it refers to one, and else `value`."""
+    target = value
+    for _ in range(16):
+        if not isinstance(target, str) or not (reference := _REFERENCE.fullmatch(target)):
+            return deepcopy(target) if target is not value and isinstance(target, dict | list) else value
+        target = source
+        for name in reference[1].split("."):
+            target = target.get(name) if isinstance(target, dict) else None
+    raise ConfigError(f"{value} refers to itself. Give it a value.")
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """As in Hydra, a mapping is merged into a mapping. One that names another `func` is another term."""
+    if not (isinstance(old, dict) and isinstance(new, dict)) or new.get("func", old.get("func")) != old.get("func"):
+        return new
+    return old | {name: _merged(old.get(name), value) for name, value in new.items()}

@@ -1,0 +1,67 @@
+"""The config keys of `task.*`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.schema import CallCfg, require_positive
+from tenonlab.managers.command import CommandTermCfg
+from tenonlab.managers.curriculum import CurriculumTermCfg
+from tenonlab.managers.event import EventTermCfg
+from tenonlab.managers.metrics import MetricTermCfg
+from tenonlab.managers.observation_cfg import ObservationGroupCfg
+from tenonlab.managers.reward import RewardTermCfg
+from tenonlab.managers.termination import TerminationTermCfg
+from tenonlab.sim.cfg import PhysicsCfg, SceneCfg
+
+
+@dataclass(kw_only=True)
+class BaselineCfg(CallCfg):
+    """A scripted policy, built as `Class(env, **params)` and called as `policy(env)`, with an optional `reset(mask)`."""
+
+    report: list[str] = field(default_factory=list)
+    """The metrics that the summary gives for it, as `<baseline>_<metric>`."""
+
+
+@dataclass(kw_only=True)
+class EvaluationCfg:
+    """How a policy is judged: on fresh seeds, without a curriculum, by the task's metrics."""
+
+    episodes: int = 256
+    headline: str | None = None
+    """The metric that the progress display shows."""
+    overrides: list[str] = field(default_factory=list)
+    baselines: dict[str, BaselineCfg] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_positive(self, "episodes")
+
+
+@dataclass(kw_only=True)
+class TaskCfg:
+    name: str
+    gym_id: str | None = None
+    decimation: int
+    """Physics substeps per step."""
+    episode_length_s: float
+    is_finite_horizon: bool = False
+    """The time limit is part of the problem, so a learner must not bootstrap past it."""
+    scale_rewards_by_dt: bool = True
+    physics: PhysicsCfg = field(default_factory=PhysicsCfg)
+    scene: SceneCfg
+    actions: dict[str, CallCfg] = field(default_factory=dict)
+    commands: dict[str, CommandTermCfg] = field(default_factory=dict)
+    observations: dict[str, ObservationGroupCfg] = field(default_factory=dict)
+    events: dict[str, EventTermCfg] = field(default_factory=dict)
+    rewards: dict[str, RewardTermCfg] = field(default_factory=dict)
+    terminations: dict[str, TerminationTermCfg] = field(default_factory=dict)
+    curriculum: dict[str, CurriculumTermCfg] = field(default_factory=dict)
+    metrics: dict[str, MetricTermCfg] = field(default_factory=dict)
+    evaluation: EvaluationCfg = field(default_factory=EvaluationCfg)
+
+    def __post_init__(self) -> None:
+        require_positive(self, "decimation", "episode_length_s")
+        for section in ("actions", "observations"):
+            terms: dict[str, Any] = getattr(self, section)
+            if not terms:
+                raise BadKeyError(section, "is empty. A task needs at least one.")

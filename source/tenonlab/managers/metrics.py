@@ -1,0 +1,70 @@
+"""Metrics: unweighted measurements, reduced over each episode. An evaluation's summary reports them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import torch
+from torch import Tensor
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.names import suggest
+from tenonlab.base.schema import CallCfg
+from tenonlab.managers.log import Log
+from tenonlab.managers.term import Manager
+
+if TYPE_CHECKING:
+    from tenonlab.env import ManagerBasedRLEnv
+
+
+@dataclass(kw_only=True)
+class MetricTermCfg(CallCfg):
+    reduce: Literal["mean", "last", "max", "sum"] = "mean"
+    given: str | None = None
+    """Another metric: only the episodes in which it is not zero count towards this one's average."""
+
+
+class MetricsManager(Manager[MetricTermCfg]):
+    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, MetricTermCfg], key: str) -> None:
+        super().__init__(env, cfgs, key)
+        self._log_keys = [f"Episode_Metrics/{name}" for name in self.terms]
+        with env.state.scope(key):
+            self._values = env.state.register("values", torch.zeros(len(cfgs), env.num_envs, device=env.device))
+            self._steps = env.state.zeros("steps")
+        for term in self.terms.values():
+            term.probe(ndim=1)
+        self._configure()
+
+    def get_term(self, name: str) -> Tensor:
+        """A metric of each env's episode so far."""
+        return self._values[self._row(name)]
+
+    def compute(self) -> None:
+        self._steps += 1
+        for term, so_far in zip(self.terms.values(), self._values, strict=True):
+            value = term().float()
+            if term.cfg.reduce == "mean":
+                so_far += (value - so_far) / self._steps
+            elif term.cfg.reduce == "sum":
+                so_far += value
+            elif term.cfg.reduce == "max":
+                torch.where(self._steps > 1, torch.maximum(so_far, value), value, out=so_far)
+            else:
+                so_far.copy_(value)
+
+    def report(self, log: Log, ended: Tensor) -> None:
+        if self.terms:
+            counted = [ended & (self.get_term(t.cfg.given) != 0) if t.cfg.given else ended for t in self.terms.values()]
+            log.add(self._log_keys, self._values, torch.stack(counted))
+
+    def reset(self, mask: Tensor) -> None:
+        self._values.masked_fill_(mask, 0.0)
+        self._steps.masked_fill_(mask, 0.0)
+        super().reset(mask)
+
+    def _configure(self) -> None:
+        for term in self.terms.values():
+            if (given := term.cfg.given) is not None and given not in self.terms:
+                raise BadKeyError(f"{term.key}.given", f"there is no metric '{given}'. {suggest(given, self.terms)}")

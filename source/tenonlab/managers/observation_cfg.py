@@ -1,0 +1,58 @@
+"""The config keys of `task.observations`."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.schema import CallCfg, require_positive
+
+
+@dataclass(kw_only=True)
+class NoiseCfg:
+    """Added to each value: uniform from `n_min` to `n_max`, or Gaussian with `mean` and `std`."""
+
+    type: Literal["uniform", "gaussian"] = "uniform"
+    n_min: float = 0.0
+    n_max: float = 0.0
+    mean: float = 0.0
+    std: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name in ("mean", "std") if self.type == "uniform" else ("n_min", "n_max"):
+            if getattr(self, name):
+                raise BadKeyError(name, f"means nothing for {self.type} noise. Remove it, or change `type`.")
+        if self.n_min > self.n_max or self.std < 0:
+            raise BadKeyError("std" if self.std < 0 else "n_min", "the noise's spread must not be negative.")
+
+
+@dataclass(kw_only=True)
+class ObservationTermCfg(CallCfg):
+    """Applied in this order: noise, clip, scale, delay, history."""
+
+    noise: NoiseCfg | None = None
+    clip: tuple[float, float] | None = None
+    scale: float | list[float] = 1.0
+    delay: tuple[int, int] = (0, 0)
+    """The least and the most steps of lag. Each env draws its lag once an episode."""
+    history_length: int | None = None
+    """Frames to stack, oldest first. Null takes the group's."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "history_length")
+        if not 0 <= self.delay[0] <= self.delay[1]:
+            raise BadKeyError("delay", f"expected [least, most] steps with 0 <= least <= most, got {list(self.delay)}.")
+        if self.clip is not None and self.clip[0] > self.clip[1]:
+            raise BadKeyError("clip", f"expected [low, high], got {list(self.clip)}.")
+
+
+@dataclass(kw_only=True)
+class ObservationGroupCfg:
+    terms: dict[str, ObservationTermCfg] = field(default_factory=dict)
+    enable_corruption: bool = False
+    """Whether the terms' noise is added."""
+    history_length: int = 1
+
+    def __post_init__(self) -> None:
+        require_positive(self, "history_length")
+        if not self.terms:
+            raise BadKeyError("terms", "a group needs a term. To remove the group, set it to null.")

@@ -1,0 +1,62 @@
+"""Terminations: which episodes end, and whether they were cut short or came to a true end."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import torch
+from torch import Tensor
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.schema import CallCfg
+from tenonlab.managers.log import Log
+from tenonlab.managers.term import Manager
+
+if TYPE_CHECKING:
+    from tenonlab.env import ManagerBasedRLEnv
+
+
+@dataclass(kw_only=True)
+class TerminationTermCfg(CallCfg):
+    time_out: bool = False
+    """The episode is truncated, not terminated: its future would still have had value."""
+
+
+class TerminationManager(Manager[TerminationTermCfg]):
+    """`terminated` and `time_outs` never hold together: a true end wins."""
+
+    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, TerminationTermCfg], key: str) -> None:
+        super().__init__(env, cfgs, key)
+        self._log_keys = [f"Episode_Termination/{name}" for name in self.terms]
+        with env.state.scope(key):
+            values = torch.zeros(len(cfgs), env.num_envs, dtype=torch.bool, device=env.device)
+            self._values = env.state.register("values", values)
+            self.terminated = env.state.zeros("terminated", dtype=torch.bool)
+            self.time_outs = env.state.zeros("time_outs", dtype=torch.bool)
+        for term in self.terms.values():
+            if (dtype := term.probe(ndim=1).dtype) != torch.bool:
+                raise BadKeyError(term.key, f"{term.cfg.func} returned {dtype}. A termination must return booleans.")
+
+    @property
+    def dones(self) -> Tensor:
+        return self.terminated | self.time_outs
+
+    def get_term(self, name: str) -> Tensor:
+        return self._values[self._row(name)]
+
+    def compute(self) -> None:
+        self.terminated.zero_()
+        self.time_outs.zero_()
+        for term, value in zip(self.terms.values(), self._values, strict=True):
+            (self.time_outs if term.cfg.time_out else self.terminated).logical_or_(value.copy_(term()))
+        self.time_outs &= ~self.terminated
+
+    def report(self, log: Log, ended: Tensor) -> None:
+        log.add(self._log_keys, self._values.float(), ended)
+
+    def reset(self, mask: Tensor) -> None:
+        for flags in (self._values, self.terminated, self.time_outs):
+            flags.masked_fill_(mask, False)
+        super().reset(mask)

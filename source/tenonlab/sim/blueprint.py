@@ -1,0 +1,82 @@
+"""A scene before it is compiled: one `MjSpec`, composed of a ground, entities and whatever components add."""
+
+from typing import Any
+
+import mujoco
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.base.schema import blame
+from tenonlab.sim.actuators import ONE_DOF, add_impedance, add_servos
+from tenonlab.sim.backend import SubstepHook
+from tenonlab.sim.cfg import EntityCfg, GroundCfg, PhysicsCfg, SimCfg
+from tenonlab.sim.model_file import read_model
+
+
+class Blueprint:
+    """What a component gets to edit. An entity's elements are called `<entity>/<name>` in `spec`."""
+
+    def __init__(self, num_envs: int, physics: PhysicsCfg, sim: SimCfg) -> None:
+        self.num_envs = num_envs
+        self.hooks: list[SubstepHook] = []
+        self.spec = mujoco.MjSpec()
+        self.spec.compiler.degree = False
+        option = self.spec.option
+        option.timestep, option.gravity, option.impratio = physics.timestep, physics.gravity, physics.impratio
+        option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{physics.integrator.upper()}")
+        option.cone = getattr(mujoco.mjtCone, f"mjCONE_{physics.cone.upper()}")
+        option.solver = getattr(mujoco.mjtSolver, f"mjSOL_{sim.solver.upper()}")
+        option.iterations, option.ls_iterations, option.tolerance = sim.iterations, sim.ls_iterations, sim.tolerance
+        self.spec.visual.global_.bvactive = False  # A viewer's aid that costs time in every step.
+        if sim.memory is not None:
+            self.spec.memory = sim.memory
+
+    def add_ground(self, cfg: GroundCfg) -> None:
+        ground = self.spec.worldbody.add_geom(name="ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
+        ground.friction[0] = cfg.friction
+
+    def add_entity(self, name: str, cfg: EntityCfg) -> None:
+        child = read_model(cfg.model)
+        roots = [body for body in child.worldbody.bodies if not body.mocap]
+        if not roots:
+            raise ConfigError(f"{cfg.model} holds no body. Name a model of a robot or an object.")
+        root = roots[0]
+        if cfg.floating and not any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in root.joints):
+            root.add_freejoint(name="root")
+        if cfg.pos is not None:
+            root.pos = cfg.pos
+        if cfg.quat is not None:
+            root.quat, root.alt.type = cfg.quat, mujoco.mjtOrientation.mjORIENTATION_QUAT
+        _name_the_nameless(child)
+        if cfg.gravity_compensation:
+            _compensate_gravity(child)
+        for group, actuator in cfg.actuators.items():
+            with blame(f"task.scene.entities.{name}.actuators.{group}"):
+                add_servos(child, actuator)
+        if cfg.impedance is not None:
+            add_impedance(child, cfg.impedance)
+        for key in list(child.keys):  # A keyframe describes a whole model, and the entity is only a part.
+            child.delete(key)
+        child.option = self.spec.option  # The task decides these.
+        self.spec.attach(child, prefix=f"{name}/", frame=self.spec.worldbody.add_frame())
+
+    def compile(self) -> mujoco.MjModel:
+        try:
+            return self.spec.compile()
+        except ValueError as error:
+            raise ConfigError(f"MuJoCo cannot compile the scene. Mend the model: {str(error).strip()}") from None
+
+
+def _name_the_nameless(spec: mujoco.MjSpec) -> None:
+    """Names are how terms select, and how an element is known to be an entity's."""
+    elements: dict[str, Any] = {"body": spec.bodies, "joint": spec.joints, "geom": spec.geoms, "site": spec.sites}
+    for kind, items in (elements | {"actuator": spec.actuators}).items():
+        for index, item in enumerate(items):
+            if not item.name:
+                item.name = f"{item.parent.name}:{kind}{index}" if kind == "geom" else f"{kind}{index}"
+
+
+def _compensate_gravity(spec: mujoco.MjSpec) -> None:
+    for body in spec.bodies[1:]:
+        body.gravcomp = 1.0
+    for joint in spec.joints:
+        joint.actgravcomp = joint.type in ONE_DOF  # The motors do the holding, within their torque limits.

@@ -1,0 +1,119 @@
+"""The CPU backend: MuJoCo's C engine on a thread pool, through `mujoco.batch`.
+
+The engine computes in float64. The float32 tensors that terms see are the state of record: they are copied in
+before each call and out after it, so that a checkpoint of them continues a run exactly.
+"""
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any
+
+import mujoco
+import numpy as np
+import torch
+from mujoco.batch import Batch
+from torch import Tensor
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.kernels import cpu_count, wp
+from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
+from tenonlab.sim.cfg import SimCfg
+
+_POSITIONS_AND_VELOCITIES = int(mujoco.mjtStage.mjSTAGE_VEL)
+
+
+class CpuBackend(Backend):
+    def __init__(self, model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()) -> None:
+        if cfg.device not in (None, "cpu"):
+            raise BadKeyError("sim.device", f"sim=cpu cannot run on '{cfg.device}'. Use sim=warp.")
+        super().__init__(model, num_envs, torch.device("cpu"), min(cfg.threads or cpu_count(), num_envs))
+        self._batch = Batch(model, num_envs, self.threads)
+        self._state = self._batch.state.astype(np.float32)
+        self._default_state = self._state[0].copy()
+        for name in STATE_FIELDS:
+            setattr(self, name, self._state_view(name))
+        self._derived = []
+        for name in DERIVED_FIELDS:
+            source = self._batch.bind(name)
+            copy = np.zeros(source.shape, np.float32)
+            self._derived.append((copy, source))
+            setattr(self, name, torch.from_numpy(copy.reshape(*copy.shape[:2], 3, 3) if "xmat" in name else copy))
+        self._hooks = hooks
+        self._hook_mask = wp.zeros(num_envs, dtype=wp.bool, device="cpu")
+        self._bind_hooks()
+
+    def step(self, substeps: int = 1) -> None:
+        np.copyto(self._batch.state, self._state)
+        if self._hooks:
+            for remaining in reversed(range(substeps)):
+                for hook in self._hooks:
+                    hook.update()
+                self._batch.step(stage=0 if remaining else _POSITIONS_AND_VELOCITIES)
+        else:
+            self._batch.step(nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
+        self._copy_out(slice(None))
+
+    def forward(self, mask: Tensor) -> None:
+        ids = np.flatnonzero(mask.numpy())
+        if not len(ids):
+            return
+        self._batch.state[ids] = self._state[ids]
+        for hook in self._hooks:
+            self._hook_mask.numpy()[:] = mask.numpy()
+            hook.update(self._hook_mask)
+        self._batch.forward(ids)
+        self._copy_out(ids)
+
+    def reset(self, mask: Tensor) -> None:
+        self._state[mask.numpy()] = self._default_state
+
+    def may_be_any(self, mask: Tensor) -> bool:
+        return bool(mask.numpy().any())
+
+    def update_model(self, mask: Tensor) -> None:
+        ids = np.flatnonzero(mask.numpy())
+        for name, values in self.model_fields.items():
+            self._batch.expand(name)[ids] = values.numpy()[ids]
+        if len(ids) and not INERTIAL_FIELDS.isdisjoint(self.model_fields):
+            self._batch.set_const(ids)
+
+    def close(self) -> None:
+        self._hooks, self._derived = (), []
+        vars(self).pop("_batch", None)
+
+    def _expand(self, name: str) -> Tensor:
+        values = self._batch.expand(name)
+        copy = values.astype(np.float32)
+        values[:] = copy
+        self._bind_hooks()
+        return torch.from_numpy(copy)
+
+    def _copy_out(self, envs: slice | np.ndarray) -> None:
+        with np.errstate(over="ignore"):  # A blow-up becomes infinity, which the guard reports.
+            self._state[envs] = self._batch.state[envs]
+            for copy, source in self._derived:
+                copy[envs] = source[envs]
+
+    def _state_view(self, name: str) -> Tensor:
+        """The columns of the float32 state that match a field's columns of the engine's."""
+        field = self._batch.bind(name)
+        start = (field.ctypes.data - self._batch.state.ctypes.data) // field.itemsize if field.size else 0
+        return torch.from_numpy(self._state)[:, start : start + field[0].size].view(field.shape)
+
+    def _bind_hooks(self) -> None:
+        engine = SimpleNamespace(
+            model=self.model, num_envs=self.num_envs, device="cpu", threads=self.threads, array=self._array
+        )
+        for hook in self._hooks:
+            for name in hook.model_fields:
+                self._batch.expand(name)
+            hook.bind(engine)
+
+    def _array(self, name: str) -> Any:
+        """A live Warp view of the engine's own array, with one row per env, or one row in all if it is shared."""
+        if not hasattr(self.model, name):
+            values = self._batch.bind(name)
+        elif (values := self._batch.expanded(name)) is None:
+            values = getattr(self.model, name)[None]
+        shape, strides = (len(values), values[0].size), (values.strides[0] or values.nbytes, values.itemsize)
+        return wp.array(ptr=values.ctypes.data, dtype=wp.float64, shape=shape, strides=strides, device="cpu")

@@ -1,0 +1,78 @@
+"""The scene: a simulation, and the entities and components in it by name."""
+
+from typing import Any
+
+from torch import Tensor
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.base.names import suggest
+from tenonlab.base.schema import blame
+from tenonlab.base.state import State
+from tenonlab.sim.backend import create_backend
+from tenonlab.sim.blueprint import Blueprint
+from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
+from tenonlab.sim.entity import Entity
+
+
+class Component:
+    """A part of the scene that code makes, such as a sensor. It is built as `Class(blueprint, **params)`."""
+
+    def bind(self, scene: "Scene") -> None:
+        """The scene is compiled: resolve names, and allocate from `scene.state`."""
+
+    def update(self, dt: float) -> None:
+        """The physics has advanced by `dt` seconds."""
+
+    def reset(self, mask: Tensor) -> None:
+        """These envs begin a new episode."""
+
+
+class Scene:
+    def __init__(self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int) -> None:
+        self.blueprint = Blueprint(num_envs, physics, sim)
+        if cfg.ground is not None:
+            self.blueprint.add_ground(cfg.ground)
+        for name, entity in cfg.entities.items():
+            with blame(f"task.scene.entities.{name}"):
+                self.blueprint.add_entity(name, entity)
+        self.components: dict[str, Component] = {}
+        for name, component in cfg.components.items():
+            build, params = component.bind(f"task.scene.components.{name}")
+            self.components[name] = build(self.blueprint, **params)
+
+        self.sim = create_backend(self.blueprint.compile(), num_envs, sim, self.blueprint.hooks)
+        self.state = State(num_envs, self.sim.device)
+        self.entities: dict[str, Entity] = {}
+        for name, entity in cfg.entities.items():
+            with blame(key := f"task.scene.entities.{name}"), self.state.scope(key):
+                self.entities[name] = Entity(name, entity, self.sim, self.state)
+        for name, built in self.components.items():
+            with blame(key := f"task.scene.components.{name}"), self.state.scope(key):
+                built.bind(self)
+
+    def __getitem__(self, name: str) -> Any:
+        found = self.entities.get(name) or self.components.get(name)
+        if found is None:
+            raise ConfigError(f"the scene has no '{name}'. {suggest(name, [*self.entities, *self.components])}")
+        return found
+
+    def step(self, substeps: int) -> None:
+        self._write_controls()
+        self.sim.step(substeps)
+        for component in self.components.values():
+            component.update(substeps * self.sim.model.opt.timestep)
+
+    def forward(self, mask: Tensor) -> None:
+        self._write_controls()
+        self.sim.forward(mask)
+
+    def reset(self, mask: Tensor) -> None:
+        self.sim.reset(mask)
+        for entity in self.entities.values():
+            entity.reset(mask)
+        for component in self.components.values():
+            component.reset(mask)
+
+    def _write_controls(self) -> None:
+        for entity in self.entities.values():
+            entity.write_controls()
