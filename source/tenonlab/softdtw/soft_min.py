@@ -1,0 +1,75 @@
+"""The soft minimum of three totals, without branches or library calls, so that a loop over it becomes SIMD code.
+
+    min_γ(a, b, c) = least - γ log Σ exp((least - total) / γ)
+
+Totals are float64 whatever the input: they grow with the length, while the weights hang on their small differences.
+The exponentials and the logarithm work on those differences, in the input's precision and accurate to its rounding.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+from tenonlab.base.kernels import wp
+
+_LN2 = math.log(2)
+_CUTOFF = -60.0  # A term below 2^-60 cannot change a sum that holds 1.
+
+
+@cache
+def soft_min_of(real: Any) -> Any:
+    """`soft_min(a, b, c, gamma, sharpness)` gives the value and its three derivatives; `sharpness` is 1 / (γ ln 2).
+
+    With `gamma` 0 it is the minimum, and the first of equal totals takes all the weight.
+    """
+    single = real is wp.float32
+    integer, mantissa, bias = (wp.int32, 23, 127) if single else (wp.int64, 52, 1023)
+    exp_terms, log_terms = (8, 5) if single else (14, 11)
+    exp_series = [_LN2**k / math.factorial(k) for k in reversed(range(exp_terms))]
+    log_series = [2 / (2 * k + 1) for k in reversed(range(log_terms))]
+
+    @wp.func
+    def exp2(power: real) -> real:
+        """2^power for power <= 0, as 2^whole times a Taylor series; 0 for NaN, which is inf - inf."""
+        matters = power > real(_CUTOFF)
+        power = wp.where(matters, power, real(0.0))
+        whole = wp.rint(power)
+        series = real(wp.static(exp_series[0]))
+        for k in range(1, exp_terms):
+            series = series * (power - whole) + real(wp.static(exp_series[k]))
+        scale = wp.cast(integer(int(whole) + bias) << integer(mantissa), real)
+        return wp.where(matters, series * scale, real(0.0))
+
+    @wp.func
+    def log(value: real) -> real:
+        """log(value) for 1 <= value <= 3, as log(pivot) + 2 artanh(z) with |z| <= 0.2."""
+        pivot = wp.where(value > real(1.5), real(2.0), real(1.0))
+        z = (value - pivot) / (value + pivot)
+        series = real(wp.static(log_series[0]))
+        for k in range(1, log_terms):
+            series = series * (z * z) + real(wp.static(log_series[k]))
+        return series * z + (pivot - real(1.0)) * real(_LN2)
+
+    @wp.func
+    def soft_min(a: wp.float64, b: wp.float64, c: wp.float64, gamma: wp.float64, sharpness: wp.float64):  # type: ignore[no-untyped-def]
+        least = wp.where(b < a, b, a)
+        least = wp.where(c < least, c, least)
+        if gamma > wp.float64(0.0):
+            weight_a = exp2(real((least - a) * sharpness))
+            weight_b = exp2(real((least - b) * sharpness))
+            weight_c = exp2(real((least - c) * sharpness))
+            mass = weight_a + weight_b + weight_c
+            mass = wp.where(mass > real(1.0), mass, real(1.0))  # It is 0 where no path arrives.
+            least -= gamma * wp.float64(log(mass))
+            share = real(1.0) / mass
+            weight_a *= share
+            weight_b *= share
+            weight_c *= share
+        else:
+            weight_a = wp.where(a == least, real(1.0), real(0.0))
+            weight_b = wp.where(b == least, real(1.0) - weight_a, real(0.0))
+            weight_c = real(1.0) - weight_a - weight_b
+        spoiled = a + b + c  # A comparison would drop a NaN.
+        return wp.where(spoiled != spoiled, spoiled, least), weight_a, weight_b, weight_c
+
+    return soft_min
