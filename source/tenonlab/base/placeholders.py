@@ -5,44 +5,49 @@ import re
 
 from tenonlab.base.errors import ConfigError
 
-# Any part of the value: <id>, {id}, ${ID}, $ID, $(id), %ID%, an ellipsis, or /path/to/.
+# Anywhere in the value: <id>, {id}, ${ID}, $ID, $(id), %ID%, an ellipsis, or /path/to/. Or [id] alone.
 _MARKED = re.compile(
-    r"<[^<>]*>|\{[^{}]*\}|(^|[\\/_=-])\$[A-Za-z_(]|%[A-Za-z_]\w*%|(^|[\\/])(\.{3,}|…)|(\.{3}|…)$"
-    r"|(^|[\\/])path[\\/_-]to([\\/_-]|$)|^\[[A-Za-z_ -]+\]$",
+    r"<[^<>]*>|\{[^{}]*\}|(^|[\\/_=-])\$[A-Z_(]|%[A-Z]\w*%|(^|[\\/])(\.{3}|…)|(\.{3}|…)$"
+    r"|(^|[\\/])path[\\/_-]to([\\/_-]|$)|^\[[A-Z_ -]+\]$",
     re.IGNORECASE,
 )
 # The whole value, in any case.
 _NOTHING = re.compile(
-    r"|none|null|nil|undefined|todo|tbd|fixme|placeholder|(change|replace)[_ -]?me|\?+|x{3,}|n{4,}"
-    r"|(asset_)?(my[_ -])?(assembly|asset)[_ -]?id|your[_ -].*|.*[_ -](goes[_ -])?here",
+    r"|none|null|nil|undefined|todo|tbd|fixme|placeholder|(change|replace)[_ -]?me|\?+|(asset_)?(x{3,}|n{4,})"
+    r"|(my[_ -])?(assembly|asset)[_ -]?id|your[_ -].*|\w+[_-]here",
     re.IGNORECASE,
 )
-# One step of a path, in capitals. In lower case these are ordinary names, and so is a step such as ASSETS or RUN.
-_NOUN = "ID|DIR|DIRECTORY|FILE|FOLDER|PATH|NAME|CHECKPOINT|CKPT|YAML|URL"
-_CAPITALS = re.compile(rf"(asset_)?([A-Z]+[_-])*({_NOUN})|YOUR[_-].*")
-_WHOLE_CAPITALS = {"ASSEMBLY", "PLUG", "SOCKET", "RUN", "N", "X"}
+# One step of a path, in capitals, as usage lines write it. In lower case these are ordinary names.
+_CAPITALS = re.compile(
+    r"(asset_)?([A-Z]+[_-])*(ID|DIR|DIRECTORY|FILE|FOLDER|PATH|NAME|CHECKPOINT|CKPT|YAML|URL)(\.[a-z]+)?"
+    r"|YOUR[_-].*|ASSEMBLY|REVISION"
+)
 
 
 def refuse_placeholder(value: str, key: str, example: str) -> None:
     """Raise if `value`, given for the setting or flag `key`, stands for a real value and is not one.
 
-    `example` is a real value. The name of something that exists on disk is never a placeholder.
+    `example` is a real value. What exists on disk is never a placeholder, so only the rest of a path is judged.
     """
     text = str(value).strip().strip("'\"`").strip()
-    if not _is_placeholder(text) or (text and os.path.exists(os.path.expanduser(value))):  # noqa: PTH110, PTH111 (never raise)
-        return
-    what = f"'{value}' is a placeholder" if text else "is empty, as an unset shell variable would leave it"
-    raise ConfigError(f"{key} {what}. Give a real value, such as {example}")
+    rest = _absent_end(text)
+    if not text:
+        raise ConfigError(f"{key} is empty, as an unset shell variable leaves it. Give a real value, such as {example}")
+    if (
+        _MARKED.search(rest)
+        or (rest == text and _NOTHING.fullmatch(text))
+        or any(map(_CAPITALS.fullmatch, _steps(rest)))
+    ):
+        raise ConfigError(f"{key}: '{value}' is a placeholder. Give a real value, such as {example}")
 
 
-def _is_placeholder(text: str) -> bool:
-    if _MARKED.search(text) or text in _WHOLE_CAPITALS:
-        return True
-    steps = re.split(r"[\\/]", text)
-    if len(steps) == 1 and _NOTHING.fullmatch(text):
-        return True
-    # A real folder may be called anything, so judge only the steps that do not exist.
-    return any(
-        _CAPITALS.fullmatch(step) and not os.path.exists(os.path.expanduser("/".join(steps[: index + 1])))  # noqa: PTH110, PTH111
-        for index, step in enumerate(steps)
-    )
+def _absent_end(path: str) -> str:
+    """What follows the longest start of `path` that exists."""
+    ends = [found.start() for found in re.finditer(r"[\\/]|$", path)]
+    # Unlike pathlib's, these functions raise nothing for a name that no file could have.
+    existing = [end for end in ends if os.path.exists(os.path.expanduser(path[:end]))]  # noqa: PTH110, PTH111
+    return path[max(existing, default=0) :]
+
+
+def _steps(path: str) -> list[str]:
+    return re.split(r"[\\/]", path)

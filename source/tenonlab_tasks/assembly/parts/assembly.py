@@ -12,7 +12,7 @@ from tenonlab_tasks.assembly.parts import built_in, fit, formats, grasp
 from tenonlab_tasks.assembly.parts.catalogue import Source
 from tenonlab_tasks.assembly.parts.grasp import Grasp
 from tenonlab_tasks.assembly.parts.polygons import triangulate, vector_areas
-from tenonlab_tasks.assembly.parts.repair import DECIMALS, Surface, repair
+from tenonlab_tasks.assembly.parts.repair import DECIMALS, Surface, ends_open, repair
 
 __all__ = ["Assembly", "Grasp", "load"]
 
@@ -27,7 +27,7 @@ _AXES = {  # The rotation from the files' frame that turns each axis into +z.
 }
 _SIZES = {"plug": (2e-3, 0.3), "socket": (2e-3, 1.0)}  # of the longest side
 _DENSITY = 1200.0
-_LEAST_MASS = 1e-4
+_LEAST_VOLUME = 1e-10
 _MOST_OPENING = 0.1
 _GRAZE = 2.5e-3  # An obstruction no wider than this is a flaw of the fit, not a wrong axis.
 _THROUGH = 2e-3
@@ -70,12 +70,14 @@ def load(source: Source, units: str = "m", axis: str = "+z") -> Assembly:
     plug_points = meshes[0][0][meshes[0][1].ravel()] @ rotation.T
     low, high = plug_points.min(axis=0), plug_points.max(axis=0)
     shift = np.append((low + high)[:2] / 2, low[2]).round(DECIMALS)
-    plug, socket = (
-        _repaired(source, role, vertices @ rotation.T - shift, faces)
-        for role, (vertices, faces) in zip(_SIZES, meshes, strict=True)
-    )
-    triangles = plug.vertices[plug.faces], socket.vertices[socket.faces]
-    measured = _fit(source.name, *triangles, axis)
+    meshes = [(vertices @ rotation.T - shift, faces) for vertices, faces in meshes]
+    plug, socket, measured = _repaired(source, meshes, fill=True)
+    if measured.obstruction:  # What looked like a small hole may be the mouth of a bore whose wall is missing.
+        unfilled = _repaired(source, meshes, fill=False)
+        if unfilled[2].obstruction < measured.obstruction / 2:
+            plug, socket, measured = unfilled
+    triangles = plug.triangles, socket.triangles
+    _check_fit(source.name, *triangles, axis, measured.obstruction)
     held = grasp.choose(*triangles)
     if not held.clear:
         _log.warning(
@@ -101,7 +103,7 @@ def load(source: Source, units: str = "m", axis: str = "+z") -> Assembly:
         drop=measured.drop,
         through=measured.drop > _THROUGH,
         obstruction=measured.obstruction,
-        mass=max(_DENSITY * _volume(triangles[0]), _LEAST_MASS),
+        mass=_DENSITY * _volume(plug.triangles),
         digest=content.hexdigest()[:16],
         grasp=held,
         repairs={"plug": plug.notes, "socket": socket.notes},
@@ -131,46 +133,52 @@ def _read(source: Source, role: str, units: str) -> tuple[np.ndarray, np.ndarray
             f"{least * 1e3:g} to {most * 1e3:g} mm. " + (f"{cause}: set {readings}." if fitting else "Check its scale.")
         )
     vertices = mesh.vertices * _UNITS[units]
-    return vertices, triangulate(vertices, mesh.corners, mesh.sizes)
+    faces = triangulate(vertices, mesh.corners, mesh.sizes)
+    if mesh.abrupt and ends_open(vertices - vertices[faces[0, 0]], faces):
+        raise FileError(f"{path} is not a whole mesh: it ends early, with its surface open. Export or copy it again.")
+    return vertices, faces
 
 
-def _repaired(source: Source, role: str, vertices: np.ndarray, faces: np.ndarray) -> Surface:
-    surface = repair(vertices, faces)
-    if not len(surface.faces) or surface.opening > _MOST_OPENING:
-        raise FileError(
-            f"{getattr(source, role)} encloses no solid: much of its surface is missing, as when a file is cut short. "
-            "Export it again as a closed body."
-        )
-    return surface
+def _repaired(
+    source: Source, meshes: list[tuple[np.ndarray, np.ndarray]], fill: bool
+) -> tuple[Surface, Surface, fit.Fit]:
+    plug, socket = (repair(vertices, faces, fill) for vertices, faces in meshes)
+    for path, surface in ((source.plug, plug), (source.socket, socket)):
+        if surface.opening > _MOST_OPENING or _volume(surface.triangles) < _LEAST_VOLUME:
+            raise FileError(
+                f"{path} encloses no solid: it is flat, or much of its surface is missing, as when a file is cut "
+                "short. Export it again as a closed body."
+            )
+    return plug, socket, fit.measure(plug.triangles, socket.triangles)
 
 
-def _fit(name: str, plug: np.ndarray, socket: np.ndarray, axis: str) -> fit.Fit:
-    """The fit along z, or an error that names the axes along which the parts do come apart."""
+def _check_fit(name: str, plug: np.ndarray, socket: np.ndarray, axis: str, obstruction: float) -> None:
+    """Refuse parts that are not assembled, or do not come apart along z. The error names the axes that would do."""
+    pose = "Export both in the assembled pose, about one origin"
     if any((a.min(axis=(0, 1)) >= b.max(axis=(0, 1))).any() for a, b in ((plug, socket), (socket, plug))):
-        raise ConfigError(
-            f"{name}: the plug is not in the socket. Export both in the assembled pose, about one origin."
-        )
-    measured = fit.measure(plug, socket)
-    if measured.obstruction > _GRAZE:
+        raise ConfigError(f"{name}: the plug is not in the socket. {pose}.")
+    graze = min(_GRAZE, np.ptp(plug, axis=(0, 1)).min() / 2)
+    if obstruction > graze:
         turns = {other: np.array(_AXES[axis]) @ np.array(rotation).T for other, rotation in _AXES.items()}
-        free = [other for other, turn in turns.items() if fit.measure(plug @ turn, socket @ turn).obstruction <= _GRAZE]
-        cure = "Export both in the assembled pose, about one origin, with the plug's way out along x, y or z."
+        free = [other for other, turn in turns.items() if fit.measure(plug @ turn, socket @ turn).obstruction <= graze]
+        cure = f"No axis frees it. {pose}, with the plug's way out along x, y or z."
         raise ConfigError(
             f"{name}: the plug does not come out along task.axis={axis}, for the socket is in its way. "
-            + (f"Set {' or '.join(f'task.axis={other}' for other in free)}." if free else f"No axis frees it. {cure}")
+            + (f"Set {' or '.join(f'task.axis={other}' for other in free)}." if free else cure)
         )
-    if measured.obstruction:
+    if obstruction:
         _log.warning(
             "%s: the plug grazes the socket by about %.2f mm on its way out, so it may jam. "
             "Check task.axis, or widen the gap.",
             name,
-            measured.obstruction * 1e3,
+            obstruction * 1e3,
         )
-    return measured
 
 
 def _volume(triangles: np.ndarray) -> float:
     """By the divergence theorem, about the surface's own centre, which keeps the error from any holes small."""
+    if not len(triangles):
+        return 0.0
     areas = vector_areas(triangles)
     centres = triangles.mean(axis=1)
     centre = np.average(centres, axis=0, weights=np.linalg.norm(areas, axis=1) + 1e-30)

@@ -36,7 +36,7 @@ def find(assembly_id: object, assets_dir: str | None = None, key: str = "task.as
     It is a built-in name, an id in the assets folder, a folder, `{plug: PATH, socket: PATH}`, `all`, or a list of
     these. `key` is the setting or flag that messages name.
     """
-    root = assets_folder(assets_dir, "--assets_dir" if key.startswith("--") else "task.assets_dir")
+    root = assets_folder(assets_dir, "task.assets_dir" if key.startswith("task.") else "--assets_dir")
     named: dict[str, Source] = {}
     for source in dict.fromkeys(_find(assembly_id, root, key)):
         name, copy = source.name, 1

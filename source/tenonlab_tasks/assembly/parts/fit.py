@@ -8,7 +8,7 @@ from scipy import ndimage
 from tenonlab_tasks.assembly.parts import heights
 
 _FINEST_CELL, _MOST_CELLS = 0.05e-3, 300
-_TOUCH = 0.2e-3  # Faces that rest on each other cross by up to this much in real files.
+_TOUCH = 1e-3  # A shoulder may sink this far into its seat in a real file. That blocks nothing.
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ class Polygons:
     vertices: np.ndarray  # (V, 3)
     corners: np.ndarray  # indices of vertices, one polygon after another
     sizes: np.ndarray  # corners of each polygon
+    abrupt: bool = False  # The text stops within a line, or lists many vertices that no face uses.
 
 
 def read(path: Path) -> Polygons:
@@ -119,7 +120,8 @@ def _obj(path: Path) -> Polygons:
     indices = _numbers([word.partition("/")[0] for word in words], np.int64)
     # An index counts from 1, or back from the latest vertex.
     corners = np.where(indices < 0, indices + np.repeat(np.array(known, int), sizes), indices - 1)
-    return Polygons(_points(points), corners, np.array(sizes, int))
+    abrupt = bool(re.match(r" *[fv]", text.rpartition("\n")[2])) or len(np.unique(corners)) < 0.95 * len(points)
+    return Polygons(_points(points), corners, np.array(sizes, int), abrupt)
 
 
 def _stl(path: Path) -> Polygons:
@@ -178,7 +180,8 @@ def _ply(path: Path) -> Polygons:
         vertices = np.column_stack([found["vertex"][axis] for axis in "xyz"]).astype(float)
     except (KeyError, TypeError, IndexError) as error:
         raise _DamagedError(f"its PLY header does not describe vertices and faces ({error})") from None
-    return Polygons(vertices, corners, np.array([len(polygon) for polygon in polygons], int))
+    abrupt = not binary and not parts[1][-1:].isspace()
+    return Polygons(vertices, corners, np.array([len(polygon) for polygon in polygons], int), abrupt)
 
 
 def _ply_element(body: io.BytesIO, count: int, properties: list[list[str]], order: str | None) -> dict:

@@ -15,7 +15,7 @@ from tenonlab_tasks.assembly.parts import heights
 # The hand, as boxes. Heights are measured up from the fingers' ends.
 _FINGER = np.array([21e-3, 28.5e-3, 54e-3])
 _PALM = np.array([63e-3, 204e-3, 66e-3])
-_PAD_WIDTH = 12.2e-3
+_PAD_MIDDLE = 6e-3  # The pad is twice as wide, but a plug that touches only its edges would twist out.
 _SITE_HEIGHT = 9e-3
 _PALM_HEIGHT = _SITE_HEIGHT + 0.1034 - _PALM[2]
 _OPENING = 80e-3
@@ -64,7 +64,7 @@ def choose(plug: np.ndarray, socket: np.ndarray) -> Grasp:
     top = float(bounds[1, 2])
 
     best = _best(_pinches(held, obstacles, top, range(-85, 91, 5), [0.0]))
-    if best is None or best.rank[0] == 1 - len(_GRADES):
+    if best is None or best.rank[0] == 1 - len(_GRADES) or abs(best.low + best.high) / 2 > _FINGER[0] / 2:
         offsets = np.linalg.norm(bounds[1, :2]) * np.array([-0.8, -0.6, -0.4, -0.2, 0.2, 0.4, 0.6, 0.8])
         best = _best([*_pinches(held, obstacles, top, range(-75, 91, 15), offsets), *([best] if best else [])])
     return _grasp(best or _hover(held, obstacles, top), obstacles, clear=best is not None)
@@ -89,7 +89,8 @@ def _pinches(
         for u in offsets:
             low, high, overlap = _close(plug_u - u, plug_v, levels, len(depths))
             # The narrowest pinch is square to the faces. Then a straight wrist, the plug's axis, and a short reach.
-            cost = 0.5 * (high - low) + 0.6e-3 * abs(yaw - 0.01) + 0.2 * abs(u + 1e-4) + 0.05 * depths
+            lever = np.hypot(u + 1e-4, (low + high) / 2)
+            cost = 0.5 * (high - low) + _wrist_cost(yaw) + 0.3 * lever + 0.05 * depths
             score = np.minimum(overlap, _FULL_OVERLAP) - cost
             for grade, (margin, least) in enumerate(_GRADES):
                 good = np.flatnonzero((overlap >= least) & (high - low <= _OPENING))
@@ -101,9 +102,13 @@ def _pinches(
                     break
 
 
+def _wrist_cost(yaw: float) -> float:
+    return 0.6e-3 * abs(yaw - 0.01)  # Slightly lopsided, so that rounding never decides between mirror images.
+
+
 def _close(u: np.ndarray, v: np.ndarray, levels: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each depth below the plug's top: where the two fingers stop, and how far up both pads touch."""
-    finger, pad = np.abs(u) <= _FINGER[0] / 2, np.abs(u) <= _PAD_WIDTH / 2
+    finger, pad = np.abs(u) <= _FINGER[0] / 2, np.abs(u) <= _PAD_MIDDLE / 2
     stops, touching = [], []
     for side in (-v, v):
         stop, at_pad = (_outline(side[strip], levels[strip], count) for strip in (finger, pad))
@@ -144,7 +149,7 @@ def _hover(held: np.ndarray, obstacles: np.ndarray, top: float) -> _Pinch:
         low, high = np.clip([[v.min()], [v.max()]], -_OPENING / 2, _OPENING / 2)
         lowest = top - min(top / 2, _USUAL_MARGIN) if np.abs(v).max() <= _OPENING / 2 else top
         ends = max(lowest, _lowest_ends(_turned(obstacles, yaw), 0.0, low, high, _USUAL_MARGIN)[0])
-        places.append(_Pinch((0, -ends - 0.6e-3 * abs(yaw - 0.01)), yaw, 0.0, low[0], high[0], ends, 0.0))
+        places.append(_Pinch((0, -ends - _wrist_cost(yaw)), yaw, 0.0, low[0], high[0], ends, 0.0))
     best = max(places, key=lambda pinch: pinch.rank)
     return replace(best, overlap=max(top - best.ends, 0.0))
 

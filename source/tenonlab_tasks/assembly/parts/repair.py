@@ -4,19 +4,18 @@ The result is in a canonical order, so that one shape gives one pair of arrays h
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from tenonlab_tasks.assembly.parts import winding
+from tenonlab_tasks.assembly.parts import holes, winding
 from tenonlab_tasks.assembly.parts.edges import Edges, components
-from tenonlab_tasks.assembly.parts.polygons import triangulate, vector_areas
+from tenonlab_tasks.assembly.parts.polygons import vector_areas
 
 DECIMALS = 7  # Vertices are kept to 0.1 µm, which hides the difference between text and 32-bit numbers.
 
-_CRACK = 5e-6  # Open edges whose ends are this near belong together.
-_SMALL_HOLE = 0.02  # of the surface around it
-_ONE_FACE = 0.25  # The same for a hole of three or four edges, which is a face that went missing.
+_SEAM = 5e-6  # Open edges whose ends are this near belong together.
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +25,13 @@ class Surface:
     opening: float  # The area of the holes that remain, as a share of the surface's.
     notes: tuple[str, ...]  # Defects found, and what was done about each.
 
+    @cached_property
+    def triangles(self) -> np.ndarray:
+        return self.vertices[self.faces]
 
-def repair(vertices: np.ndarray, faces: np.ndarray) -> Surface:
-    """Repair a mesh given in metres. If nothing in it has any area, the result has no faces."""
+
+def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surface:
+    """Repair a mesh given in metres, closing small holes if `fill`. A mesh without any area ends with no faces."""
     used, given = len(np.unique(faces)), len(faces)
     vertices, faces = _weld(vertices, faces)
     merged = used - len(np.unique(faces))
@@ -37,9 +40,10 @@ def repair(vertices: np.ndarray, faces: np.ndarray) -> Surface:
         return Surface(vertices, faces, 0.0, ())
 
     patch, against = winding.patches(faces)
-    patches, holes, open_area = _fill_holes(vertices, winding.flip(faces, against), patch)
-    whole = np.vstack([winding.flip(faces, against), patches[:, :3]])
-    inwards, cavities = winding.inside_out(vertices, whole, np.concatenate([patch, patches[:, 3]]))
+    faces = winding.flip(faces, against)
+    lids = holes.lids(vertices, faces, patch)
+    whole, patch = (np.vstack([faces, lids.faces]), np.append(patch, lids.patch)) if fill else (faces, patch)
+    inwards, cavities = winding.inside_out(vertices, whole, patch)
     whole = winding.flip(whole, inwards)
 
     edges = Edges.of(whole)
@@ -48,7 +52,7 @@ def repair(vertices: np.ndarray, faces: np.ndarray) -> Surface:
         "repeated vertices merged": merged,
         "empty, repeated or inner faces removed": given - len(faces),
         "faces turned to point outwards": int((against ^ inwards[: len(faces)]).sum()),
-        "small holes filled": holes,
+        "small holes filled": lids.count if fill else 0,
         "separate bodies, kept as one rigid part": bodies if bodies > 1 else 0,
         "closed cavities kept": cavities,
         "open edges left": int((edges.uses == 1).sum()),
@@ -56,7 +60,12 @@ def repair(vertices: np.ndarray, faces: np.ndarray) -> Surface:
     }
     area = np.linalg.norm(vector_areas(vertices[whole]), axis=1).sum()
     notes = tuple(f"{what}: {count:,}" for what, count in counts.items() if count)
-    return Surface(*_canonical(vertices, whole), float(open_area / max(area, 1e-30)), notes)
+    return Surface(*_canonical(vertices, whole), float(lids.open_area / max(area, 1e-30)), notes)
+
+
+def ends_open(vertices: np.ndarray, faces: np.ndarray) -> bool:
+    """Whether the last face lacks a neighbour, as it does where a file was cut short."""
+    return bool((Edges.of(_weld(vertices, faces)[1]).uses[-3:] == 1).any())
 
 
 def _weld(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,7 +74,7 @@ def _weld(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarr
     edges = Edges.of(faces)
     loose = np.unique([edges.starts[edges.uses == 1], edges.ends[edges.uses == 1]])
     if len(loose) > 1:
-        distances, nearest = KDTree(vertices[loose]).query(vertices[loose], k=8, distance_upper_bound=_CRACK)
+        distances, nearest = KDTree(vertices[loose]).query(vertices[loose], k=8, distance_upper_bound=_SEAM)
         near = np.isfinite(distances)
         group = components(len(vertices), loose[near.nonzero()[0]], loose[nearest[near]])
         faces = np.unique(group, return_index=True)[1][group][faces]
@@ -81,49 +90,6 @@ def _without_repeats(faces: np.ndarray) -> np.ndarray:
     once, never = faces[first], faces[first[copies % 2 == 1]]
     is_wall = len(never) and (Edges.of(never).uses % 2).sum() < (Edges.of(once).uses % 2).sum()
     return never if is_wall else once
-
-
-def _fill_holes(vertices: np.ndarray, faces: np.ndarray, patch: np.ndarray) -> tuple[np.ndarray, int, float]:
-    """Triangles that close the small holes, each with its patch (N, 4); the holes' number; the area left open."""
-    edges = Edges.of(faces)
-    rim = np.flatnonzero(edges.uses == 1)
-    patch_area = np.bincount(patch, np.linalg.norm(vector_areas(vertices[faces]), axis=1))
-    corners, sizes, owners, opening = [], [], [], np.zeros(3)
-    for loop in _loops(edges.ends[rim], edges.starts[rim]):  # A lid runs against the rim.
-        ring, owner = edges.ends[rim[loop]], patch[rim[loop] // 3]
-        points = vertices[ring] - vertices[ring[0]]
-        area = np.cross(points, np.roll(points, -1, axis=0)).sum(axis=0) / 2
-        limit = (_ONE_FACE if len(loop) <= 4 else _SMALL_HOLE) * patch_area[owner].min()
-        if len(loop) >= 3 and np.linalg.norm(area) <= limit:
-            corners.append(ring)
-            sizes.append(len(ring))
-            owners.append(owner[0])
-        else:
-            opening += area  # The two sides of a crack cancel.
-    lids = [triangulate(vertices, ring, np.array([size])) for ring, size in zip(corners, sizes, strict=True)]
-    rows = [np.column_stack([lid, np.full(len(lid), owner)]) for lid, owner in zip(lids, owners, strict=True)]
-    return np.vstack([np.zeros((0, 4), int), *rows]), len(lids), float(np.linalg.norm(opening))
-
-
-def _loops(starts: np.ndarray, ends: np.ndarray) -> list[list[int]]:
-    """Closed chains of directed edges that pass through no vertex twice. Edges that close no chain are left out."""
-    leaving: dict[int, list[int]] = {}
-    for edge, start in enumerate(starts.tolist()):
-        leaving.setdefault(start, []).append(edge)
-    loops = []
-    for vertex in starts.tolist():
-        chain: list[int] = []
-        place: dict[int, int] = {}
-        while leaving.get(vertex):
-            place[vertex] = len(chain)
-            chain.append(leaving[vertex].pop())
-            vertex = int(ends[chain[-1]])
-            if vertex in place:
-                loops.append(chain[place[vertex] :])
-                del chain[place[vertex] :]
-                for edge in loops[-1]:
-                    del place[int(starts[edge])]
-    return loops
 
 
 def _canonical(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

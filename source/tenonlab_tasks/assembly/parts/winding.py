@@ -54,7 +54,8 @@ def inside_out(vertices: np.ndarray, faces: np.ndarray, patch: np.ndarray) -> tu
             around = closed & (boxes[:, 0] < boxes[index, 0]).all(axis=1) & (boxes[:, 1] > boxes[index, 1]).all(axis=1)
             points = triangles[own].reshape(-1, 3)
             extremes = points[np.append(points.argmin(axis=0), points.argmax(axis=0))]
-            if sum(_encloses(triangles[members[other]], extremes) for other in np.flatnonzero(around)) % 2:
+            shells = [triangles[~closed[patch]], *(triangles[members[other]] for other in np.flatnonzero(around))]
+            if sum(_encloses(shell, extremes) for shell in shells) % 2:
                 wrong[index], cavities = not wrong[index], cavities + 1
         else:
             total = np.cumsum(size[own])

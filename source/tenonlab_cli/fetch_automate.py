@@ -1,0 +1,41 @@
+"""Download the AutoMate dataset of 100 assemblies into the cache."""
+
+import argparse
+import textwrap
+
+from tenonlab.base.placeholders import refuse_placeholder
+
+_EXAMPLES = """examples:
+  tenonlab fetch-automate
+  tenonlab fetch-automate --url ~/mirrors/IsaacGymEnvs
+
+TENONLAB_CACHE moves the cache. Running the command again downloads nothing, unless a file has gone missing."""
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "tenonlab fetch-automate",
+        description=__doc__,
+        epilog=_EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--url", help="a git URL or folder to fetch from (default: isaac-sim/IsaacGymEnvs on GitHub)")
+    parser.add_argument("--revision", help="a full commit hash, branch or tag (default: the pinned commit)")
+    args = parser.parse_args(argv)
+
+    from tenonlab_tasks.assembly.parts import automate
+
+    for flag, value, example in (("--url", args.url, automate.URL), ("--revision", args.revision, automate.COMMIT)):
+        if value is not None:
+            refuse_placeholder(value, flag, example)
+    url = args.url or automate.URL
+    print(textwrap.fill(automate.CREDIT, 100), end="\n\n")
+    print(f"Source: {url}", flush=True)
+    fetched = automate.fetch(url, args.revision)
+    print(f"{'Fetched' if fetched.downloaded else 'Already there:'} {len(fetched.ids)} assemblies in {fetched.folder}")
+    if fetched.commit != automate.COMMIT:
+        print(
+            f"This is commit {fetched.commit[:12]}, not the pinned {automate.COMMIT[:12]}: "
+            "results may differ from the published ones."
+        )
+    print(f"Next: tenonlab run_w_id --assembly_id {fetched.ids[0]} --train")
