@@ -237,7 +237,9 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
             sharpness = wp.float64(1.0) / (smoothing * wp.float64(wp.LN2))
 
         for pair in range(worker * lanes, pairs, all_work.shape[0] * lanes):
-            group = Group(pair, wp.min(lanes, pairs - pair), 0, 0, radius, 0)
+            group = Group()
+            group.pair = pair
+            group.lanes = wp.min(lanes, pairs - pair)
             for lane in range(group.lanes):
                 rows, columns = length(x_lengths, pair + lane, n), length(y_lengths, pair + lane, m)
                 own_radius = wp.max(radius, wp.abs(rows - columns))

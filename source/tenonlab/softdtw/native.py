@@ -12,7 +12,7 @@ def barrier() -> None:
 
 
 @wp.func_native("return WP_TILE_THREAD_IDX;")
-def thread() -> int:
+def thread() -> int:  # type: ignore[empty-body]
     """This thread's place in its block. On the CPU it is the constant 0, without which no loop becomes SIMD code."""
 
 

@@ -100,6 +100,7 @@ def test_inference_mode(each_solver):
         assert_close((loss.forward_with_lengths(x + 0, y, [4, 2]), loss.alignment(x + 0, y, [4, 2])), expected)
 
 
+@pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # from inside Torch
 def test_torch_func_and_forward_mode():
     x, y = random_pairs(2, 3, 4)
     loss = SoftDTW()

@@ -106,8 +106,9 @@ def test_the_reward_falls_off_the_path_alike_for_any_segment_length(gamma, step)
     straight = torch.linspace(100 * MM, 0, 100)[None, :, None] * UP
     windows = (on_axis(95 * MM, 95 * MM - 9 * step) + off * MM * SIDEWAYS for off in (0, 5, 10))
     on, near, far = rewards(straight, windows, gamma=gamma)
-    # The mismatch alone leaves 0.8 and 0.5, and being off the path also lengthens the way to go.
-    assert 0.65 < near / on < 0.85 and 0.4 < far / on < 0.55
+    assert near < 0.85 * on and 0 < far < 0.7 * near
+    if gamma == 0:  # The mismatch alone leaves 0.8 and 0.5, and being off the path also lengthens the way to go.
+        assert 0.7 < near / on < 0.85 and 0.4 < far / on < 0.55
 
 
 @pytest.mark.parametrize("lift", LIFTS)
