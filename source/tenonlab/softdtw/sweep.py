@@ -16,7 +16,7 @@ _FEWEST_BLOCKS = 128  # about one for each of a GPU's multiprocessors
 _MOST_BLOCKS = 1024  # each has scratch arrays of its own
 _SIMD_LANES = 16
 _CPU_RUN = 1024  # cells on a diagonal: enough to hide a loop's set-up, few enough to stay in the cache
-_CELLS_PER_THREAD = 50_000  # less work than this takes no longer than waking a thread
+_CELLS_PER_THREAD = 100_000  # less work is done before a thread has won its core back from Torch's
 
 
 def on_torch_stream(device: torch.device) -> AbstractContextManager[Any]:
@@ -30,7 +30,6 @@ def _block_size(device: torch.device) -> int:
 
 def load(dtype: torch.dtype, device: torch.device, soft: bool, backward: bool) -> Any:
     """The kernel, compiled and ready on the device."""
-    wp.init()
     kernel = sweep_kernel(_REALS[dtype], soft, backward)
     if not kernel.module.load(wp.get_device(str(device)), _block_size(device)):
         raise RuntimeError(f"Warp did not load {kernel.module.name}")
@@ -73,7 +72,8 @@ class Sweep:
         inputs = tuple(tensor.detach().contiguous() for tensor in inputs)
         point_rows = like.shape[2] * (4 if backward else 2) if from_points else 0
         self.values = like.new_empty(pairs, dtype=torch.float64)
-        self.gradients = tuple(torch.zeros_like(tensor) for tensor in inputs) if backward else ()
+        blank = torch.empty_like if from_points and not ragged else torch.zeros_like  # The kernel skips the padding.
+        self.gradients = tuple(map(blank, inputs)) if backward else ()
         self._device = like.device
         self._arguments = (
             *split(inputs),

@@ -113,7 +113,6 @@ class Imitation:
             segments, lengths = paths.new_zeros(envs, paths.shape[2], 3), torch.ones_like(groups)
             self._matches, self._progress = paths.new_zeros(envs), paths.new_zeros(envs)
 
-        wp.init()
         tensors = (paths, to_go, longest, groups, self._windows, segments, lengths, self._matches, self._progress)
         types = (wp.vec3, None, None, None, wp.vec3, wp.vec3, None, None, None)
         arguments = [build_tree(paths.flatten(1, 2)), *map(wp.from_torch, tensors, types)]

@@ -78,10 +78,10 @@ def nearest_point(tree: PointTree, group: int, query: wp.vec3) -> int:
                 continue
             for slot in range(tree.points.shape[2]):
                 distance = wp.length_sq(query - tree.points[group, node - leaves, slot])
-                index = tree.indices[group, node - leaves, slot]
-                if distance < best or (distance == best and index < nearest):
+                if distance <= best:
+                    index = tree.indices[group, node - leaves, slot]
+                    nearest = wp.where(distance < best, index, wp.min(index, nearest))
                     best = distance
-                    nearest = index
         if pending == 0:
             break
         while pending & 1 == 0:

@@ -81,7 +81,6 @@ def test_blocks_of_threads_as_on_cuda(monkeypatch, batch, n, m, from_cost):
 
 @pytest.mark.parametrize(("real", "soft", "backward"), [(wp.float32, False, False), (wp.float64, True, True)])
 def test_the_kernel_compiles_for_cuda(tmp_path, real, soft, backward):
-    wp.init()
     wp.compile_aot_module(sweep_kernel(real, soft, backward).module, arch=90, module_dir=tmp_path, use_ptx=True)
     (ptx,) = tmp_path.glob("*.ptx")
     assert "bar.sync" in ptx.read_text()

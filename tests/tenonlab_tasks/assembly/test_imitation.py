@@ -149,7 +149,6 @@ def test_any_mode_in_any_order():
 
 
 def test_the_search_compiles_for_cuda(tmp_path):
-    wp.init()
     wp.compile_aot_module(wp.get_module(imitation.__name__), arch=90, module_dir=tmp_path, use_ptx=True)
     (ptx,) = tmp_path.glob("*.ptx")
     assert "_match" in ptx.read_text()
