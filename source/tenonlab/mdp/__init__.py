@@ -1,9 +1,62 @@
 """Stock terms, under Isaac Lab's names. A config names one as `tenonlab.mdp.<name>`."""
 
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
-from tenonlab.mdp.observations import joint_pos, joint_pos_rel, joint_vel, last_action
-from tenonlab.mdp.rewards import action_l2, action_rate_l2, is_alive, is_terminated
-from tenonlab.mdp.terminations import time_out
+from tenonlab.mdp.commands import UniformPose2dCommand, UniformVelocityCommand
+from tenonlab.mdp.curricula import modify_reward_weight
+from tenonlab.mdp.events import (
+    apply_external_force_torque,
+    push_by_setting_velocity,
+    reset_joints_by_offset,
+    reset_joints_by_scale,
+    reset_root_state_uniform,
+    reset_scene_to_default,
+)
+from tenonlab.mdp.observations import (
+    base_ang_vel,
+    base_lin_vel,
+    base_pos_z,
+    generated_commands,
+    joint_pos,
+    joint_pos_rel,
+    joint_vel,
+    joint_vel_rel,
+    last_action,
+    projected_gravity,
+    root_quat_w,
+)
+from tenonlab.mdp.randomizers import (
+    randomize_actuator_gains,
+    randomize_rigid_body_com,
+    randomize_rigid_body_mass,
+    randomize_rigid_body_material,
+)
+from tenonlab.mdp.rewards import (
+    action_l2,
+    action_rate_l2,
+    ang_vel_xy_l2,
+    feet_air_time,
+    flat_orientation_l2,
+    heading_command_error_abs,
+    is_alive,
+    is_terminated,
+    joint_acc_l2,
+    joint_deviation_l1,
+    joint_pos_limits,
+    joint_torques_l2,
+    joint_vel_l2,
+    lin_vel_z_l2,
+    position_command_error_tanh,
+    track_ang_vel_z_exp,
+    track_lin_vel_xy_exp,
+    undesired_contacts,
+)
+from tenonlab.mdp.terminations import (
+    bad_orientation,
+    illegal_contact,
+    nan_detection,
+    root_height_below_minimum,
+    time_out,
+)
 from tenonlab.sim.selection import SceneEntityCfg
 
 __all__ = [
@@ -11,13 +64,51 @@ __all__ = [
     "JointPositionAction",
     "JointVelocityAction",
     "SceneEntityCfg",
+    "UniformPose2dCommand",
+    "UniformVelocityCommand",
     "action_l2",
     "action_rate_l2",
+    "ang_vel_xy_l2",
+    "apply_external_force_torque",
+    "bad_orientation",
+    "base_ang_vel",
+    "base_lin_vel",
+    "base_pos_z",
+    "feet_air_time",
+    "flat_orientation_l2",
+    "generated_commands",
+    "heading_command_error_abs",
+    "illegal_contact",
     "is_alive",
     "is_terminated",
+    "joint_acc_l2",
+    "joint_deviation_l1",
     "joint_pos",
+    "joint_pos_limits",
     "joint_pos_rel",
+    "joint_torques_l2",
     "joint_vel",
+    "joint_vel_l2",
+    "joint_vel_rel",
     "last_action",
+    "lin_vel_z_l2",
+    "modify_reward_weight",
+    "nan_detection",
+    "position_command_error_tanh",
+    "projected_gravity",
+    "push_by_setting_velocity",
+    "randomize_actuator_gains",
+    "randomize_rigid_body_com",
+    "randomize_rigid_body_mass",
+    "randomize_rigid_body_material",
+    "reset_joints_by_offset",
+    "reset_joints_by_scale",
+    "reset_root_state_uniform",
+    "reset_scene_to_default",
+    "root_height_below_minimum",
+    "root_quat_w",
     "time_out",
+    "track_ang_vel_z_exp",
+    "track_lin_vel_xy_exp",
+    "undesired_contacts",
 ]

@@ -9,12 +9,37 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import spread
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
-from tenonlab.math.masks import as_index
+from tenonlab.math.masks import as_index, assign
 from tenonlab.sim.cfg import PerJoint
 
 
+class _Delay:
+    """A line that each substep moves on by one place. Each env reads it at a place of its own."""
+
+    def __init__(self, env: ManagerBasedRLEnv, substeps: tuple[int, int], size: int) -> None:
+        if not 0 <= substeps[0] <= substeps[1]:
+            raise ConfigError(f"delay_substeps must be [least, most] with 0 <= least <= most, and is {list(substeps)}.")
+        self._rng, self._substeps = env.rng, substeps
+        self._line = env.state.zeros("delay_line", substeps[1] + 1, size)
+        self._lag = env.state.zeros("lag", 1, 1, dtype=torch.long)
+        self.newest = self._line[:, 0]
+
+    def advance(self) -> Tensor:
+        due = self._line.take_along_dim(self._lag, dim=1)[:, 0]
+        self._line[:, 1:] = self._line[:, :-1].clone()
+        return due
+
+    def restart(self, mask: Tensor, values: Tensor) -> None:
+        assign(self._line, mask, values.unsqueeze(1))
+        assign(self._lag, mask, self._rng.integers(*self._substeps, 1, 1))
+
+
 class _JointAction(ActionTerm):
-    """target = offset + scale × action, kept within `clip`."""
+    """target = offset + scale × action, kept within `clip`.
+
+    With `delay_substeps`, a target reaches its servo that many physics substeps late: from the least to the most,
+    drawn for each env once an episode. The physics then returns to Python at every substep, which costs time.
+    """
 
     target: ClassVar[str]
 
@@ -28,6 +53,7 @@ class _JointAction(ActionTerm):
         offset: PerJoint = 0.0,
         clip: tuple[float, float] | dict[str, tuple[float, float]] | None = None,
         use_default_offset: bool = True,
+        delay_substeps: tuple[int, int] = (0, 0),
     ) -> None:
         asset = env.scene[asset_name]
         ids = asset.find("joint", joint_names, preserve_order)
@@ -47,10 +73,25 @@ class _JointAction(ActionTerm):
         if self._clip is not None and self._scale.all():
             low, high = ((self._clip - self._offset) / self._scale).sort(dim=0).values.cpu()
             self.bounds = low, high
+        self._delay = None if delay_substeps == (0, 0) else _Delay(env, delay_substeps, self.action_dim)
+        self.apply_every = None if self._delay is None else 1
 
     def process_actions(self, actions: Tensor) -> None:
         targets = torch.addcmul(self._offset, self._scale, actions)
-        self._targets[:, self._ids] = targets if self._clip is None else targets.clamp_(*self._clip)
+        if self._clip is not None:
+            targets.clamp_(*self._clip)
+        if self._delay is None:
+            self._targets[:, self._ids] = targets
+        else:
+            self._delay.newest.copy_(targets)
+
+    def apply_actions(self) -> None:
+        if self._delay is not None:
+            self._targets[:, self._ids] = self._delay.advance()
+
+    def reset(self, mask: Tensor) -> None:
+        if self._delay is not None:
+            self._delay.restart(mask, self._targets[:, self._ids])
 
     def describe(self) -> dict[str, Any]:
         return {

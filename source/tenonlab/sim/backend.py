@@ -90,6 +90,10 @@ class Backend(ABC):
         """Make these envs' writes to `model_field` tensors take effect, with the constants derived from masses."""
 
     @abstractmethod
+    def give_priority(self, geoms: Sequence[int]) -> None:
+        """Let these geoms alone decide the friction of their contacts, in every env and in `model`. For build time."""
+
+    @abstractmethod
     def close(self) -> None:
         """Free threads and memory."""
 

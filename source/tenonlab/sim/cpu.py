@@ -77,6 +77,10 @@ class CpuBackend(Backend):
         if len(ids) and not INERTIAL_FIELDS.isdisjoint(self.model_fields):
             self._batch.set_const(ids)
 
+    def give_priority(self, geoms: Sequence[int]) -> None:
+        self.model.geom_priority[geoms] = self.model.geom_priority.max() + 1
+        self._batch.expand("geom_priority")[:] = self.model.geom_priority
+
     def close(self) -> None:
         self._hooks, self._derived = (), []
         vars(self).pop("_batch", None)
