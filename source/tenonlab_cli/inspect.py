@@ -7,23 +7,24 @@ from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError, TenonError
 from tenonlab.base.placeholders import refuse_placeholder
-from tenonlab_tasks.assembly.parts import catalogue
 
 if TYPE_CHECKING:
     from tenonlab_tasks.assembly.parts.assembly import Assembly
+    from tenonlab_tasks.assembly.parts.catalogue import Source
 
-_EXAMPLES = f"""examples:
+_EXAMPLES = """examples:
   tenonlab inspect round_peg
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
   tenonlab inspect parts/hinge --picture hinge.png
-  tenonlab inspect pin.stl bracket.stl --units mm --axis +y
-
-built-in assemblies: {", ".join(catalogue.BUILT_IN)}"""
+  tenonlab inspect pin.stl bracket.stl --units mm --axis +y"""
 _PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 
 def main(argv: list[str]) -> None:
     args = _parse(argv)
+
+    from tenonlab_tasks.assembly.parts import catalogue
+
     wanted = {"plug": args.assembly, "socket": args.socket} if args.socket is not None else args.assembly
     sources = catalogue.find(wanted, args.assets_dir, key="the assembly")
     if args.picture is not None:
@@ -56,7 +57,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return parser.parse_intermixed_args(words)
 
 
-def _inspect(source: catalogue.Source, args: argparse.Namespace) -> None:
+def _inspect(source: "Source", args: argparse.Namespace) -> None:
     from tenonlab.base.files import cache_dir
     from tenonlab_tasks.assembly.parts import sections
     from tenonlab_tasks.assembly.parts.assembly import load

@@ -12,7 +12,7 @@ from tenonlab_tasks.assembly.parts import built_in, fit, formats, grasp
 from tenonlab_tasks.assembly.parts.catalogue import Source
 from tenonlab_tasks.assembly.parts.grasp import Grasp
 from tenonlab_tasks.assembly.parts.polygons import triangulate, vector_areas
-from tenonlab_tasks.assembly.parts.repair import DECIMALS, Surface, ends_open, repair
+from tenonlab_tasks.assembly.parts.repair import DECIMALS, Surface, is_cut_short, repair
 
 __all__ = ["Assembly", "Grasp", "load"]
 
@@ -78,6 +78,8 @@ def load(source: Source, units: str = "m", axis: str = "+z") -> Assembly:
             plug, socket, measured = unfilled
     triangles = plug.triangles, socket.triangles
     _check_fit(source.name, *triangles, axis, measured.obstruction)
+    for path in (path for path, surface in ((source.plug, plug), (source.socket, socket)) if surface.holed):
+        _log.warning("%s has holes in its surface. `tenonlab inspect` shows what was made of them.", path)
     held = grasp.choose(*triangles)
     if not held.clear:
         _log.warning(
@@ -134,7 +136,7 @@ def _read(source: Source, role: str, units: str) -> tuple[np.ndarray, np.ndarray
         )
     vertices = mesh.vertices * _UNITS[units]
     faces = triangulate(vertices, mesh.corners, mesh.sizes)
-    if mesh.abrupt and ends_open(vertices - vertices[faces[0, 0]], faces):
+    if mesh.abrupt and is_cut_short(vertices - vertices[faces[0, 0]], faces):
         raise FileError(f"{path} is not a whole mesh: it ends early, with its surface open. Export or copy it again.")
     return vertices, faces
 

@@ -45,7 +45,7 @@ class Fetched:
 
 
 def fetch(url: str = URL, revision: str | None = None) -> Fetched:
-    """Make the cache hold the dataset. An interrupted call leaves no partial file, and a repeated one downloads nothing.
+    """Make the cache hold the dataset. An interruption leaves no partial file, and a repeat downloads nothing.
 
     `revision` defaults to the pinned commit. A copy at another `url` that lacks it gives its `automate` branch, or
     its default one. Assemblies that the user put in the folder are kept.

@@ -199,11 +199,11 @@ def _ply_element(body: io.BytesIO, count: int, properties: list[list[str]], orde
         return np.frombuffer(data, dtype)
 
     kinds = {words[-1]: [kind(word) for word in words[:-1] if word != "list"] for words in properties}
-    if all(len(pair) == 1 for pair in kinds.values()):
-        table = take(np.dtype([(name, pair[0]) for name, pair in kinds.items()]), count) if kinds else {}
+    if kinds and all(len(pair) == 1 for pair in kinds.values()):
+        table = take(np.dtype([(name, pair[0]) for name, pair in kinds.items()]), count)
         return {name: table[name] for name in kinds}
     values: dict[str, list] = {name: [] for name in kinds}
-    for _ in range(count):
+    for _ in range(count if kinds else 0):
         for name, pair in kinds.items():
             first = take(pair[0], 1).item()
             values[name].append(take(pair[1], first) if len(pair) > 1 else first)

@@ -77,8 +77,8 @@ def _scan(corners: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.n
     a, b, c = np.take_along_axis(corners, np.argsort(corners[..., :1], axis=1), axis=1).transpose(1, 0, 2)
     triangle, rows = _whole_numbers(a[:, 0], c[:, 0], shape[0])
     a, b, c = a[triangle], b[triangle], c[triangle]
-    early = (rows < b[:, 0])[:, None]
-    one, other = _cut(a, c, rows), _cut(np.where(early, a, b), np.where(early, b, c), rows)
+    start, end = np.where((rows < b[:, 0])[:, None], np.array([a, b]), np.array([b, c]))
+    one, other = _cut(a, c, rows), _cut(start, end, rows)
     line, columns = _whole_numbers(np.minimum(one[:, 0], other[:, 0]), np.maximum(one[:, 0], other[:, 0]), shape[1])
     return rows[line], columns, _cut(one[line], other[line], columns)[:, 0]
 

@@ -18,7 +18,7 @@ class Lids:
     faces: np.ndarray
     patch: np.ndarray  # of each face
     count: int
-    open_area: float  # of the holes that are too large to close
+    open_area: float  # of the holes too large to close, summed as vectors so that the two sides of a seam cancel
 
 
 def lids(vertices: np.ndarray, faces: np.ndarray, patch: np.ndarray) -> Lids:
@@ -28,22 +28,20 @@ def lids(vertices: np.ndarray, faces: np.ndarray, patch: np.ndarray) -> Lids:
     patch_area = np.bincount(patch, np.linalg.norm(vector_areas(vertices[faces]), axis=1))
     loose = np.unique(edges.ends[rim])
     tree = KDTree(vertices[loose])
-    new, owners, open_area = [np.zeros((0, 3), int)], [np.zeros(0, int)], 0.0
+    new, owners, open_area = [np.zeros((0, 3), int)], [np.zeros(0, int)], np.zeros(3)
     for loop in _loops(edges.ends[rim], edges.starts[rim]):  # A lid runs against its rim.
         ring, owner = edges.ends[rim[loop]], patch[rim[loop] // 3]
         points = vertices[ring] - vertices[ring[0]]
-        area = float(np.linalg.norm(np.cross(points, np.roll(points, -1, axis=0)).sum(axis=0))) / 2
+        normal = np.cross(points, np.roll(points, -1, axis=0)).sum(axis=0) / 2
+        area = np.linalg.norm(normal)
         own = set(np.searchsorted(loose, ring).tolist())
-        if len(ring) < 3 or all(
-            set(tree.query_ball_point(point, _CRACK * area**0.5)) - own for point in vertices[ring]
-        ):
-            continue
-        if area > (_ONE_FACE if len(ring) <= 4 else _SMALL_HOLE) * patch_area[owner].min():
-            open_area += area
-        else:
+        is_crack = all(set(tree.query_ball_point(point, _CRACK * area**0.5)) - own for point in vertices[ring])
+        if is_crack or area > (_ONE_FACE if len(ring) <= 4 else _SMALL_HOLE) * patch_area[owner].min():
+            open_area += normal
+        elif len(ring) >= 3:
             new.append(triangulate(vertices, ring, np.array([len(ring)])))
             owners.append(np.full(len(new[-1]), owner[0]))
-    return Lids(np.vstack(new), np.concatenate(owners), len(new) - 1, open_area)
+    return Lids(np.vstack(new), np.concatenate(owners), len(new) - 1, float(np.linalg.norm(open_area)))
 
 
 def _loops(starts: np.ndarray, ends: np.ndarray) -> list[list[int]]:

@@ -23,6 +23,7 @@ class Surface:
     vertices: np.ndarray
     faces: np.ndarray
     opening: float  # The area of the holes that remain, as a share of the surface's.
+    holed: bool  # Whether some of the surface was missing, filled or not.
     notes: tuple[str, ...]  # Defects found, and what was done about each.
 
     @cached_property
@@ -37,7 +38,7 @@ def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surfac
     merged = used - len(np.unique(faces))
     faces = _without_repeats(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
     if not len(faces):
-        return Surface(vertices, faces, 0.0, ())
+        return Surface(vertices, faces, 0.0, False, ())
 
     patch, against = winding.patches(faces)
     faces = winding.flip(faces, against)
@@ -60,12 +61,13 @@ def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surfac
     }
     area = np.linalg.norm(vector_areas(vertices[whole]), axis=1).sum()
     notes = tuple(f"{what}: {count:,}" for what, count in counts.items() if count)
-    return Surface(*_canonical(vertices, whole), float(lids.open_area / max(area, 1e-30)), notes)
+    opening = float(lids.open_area / max(area, 1e-30))
+    return Surface(*_canonical(vertices, whole), opening, lids.count > 0 or opening > 1e-3, notes)
 
 
-def ends_open(vertices: np.ndarray, faces: np.ndarray) -> bool:
-    """Whether the last face lacks a neighbour, as it does where a file was cut short."""
-    return bool((Edges.of(_weld(vertices, faces)[1]).uses[-3:] == 1).any())
+def is_cut_short(vertices: np.ndarray, faces: np.ndarray) -> bool:
+    """Whether some of the surface is missing, and the last face borders on a gap."""
+    return bool((Edges.of(_weld(vertices, faces)[1]).uses[-3:] == 1).any()) and repair(vertices, faces).holed
 
 
 def _weld(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

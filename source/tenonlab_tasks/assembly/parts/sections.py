@@ -36,7 +36,7 @@ def draw(assembly: Assembly, path: Path, level: float) -> None:
     grasp = assembly.grasp
     cos, sin = np.cos(grasp.yaw), np.sin(grasp.yaw)
     across, closing, up = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-    views = [
+    views: list[tuple[str, np.ndarray, Any, str, str]] = [
         ("Through the grasp", grasp.pos @ across * across, [closing, up, across], "along the fingers' travel", "z"),
         ("Through the plug's axis", np.zeros(3), [across, up, -closing], "across the fingers", "z"),
         (f"Level, at z = {level * 1e3:.1f} mm", level * up, np.eye(3), "x", "y"),

@@ -1,0 +1,58 @@
+import sys
+
+import pytest
+
+from part_files import arrays, binary_stl, peg_and_block, save
+from tenonlab.base.errors import ConfigError, FileError, MissingExtraError
+from tenonlab_cli.inspect import main
+
+
+def test_the_report_and_the_picture_of_two_files(tmp_path, capsys):
+    parts = [arrays(part.rotate((90, 0, 0))) for part in peg_and_block()]
+    source = save(tmp_path, *(binary_stl(v * 1000, f[1:, ::-1]) for v, f in parts), ".stl")
+    picture = tmp_path / "new" / "cut.png"
+    main([str(source.plug), "--units", "mm", str(source.socket), "--axis", "-y", "--picture", str(picture)])
+    report = capsys.readouterr().out
+    for fact in ("12.0 x 8.0 x 45.0 mm", "0.40 mm sideways", "15.0 mm to clear", "holes filled: 1", "outwards: 11"):
+        assert fact in report
+
+    from matplotlib.image import imread
+
+    pixels = imread(picture)[..., :3]
+    orange = (pixels[..., 0] - pixels[..., 2] > 0.5).mean()
+    blue = (pixels[..., 2] - pixels[..., 0] > 0.1).mean()
+    assert orange > 0.03
+    assert blue > 0.1
+
+
+def test_the_report_needs_no_matplotlib(monkeypatch, capsys, tmp_path):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    main(["round_peg"])
+    report = capsys.readouterr().out
+    assert "0.40 mm" in report
+    assert "'view' extra" in report
+    with pytest.raises(MissingExtraError):
+        main(["round_peg", "--picture", str(tmp_path / "cut.png")])
+
+
+def test_one_bad_assembly_does_not_hide_the_others(tmp_path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+    save(tmp_path / "bad", b"", b"")
+    save(tmp_path / "good", *peg_and_block())
+    with pytest.raises(FileError, match="empty"):
+        main(["all", "--assets_dir", str(tmp_path)])
+    assert capsys.readouterr().out.startswith("good\n")
+
+
+@pytest.mark.parametrize(
+    ("argv", "message"),
+    [
+        ([], "missing.*round_peg"),
+        (["ID_OR_FOLDER"], "placeholder"),
+        (["round_peg", "--picture", "cut.doc"], r"\.png"),
+        (["round_peg", "--units", "feet"], "--units"),
+    ],
+)
+def test_mistakes_are_refused(argv, message):
+    with pytest.raises(ConfigError, match=message):
+        main(argv)
