@@ -49,9 +49,6 @@ class ActionManager(Manager[CallCfg]):
             self.action = env.state.zeros("action", self.total_action_dim)
             self.prev_action = env.state.zeros("prev_action", self.total_action_dim)
 
-    def get_term(self, name: str) -> Any:
-        return self._term(name).instance
-
     def bounds(self) -> Tensor:
         """Lower and upper bounds of the raw action, (2, total_action_dim), on the CPU."""
         bounds = torch.empty(2, self.total_action_dim)

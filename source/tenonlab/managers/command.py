@@ -64,9 +64,6 @@ class CommandManager(Manager[CommandTermCfg]):
             self._sums = env.state.register("sums", torch.zeros(len(self._log_keys), env.num_envs, device=env.device))
             self._steps = env.state.zeros("steps")
 
-    def get_term(self, name: str) -> Any:
-        return self._term(name).instance
-
     def get_command(self, name: str) -> Tensor:
         return self._term(name).instance.command
 

@@ -76,6 +76,10 @@ class Manager(Generic[Cfg]):
     def active_terms(self) -> list[str]:
         return list(self.terms)
 
+    def get_term(self, name: str) -> Any:
+        """The instance of a class term."""
+        return self._term(name).instance
+
     def get_term_cfg(self, name: str) -> Cfg:
         """A copy of a term's config, to change and hand to `set_term_cfg`."""
         return deepcopy(self._term(name).cfg)

@@ -59,6 +59,13 @@ class Blueprint:
         child.option = self.spec.option  # The task decides these.
         self.spec.attach(child, prefix=f"{name}/", frame=self.spec.worldbody.add_frame())
 
+    def show_mesh(self, body: str, vertices: Any, faces: Any, rgba: tuple[float, ...]) -> None:
+        """Give a body a mesh to be seen by, which has no mass and touches nothing."""
+        mesh = self.spec.add_mesh(name=body, uservert=vertices.ravel(), userface=faces.ravel())
+        mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+        kind = mujoco.mjtGeom.mjGEOM_MESH
+        self.spec.body(body).add_geom(name=body, type=kind, meshname=body, contype=0, conaffinity=0, mass=0, rgba=rgba)
+
     def compile(self) -> mujoco.MjModel:
         try:
             return self.spec.compile()

@@ -30,7 +30,7 @@ class SimCfg:
 @dataclass(kw_only=True)
 class PhysicsCfg:
     timestep: float = 0.005
-    integrator: Literal["implicitfast", "euler", "rk4", "implicit"] = "implicitfast"
+    integrator: Literal["implicitfast", "euler", "rk4", "implicit", "discrete"] = "implicitfast"
     cone: Literal["pyramidal", "elliptic"] = "pyramidal"
     impratio: float = 1.0
     gravity: tuple[float, float, float] = (0.0, 0.0, -9.81)

@@ -23,6 +23,9 @@ class Component:
     def update(self, dt: float) -> None:
         """The physics has advanced by `dt` seconds."""
 
+    def refresh(self, mask: Tensor) -> None:
+        """These envs were moved without time passing, and their derived fields are current again."""
+
     def reset(self, mask: Tensor) -> None:
         """These envs begin a new episode."""
 
@@ -65,6 +68,8 @@ class Scene:
     def forward(self, mask: Tensor) -> None:
         self._write_controls()
         self.sim.forward(mask)
+        for component in self.components.values():
+            component.refresh(mask)
 
     def reset(self, mask: Tensor) -> None:
         self.sim.reset(mask)

@@ -1,0 +1,84 @@
+# @package _global_
+# A Franka seats the plug that it holds in a socket whose place it knows only roughly.
+defaults:
+  - /robot: franka
+  - /term/plug_and_socket
+  - /term/soft_dtw
+  - /term/nan_guard
+  - _self_
+
+num_envs: 128
+max_iterations: 190
+
+task:
+  name: assembly
+  gym_id: Tenon-Assembly-Franka-v0
+  protocol: standard
+  turns_per_second: 1.5  # of the actor's clock, and of the spiral
+
+  scene:
+    components:
+      descent: {func: tenonlab_tasks.assembly.descent.Descent}
+
+  events:
+    reset_parts:
+      params:
+        clearance: [0.005, 0.015]
+        spread: 0.01
+        protocol: ${task.protocol}
+        protocols:
+          standard: {goal_std: 0.001}
+          hard: {goal_std: 0.002, goal_yaw_degrees: 5.0, grasp_shift: 0.001, grasp_tilt_degrees: 2.0}
+
+  observations:
+    policy:
+      terms:
+        pose: {func: tenonlab_tasks.assembly.observations.seen_pose}
+        shift: {func: tenonlab_tasks.assembly.observations.seen_shift}
+        wrench: {func: tenonlab_tasks.assembly.observations.wrist_wrench}
+        search:
+          func: tenonlab_tasks.assembly.observations.search_state
+          params: {turns_per_second: "${task.turns_per_second}"}
+    critic:  # read together with the policy's group
+      terms:
+        true_pose: {func: tenonlab_tasks.assembly.observations.true_pose}
+
+  rewards:
+    distance_field: {func: tenonlab_tasks.assembly.rewards.DistanceFieldReward, weight: 0.1}
+    success: {func: tenonlab_tasks.assembly.success.seated, weight: 0.1}
+
+  terminations:
+    settled: {func: tenonlab_tasks.assembly.success.settled, time_out: true, params: {mean_seconds: 0.4}}
+
+  curriculum:
+    start_height:
+      func: tenonlab_tasks.assembly.events.StartHeightCurriculum
+      params: {event_name: reset_parts, up: 0.25, down: 0.05}
+
+  metrics:
+    seated: {func: tenonlab_tasks.assembly.success.seated, reduce: last}
+    engaged: {func: tenonlab_tasks.assembly.success.engaged, reduce: max}
+    seconds_to_seat: {func: tenonlab_tasks.assembly.success.SecondsToSeat, reduce: last, given: seated}
+    peak_force: {func: tenonlab_tasks.assembly.success.contact_force, reduce: max}
+
+  evaluation:
+    episodes: 256
+    headline: seated
+    overrides: [task.terminations.settled=null]
+    baselines:
+      scripted:
+        func: tenonlab_tasks.assembly.scripted.SpiralSearch
+        params:
+          turns_per_second: ${task.turns_per_second}
+          reach: 0.0016
+          slack: 0.0005
+          press: 0.002
+          gain: 1.0
+        report: [seated]
+
+agent:
+  num_steps_per_env: 16
+  obs_groups: {actor: [policy], critic: [policy, critic]}
+  actor: {hidden_dims: [128, 64]}
+  critic: {hidden_dims: [128, 64]}
+  algorithm: {gamma: 0.95, lam: 0.9, entropy_coef: 0.0}

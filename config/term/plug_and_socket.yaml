@@ -1,0 +1,49 @@
+# @package _global_
+# What assembly and disassembly share: the parts in the scene, the action, and the socket's placement.
+task:
+  assembly_id: round_peg  # a built-in part, a quoted id such as "00015", a folder, a list of these, or all
+  assets_dir: null        # null: TENONLAB_ASSETS, then the cache
+  units: m
+  axis: +z                # the way the plug leaves
+
+  decimation: 8           # 15 Hz
+  episode_length_s: 5.0
+  scale_rewards_by_dt: false
+  physics:
+    timestep: 0.008333333333333333
+    integrator: discrete
+
+  scene:
+    entities:
+      robot: ${robot}
+    components:
+      parts:
+        func: tenonlab_tasks.assembly.scene.Parts
+        params:
+          assembly_id: ${task.assembly_id}
+          assets_dir: ${task.assets_dir}
+          units: ${task.units}
+          axis: ${task.axis}
+          friction: 0.5
+          site: ${robot.impedance.site}
+          fingers: ${robot.selections.fingers}
+
+  actions:
+    plug:
+      func: tenonlab_tasks.assembly.actions.PlugStepAction
+      params:
+        position_step: [0.004, 0.004, 0.01]
+        rotation_step: [0.035, 0.035, 0.07]
+        straighten: 0.5
+
+  events:
+    reset_parts:
+      func: tenonlab_tasks.assembly.events.ResetParts
+      mode: reset
+      params:
+        socket_pos: [0.6, 0.0, 0.1935]
+        socket_spread: 0.05
+        socket_yaw_degrees: [0.0, 10.0]
+
+  terminations:
+    time_out: {func: tenonlab.mdp.time_out, time_out: true}
