@@ -17,6 +17,11 @@ class State:
         self._tensors: dict[str, Tensor] = {}
         self._prefix = ""
 
+    @property
+    def key(self) -> str:
+        """The key of the term that is being built."""
+        return self._prefix.removesuffix("/")
+
     @contextmanager
     def scope(self, key: str) -> Iterator[None]:
         outer, self._prefix = self._prefix, f"{key}/"

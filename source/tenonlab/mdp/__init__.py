@@ -24,6 +24,7 @@ from tenonlab.mdp.observations import (
     projected_gravity,
     root_quat_w,
 )
+from tenonlab.mdp.pretrained import PreTrainedPolicyAction
 from tenonlab.mdp.randomizers import (
     randomize_actuator_gains,
     randomize_rigid_body_com,
@@ -63,6 +64,7 @@ __all__ = [
     "JointEffortAction",
     "JointPositionAction",
     "JointVelocityAction",
+    "PreTrainedPolicyAction",
     "SceneEntityCfg",
     "UniformPose2dCommand",
     "UniformVelocityCommand",
