@@ -55,7 +55,7 @@ task:
         joint_vel: {func: tenonlab.mdp.joint_vel_rel, noise: {n_min: -1.5, n_max: 1.5}}
         actions: {func: tenonlab.mdp.last_action}
         gait_clock:
-          func: tenonlab_tasks.locomotion.gait_clock
+          func: tenonlab.mdp.gait_clock
           params: {command_name: base_velocity, frequency: "${task.gait_frequency}"}
     critic:  # the same, without the noise
       terms: ${task.observations.policy.terms}

@@ -1,5 +1,7 @@
 """Observation terms."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,8 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.sim.selection import SceneEntityCfg
 
 ROBOT = SceneEntityCfg("robot")
+_STANDING = 0.02
+"""A command whose norm is below this asks the robot to stand."""
 
 
 def base_pos_z(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
@@ -54,6 +58,13 @@ def joint_vel_rel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> 
 
 def generated_commands(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
     return env.command_manager.get_command(command_name)
+
+
+def gait_clock(env: ManagerBasedRLEnv, command_name: str, frequency: float) -> Tensor:
+    """The sine and cosine of the stride's phase, or zeros when standing."""
+    phase = env.episode_length_buf * (2 * math.pi * frequency * env.step_dt)
+    moving = env.command_manager.get_command(command_name).norm(dim=1, keepdim=True) >= _STANDING
+    return torch.stack([phase.sin(), phase.cos()], dim=1) * moving
 
 
 def last_action(env: ManagerBasedRLEnv, action_name: str | None = None) -> Tensor:

@@ -4,25 +4,13 @@ Following a gait takes far fewer steps to learn than discovering one. The clock 
 and the command alone, so it has no state and also runs inside a pre-trained policy action.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import to_local
-from tenonlab.mdp import SceneEntityCfg
-
-_STANDING = 0.02
-"""A command whose norm is below this asks the robot to stand."""
-
-
-def gait_clock(env: ManagerBasedRLEnv, command_name: str, frequency: float) -> Tensor:
-    """The sine and cosine of the stride's phase, or zeros when standing."""
-    phase = env.episode_length_buf * (2 * math.pi * frequency * env.step_dt)
-    moving = env.command_manager.get_command(command_name).norm(dim=1, keepdim=True) >= _STANDING
-    return torch.stack([phase.sin(), phase.cos()], dim=1) * moving
+from tenonlab.mdp import SceneEntityCfg, gait_clock
 
 
 class TrotReward:
