@@ -5,8 +5,12 @@ defaults:
   - agent: ppo
   - task: assembly
 
+guard: {}      # on in every task; term/nan_guard.yaml lists its keys
 seed: 0
 num_envs: 128
 max_iterations: 100
-run_dir: null  # null: a new folder under runs/
-resume: null   # a run folder to continue
+stop_at: null     # stop early once the task's headline metric reaches this
+run_dir: null     # null: a new folder under runs/
+resume: null      # a run folder to continue
+checkpoint: null  # a run folder or checkpoint whose weights a new run starts from
+init_at_random_ep_len: true

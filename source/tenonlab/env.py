@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +14,9 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
 from tenonlab.base.schema import require_positive
+from tenonlab.guard import Fault
+from tenonlab.guard.cfg import GuardCfg
+from tenonlab.guard.guard import Guard
 from tenonlab.managers.action import ActionManager
 from tenonlab.managers.cfg import TaskCfg
 from tenonlab.managers.command import CommandManager
@@ -36,6 +39,7 @@ Observations = dict[str, Tensor]
 class EnvCfg:
     task: TaskCfg
     sim: SimCfg = field(default_factory=SimCfg)
+    guard: GuardCfg = field(default_factory=GuardCfg)
     num_envs: int = 1
     seed: int = 0
 
@@ -57,9 +61,13 @@ class ManagerBasedRLEnv(gym.Env):
         self.max_episode_length_s = cfg.task.episode_length_s
         self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
         self.closed = False
-        with self.building():
-            self._build(cfg.task)
-        self.reset()
+        try:
+            with self.building():
+                self._build(cfg.task)
+            self.reset()
+        except BaseException:
+            self._release()
+            raise
 
     def _build(self, task: TaskCfg) -> None:
         self.scene = Scene(task.scene, task.physics, self.cfg.sim, self.num_envs)
@@ -83,6 +91,11 @@ class ManagerBasedRLEnv(gym.Env):
         self.curriculum_manager = CurriculumManager(self, task.curriculum, "task.curriculum")
         self.event_manager.apply("startup", self._everyone)
 
+        actions = {name: columns.stop - columns.start for name, columns in self.action_manager.columns.items()}
+        self.guard = Guard(self.cfg.guard, self.sim, self.state, actions, self.config, self.auto_reset)
+        self.reward_manager.watch_with(self.guard.watch)
+        self.observation_manager.watch_with(self.guard.watch)
+
         self.single_action_space = gym.spaces.Box(*self.action_manager.bounds().numpy())
         groups = self.observation_manager.groups
         self.single_observation_space = gym.spaces.Dict(
@@ -104,9 +117,12 @@ class ManagerBasedRLEnv(gym.Env):
         and its row of `extras["final_obs"]` ends the old one; the other rows of that are those of `obs`.
         Terms see current positions and velocities. Forces and accelerations are those of the last substep, because
         newer ones would need the next action.
+
+        An episode that meets a bad value is truncated, is paid nothing for that step, and ends on its last good
+        observation. If the value is in an observation that would be returned, all that happens at the next step.
         """
         self._require_open()
-        self.action_manager.process(self._as_batch(action, "action", self.action_manager.action))
+        self.action_manager.process(self.guard.begin(self._as_batch(action, "action", self.action_manager.action)))
         substeps = self.action_manager.substeps_per_apply
         for substep in range(0, self.cfg.task.decimation, substeps):
             self.action_manager.apply(substep)
@@ -114,29 +130,28 @@ class ManagerBasedRLEnv(gym.Env):
             self.rng.tick()
         self.episode_length_buf += 1
         self._steps += 1
+        self.guard.check_physics()
 
         self.termination_manager.compute()
-        terminated, truncated = self.termination_manager.terminated.clone(), self.termination_manager.time_outs.clone()
         reward = self.reward_manager.compute()
         self.metrics_manager.compute()
         self.command_manager.measure()
         moved = self.event_manager.apply_intervals()
 
-        log, ended = Log(), terminated | truncated
+        log, ended = Log(), self.termination_manager.dones | self.guard.faulted
+        final_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
+        terminated, truncated = self.termination_manager.terminated.clone(), self.termination_manager.time_outs.clone()
         fresh = ended if self.auto_reset else ~self._everyone
-        final_obs = None
-        if self.sim.may_be_any(ended):
-            final_obs = self.observation_manager.peek()
-            self._report(log, ended)
-            if self.auto_reset:
-                self._reset(ended, log)
+        if self.sim.may_be_any(fresh):
+            self._reset(fresh, log)
         if self.sim.may_be_any(moved := moved | fresh):
             self.scene.forward(moved)
         self.command_manager.advance(fresh, stepped=True)
-        self.observation_manager.advance()
+        self.observation_manager.advance(None if self.auto_reset else ~self.guard.faulted)
+        self._finish(log, stepped=True)
 
         obs, last_obs = self.observation_manager.latest(), self.observation_manager.latest()
-        for name, final in (final_obs or {}).items():
+        for name, final in final_obs.items():
             assign(last_obs[name], ended, final)
         return obs, reward, terminated, truncated, {"log": log, "final_obs": last_obs}
 
@@ -160,6 +175,7 @@ class ManagerBasedRLEnv(gym.Env):
             self.scene.forward(mask)
             self.command_manager.advance(mask, stepped=False)
             self.observation_manager.advance(mask)
+            self._finish(log, stepped=False)
         return self.observation_manager.latest(), {"log": log}
 
     def get_observations(self) -> Observations:
@@ -167,21 +183,31 @@ class ManagerBasedRLEnv(gym.Env):
         self._require_open()
         return self.observation_manager.latest()
 
+    def poll_finite_validation(self) -> list[Fault]:
+        """Report the faults since the last poll, and return them. Raises if contacts were lost, or faults too many."""
+        self._require_open()
+        return self.guard.poll()
+
     def state_dict(self) -> dict[str, dict[str, Tensor]]:
         """Everything that the next step depends on, as CPU tensors."""
         self._require_open()
+        self.guard.drain()
         return {"sim": self.sim.state_dict(), "terms": self.state.save()}
 
     @torch.no_grad()
     def load_state_dict(self, saved: Mapping[str, Mapping[str, Tensor]]) -> None:
         self._require_open()
+        self.guard.drain()
         self.state.load(saved["terms"])
         self.sim.load_state_dict(saved["sim"])
 
     def close(self) -> None:
+        """Poll the guard for the last time, and free threads and memory. Only the config and the counts remain."""
         if not self.closed:
-            self.closed = True
-            self.sim.close()
+            try:
+                self.guard.close()
+            finally:
+                self._release()
 
     @contextmanager
     def building(self) -> Iterator[None]:
@@ -189,13 +215,23 @@ class ManagerBasedRLEnv(gym.Env):
         with torch.inference_mode(False), torch.no_grad():
             yield
 
-    def _report(self, log: Log, ended: Tensor) -> None:
+    def _end_episodes(self, ended: Tensor, reward: Tensor, log: Log) -> Observations:
+        """Take the final observations, which may be the first bad values, and log the episodes that met none."""
+        final_obs, faulted = self.observation_manager.peek(ended), self.guard.faulted
+        if self.sim.may_be_any(faulted):
+            self.observation_manager.hold(final_obs, faulted)
+            self.termination_manager.truncate(faulted)
+            reward.masked_fill_(faulted, 0.0)
+            ended = ended & ~faulted
         for manager in (self.reward_manager, self.termination_manager, self.command_manager, self.metrics_manager):
             manager.report(log, ended)
+        return final_obs
 
     def _reset(self, mask: Tensor, log: Log) -> None:
         self.rng.tick(mask)
-        self.curriculum_manager.compute(log, mask & self.termination_manager.dones)
+        if self.sim.may_be_any(sound := mask & ~self.guard.faulted):
+            self.curriculum_manager.compute(log, sound & self.termination_manager.dones)
+        self.guard.reset(mask)
         self.scene.reset(mask)
         self.event_manager.apply("reset", mask)
         for manager in (
@@ -204,6 +240,19 @@ class ManagerBasedRLEnv(gym.Env):
         ):
             manager.reset(mask)
         self.episode_length_buf.masked_fill_(mask, 0)
+
+    def _finish(self, log: Log, stepped: bool) -> None:
+        if (faults := self.guard.commit(self.common_step_counter, stepped)) is not None:
+            log.count("Guard/faults", faults.sum())
+        self.guard.end(stepped)
+
+    def _release(self) -> None:
+        """Let go of the parts. They refer back to the env, and would else wait for the garbage collector."""
+        self.closed = True
+        if "sim" in vars(self):
+            self.sim.close()
+        for name in filter(_is_part, list(vars(self))):
+            delattr(self, name)
 
     def _as_batch(self, value: Any, name: str, like: Tensor) -> Tensor:
         tensor = torch.as_tensor(value, device=self.device)
@@ -215,3 +264,14 @@ class ManagerBasedRLEnv(gym.Env):
     def _require_open(self) -> None:
         if self.closed:
             raise ClosedError("This env is closed. Build a new one with tenonlab.make.")
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if _is_part(name) and vars(self).get("closed"):
+                self._require_open()
+            return object.__getattribute__(self, name)
+
+
+def _is_part(name: str) -> bool:
+    return name.endswith("_manager") or name in ("scene", "sim", "state", "rng")

@@ -22,6 +22,14 @@ class State:
         """The key of the term that is being built."""
         return self._prefix.removesuffix("/")
 
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return dict(self._tensors)
+
+    def is_per_env(self, tensor: Tensor) -> bool:
+        """A tensor whose first dimension is the env's holds a row for each. Any other is shared by all."""
+        return tensor.shape[:1] == (self.num_envs,)
+
     @contextmanager
     def scope(self, key: str) -> Iterator[None]:
         outer, self._prefix = self._prefix, f"{key}/"
@@ -37,6 +45,10 @@ class State:
     def zeros(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """A registered tensor of shape (num_envs, *shape)."""
         return self.register(name, torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device))
+
+    def table(self, name: str, rows: int, dtype: torch.dtype = torch.float32) -> Tensor:
+        """A registered tensor of shape (rows, num_envs), for one contiguous row per term."""
+        return self.register(name, torch.zeros(rows, self.num_envs, dtype=dtype, device=self.device).T).T
 
     def save(self) -> dict[str, Tensor]:
         return snapshot(self._tensors)

@@ -61,7 +61,7 @@ class CommandManager(Manager[CommandTermCfg]):
         self._timers = {name: Timer(env, term.key) for name, term in self.terms.items()}
         self._log_keys = [f"Metrics/{name}/{metric}" for name in self.terms for metric in self.get_term(name).metrics()]
         with env.state.scope(key):
-            self._sums = env.state.register("sums", torch.zeros(len(self._log_keys), env.num_envs, device=env.device))
+            self._sums = env.state.table("sums", len(self._log_keys))
             self._steps = env.state.zeros("steps")
 
     def get_command(self, name: str) -> Tensor:

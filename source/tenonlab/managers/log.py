@@ -11,6 +11,7 @@ class Log(Mapping[str, float]):
 
     def __init__(self) -> None:
         self._entries: dict[tuple[str, ...], tuple[Tensor, Tensor]] = {}
+        self._counts: dict[str, Tensor] = {}
         self._means: dict[str, float] | None = None
 
     def add(self, keys: Sequence[str], values: Tensor, mask: Tensor) -> None:
@@ -18,10 +19,16 @@ class Log(Mapping[str, float]):
         if keys:
             self._add(tuple(keys), torch.where(mask, values, 0.0).sum(-1), mask.sum(-1))
 
+    def count(self, key: str, number: Tensor) -> None:
+        """Note a number of events. Such a key reads as their sum, and is absent while that is zero."""
+        self._counts[key], self._means = number + self._counts.get(key, 0), None
+
     def merge(self, other: "Log") -> None:
         """Take in another log, as when summing over a rollout."""
         for keys, (sums, counts) in other._entries.items():
             self._add(keys, sums, counts)
+        for key, number in other._counts.items():
+            self.count(key, number)
 
     def totals(self) -> dict[str, tuple[float, float]]:
         """The sum and the count behind each key."""
@@ -30,6 +37,7 @@ class Log(Mapping[str, float]):
             for key, total, count in zip(keys, sums.tolist(), counts.expand_as(sums).tolist(), strict=True):
                 before = totals.get(key, (0.0, 0.0))
                 totals[key] = before[0] + total, before[1] + count
+        totals |= {key: (total, 1.0) for key, number in self._counts.items() if (total := float(number))}
         return {key: pair for key, pair in totals.items() if pair[1]}
 
     def _add(self, keys: tuple[str, ...], sums: Tensor, counts: Tensor) -> None:

@@ -31,7 +31,7 @@ class MetricsManager(Manager[MetricTermCfg]):
         super().__init__(env, cfgs, key)
         self._log_keys = [f"Episode_Metrics/{name}" for name in self.terms]
         with env.state.scope(key):
-            self._values = env.state.register("values", torch.zeros(len(cfgs), env.num_envs, device=env.device))
+            self._values = env.state.table("values", len(cfgs))
             self._steps = env.state.zeros("steps")
         for term in self.terms.values():
             term.probe(ndim=1)

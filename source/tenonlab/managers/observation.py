@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.managers.observation_cfg import NoiseCfg, ObservationGroupCfg, ObservationTermCfg
-from tenonlab.managers.term import Manager
+from tenonlab.managers.term import MakeWatch, Manager, Watch
 from tenonlab.math.masks import assign, rows
 from tenonlab.math.random import column_keys
 
@@ -28,6 +28,7 @@ class ObservationGroup(Manager[ObservationTermCfg]):
     def __init__(self, env: ManagerBasedRLEnv, cfg: ObservationGroupCfg, key: str) -> None:
         super().__init__(env, cfg.terms, f"{key}.terms")
         self.cfg = cfg
+        self._watch: Watch | None = None
         self.sizes = {name: term.probe(ndim=2).shape[1] for name, term in self.terms.items()}
         """The size of one frame of each term."""
         self.history = {name: term.cfg.history_length or cfg.history_length for name, term in self.terms.items()}
@@ -42,13 +43,23 @@ class ObservationGroup(Manager[ObservationTermCfg]):
                 self._lay_out_history()
         self._configure()
 
-    def peek(self) -> Tensor:
-        """The observation of the present state, leaving the history as it is."""
-        return self._stack(self._frame())[0]
+    def watch_with(self, make_watch: MakeWatch) -> None:
+        """Have the terms' raw values looked at, since a clip would hide infinity."""
+        self._watch = make_watch({term.key: self.sizes[name] for name, term in self.terms.items()})
+
+    def peek(self, watched: Tensor | None = None) -> Tensor:
+        """The observation of the present state, leaving the history as it is. The watch sees the `watched` envs."""
+        raw = self._raw()
+        if self._watch is not None and watched is not None:
+            self._watch(raw, watched)
+        return self._stack(self._process(raw))[0]
 
     def advance(self, mask: Tensor | None = None) -> None:
-        """Observe the present state into `value`, for all envs or for some."""
-        value, frames = self._stack(self._frame())
+        """Observe the present state into `value`, for all envs or for some. An env with a bad value keeps its last."""
+        raw = self._raw()
+        if self._watch is not None and (bad := self._watch(raw, mask)) is not None:
+            mask = ~bad if mask is None else mask & ~bad
+        value, frames = self._stack(self._process(raw))
         self._write(self.value, value, mask)
         if self._depth > 1:
             self._write(self._frames, frames, mask)
@@ -74,8 +85,10 @@ class ObservationGroup(Manager[ObservationTermCfg]):
         else:
             assign(target, mask, value)
 
-    def _frame(self) -> Tensor:
-        frame = torch.cat([term() for term in self.terms.values()], dim=1).float()
+    def _raw(self) -> Tensor:
+        return torch.cat([term() for term in self.terms.values()], dim=1).float()
+
+    def _process(self, frame: Tensor) -> Tensor:
         if self._noisy:
             unit = self._env.rng.unit(self._noise_keys)
             frame.add_(self._noise_offset).addcmul_(self._noise_width, unit)
@@ -142,8 +155,17 @@ class ObservationManager:
         """Fresh copies of the last observations."""
         return {name: group.value.clone() for name, group in self.groups.items()}
 
-    def peek(self) -> dict[str, Tensor]:
-        return {name: group.peek() for name, group in self.groups.items()}
+    def watch_with(self, make_watch: MakeWatch) -> None:
+        for group in self.groups.values():
+            group.watch_with(make_watch)
+
+    def peek(self, watched: Tensor | None = None) -> dict[str, Tensor]:
+        return {name: group.peek(watched) for name, group in self.groups.items()}
+
+    def hold(self, observations: dict[str, Tensor], mask: Tensor) -> None:
+        """Give these envs' rows their last observations back."""
+        for name, group in self.groups.items():
+            assign(observations[name], mask, group.value)
 
     def advance(self, mask: Tensor | None = None) -> None:
         for group in self.groups.values():

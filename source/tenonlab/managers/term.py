@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 Cfg = TypeVar("Cfg", bound=CallCfg)
 
+Watch = Callable[[Tensor, Tensor | None], Tensor | None]
+"""Looks at the terms' values, side by side, in all envs or those of a mask. Returns the envs with a bad one, or None."""
+MakeWatch = Callable[[Mapping[str, int]], Watch | None]
+"""Makes a watch from the terms' keys and sizes."""
+
 
 class Term(Generic[Cfg]):
     """A function `f(env, **params)`, or a class built once as `C(env, **params)` and called as `c(env)`.

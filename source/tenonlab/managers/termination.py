@@ -31,8 +31,7 @@ class TerminationManager(Manager[TerminationTermCfg]):
         super().__init__(env, cfgs, key)
         self._log_keys = [f"Episode_Termination/{name}" for name in self.terms]
         with env.state.scope(key):
-            values = torch.zeros(len(cfgs), env.num_envs, dtype=torch.bool, device=env.device)
-            self._values = env.state.register("values", values)
+            self._values = env.state.table("values", len(cfgs), torch.bool)
             self.terminated = env.state.zeros("terminated", dtype=torch.bool)
             self.time_outs = env.state.zeros("time_outs", dtype=torch.bool)
         for term in self.terms.values():
@@ -52,6 +51,11 @@ class TerminationManager(Manager[TerminationTermCfg]):
         for term, value in zip(self.terms.values(), self._values, strict=True):
             (self.time_outs if term.cfg.time_out else self.terminated).logical_or_(value.copy_(term()))
         self.time_outs &= ~self.terminated
+
+    def truncate(self, mask: Tensor) -> None:
+        """Cut these episodes short, whatever the terms said."""
+        self.terminated &= ~mask
+        self.time_outs |= mask
 
     def report(self, log: Log, ended: Tensor) -> None:
         log.add(self._log_keys, self._values.float(), ended)

@@ -20,6 +20,8 @@ DERIVED_FIELDS = (
     *("xpos", "xquat", "xmat", "cvel", "subtree_com", "site_xpos", "site_xmat"),
     *("qacc", "qfrc_actuator", "sensordata"),
 )
+DIVERGENCES = ("ctrl", "qpos", "qvel", "qacc", "engine")
+"""The columns of `Backend.diverged`: a field that was not finite or was huge, or an error of the engine."""
 INERTIAL_FIELDS = frozenset({"body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature"})
 
 
@@ -68,6 +70,16 @@ class Backend(ABC):
         self.model, self.num_envs, self.device, self.threads = model, num_envs, device, threads
         self.model_fields: dict[str, Tensor] = {}
         """The model fields that are per-env so far."""
+        self.diverged = torch.zeros(num_envs, len(DIVERGENCES), dtype=torch.bool, device=device)
+        """What went bad first in each env, in any substep. The guard clears it; `reset` does not.
+
+        An engine whose bad values stay in its fields need not set it, since the guard reads those too.
+        """
+        self.overflow = torch.zeros(num_envs, dtype=torch.int32, device=device)
+        """The engine's own bits for the capacities that each env exceeded, in any substep or `forward`.
+
+        The guard clears it at a poll; `reset` does not.
+        """
 
     @abstractmethod
     def step(self, substeps: int = 1) -> None:
@@ -94,6 +106,10 @@ class Backend(ABC):
         """Let these geoms alone decide the friction of their contacts, in every env and in `model`. For build time."""
 
     @abstractmethod
+    def explain_overflow(self) -> str:
+        """What `overflow` means: what was dropped, the `sim.*` key, and a value that suffices. It may sync."""
+
+    @abstractmethod
     def close(self) -> None:
         """Free threads and memory."""
 
@@ -117,13 +133,14 @@ class Backend(ABC):
         return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
 
     def state_dict(self) -> dict[str, Tensor]:
-        return snapshot(self._tensors())
+        return snapshot(self.tensors())
 
     def load_state_dict(self, saved: Mapping[str, Tensor]) -> None:
-        restore(self._tensors(), saved)
+        restore(self.tensors(), saved)
         self.update_model(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
 
-    def _tensors(self) -> dict[str, Tensor]:
+    def tensors(self) -> dict[str, Tensor]:
+        """The live tensors of all state, derived and per-env model fields."""
         return {name: getattr(self, name) for name in STATE_FIELDS + DERIVED_FIELDS} | self.model_fields
 
 

@@ -4,9 +4,10 @@ from typing import Any
 
 import mujoco
 
-from tenonlab.base.errors import ConfigError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.schema import blame
 from tenonlab.sim.actuators import ONE_DOF, add_impedance, add_servos
+from tenonlab.sim.arena import worst_case_memory
 from tenonlab.sim.backend import SubstepHook
 from tenonlab.sim.cfg import EntityCfg, GroundCfg, PhysicsCfg, SimCfg
 from tenonlab.sim.model_file import read_model
@@ -27,8 +28,7 @@ class Blueprint:
         option.solver = getattr(mujoco.mjtSolver, f"mjSOL_{sim.solver.upper()}")
         option.iterations, option.ls_iterations, option.tolerance = sim.iterations, sim.ls_iterations, sim.tolerance
         self.spec.visual.global_.bvactive = False  # A viewer's aid that costs time in every step.
-        if sim.memory is not None:
-            self.spec.memory = sim.memory
+        self._memory = sim.memory
 
     def add_ground(self, cfg: GroundCfg) -> None:
         ground = self.spec.worldbody.add_geom(name="ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1])
@@ -68,9 +68,15 @@ class Blueprint:
 
     def compile(self) -> mujoco.MjModel:
         try:
-            return self.spec.compile()
+            model = self.spec.compile()
         except ValueError as error:
             raise ConfigError(f"MuJoCo cannot compile the scene. Mend the model: {str(error).strip()}") from None
+        enough = max(model.narena, worst_case_memory(model))
+        self.spec.memory = self._memory or enough
+        try:
+            return model if self.spec.memory == model.narena else self.spec.compile()
+        except ValueError:
+            raise BadKeyError("sim.memory", f"the scene does not even compile in it. Set it to {enough}.") from None
 
 
 def _name_the_nameless(spec: mujoco.MjSpec) -> None:

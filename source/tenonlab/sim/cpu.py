@@ -4,22 +4,26 @@ The engine computes in float64. The float32 tensors that terms see are the state
 before each call and out after it, so that a checkpoint of them continues a run exactly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import mujoco
 import numpy as np
 import torch
-from mujoco.batch import Batch
+from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ClosedError
 from tenonlab.base.kernels import cpu_count, wp
-from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
+from tenonlab.sim.arena import worst_case_memory
+from tenonlab.sim.backend import DERIVED_FIELDS, DIVERGENCES, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
 from tenonlab.sim.cfg import SimCfg
 
 _POSITIONS_AND_VELOCITIES = int(mujoco.mjtStage.mjSTAGE_VEL)
+_WARNINGS = {name.removeprefix("mjWARN_"): int(index) for name, index in mujoco.mjtWarning.__members__.items()}
+_BAD_VALUES = [_WARNINGS[f"BAD{field.upper()}"] for field in DIVERGENCES[:-1]]
+_FULL = [_WARNINGS["CONTACTFULL"], _WARNINGS["CNSTRFULL"]]
 
 
 class CpuBackend(Backend):
@@ -27,7 +31,10 @@ class CpuBackend(Backend):
         if cfg.device not in (None, "cpu"):
             raise BadKeyError("sim.device", f"sim=cpu cannot run on '{cfg.device}'. Use sim=warp.")
         super().__init__(model, num_envs, torch.device("cpu"), min(cfg.threads or cpu_count(), num_envs))
-        self._batch = Batch(model, num_envs, self.threads)
+        _silence_engine()
+        self.on_substep: Callable[[], None] | None = None
+        """Called after each substep, with the fields current. It changes no result, and is for diagnosis."""
+        self._open_batch: Batch | None = Batch(model, num_envs, self.threads)
         self._state = self._batch.state.astype(np.float32)
         self._default_state = self._state[0].copy()
         for name in STATE_FIELDS:
@@ -44,13 +51,16 @@ class CpuBackend(Backend):
 
     def step(self, substeps: int = 1) -> None:
         np.copyto(self._batch.state, self._state)
-        if self._hooks:
+        if self._hooks or self.on_substep:
             for remaining in reversed(range(substeps)):
                 for hook in self._hooks:
                     hook.update()
-                self._batch.step(stage=0 if remaining else _POSITIONS_AND_VELOCITIES)
+                self._run(self._batch.step, stage=0 if remaining else _POSITIONS_AND_VELOCITIES)
+                if self.on_substep:
+                    self._copy_out(slice(None))
+                    self.on_substep()
         else:
-            self._batch.step(nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
+            self._run(self._batch.step, nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
         self._copy_out(slice(None))
 
     def forward(self, mask: Tensor) -> None:
@@ -61,7 +71,7 @@ class CpuBackend(Backend):
         for hook in self._hooks:
             self._hook_mask.numpy()[:] = mask.numpy()
             hook.update(self._hook_mask)
-        self._batch.forward(ids)
+        self._run(self._batch.forward, ids=ids)
         self._copy_out(ids)
 
     def reset(self, mask: Tensor) -> None:
@@ -75,15 +85,44 @@ class CpuBackend(Backend):
         for name, values in self.model_fields.items():
             self._batch.expand(name)[ids] = values.numpy()[ids]
         if len(ids) and not INERTIAL_FIELDS.isdisjoint(self.model_fields):
-            self._batch.set_const(ids)
+            self._run(self._batch.set_const, ids=ids)
 
     def give_priority(self, geoms: Sequence[int]) -> None:
         self.model.geom_priority[geoms] = self.model.geom_priority.max() + 1
         self._batch.expand("geom_priority")[:] = self.model.geom_priority
 
+    def explain_overflow(self) -> str:
+        enough = max(worst_case_memory(self.model), 2 * self.model.narena)
+        return (
+            f"sim.memory: {self.model.narena} bytes were too few, and contacts or constraints were dropped in "
+            f"{int(self.overflow.count_nonzero())} of {self.num_envs} envs. Set sim.memory={enough}."
+        )
+
     def close(self) -> None:
-        self._hooks, self._derived = (), []
-        vars(self).pop("_batch", None)
+        self._hooks, self._derived, self._open_batch = (), [], None
+
+    @property
+    def _batch(self) -> Batch:
+        if self._open_batch is None:
+            raise ClosedError("This simulation is closed. Build a new env with tenonlab.make.")
+        return self._open_batch
+
+    def _run(self, call: Callable[..., None], **arguments: Any) -> None:
+        """Call the engine, and keep what it only counts: it resets a world that blows up, and drops what does not fit."""
+        diverged, overflow, warnings = self.diverged.numpy(), self.overflow.numpy(), self._batch.warning
+        try:
+            call(**arguments)
+        except SimulationError as error:  # Those worlds stand still, and the others have advanced.
+            for world in error.ids:
+                if "out of memory" in self._batch.error(world):
+                    overflow[world] = 1
+                elif not diverged[world].any():
+                    diverged[world, -1] = True
+        if warnings.any():
+            counts = warnings[:, :, 1]
+            diverged[:, :-1] |= (counts[:, _BAD_VALUES] > 0) & ~diverged.any(axis=1, keepdims=True)
+            overflow |= counts[:, _FULL].any(axis=1)
+            warnings[:] = 0
 
     def _expand(self, name: str) -> Tensor:
         values = self._batch.expand(name)
@@ -121,3 +160,10 @@ class CpuBackend(Backend):
             values = getattr(self.model, name)[None]
         shape, strides = (len(values), values[0].size), (values.strides[0] or values.nbytes, values.itemsize)
         return wp.array(ptr=values.ctypes.data, dtype=wp.float64, shape=shape, strides=strides, device="cpu")
+
+
+def _silence_engine() -> None:
+    """Stop MuJoCo's console lines and its MUJOCO_LOG.TXT, in the whole process. The guard reports in their place."""
+    config = mujoco.MjLogConfig.get()
+    config.logto_console = config.logto_file = False
+    config.set()

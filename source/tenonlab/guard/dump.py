@@ -1,0 +1,80 @@
+"""A fault's dump: one `.npz` of plain arrays, with a JSON header."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tenonlab.base.errors import FileError
+from tenonlab.base.files import atomic_path, check_version
+from tenonlab.guard.faults import Fault
+
+FORMAT_VERSION = 1
+PATTERN = "fault_*.npz"
+_SECTIONS = ("snapshot", "recent", "shared")
+
+
+@dataclass(kw_only=True)
+class Recording:
+    """One env's past, up to a fault."""
+
+    snapshot: dict[str, Tensor]
+    """Its row of every tensor of the env, model fields included, `since_snapshot` steps before the fault."""
+    recent: dict[str, Tensor]
+    """Its action and physics state as each of the last steps began, oldest first."""
+    shared: dict[str, Tensor]
+    """The tensors that belong to no one env, at those same times."""
+    since_snapshot: int
+    """Zero means that the fault arose in `reset()`, and the snapshot followed it."""
+
+
+@dataclass(kw_only=True)
+class Dump:
+    fault: Fault
+    config: dict[str, Any]
+    auto_reset: bool
+    recording: Recording
+
+    def save(self, path: Path) -> None:
+        header = {
+            "format_version": FORMAT_VERSION,
+            "fault": asdict(replace(self.fault, dump=None)),
+            "config": self.config,
+            "auto_reset": self.auto_reset,
+            "since_snapshot": self.recording.since_snapshot,
+        }
+        arrays: dict[str, Any] = {
+            f"{section}/{name}": tensor.numpy()
+            for section in _SECTIONS
+            for name, tensor in getattr(self.recording, section).items()
+        }
+        with atomic_path(path) as partial:
+            np.savez_compressed(partial, header=json.dumps(header, default=str), **arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Dump":
+        if not path.is_file():
+            raise FileError(f"There is no file {path}. Name a dump from a run's faults folder.")
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                header = json.loads(file["header"].item())
+                check_version(path, header.get("format_version"), FORMAT_VERSION)
+                sections: dict[str, dict[str, Tensor]] = {section: {} for section in _SECTIONS}
+                for key in set(file) - {"header"}:
+                    section, _, name = key.partition("/")
+                    sections[section][name] = torch.from_numpy(file[key])
+            recording = Recording(**sections, since_snapshot=header["since_snapshot"])
+            fault = Fault(**header["fault"] | {"dump": path})
+            return cls(fault=fault, config=header["config"], auto_reset=header["auto_reset"], recording=recording)
+        except FileError:
+            raise
+        except OSError as error:
+            raise FileError(f"Cannot read {path}: {error.strerror or error}. Check the file.") from None
+        except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
+            raise FileError(f"{path} is damaged, or is no fault dump. Name a file from a faults folder.") from None

@@ -1,0 +1,46 @@
+"""What the guard finds, and the errors that stop a run."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from tenonlab.base.errors import TenonError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fault:
+    """The first bad value of an episode."""
+
+    env: int
+    step: int
+    """`env.common_step_counter` after the step that met the value."""
+    source: str
+    """A term's config key, `action.TERM`, `sensor.NAME` or `sim.FIELD`."""
+    index: int | None
+    """The entry within the source. This and `value` are None where the engine met the value between two looks."""
+    value: float | None
+    dump: Path | None = None
+
+    def __str__(self) -> str:
+        what = f"{self.source} diverged" if self.value is None else describe_value(self.source, self.index, self.value)
+        return f"{what} in env {self.env} at step {self.step}"
+
+
+def describe_value(source: str, index: int | None, value: float) -> str:
+    return f"{source}[{index}] is {'NaN' if math.isnan(value) else f'{value:.4g}'}"
+
+
+class FaultError(TenonError, ArithmeticError):
+    """A fault under `guard.mode=raise`."""
+
+    def __init__(self, message: str, fault: Fault | None = None) -> None:
+        super().__init__(message)
+        self.fault = fault
+
+
+class FaultRateError(TenonError, ArithmeticError):
+    """More faults than `guard.max_fault_rate` allows."""
+
+
+class CapacityError(TenonError, RuntimeError):
+    """The engine ran out of room, and dropped contacts or constraints."""
