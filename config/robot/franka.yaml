@@ -8,8 +8,8 @@ joint_pos:
 gravity_compensation: true
 impedance:
   site: fingertip
-  stiffness: [1000.0, 50.0]  # N/m, Nm/rad
-  damping: [120.0, 4.0]
+  stiffness: [3000.0, 50.0]  # N/m, Nm/rad
+  damping: [220.0, 4.0]
 selections:
   hand: panda_hand
   fingers: [panda_leftfinger, panda_rightfinger]
