@@ -28,5 +28,9 @@ class MissingExtraError(TenonError, ImportError):
     """A feature whose optional dependencies are not installed."""
 
 
+class RunError(TenonError, RuntimeError):
+    """A fault of the run, such as divergence or a full disk, rather than a mistake in the input."""
+
+
 class ClosedError(TenonError, RuntimeError):
     """Use of an env after `close()`."""

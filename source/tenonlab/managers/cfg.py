@@ -30,6 +30,8 @@ class EvaluationCfg:
     episodes: int = 256
     headline: str | None = None
     """The metric that the progress display shows."""
+    lower_is_better: bool = False
+    """Which way `stop_at` reads the headline: true for an error, false for a success rate."""
     overrides: list[str] = field(default_factory=list)
     baselines: dict[str, BaselineCfg] = field(default_factory=dict)
 

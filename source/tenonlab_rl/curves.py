@@ -1,0 +1,34 @@
+"""One picture of a run's learning curves."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tenonlab.base.files import atomic_path
+
+_POINTS = 100
+
+
+def draw_curves(curves: Mapping[str, Sequence[tuple[int, float, float]]], title: str, path: Path) -> None:
+    """One panel for each curve of (env step, sum, count). Without matplotlib there is no picture."""
+    try:
+        from matplotlib.figure import Figure  # Not pyplot, which would pick a window system and keep the figure.
+        from matplotlib.ticker import EngFormatter
+    except ImportError:
+        return
+    if not curves:
+        return
+    figure = Figure(figsize=(4.0 * len(curves), 3.2), layout="constrained")
+    figure.suptitle(f"{title}: training episodes, with exploration noise", fontsize="medium")
+    for axes, (key, points) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
+        steps, sums, counts = np.array(points).T
+        starts = np.arange(0, len(steps), -(-len(steps) // _POINTS))
+        pooled = np.add.reduceat(sums, starts) / np.add.reduceat(counts, starts)
+        axes.plot(np.maximum.reduceat(steps, starts), pooled, marker="." if len(starts) < 20 else None)
+        axes.set(title=key.rpartition("/")[2].replace("_", " "), xlabel="env steps", xlim=(0, None))
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=110)

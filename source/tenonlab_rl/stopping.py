@@ -1,0 +1,86 @@
+"""Reasons to stop before `max_iterations`: a signal, or a goal that is reached."""
+
+import logging
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from tenonlab.config.tree import Config
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.cfg import EvaluationCfg
+from tenonlab_rl.evaluation import METRIC_PREFIX, Evaluator, Policy
+from tenonlab_rl.ranks import Ranks
+from tenonlab_rl.reporting import Totals, means, pooled
+from tenonlab_rl.seeds import derive_seed
+
+_log = logging.getLogger("tenonlab")
+_MARGIN = 0.25  # Exploration noise makes a policy look worse in training than it is.
+_STEPS_PER_CHECKED_STEP = 3  # Training after a failed check, so that checks take a quarter of the steps at most.
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped the run, and its checkpoint is saved."""
+
+    def __init__(self, message: str, signal_number: int = signal.SIGINT) -> None:
+        super().__init__(message)
+        self.signal_number = signal_number
+
+
+@contextmanager
+def deferred_signals() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM, to be acted on between iterations. A second Ctrl-C acts at once."""
+    received: list[int] = []
+
+    def receive(number: int, frame: Any) -> None:
+        if number == signal.SIGINT and number in received:
+            raise KeyboardInterrupt
+        received.append(number)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, receive) or signal.SIG_DFL)
+        yield received
+
+
+class Goal:
+    """`stop_at`: a value of the headline metric, confirmed on episodes that the final evaluation will not see.
+
+    Each rank plays its share of a check's episodes, and all come to the same verdict.
+    """
+
+    def __init__(self, target: float, cfg: EvaluationCfg, config: Config, ranks: Ranks) -> None:
+        self._target, self._cfg, self._config, self._ranks = target, cfg, config, ranks
+        self._evaluator: Evaluator | None = None
+
+    def is_plausible(self, in_training: float | None) -> bool:
+        return self._meets(in_training, _MARGIN * abs(self._target))
+
+    def check(self, policy_factory: Callable[[ManagerBasedRLEnv], Policy], iteration: int) -> tuple[bool, int]:
+        """Whether the policy meets the goal, and if not, how many env steps to train before the next check."""
+        if self._evaluator is None:
+            seed = derive_seed(self._config.resolved["seed"], "stop_at")
+            self._evaluator = Evaluator(self._config, math.ceil(self._cfg.episodes / self._ranks.size), seed)
+        env, rounds = self._evaluator.env, self._evaluator.rounds
+        policy, steps_before = policy_factory(env), env.common_step_counter
+        totals: Totals = {}
+        for index in range(iteration * rounds, (iteration + 1) * rounds):
+            totals = pooled([totals, *self._ranks.gather(self._evaluator.play_round(policy, index).totals())])
+            if not (met := self._meets(value := means(totals).get(f"{METRIC_PREFIX}{self._cfg.headline}"))):
+                break
+        shown = "not measured" if value is None else f"{value:.3f}"
+        _log.info("Iteration %d: %s is %s on fresh episodes.", iteration, self._cfg.headline, shown)
+        steps = sum(self._ranks.gather((env.common_step_counter - steps_before) * env.num_envs))
+        return met, _STEPS_PER_CHECKED_STEP * steps
+
+    def close(self) -> None:
+        if self._evaluator is not None:
+            self._evaluator.env.close()
+
+    def _meets(self, value: float | None, margin: float = 0.0) -> bool:
+        if value is None:
+            return False
+        return value <= self._target + margin if self._cfg.lower_is_better else value >= self._target - margin
