@@ -1,0 +1,92 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import vector as wrappers
+
+import tenonlab
+from tenonlab.base.errors import ConfigError
+from tenonlab.config import registry
+from tenonlab_rl.gymnasium import NumpyEnv, NumpyVectorEnv
+from toy import make_toy
+
+# With nothing random left, pushes of 2, 1 and 0 leave the bounds after 3 steps, after 4, and never.
+PLAIN = (
+    "task.reach=0",
+    "task.observations.policy.enable_corruption=false",
+    "task.episode_length_s=0.3",
+    "+task.terminations.out_of_bounds.params.limit=0.1",
+)
+PUSHES = np.array([[2, 2], [1, 1], [0, 0]], dtype=np.float32)
+ADVICE = pytest.mark.filterwarnings("ignore:.*(infinity|symmetric and normalized|not having a spec)")
+
+
+@pytest.mark.parametrize("group", ["policy", None])
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_it_behaves_as_gymnasium_s_own_vector_env(mode, group):
+    ours = NumpyVectorEnv(make_toy("num_envs=3", *PLAIN), mode, group)
+    theirs = SyncVectorEnv([lambda: NumpyEnv(make_toy("num_envs=1", *PLAIN), group)] * 3, autoreset_mode=mode)
+    assert ours.observation_space == theirs.observation_space and ours.action_space == theirs.action_space
+    np.testing.assert_equal(ours.reset(seed=0), theirs.reset(seed=0))
+    ends = np.zeros((2, 3))
+    for _ in range(16):
+        found, expected = ours.step(PUSHES), theirs.step(PUSHES)
+        assert found[0] in ours.observation_space
+        np.testing.assert_equal(found[:4], expected[:4])
+        assert found[4].keys() == expected[4].keys()
+        for key, value in expected[4].items():
+            np.testing.assert_equal(list(found[4][key]), list(value))
+        ends += found[2:4]
+        if mode == AutoresetMode.DISABLED and (ended := found[2] | found[3]).any():
+            np.testing.assert_equal(*(env.reset(options={"reset_mask": ended}) for env in (ours, theirs)))
+    assert (ends > 0).tolist() == [[True, True, False], [False, False, True]]
+
+
+def test_the_action_of_a_reset_step_is_ignored_and_each_episode_is_logged_once():
+    env = NumpyVectorEnv(make_toy("num_envs=3", *PLAIN))
+    env.reset()
+    ended, ends = np.zeros(3, dtype=bool), np.zeros(2)
+    for _ in range(14):
+        obs, _, terminated, truncated, _ = env.step(np.where(ended[:, None], np.nan, PUSHES))
+        assert (obs[ended] == 0).all()
+        ended, ends = terminated | truncated, ends + np.sum([terminated, truncated], axis=1)
+    assert env.take_log()["Episode_Termination/time_out"] == pytest.approx(ends[1] / ends.sum())
+
+
+def test_stock_vector_wrappers_work():
+    env = wrappers.RecordEpisodeStatistics(NumpyVectorEnv(make_toy("num_envs=3", *PLAIN)))
+    env = wrappers.NormalizeReward(wrappers.NormalizeObservation(wrappers.FlattenObservation(env)))
+    env = wrappers.DictInfoToList(wrappers.ClipAction(wrappers.RescaleAction(env, np.float32(0), np.float32(3))))
+    env.reset(seed=0)
+    episodes = [env.step(PUSHES + 1)[4][2].get("episode") for _ in range(13)]
+    # The third env rests on its goal: 6 steps of 0.05 s, at a reward of 2.
+    assert [(step, each["l"]) for step, each in enumerate(episodes) if each] == [(5, 6), (12, 6)]
+    assert episodes[-1]["r"] == pytest.approx(0.6)
+    env.close()
+    assert env.unwrapped.env.closed
+
+
+@ADVICE
+@pytest.mark.parametrize("group", ["policy", None])
+def test_a_single_env_passes_check_env(group):
+    check_env(NumpyEnv(make_toy("num_envs=1"), group))
+
+
+@ADVICE
+@pytest.mark.parametrize("gym_id", [task.gym_id for task in registry.tasks()])
+def test_every_task_passes_check_env(gym_id):
+    with NumpyEnv(gym.make(f"tenonlab_tasks:{gym_id}", num_envs=1)) as env:
+        check_env(env)
+
+
+def test_mistakes_are_named():
+    env = make_toy()
+    with pytest.raises(ConfigError, match="this has 4"):
+        NumpyEnv(env)
+    with pytest.raises(ConfigError, match="Did you mean 'same_step'"):
+        NumpyVectorEnv(env, "same-step")
+    with pytest.raises(ConfigError, match="Did you mean 'critic'"):
+        NumpyVectorEnv(env, group="critc")
+    with pytest.raises(tenonlab.ConfigError, match=r"shape \(4, 2\)"):
+        NumpyVectorEnv(env).step(np.zeros(2))
