@@ -48,7 +48,11 @@ def read_text(path: Path) -> str:
 
 
 def locate(name: str) -> Path:
-    """The path that a config names: a plain one, or `package://PACKAGE/PATH` for a file in an installed package."""
+    """The path that a config names: a plain one, `package://PACKAGE/PATH` or `extension://NAME/PATH`."""
+    if name.startswith("extension://"):
+        from tenonlab.base.extension import extension_file  # It reads its manifests with this module.
+
+        return extension_file(name)
     if not name.startswith("package://"):
         return Path(name).expanduser()
     package, _, inside = name.removeprefix("package://").partition("/")

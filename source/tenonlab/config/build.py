@@ -6,6 +6,7 @@ from dataclasses import fields
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import parse
+from tenonlab.config import registry
 from tenonlab.config.compose import compose, compose_from
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg, ManagerBasedRLEnv
@@ -32,6 +33,7 @@ def make(
 
 def check(config: Config) -> EnvCfg:
     """The typed config of the env. Every key, type and term signature is checked, and nothing is built."""
+    registry.load_extensions(config.source["task"].get("name"))  # A stored config was not composed in this process.
     task, schema = config.resolved["task"], [field.name for field in fields(TaskCfg)]
     for name in task:
         if name not in schema and name not in config.settings:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
 from typing import Any
 
 import hydra
@@ -16,18 +15,19 @@ from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.config import registry
 from tenonlab.config.overrides import Override, parse_overrides
+from tenonlab.config.source import search_path
 from tenonlab.config.tree import Config
 
 
 def compose(overrides: Sequence[str] = (), primary: str = "train") -> Config:
     """The config that `scripts/train.py` would use, given these command-line overrides."""
-    choices, values = _split(parse_overrides(overrides))
+    choices, values = split_overrides(parse_overrides(overrides))
     return Config(_merge_files(primary, choices)).apply(values)
 
 
 def compose_from(config: Config, overrides: Sequence[str]) -> Config:
     """A stored config with more overrides. Of the groups, only `sim` can be chosen again."""
-    choices, values = _split(parse_overrides(overrides))
+    choices, values = split_overrides(parse_overrides(overrides))
     for choice in choices:
         if choice.key == "sim":
             chosen = compose([f"task={config.source['task']['name']}", choice.text]).source["sim"]
@@ -37,7 +37,7 @@ def compose_from(config: Config, overrides: Sequence[str]) -> Config:
     return config.apply(values)
 
 
-def _split(overrides: Sequence[Override]) -> tuple[list[Override], list[Override]]:
+def split_overrides(overrides: Sequence[Override]) -> tuple[list[Override], list[Override]]:
     """Tell choices of a file, such as `sim=warp`, from overrides of a value."""
     groups = {path.parent.name for folder in registry.config_folders() for path in folder.glob("*/*.yaml")}
     choices = [override for override in overrides if override.key in groups and not isinstance(override.value, dict)]
@@ -45,12 +45,9 @@ def _split(overrides: Sequence[Override]) -> tuple[list[Override], list[Override
 
 
 def _merge_files(primary: str, choices: Sequence[Override]) -> dict[str, Any]:
-    for extension in registry.extensions():
-        for module in extension.modules:
-            import_module(module)
+    registry.load_extensions()
     first, *others = registry.config_folders()
-    search_path = ",".join("'file://" + folder.as_posix().replace("'", "\\'") + "'" for folder in others)
-    arguments = [f"hydra.searchpath=[{search_path}]", *_hydra_choices(choices)]
+    arguments = [search_path(others), *_hydra_choices(choices)]
     try:
         with _own_hydra(), hydra.initialize_config_dir(str(first), version_base="1.3"):
             merged: Any = OmegaConf.to_container(hydra.compose(primary, arguments))
