@@ -52,6 +52,11 @@ def heading_command_error_abs(env: ManagerBasedRLEnv, command_name: str) -> Tens
     return env.command_manager.get_command(command_name)[:, 3].abs()
 
 
+def forward_velocity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+    """The root's velocity along the world's x axis, whichever way it faces."""
+    return env.scene[asset_cfg.name].data.root_lin_vel_w[:, 0]
+
+
 def lin_vel_z_l2(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
     return env.scene[asset_cfg.name].data.root_lin_vel_b[:, 2].square()
 
