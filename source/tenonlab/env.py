@@ -1,10 +1,8 @@
 """The manager-based env: the order of a step and of a reset."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -12,10 +10,7 @@ import torch
 from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
-from tenonlab.base.schema import require_positive
-from tenonlab.guard import Fault
-from tenonlab.guard.cfg import GuardCfg
+from tenonlab.env_base import EnvBase, EnvCfg
 from tenonlab.guard.guard import Guard
 from tenonlab.managers.action import ActionManager
 from tenonlab.managers.cfg import TaskCfg
@@ -29,27 +24,12 @@ from tenonlab.managers.reward import RewardManager
 from tenonlab.managers.termination import TerminationManager
 from tenonlab.math.masks import assign
 from tenonlab.math.random import Random
-from tenonlab.sim.cfg import SimCfg
 from tenonlab.sim.scene import Scene
 
 Observations = dict[str, Tensor]
 
 
-@dataclass(kw_only=True)
-class EnvCfg:
-    task: TaskCfg
-    sim: SimCfg = field(default_factory=SimCfg)
-    guard: GuardCfg = field(default_factory=GuardCfg)
-    num_envs: int = 1
-    seed: int = 0
-
-    def __post_init__(self) -> None:
-        require_positive(self, "num_envs")
-        if self.seed < 0:
-            raise BadKeyError("seed", f"must be 0 or more, and is {self.seed}.")
-
-
-class ManagerBasedRLEnv(gym.Env):
+class ManagerBasedRLEnv(EnvBase):
     """`num_envs` copies of a task, stepped together on torch tensors. Build one with `tenonlab.make`."""
 
     def __init__(self, cfg: EnvCfg, config: Mapping[str, Any], auto_reset: bool = True) -> None:
@@ -60,7 +40,6 @@ class ManagerBasedRLEnv(gym.Env):
         self.step_dt = self.physics_dt * cfg.task.decimation
         self.max_episode_length_s = cfg.task.episode_length_s
         self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
-        self.closed = False
         try:
             with self.building():
                 self._build(cfg.task)
@@ -183,38 +162,6 @@ class ManagerBasedRLEnv(gym.Env):
         self._require_open()
         return self.observation_manager.latest()
 
-    def poll_finite_validation(self) -> list[Fault]:
-        """Report the faults since the last poll, and return them. Raises if contacts were lost, or faults too many."""
-        self._require_open()
-        return self.guard.poll()
-
-    def state_dict(self) -> dict[str, dict[str, Tensor]]:
-        """Everything that the next step depends on, as CPU tensors."""
-        self._require_open()
-        self.guard.drain()
-        return {"sim": self.sim.state_dict(), "terms": self.state.save()}
-
-    @torch.no_grad()
-    def load_state_dict(self, saved: Mapping[str, Mapping[str, Tensor]]) -> None:
-        self._require_open()
-        self.guard.drain()
-        self.state.load(saved["terms"])
-        self.sim.load_state_dict(saved["sim"])
-
-    def close(self) -> None:
-        """Poll the guard for the last time, and free threads and memory. Only the config and the counts remain."""
-        if not self.closed:
-            try:
-                self.guard.close()
-            finally:
-                self._release()
-
-    @contextmanager
-    def building(self) -> Iterator[None]:
-        """Tensors that are made inside can be written later in any grad mode, whichever holds now."""
-        with torch.inference_mode(False), torch.no_grad():
-            yield
-
     def _end_episodes(self, ended: Tensor, reward: Tensor, log: Log) -> Observations:
         """Take the final observations, which may be the first bad values, and log the episodes that met none."""
         final_obs, faulted = self.observation_manager.peek(ended), self.guard.faulted
@@ -245,33 +192,3 @@ class ManagerBasedRLEnv(gym.Env):
         if (faults := self.guard.commit(self.common_step_counter, stepped)) is not None:
             log.count("Guard/faults", faults.sum())
         self.guard.end(stepped)
-
-    def _release(self) -> None:
-        """Let go of the parts. They refer back to the env, and would else wait for the garbage collector."""
-        self.closed = True
-        if "sim" in vars(self):
-            self.sim.close()
-        for name in filter(_is_part, list(vars(self))):
-            delattr(self, name)
-
-    def _as_batch(self, value: Any, name: str, like: Tensor) -> Tensor:
-        tensor = torch.as_tensor(value, device=self.device)
-        if tensor.shape != like.shape or (like.dtype == torch.bool and tensor.dtype != torch.bool):
-            wanted = f"{like.dtype} of shape {tuple(like.shape)}"
-            raise ConfigError(f"{name} must be {wanted}, one row per env; got {tensor.dtype}, {tuple(tensor.shape)}.")
-        return tensor
-
-    def _require_open(self) -> None:
-        if self.closed:
-            raise ClosedError("This env is closed. Build a new one with tenonlab.make.")
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if _is_part(name) and vars(self).get("closed"):
-                self._require_open()
-            return object.__getattribute__(self, name)
-
-
-def _is_part(name: str) -> bool:
-    return name.endswith("_manager") or name in ("scene", "sim", "state", "rng")

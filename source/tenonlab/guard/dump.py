@@ -1,6 +1,7 @@
 """A fault's dump: one `.npz` of plain arrays, with a JSON header."""
 
 import json
+import re
 import zipfile
 import zlib
 from dataclasses import asdict, dataclass, replace
@@ -78,3 +79,13 @@ class Dump:
             raise FileError(f"Cannot read {path}: {error.strerror or error}. Check the file.") from None
         except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
             raise FileError(f"{path} is damaged, or is no fault dump. Name a file from a faults folder.") from None
+
+
+def find_dump(path: Path) -> Path:
+    """The file `path`, or the earliest dump in that faults folder or run folder."""
+    if not path.is_dir():
+        return path
+    dumps = [*path.glob(PATTERN), *path.glob(f"faults/{PATTERN}")]
+    if not dumps:
+        raise FileError(f"{path} holds no fault dump. A run that met no fault has none.")
+    return min(dumps, key=lambda dump: [int(number) for number in re.findall(r"\d+", dump.name)])

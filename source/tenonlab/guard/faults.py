@@ -30,7 +30,7 @@ def describe_value(source: str, index: int | None, value: float) -> str:
     return f"{source}[{index}] is {'NaN' if math.isnan(value) else f'{value:.4g}'}"
 
 
-class FaultError(TenonError, ArithmeticError):
+class FaultError(TenonError, RuntimeError):
     """A fault under `guard.mode=raise`."""
 
     def __init__(self, message: str, fault: Fault | None = None) -> None:
@@ -38,7 +38,7 @@ class FaultError(TenonError, ArithmeticError):
         self.fault = fault
 
 
-class FaultRateError(TenonError, ArithmeticError):
+class FaultRateError(TenonError, RuntimeError):
     """More faults than `guard.max_fault_rate` allows."""
 
 

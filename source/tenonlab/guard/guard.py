@@ -68,6 +68,10 @@ class Guard:
     def dump_dir(self, folder: str | Path) -> None:
         self._reporter.folder = Path(folder).expanduser().absolute()
 
+    def limit_of(self, source: str) -> float:
+        """The largest sound magnitude. An acceleration is absurd if one substep of it gives an absurd velocity."""
+        return self.cfg.limit / self._sim.model.opt.timestep if source in _ACCELERATIONS else self.cfg.limit
+
     def watch(self, sizes: Mapping[str, int]) -> Watch | None:
         """A check for rows that join these sources, or None when the guard is off."""
         return self._watch(sizes) if self.enabled else None
@@ -136,17 +140,19 @@ class Guard:
             )
         return faults
 
-    def drain(self) -> None:
+    def drain(self) -> list[Fault]:
         """Count, report and dump what was latched, and leave the verdict to the next poll."""
         if self._closed:
             raise ClosedError("This env is closed. Build a new one with tenonlab.make.")
         if not self.enabled:
-            return
+            return []
         faults, count = self._latch.drain()
         allowed = self.cfg.max_fault_rate * self._steps_since_drain * self._sim.num_envs
         self._tally[:] = self._tally[0] + count, max(0.0, self._tally[1] + count - allowed)
         self._steps_since_drain = 0
-        self._unpolled += self._reporter.report(faults, self._history.thaw(count))
+        faults = self._reporter.report(faults, self._history.thaw(count))
+        self._unpolled += faults
+        return faults
 
     def close(self) -> None:
         """Poll for the last time. There is no run left to stop, but lost contacts still make its results wrong."""
@@ -173,9 +179,7 @@ class Guard:
             raise CapacityError(explanation)
 
     def _watch(self, sizes: Mapping[str, int | None]) -> Watch:
-        # An acceleration is absurd if one substep of it gives an absurd velocity.
-        limits = dict.fromkeys(_ACCELERATIONS, self.cfg.limit / self._sim.model.opt.timestep)
-        return Watch(self._latch, sizes, limits, self.cfg.limit)
+        return Watch(self._latch, sizes, self.limit_of)
 
     def _snapshot(self) -> None:
         if not self._history.fits():

@@ -1,6 +1,6 @@
 """Finding bad values, and keeping the findings on the device until the host asks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import torch
 from torch import Tensor
@@ -61,12 +61,12 @@ class Watch:
     `sizes` gives each source's width. None stands for a flag, which has one column and no value to report.
     """
 
-    def __init__(self, latch: Latch, sizes: Mapping[str, int | None], limits: Mapping[str, float], limit: float):
+    def __init__(self, latch: Latch, sizes: Mapping[str, int | None], limit_of: Callable[[str], float]) -> None:
         self._latch, self._first = latch, len(latch.columns)
         for source, size in sizes.items():
             latch.columns += [(source, None)] if size is None else [(source, index) for index in range(size)]
-        per_column = [limits.get(source, limit) for source, _ in latch.columns[self._first :]]
-        self._limits, self._least = torch.tensor(per_column, device=latch.sim.device), min(per_column, default=limit)
+        per_column = [limit_of(source) for source, _ in latch.columns[self._first :]]
+        self._limits, self._least = torch.tensor(per_column, device=latch.sim.device), min(per_column, default=0.0)
 
     def __call__(self, rows: Tensor, mask: Tensor | None = None) -> Tensor | None:
         """Fault the envs of `mask` whose row holds a bad value, and return them. None means that there are none."""

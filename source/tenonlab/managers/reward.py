@@ -26,7 +26,7 @@ class RewardTermCfg(CallCfg):
 class RewardManager(Manager[RewardTermCfg]):
     def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, RewardTermCfg], key: str, scale: float) -> None:
         super().__init__(env, cfgs, key)
-        self._scale = scale
+        self.scale = scale
         self._watch: Watch | None = None
         self._log_keys = [f"Episode_Reward/{name}" for name in self.terms]
         self.values = torch.zeros(len(cfgs), env.num_envs, device=env.device)
@@ -45,7 +45,7 @@ class RewardManager(Manager[RewardTermCfg]):
     def compute(self) -> Tensor:
         for term, weight, value in zip(self.terms.values(), self._weights.tolist(), self.values, strict=True):
             if weight:
-                torch.mul(term(), weight * self._scale, out=value)
+                torch.mul(term(), weight * self.scale, out=value)
             else:
                 value.zero_()
         if self._watch is not None:

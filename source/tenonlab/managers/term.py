@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Cfg = TypeVar("Cfg", bound=CallCfg)
 
 Watch = Callable[[Tensor, Tensor | None], Tensor | None]
-"""Looks at the terms' values, side by side, in all envs or those of a mask. Returns the envs with a bad one, or None."""
+"""Looks at the terms' values, side by side, in all envs or in some. Returns the envs with a bad one, or None."""
 MakeWatch = Callable[[Mapping[str, int]], Watch | None]
 """Makes a watch from the terms' keys and sizes."""
 

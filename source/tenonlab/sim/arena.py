@@ -4,9 +4,7 @@ import mujoco
 import numpy as np
 
 _MEBIBYTE = 2**20
-_MOST = (
-    1024 * _MEBIBYTE
-)  # Pages cost nothing until they are touched, but an address range this large still maps anywhere.
+_MOST = 1024 * _MEBIBYTE  # Untouched pages cost nothing, and any system grants a range of this size.
 _CONTACT_BYTES, _ROW_BYTES, _CANDIDATE_BYTES = 1024, 512, 256
 _JACOBIAN_COPIES = 8  # Of 12 bytes an entry: by island, transposed, and the solver's own.
 

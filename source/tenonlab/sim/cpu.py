@@ -34,6 +34,8 @@ class CpuBackend(Backend):
         _silence_engine()
         self.on_substep: Callable[[], None] | None = None
         """Called after each substep, with the fields current. It changes no result, and is for diagnosis."""
+        self.diverged_entry = np.zeros(num_envs, np.int32)
+        """The index within the field that `diverged` names."""
         self._open_batch: Batch | None = Batch(model, num_envs, self.threads)
         self._state = self._batch.state.astype(np.float32)
         self._default_state = self._state[0].copy()
@@ -108,7 +110,7 @@ class CpuBackend(Backend):
         return self._open_batch
 
     def _run(self, call: Callable[..., None], **arguments: Any) -> None:
-        """Call the engine, and keep what it only counts: it resets a world that blows up, and drops what does not fit."""
+        """Call the engine and note its warnings: it resets a world that blows up, and drops what does not fit."""
         diverged, overflow, warnings = self.diverged.numpy(), self.overflow.numpy(), self._batch.warning
         try:
             call(**arguments)
@@ -120,7 +122,9 @@ class CpuBackend(Backend):
                     diverged[world, -1] = True
         if warnings.any():
             counts = warnings[:, :, 1]
-            diverged[:, :-1] |= (counts[:, _BAD_VALUES] > 0) & ~diverged.any(axis=1, keepdims=True)
+            worlds, fields = np.nonzero(counts[:, _BAD_VALUES] * ~diverged.any(axis=1, keepdims=True))
+            diverged[worlds, fields] = True
+            self.diverged_entry[worlds] = warnings[:, _BAD_VALUES, 0][worlds, fields]
             overflow |= counts[:, _FULL].any(axis=1)
             warnings[:] = 0
 
