@@ -10,7 +10,7 @@ max_iterations: 400
 agent:
   num_steps_per_env: 16
   actor: {distribution_cfg: {init_std: 0.4}}
-  algorithm: {gamma: 0.97, lam: 0.9, entropy_coef: 0.002, desired_kl: 0.02}
+  algorithm: {gamma: 0.97, lam: 0.9, entropy_coef: 0.005, desired_kl: 0.03}
 
 task:
   name: velocity
@@ -106,8 +106,15 @@ task:
       func: tenonlab.mdp.track_ang_vel_z_exp
       weight: 1.5
       params: {command_name: base_velocity, std: 0.5}
-    trot:
-      func: tenonlab_tasks.locomotion.TrotReward
+    trot_support:
+      func: tenonlab_tasks.locomotion.TrotSupport
+      weight: 3.0
+      params:
+        sensor_cfg: {name: contact_forces, body_names: "${robot.selections.feet}"}
+        command_name: base_velocity
+        frequency: ${task.gait_frequency}
+    trot_lift:
+      func: tenonlab_tasks.locomotion.TrotLift
       weight: 2.5
       params:
         asset_cfg: {body_names: "${robot.selections.feet}"}
@@ -132,9 +139,9 @@ task:
     lin_vel_z_l2: {func: tenonlab.mdp.lin_vel_z_l2, weight: -1.0}
     ang_vel_xy_l2: {func: tenonlab.mdp.ang_vel_xy_l2, weight: -0.05}
     flat_orientation_l2: {func: tenonlab.mdp.flat_orientation_l2, weight: -8.0}
-    joint_deviation_l1: {func: tenonlab.mdp.joint_deviation_l1, weight: -0.1}
-    dof_torques_l2: {func: tenonlab.mdp.joint_torques_l2, weight: -2.5e-5}
-    action_rate_l2: {func: tenonlab.mdp.action_rate_l2, weight: -0.03}
+    joint_deviation_l1: {func: tenonlab.mdp.joint_deviation_l1, weight: -0.05}
+    dof_torques_l2: {func: tenonlab.mdp.joint_torques_l2, weight: -1.0e-5}
+    action_rate_l2: {func: tenonlab.mdp.action_rate_l2, weight: -0.02}
 
   terminations:
     time_out: {func: tenonlab.mdp.time_out, time_out: true}

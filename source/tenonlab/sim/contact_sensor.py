@@ -31,7 +31,7 @@ class ContactSensor(Component):
         asset_name: str = "robot",
         force_threshold: float = 1.0,
     ) -> None:
-        self.force_threshold = force_threshold
+        self.asset_name, self.force_threshold = asset_name, force_threshold
         spec, prefix = blueprint.spec, f"{asset_name}/"
         bodies = {body.name.removeprefix(prefix): body for body in spec.bodies if body.name.startswith(prefix)}
         if not bodies:
