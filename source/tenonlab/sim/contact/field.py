@@ -151,22 +151,39 @@ def _measure_points(first: int, stride: int, mesh: wp.uint64, points: wp.array[w
     out[item] = _signed_distance(mesh, points[item], 1.0e6)
 
 
+@wp.func
+def _unsigned_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
+    found = wp.mesh_query_point_no_sign(mesh, point, limit)
+    if not found.result:
+        return limit
+    return wp.length(point - wp.mesh_eval_position(mesh, found.face, found.u, found.v))
+
+
 @wp.kernel
-def _measure_bricks(first: int, stride: int, mesh: wp.uint64, corners: wp.array[wp.vec3], out: wp.array2d[float]):  # type: ignore[no-untyped-def]
+def _measure_nearby(first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]):
+    item = first + stride * wp.tid()
+    out[item] = _unsigned_distance(mesh, points[item], _BAND + 0.5)
+
+
+@wp.kernel
+def _measure_bricks(first: int, stride: int, mesh: wp.uint64, corners: wp.array[wp.vec3], out: wp.array2d[float]):
     item = first + stride * wp.tid()
     step = 1.0 / float(_SPLIT)
-    out[item, 0] = _signed_distance(mesh, corners[item], 1.0e6)
+    out[item, 0] = _signed_distance(mesh, corners[item], _BAND + 1.0)
     for node in range(1, _BRICK):
-        x, y, z = node // (_SIDE * _SIDE), (node // _SIDE) % _SIDE, node % _SIDE
-        point = corners[item] + wp.vec3(float(x), float(y), float(z)) * step
-        # A neighbour's distance bounds the search, and gives the costly sign unless the surface may lie between.
-        beside = out[item, node - wp.where(z > 0, 1, wp.where(y > 0, _SIDE, _SIDE * _SIDE))]
-        found = wp.mesh_query_point_no_sign(mesh, point, wp.abs(beside) + 1.1 * step)
-        distance = wp.abs(beside) + step
-        if found.result:
-            distance = wp.length(point - wp.mesh_eval_position(mesh, found.face, found.u, found.v))
-        if distance + wp.abs(beside) > 1.01 * step and wp.abs(beside) > 0.01 * step:
-            out[item, node] = distance * wp.sign(beside)
+        place = wp.vec3i(node // (_SIDE * _SIDE), (node // _SIDE) % _SIDE, node % _SIDE)
+        strides = wp.vec3i(_SIDE * _SIDE, _SIDE, 1)
+        # The nearest neighbour bounds the search. The farthest gives the costly sign, if no surface can lie between.
+        nearest, farthest = float(1.0e6), float(0.0)
+        for axis in range(3):
+            if place[axis] > 0:
+                beside = out[item, node - strides[axis]]
+                nearest = wp.min(nearest, wp.abs(beside))
+                farthest = wp.where(wp.abs(beside) > wp.abs(farthest), beside, farthest)
+        point = corners[item] + wp.vec3(place) * step
+        distance = _unsigned_distance(mesh, point, nearest + step)
+        if distance + wp.abs(farthest) > 1.01 * step and wp.abs(farthest) > 0.01 * step:
+            out[item, node] = distance * wp.sign(farthest)
         else:
             out[item, node] = _signed_distance(mesh, point, distance + 0.01 * step)
 
@@ -195,13 +212,13 @@ def bake_field(mesh: trimesh.Trimesh, advance: Callable[[float], None]) -> Field
     coarse = measure(_measure_points, np.moveaxis(np.indices(shape, dtype=np.float32), 0, -1), 0.3)
     cubes = np.lib.stride_tricks.sliding_window_view(coarse, (2, 2, 2))
     cells = np.argwhere(np.abs(cubes).min(axis=(3, 4, 5)) < _BAND)
-    cells = cells[np.abs(measure(_measure_points, cells + 0.5, 0.05)) < _BAND]
+    cells = cells[measure(_measure_nearby, cells + 0.5, 0.05) < _BAND]
 
     # A cell is flat if interpolation is right at its centre and at the centres of its faces.
     probes = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]) / 2 + 0.5
     weights = np.stack([1 - probes, probes], axis=-1)
     guess = np.einsum("nijk,pi,pj,pk->np", cubes[tuple(cells.T)], weights[:, 0], weights[:, 1], weights[:, 2])
-    cells = cells[np.abs(measure(_measure_points, cells[:, None] + probes, 0.1) - guess).max(axis=1, initial=0) > _FLAT]
+    cells = cells[np.abs(measure(_measure_nearby, cells[:, None] + probes, 0.1) - np.abs(guess)).max(axis=1) > _FLAT]
 
     brick_of_cell = np.full(shape, -1, np.int32)
     brick_of_cell[tuple(cells.T)] = np.arange(len(cells))

@@ -118,7 +118,7 @@ class PartContact:
             raise ConfigError(f"The fixed part's body {fixed_body!r} must be a mocap body. Set mocap on it.")
         for proxy in range(PROXIES):
             _add_proxy(spec, self._bodies, proxy)
-        self._geometry: Geometry | None = None
+        self._packed: dict[str, Geometry] = {}
 
     def bind(self, engine: _Engine) -> None:
         """Take up the engine's arrays. Call it after compiling, and whenever one of them has been replaced."""
@@ -128,17 +128,15 @@ class PartContact:
         if engine.num_envs != worlds or engine.array("geom_pos").shape[0] != worlds:
             raise ConfigError(f"Part contact was made for {worlds} worlds, each with its own geom_pos.")
         self._device, self._threads = str(engine.device), engine.threads
-        if self._geometry is None:
-            self._geometry = pack(self._pairs, self._pair_of_world, self._device)
-            self._candidates = wp.empty((worlds, MOST_CANDIDATES), dtype=Candidate, device=self._device)
-            self._everyone = wp.ones(worlds, dtype=wp.bool, device=self._device)
+        candidates = wp.empty((worlds, MOST_CANDIDATES), dtype=Candidate, device=self._device)
+        self._everyone = wp.ones(worlds, dtype=wp.bool, device=self._device)
         held, fixed = self._bodies
         spheres, scene = Spheres(), _Scene()
         spheres.held, spheres.fixed = (3 * model.geom(_sphere_name(body, 0)).id for body in self._bodies)
         scene.links = chain(model, model.body(held).id, self._device)
         scene.mocap, scene.spheres = int(model.body(fixed).mocapid[0]), spheres
         scene.timestep, scene.friction = model.opt.timestep, self._friction
-        self._args = [scene, self._geometry, self._candidates, *(engine.array(name) for name in _STATE)]
+        self._args = [scene, self._geometry(self._device), candidates, *(engine.array(name) for name in _STATE)]
         self._launches: dict[int, Launch] = {}
         self._launch(self._everyone)
 
@@ -155,8 +153,14 @@ class PartContact:
             raise ConfigError(
                 f"Give points (N, P, 3) and out (N, P), not {tuple(points.shape)} and {tuple(out.shape)}."
             )
-        args = [self._geometry, wp.from_torch(points, dtype=wp.vec3), wp.from_torch(out)]
-        return Launch(_held_distances, len(out), args, self._device, self._threads if out.numel() > 20_000 else 1)
+        device = str(out.device)
+        args = [self._geometry(device), wp.from_torch(points, dtype=wp.vec3), wp.from_torch(out)]
+        return Launch(_held_distances, len(out), args, device)
+
+    def _geometry(self, device: str) -> Geometry:
+        if device not in self._packed:
+            self._packed[device] = pack(self._pairs, self._pair_of_world, device)
+        return self._packed[device]
 
     def _launch(self, mask: wp.array) -> Launch:
         if id(mask) not in self._launches:  # The launch keeps the mask alive, so its id is never reused.
