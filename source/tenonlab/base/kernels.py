@@ -5,12 +5,13 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import warp as wp
 
-__all__ = ["Launch", "cpu_count", "wp"]
+__all__ = ["Launch", "cpu_count", "on_torch_stream", "wp"]
 
 
 def _start_quietly() -> None:
@@ -44,16 +45,34 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cpu_count(), thread_name_prefix="tenonlab-kernel")
 
 
+def on_torch_stream(device: Any) -> AbstractContextManager[Any]:
+    """Make `device` Warp's default, and put Warp's work in order with Torch's. A capture keeps its own stream."""
+    device = wp.get_device(device)
+    if not device.is_cuda or device.is_capturing:
+        return wp.ScopedDevice(device)
+    import torch
+
+    return wp.ScopedStream(_warp_stream(torch.cuda.current_stream(device.ordinal)), sync_enter=False)
+
+
+@cache
+def _warp_stream(stream: Any) -> Any:
+    """One wrapper for each of Torch's streams: Warp forgets a stream when any wrapper of it is freed."""
+    return wp.stream_from_torch(stream)
+
+
 class Launch:
     """A recorded launch of `kernel` over `count` independent items, to be called any number of times.
 
     Warp runs a CPU launch on one thread and releases the GIL, so the items are dealt out to `threads` launches.
     The kernel therefore takes `first: int, stride: int` before `args`, and works on item `first + stride * wp.tid()`.
     Dealing in turn, not in blocks, keeps the threads level when neighbouring items are alike in cost.
+    On CUDA there is one launch, on Torch's current stream.
     """
 
     def __init__(self, kernel: Any, count: int, args: Sequence[Any], device: str = "cpu", threads: int = 1) -> None:
         stride = max(1, min(threads, count)) if device == "cpu" else 1
+        self._device = device
         self._args = args  # A recorded launch holds raw pointers only.
         self._shares = [
             wp.launch(kernel, len(range(first, count, stride)), [first, stride, *args], device=device, record_cmd=True)
@@ -63,8 +82,9 @@ class Launch:
     def __call__(self) -> None:
         others = [_pool(os.getpid()).submit(share.launch) for share in self._shares[1:]]
         try:
-            for share in self._shares[:1]:
-                share.launch()
+            with nullcontext() if self._device == "cpu" else on_torch_stream(self._device):
+                for share in self._shares[:1]:
+                    share.launch()
         finally:
             for other in others:
                 other.result()

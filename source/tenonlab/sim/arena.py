@@ -11,7 +11,7 @@ _JACOBIAN_COPIES = 8  # Of 12 bytes an entry: by island, transposed, and the sol
 
 def worst_case_memory(model: mujoco.MjModel) -> int:
     """Bytes per thread. It is an upper bound, up to 1 GiB."""
-    pairs = _possible_pairs(model)
+    pairs = possible_pairs(model)
     contacts = rows = 0
     for first, second, dimension, count in pairs:
         most = count * mujoco.mj_maxContact(model, first, second, 0)
@@ -29,7 +29,7 @@ def worst_case_memory(model: mujoco.MjModel) -> int:
     return min(_MOST, -(-needed // _MEBIBYTE) * _MEBIBYTE)
 
 
-def _possible_pairs(model: mujoco.MjModel) -> list[tuple[int, int, int, int]]:
+def possible_pairs(model: mujoco.MjModel) -> list[tuple[int, int, int, int]]:
     """Two geoms, their contact's dimension, and the number of pairs that are like them."""
     first, second = np.triu_indices(model.ngeom, 1)
     kind, affinity, body = model.geom_contype, model.geom_conaffinity, model.body_weldid[model.geom_bodyid]

@@ -145,6 +145,10 @@ class Backend(ABC):
 
 
 def create_backend(model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()) -> Backend:
+    if cfg.backend == "warp":
+        from tenonlab.sim.warp import WarpBackend
+
+        return WarpBackend(model, num_envs, cfg, hooks)
     from tenonlab.sim.cpu import CpuBackend
 
     return CpuBackend(model, num_envs, cfg, hooks)

@@ -23,8 +23,17 @@ class SimCfg:
     memory: int | None = None
     """Bytes per thread for contacts and constraints on the CPU backend."""
 
+    # For the Warp backend; config/sim/warp.yaml explains them.
+    deterministic: bool = False
+    naconmax: int | None = None
+    naccdmax: int | None = None
+    njmax: int | None = None
+    njmax_nnz: int | None = None
+    contact_sensor_maxmatch: int | None = None
+
     def __post_init__(self) -> None:
         require_positive(self, "threads", "iterations", "ls_iterations", "tolerance", "memory")
+        require_positive(self, "naconmax", "naccdmax", "njmax", "njmax_nnz", "contact_sensor_maxmatch")
 
 
 @dataclass(kw_only=True)
@@ -71,6 +80,8 @@ class EntityCfg:
     joint_pos: PerJoint = 0.0
     soft_joint_pos_limit_factor: float = 1.0
     gravity_compensation: bool = False
+    self_collisions: bool | None = None
+    """Null: as an MJCF file says, and none for a URDF."""
     actuators: dict[str, ActuatorCfg] = field(default_factory=dict)
     impedance: ImpedanceCfg | None = None
     selections: dict[str, str | list[str]] = field(default_factory=dict)

@@ -1,6 +1,5 @@
 """Lay out the kernel's work and memory, and launch it on Torch's tensors."""
 
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -17,11 +16,6 @@ _MOST_BLOCKS = 1024  # each has scratch arrays of its own
 _SIMD_LANES = 16
 _CPU_RUN = 1024  # cells on a diagonal: enough to hide a loop's set-up, few enough to stay in the cache
 _CELLS_PER_THREAD = 100_000  # less work is done before a thread has won its core back from Torch's
-
-
-def on_torch_stream(device: torch.device) -> AbstractContextManager[Any]:
-    """Put Warp's launches in order with Torch's own work."""
-    return wp.ScopedStream(wp.stream_from_torch(device), sync_enter=False) if device.type == "cuda" else nullcontext()
 
 
 def _block_size(device: torch.device) -> int:
@@ -74,7 +68,6 @@ class Sweep:
         self.values = like.new_empty(pairs, dtype=torch.float64)
         blank = torch.empty_like if from_points and not ragged else torch.zeros_like  # The kernel skips the padding.
         self.gradients = tuple(map(blank, inputs)) if backward else ()
-        self._device = like.device
         self._arguments = (
             *split(inputs),
             *(problem.x_lengths, problem.y_lengths, n, m, radius, problem.gamma, lanes),
@@ -94,5 +87,4 @@ class Sweep:
         )
 
     def __call__(self) -> None:
-        with on_torch_stream(self._device):
-            self._launch()
+        self._launch()

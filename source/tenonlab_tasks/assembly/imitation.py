@@ -23,7 +23,6 @@ from tenonlab.base.kernels import Launch, wp
 from tenonlab.softdtw.checks import check_gamma
 from tenonlab.softdtw.problem import Problem
 from tenonlab.softdtw.solve import bind
-from tenonlab.softdtw.sweep import on_torch_stream
 from tenonlab_tasks.assembly.point_tree import PointTree, build_tree, nearest_point
 
 wp.set_module_options({"enable_backward": False})
@@ -128,8 +127,7 @@ class Imitation:
         if recent.shape != self._windows.shape:
             raise ConfigError(f"recent must have the shape {tuple(self._windows.shape)}, not {tuple(recent.shape)}.")
         torch.div(recent.detach(), self._length_scale, out=self._windows)
-        with on_torch_stream(self._windows.device):
-            self._match()
+        self._match()
         divergence = self._distance()
         for bias in self._biases:
             divergence = divergence - bias() / 2
