@@ -34,9 +34,13 @@ def guarded(arguments: Sequence[str]) -> list[str]:
         if key in (*_PATH_KEYS, _PART_KEY) and "=" in argument and value != "null" and not is_structure:
             refuse_placeholder(_INTERPOLATION.sub("0", value), key, example(key))
             if key in _PATH_KEYS and not re.fullmatch(r"'.*'|\".*\"", value):
-                argument = f"{key}={QuotedString(value, Quote.single).with_quotes()}"
+                argument = f"{key}={quoted(value)}"
         result.append(argument)
     return result
+
+
+def quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
 
 
 def split(argument: str) -> tuple[str, str]:

@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             import_module(f"{__package__}.{module}").main(arguments)
     except TenonError as error:
         print(f"error: {error}", file=sys.stderr)
-        return 1 if isinstance(error, RuntimeError) else 2
+        return 1 if isinstance(error, RuntimeError | ArithmeticError) else 2
     except KeyboardInterrupt as interrupt:
         print(str(interrupt) or "Interrupted.", file=sys.stderr)
         return 128 + getattr(interrupt, "signal_number", signal.SIGINT)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 import torch
@@ -47,6 +48,7 @@ def evaluate(
     watchers: Sequence[Watcher] = (),
     *,
     overrides: Sequence[str] = (),
+    dump_dir: Path | None = None,
 ) -> dict[str, Any]:
     """The means of the task's metrics over at least `episodes` episodes, and those that its baselines report.
 
@@ -55,6 +57,7 @@ def evaluate(
     """
     with Evaluator(config, episodes, derive_seed(seed, "evaluation"), overrides) as evaluator:
         env = evaluator.env
+        env.guard.dump_dir = dump_dir or env.guard.dump_dir
         with env.building():
             policy = policy_factory(env)
         results = {"episodes": evaluator.rounds * env.num_envs} | evaluator.score(policy, "Evaluating", watchers)
@@ -63,7 +66,7 @@ def evaluate(
                 baseline = _Baseline(env, cfg, f"task.evaluation.baselines.{name}")
             scores = evaluator.score(baseline, f"Evaluating the {name} baseline")
             results |= {f"{name}_{metric}": scores[metric] for metric in cfg.report}
-    return results
+        return results | {"evaluation_faults": env.guard.faults}
 
 
 def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> Config:
@@ -148,6 +151,7 @@ class Evaluator:
             reset_policy(ended)
         for watcher in watchers:
             watcher.end(env)
+        env.poll_finite_validation()
         return log
 
 

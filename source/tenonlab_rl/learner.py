@@ -54,9 +54,10 @@ class Learner:
     @torch.inference_mode()
     def collect(self) -> Log:
         """Fill the rollout, and return the log of the episodes that ended in it."""
-        env, log = self.env, Log()
+        env, log, finite_horizon = self.env, Log(), self.env.cfg.task.is_finite_horizon
         obs = self._batch(env.get_observations())
         for _ in range(self._steps):
+            in_last_step = env.episode_length_buf + 1 >= env.max_episode_length if finite_horizon else None
             groups, reward, terminated, truncated, extras = env.step(self.ppo.act(obs))
             obs, ended = self._batch(groups), terminated | truncated
             self._episode[0] += reward
@@ -65,8 +66,11 @@ class Learner:
             if env.sim.may_be_any(ended):
                 log.add((REWARD, EPISODE_LENGTH), self._episode, ended)
                 self._episode.masked_fill_(ended, 0.0)
-                reward = self._bootstrapped(reward, truncated, extras["final_obs"])
+                # Nothing comes after a finite horizon, but an episode that a fault cut short still had a future.
+                cut_short = truncated if in_last_step is None else truncated & ~in_last_step
+                reward = self._bootstrapped(reward, cut_short, extras["final_obs"])
             self.ppo.process_env_step(obs, reward, ended, {})
+        env.poll_finite_validation()
         self.ppo.compute_returns(obs)
         return log
 
@@ -117,7 +121,7 @@ class Learner:
 
     def _bootstrapped(self, reward: Tensor, truncated: Tensor, final_obs: Mapping[str, Tensor]) -> Tensor:
         """Add the value of what a truncated episode never got to see. rsl_rl would take it from one step earlier."""
-        if self.env.cfg.task.is_finite_horizon or not self.env.sim.may_be_any(truncated):
+        if not self.env.sim.may_be_any(truncated):
             return reward
         critic = self.ppo.critic
         hidden = critic.get_hidden_state()

@@ -1,5 +1,6 @@
 """The training loop. All ranks run it in step, and rank 0 alone writes."""
 
+import logging
 import time
 from collections import deque
 from contextlib import ExitStack, closing
@@ -8,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tenonlab.base.errors import RunError
+from tenonlab.base.errors import RunError, TenonError
 from tenonlab.config.tree import Config
 from tenonlab_rl.cfg import RunCfg
 from tenonlab_rl.checkpoint import write_checkpoint
@@ -17,9 +18,10 @@ from tenonlab_rl.learner import EPISODE_LENGTH, REWARD, Learner
 from tenonlab_rl.policy import ActorPolicy
 from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.reporting import Display, Totals, means, open_writer, pooled
-from tenonlab_rl.run_folder import checkpoint_path, find_checkpoint
+from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
 from tenonlab_rl.stopping import Goal, Interrupted, deferred_signals
 
+_log = logging.getLogger("tenonlab")
 _RECENT_EPISODES = 100
 
 
@@ -62,7 +64,8 @@ class Loop:
         self._config, self._cfg, self._ranks = config, cfg, ranks
         self._steps = cfg.agent.num_steps_per_env * cfg.num_envs * ranks.size
         evaluation = learner.env.cfg.task.evaluation
-        self._goal = None if cfg.stop_at is None else Goal(cfg.stop_at, evaluation, own, ranks)
+        dumps = learner.env.guard.dump_dir = folder / FAULTS / ("" if ranks.leads else f"rank_{ranks.rank}")
+        self._goal = None if cfg.stop_at is None else Goal(cfg.stop_at, evaluation, own, ranks, dumps)
         self._headline = METRIC_PREFIX + evaluation.headline if evaluation.headline else REWARD
         if evaluation.headline not in learner.env.metrics_manager.terms:
             self._headline = REWARD
@@ -77,13 +80,14 @@ class Loop:
             signals = stack.enter_context(deferred_signals())
             if self._ranks.leads:
                 self._config.save(self._folder / "config.yaml")
+                (self._folder / FAULTS).mkdir(exist_ok=True)
             self._save()
             if self._goal:
                 stack.enter_context(closing(self._goal))
             if self._ranks.leads:
                 writer = open_writer(cfg.agent, self._folder, self._config.resolved, progress.iterations)
                 self._writer = stack.enter_context(writer)
-                name = self._learner.env.cfg.task.name
+                name = self._folder.name if cfg.run_dir else self._learner.env.cfg.task.name
                 self._display = stack.enter_context(Display(name, progress.iterations, cfg.max_iterations))
             while not self._finished:
                 started = time.perf_counter()
@@ -94,16 +98,20 @@ class Loop:
                 if received or self._finished or progress.iterations % cfg.agent.save_interval == 0:
                     self._save()
                 if received:
-                    said = f"Stopped and saved at iteration {progress.iterations}. Continue with resume={self._folder}"
+                    said = f"Stopped and saved at iteration {progress.iterations}. {self._how_to_continue}"
                     raise Interrupted(said, received[0])
 
     @property
     def _finished(self) -> bool:
         return self._progress.goal_reached or self._progress.iterations >= self._cfg.max_iterations
 
+    @property
+    def _how_to_continue(self) -> str:
+        return f"Continue with resume={self._folder}"
+
     def _iterate(self) -> None:
         started = time.perf_counter()
-        totals = pooled(self._ranks.gather(self._learner.collect().totals()))
+        totals = self._collect()
         collected = time.perf_counter()
         try:
             statistics = self._learner.update()
@@ -118,6 +126,20 @@ class Loop:
         totals |= pooled(self._ranks.gather({key: (value, 1.0) for key, value in statistics.items()}))
         if self._ranks.leads:
             self._report(totals, collected - started, learnt - collected)
+
+    def _collect(self) -> Totals:
+        """The statistics of all ranks' rollouts. If any rank's guard stops the run, nothing is learnt from them."""
+        try:
+            own: Any = self._learner.collect().totals()
+        except TenonError as error:
+            own = error
+        self._progress.faults = sum(self._ranks.gather(self._learner.env.guard.faults))
+        try:
+            return pooled(self._ranks.gather(own))
+        except TenonError as error:
+            self._save()
+            _log.warning("Stopped and saved at iteration %d. %s", self._progress.iterations, self._how_to_continue)
+            raise error from None
 
     def _report(self, totals: Totals, collecting: float, learning: float) -> None:
         self._speeds.append(collecting + learning)

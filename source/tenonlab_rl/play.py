@@ -36,7 +36,8 @@ def play(
     folder = _folder(run_dir, task.name)
     try:
         policy = partial(ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"])
-        results = evaluate(config, policy, episodes, cfg.seed, watchers, overrides=overrides)
+        dumps = folder / run_folder.FAULTS
+        results = evaluate(config, policy, episodes, cfg.seed, watchers, overrides=overrides, dump_dir=dumps)
     except BaseException:
         run_folder.remove_if_empty(folder)
         raise

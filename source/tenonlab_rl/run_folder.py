@@ -15,7 +15,7 @@ from tenonlab.base.errors import BadKeyError, FileError, RunError
 from tenonlab.base.files import write_text
 
 SUMMARY_VERSION = 1
-CHECKPOINTS = "checkpoints"
+CHECKPOINTS, FAULTS = "checkpoints", "faults"
 _CHECKPOINT_NAME = re.compile(r"model_(\d+)\.pt")
 
 

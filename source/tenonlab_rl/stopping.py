@@ -6,6 +6,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 from tenonlab.config.tree import Config
@@ -52,7 +53,8 @@ class Goal:
     Each rank plays its share of a check's episodes, and all come to the same verdict.
     """
 
-    def __init__(self, target: float, cfg: EvaluationCfg, config: Config, ranks: Ranks) -> None:
+    def __init__(self, target: float, cfg: EvaluationCfg, config: Config, ranks: Ranks, dump_dir: Path) -> None:
+        self._dump_dir = dump_dir
         self._target, self._cfg, self._config, self._ranks = target, cfg, config, ranks
         self._evaluator: Evaluator | None = None
 
@@ -64,6 +66,7 @@ class Goal:
         if self._evaluator is None:
             seed = derive_seed(self._config.resolved["seed"], "stop_at")
             self._evaluator = Evaluator(self._config, math.ceil(self._cfg.episodes / self._ranks.size), seed)
+            self._evaluator.env.guard.dump_dir = self._dump_dir
         env, rounds = self._evaluator.env, self._evaluator.rounds
         policy, steps_before = policy_factory(env), env.common_step_counter
         totals: Totals = {}

@@ -57,7 +57,7 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
         env.close()
 
         policy = partial(ActorPolicy, cfg=cfg.agent, weights=learner.actor.state_dict())
-        results = evaluate(config, policy, None, cfg.seed, watchers)
+        results = evaluate(config, policy, None, cfg.seed, watchers, dump_dir=folder / run_folder.FAULTS)
         run = {"task": task.name, "seed": cfg.seed, **progress.summary(cfg.stop_at)}
         return run_folder.write_summary(folder, run, results)
 
