@@ -29,6 +29,7 @@ _SIZES = {"plug": (2e-3, 0.3), "socket": (2e-3, 1.0)}  # of the longest side
 _DENSITY = 1200.0
 _LEAST_VOLUME = 1e-10
 _MOST_OPENING = 0.1
+_MOST_AREA = 200  # times the longest side squared. A cube has 6, and a dense heat sink about 60.
 _GRAZE = 2.5e-3  # An obstruction no wider than this is a flaw of the fit, not a wrong axis.
 _THROUGH = 2e-3
 _NEAR = 0.02  # An origin this close to the parts' bounds belongs to them.
@@ -136,6 +137,8 @@ def _read(source: Source, role: str, units: str) -> tuple[np.ndarray, np.ndarray
         )
     vertices = mesh.vertices * _UNITS[units]
     faces = triangulate(vertices, mesh.corners, mesh.sizes)
+    if np.linalg.norm(vector_areas(vertices[faces]), axis=1).sum() > _MOST_AREA * (size * _UNITS[units]) ** 2:
+        raise FileError(f"{path} is a tangle of crossing faces, not the surface of a part. Export it again.")
     if mesh.abrupt and is_cut_short(vertices - vertices[faces[0, 0]], faces):
         raise FileError(f"{path} is not a whole mesh: it ends early, with its surface open. Export or copy it again.")
     return vertices, faces

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_TRIANGLES_AT_ONCE = 4096
+_SAMPLES_AT_ONCE = 1_000_000
 _OFF_CENTRE = 0.4371  # Keeps the samples off the round numbers where CAD puts its edges.
 
 
@@ -32,8 +32,9 @@ def top(triangles: np.ndarray, grid: Grid) -> np.ndarray:
     """The height at which each line of the grid last meets the triangles (F, 3, 3), or -inf."""
     heights = np.full(grid.shape[0] * grid.shape[1], -np.inf)
     corners = np.dstack([(triangles[..., :2] - grid.first) / grid.cell, triangles[..., 2]])
-    for start in range(0, len(corners), _TRIANGLES_AT_ONCE):
-        rows, columns, z = _scan(corners[start : start + _TRIANGLES_AT_ONCE], grid.shape)
+    work = np.cumsum((np.ptp(np.clip(corners[..., :2], 0, grid.shape), axis=1) + 1).prod(axis=1))
+    for batch in np.split(corners, np.flatnonzero(np.diff(work // _SAMPLES_AT_ONCE)) + 1):
+        rows, columns, z = _scan(batch, grid.shape)
         np.maximum.at(heights, rows * grid.shape[1] + columns, z)
     return heights.reshape(grid.shape)
 

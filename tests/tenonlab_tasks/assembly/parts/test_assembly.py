@@ -117,6 +117,18 @@ def test_a_flat_part_is_refused(tmp_path):
         loaded(tmp_path, (np.eye(3) * 0.02, [[0, 1, 2], [2, 1, 0]]), peg_and_block()[1])
 
 
+def test_a_tube_without_its_end_faces_is_refused(tmp_path):
+    vertices, faces = arrays(rod(30, 0, 20) - rod(8.8, -1, 21))
+    with pytest.raises(FileError, match="encloses no solid"):
+        loaded(tmp_path, rod(8, 0, 40), (vertices, faces[np.ptp(vertices[faces][..., 2], axis=1) > 0]))
+
+
+def test_a_tangle_is_refused(tmp_path):
+    random = np.random.default_rng(0)
+    with pytest.raises(FileError, match="tangle"):
+        loaded(tmp_path, rod(8, 0, 40), (random.uniform(-0.02, 0.02, (500, 3)), random.integers(0, 500, (5000, 3))))
+
+
 def test_a_tight_plug_loads_with_a_warning(tmp_path, caplog):
     assembly = loaded(tmp_path, box(13.8, 8, 5, 50), peg_and_block()[1])
     assert assembly.obstruction == pytest.approx(0.5e-3, abs=0.1e-3)
