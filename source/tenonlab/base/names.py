@@ -13,11 +13,16 @@ T = TypeVar("T")
 _MOST_LISTED = 24
 
 
+def nearest(name: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
+    """The choice that `name` may be a typo of. `cutoff` is the least likeness, from 0 to 1."""
+    return next(iter(difflib.get_close_matches(str(name), [str(choice) for choice in choices], 1, cutoff)), None)
+
+
 def suggest(name: object, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to `name`, or lists the choices when none is near."""
     known = [str(choice) for choice in choices]
-    if near := difflib.get_close_matches(str(name), known, n=1):
-        return f"Did you mean '{near[0]}'?"
+    if near := nearest(name, known):
+        return f"Did you mean '{near}'?"
     if not known:
         return "There are none to choose from."
     return f"Choose from: {', '.join(known[:_MOST_LISTED])}{', ...' if len(known) > _MOST_LISTED else '.'}"

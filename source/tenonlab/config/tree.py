@@ -14,7 +14,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.files import check_version, read_text, write_text
-from tenonlab.base.names import suggest
+from tenonlab.base.names import nearest, suggest
 from tenonlab.config.overrides import Override, overrides_from, parse_overrides
 
 FORMAT_VERSION = 1
@@ -117,13 +117,17 @@ def _write(source: dict[str, Any], override: Override, new_terms: set[tuple[str,
 def _admit(siblings: dict[str, Any], override: Override, depth: int, new_terms: set[tuple[str, ...]]) -> None:
     """Refuse a new key, unless a schema will judge it when the env or the learner is built."""
     path, name = override.path[: depth + 1], override.path[depth]
-    holds_terms = "func" not in siblings and all(s is None or _is_term(s) for s in siblings.values())
-    if holds_terms and any(siblings.values()) and path not in new_terms:
-        raise BadKeyError(".".join(path), f"there is no such term. {suggest(name, siblings)} A new one needs `func`.")
-    judged_later = path[0] in _CHECKED_BY_SCHEMA or (path[0] == "agent" and override.adds)
-    removes_nothing = override.value is None and not override.adds and path == override.path
-    if depth == 0 or not judged_later or (removes_nothing and "func" not in siblings and path[-2] != "params"):
-        raise BadKeyError(".".join(path), f"unknown key. {suggest(name, siblings)}")
+    key, hint, whole = ".".join(path), suggest(name, siblings), path == override.path
+    if depth == 0 or not (path[0] in _CHECKED_BY_SCHEMA or (path[0] == "agent" and override.adds)):
+        raise BadKeyError(key, f"unknown key. {hint}")
+    # In a table of named things, the schema would take a mistyped name for a new one.
+    entries = [sibling for sibling in siblings.values() if sibling is not None]
+    if path in new_terms or not entries or (whole and isinstance(override.value, dict)):
+        return
+    if all(_is_term(entry) for entry in entries):
+        raise BadKeyError(key, f"there is no such term. {hint} A new one needs `func`.")
+    if override.text and all(isinstance(entry, dict) for entry in entries) and nearest(name, siblings, cutoff=0.8):
+        raise BadKeyError(key, f"unknown key. {hint} To add it, give all of it: +{key}={{...}}")
 
 
 def _is_term(node: Any) -> bool:

@@ -35,13 +35,6 @@ def quat_from_rotvec(rotvec: Tensor) -> Tensor:
     return torch.cat([half.cos(), 0.5 * torch.sinc(half / math.pi) * rotvec], dim=-1)
 
 
-def rotvec_from_quat(quat: Tensor) -> Tensor:
-    """Axis times angle, the short way round."""
-    w, vector = quat[..., :1], quat[..., 1:]
-    half = torch.atan2(vector.norm(dim=-1, keepdim=True), w.abs())
-    return torch.where(w < 0, -2.0, 2.0) * vector / torch.sinc(half / math.pi)
-
-
 def quat_from_yaw(yaw: Tensor) -> Tensor:
     half, zero = 0.5 * yaw, torch.zeros_like(yaw)
     return torch.stack([half.cos(), zero, zero, half.sin()], dim=-1)
