@@ -8,7 +8,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.manifest import CommandInfo, Manifest, read_manifest
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import CallCfg, convert
@@ -45,8 +45,11 @@ class PreTrainedPolicyAction(ActionTerm):
         trusted_modules: Sequence[str] = (),
     ) -> None:
         key = f"{env.state.key}.params.low_level"
-        path = find_policy(policy_path)
-        self.manifest = manifest = read_manifest(path)
+        try:
+            path = find_policy(policy_path)
+            self.manifest = manifest = read_manifest(path)
+        except FileError as error:  # With its key, the error names whichever setting the path came from.
+            raise BadKeyError(f"{env.state.key}.params.policy_path", str(error)) from None
         if manifest is not None:
             low_level_actions = low_level_actions or layout.actions_cfg(manifest, trusted_modules)
             low_level_observations = low_level_observations or layout.observations_cfg(manifest, trusted_modules)

@@ -28,7 +28,7 @@ def find_policy(name: str) -> Path:
             raise FileError(f"{path} holds no {TORCHSCRIPT_NAME}. {_cure(path / TORCHSCRIPT_NAME)}")
         path = found[0]
     if not path.is_file():
-        raise FileError(f"There is no policy at {path}. Set policy_path to a run folder or to its {TORCHSCRIPT_NAME}.")
+        raise FileError(f"There is no policy at {path}. Name a run folder or its {TORCHSCRIPT_NAME}.")
     if path.suffix.lower() == ".onnx":
         raise FileError(f"{path} is an ONNX file, and this needs TorchScript. {_cure(path)}")
     records = _intact_records(path)
@@ -55,10 +55,10 @@ def _cure(path: Path) -> str:
     for folder in list(path.parents)[:2]:
         for export in (folder / TORCHSCRIPT_NAME, folder / "exported" / TORCHSCRIPT_NAME):
             if export != path and export.is_file():
-                return f"Set policy_path={export}"
+                return f"Set this key to {export}"
         if (folder / "checkpoints").is_dir():
-            return f"A run exports when it ends: run `tenonlab train resume={folder}`, then set policy_path={folder}"
-    return f"Set policy_path to the {TORCHSCRIPT_NAME} that a run leaves in its folder, or to another TorchScript file."
+            return f"A run exports when it ends: run `tenonlab train resume={folder}`, then set this key to {folder}"
+    return f"Name the {TORCHSCRIPT_NAME} that a run leaves in its folder, or another TorchScript file."
 
 
 class Network:

@@ -102,7 +102,7 @@ def test_a_robot_whose_joints_come_in_another_order(run_folder, tmp_path):
 
 
 def test_other_servo_gains_give_a_warning(run_folder):
-    with pytest.warns(UserWarning, match="other servos: x had .*damping=2.0.*damping=3.0"):
+    with pytest.warns(UserWarning, match=r"other servos: x had .*damping=2.0.*damping=3.0"):
         make_high_level(run_folder, "robot.actuators.slides.damping=3").close()
 
 
@@ -132,14 +132,14 @@ class Smoother(nn.Module):
 
 def test_a_plain_file_takes_its_layout_from_the_config(tmp_path):
     path = plain(nn.Linear(14, 2), tmp_path)
-    with pytest.raises(ConfigError, match="no manifest.*Give low_level_decimation, low_level_actions and"):
+    with pytest.raises(ConfigError, match=r"no manifest.*Give low_level_decimation, low_level_actions and"):
         make_high_level(path)
     one_term = {"func": "tenonlab.mdp.JointEffortAction"}
     with make_high_level(path, **layout() | {"low_level_actions": one_term}) as env:
         assert env.single_action_space.high.tolist() == [1, 1, 1]
     with pytest.raises(ConfigError, match="observes no command"):
         make_high_level(path, **layout(f"{SEEN}.command=null"))
-    with pytest.raises(ConfigError, match="no command 'unseen'.*low_level_commands"):
+    with pytest.raises(ConfigError, match=r"no command 'unseen'.*low_level_commands"):
         make_high_level(path, **layout(f"{SEEN}.command.params.command_name=unseen"))
     with pytest.raises(ConfigError, match="low_level_decimation: must be above 0"):
         make_high_level(path, **layout() | {"low_level_decimation": 0})
@@ -158,9 +158,9 @@ def test_a_plain_file_that_does_not_fit(tmp_path):
 
 
 def test_missing_files(tmp_path):
-    with pytest.raises(FileError, match="There is no policy at .*absent"):
+    with pytest.raises(ConfigError, match=r"There is no policy at .*absent"):
         make_high_level(tmp_path / "absent")
-    with pytest.raises(FileError, match="holds no policy.pt"):
+    with pytest.raises(ConfigError, match=r"holds no policy.pt"):
         make_high_level(tmp_path)
 
 
@@ -171,7 +171,7 @@ def test_damaged_files(run_folder, tmp_path, damage):
     content[content.index(weights)] ^= 1
     spoilt = {"empty": b"", "cut": content[: len(content) // 2], "text": b"<html>404</html>"}.get(damage, content)
     (tmp_path / "policy.pt").write_bytes(spoilt)
-    with pytest.raises(FileError, match="is damaged.*Copy or export it again"):
+    with pytest.raises(ConfigError, match=r"is damaged.*Copy or export it again"):
         make_high_level(tmp_path)
 
 
@@ -179,14 +179,14 @@ def test_a_checkpoint_or_an_onnx_file_gets_the_exact_cure(run_folder, tmp_path):
     (tmp_path / "checkpoints").mkdir()
     torch.save({"actor_state_dict": {}}, checkpoint := tmp_path / "checkpoints" / "model_50.pt")
     for path in (checkpoint, checkpoint.parent, tmp_path):
-        with pytest.raises(FileError) as error:
+        with pytest.raises(ConfigError) as error:
             make_high_level(path)
-        assert f"`tenonlab train resume={tmp_path}`, then set policy_path={tmp_path}" in str(error.value)
+        assert f"`tenonlab train resume={tmp_path}`, then set this key to {tmp_path}" in str(error.value)
     shutil.copytree(run_folder, tmp_path, dirs_exist_ok=True)
     for path, kind in ((checkpoint, "a training checkpoint"), (tmp_path / "policy.onnx", "an ONNX file")):
-        with pytest.raises(FileError, match=kind) as error:
+        with pytest.raises(ConfigError, match=kind) as error:
             make_high_level(path)
-        make_high_level(str(error.value).partition("Set policy_path=")[2]).close()
+        make_high_level(str(error.value).partition("Set this key to ")[2]).close()
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_a_checkpoint_or_an_onnx_file_gets_the_exact_cure(run_folder, tmp_path):
     ],
 )
 def test_manifests_of_a_newer_release_or_with_wrong_entries(run_folder, tmp_path, change, message):
-    with pytest.raises(FileError, match=message):
+    with pytest.raises(ConfigError, match=message):
         make_high_level(with_manifest(run_folder, tmp_path, lambda manifest: manifest.update(change)))
 
 
