@@ -124,9 +124,9 @@ class ManagerBasedRLEnv(EnvBase):
         if self.sim.may_be_any(fresh):
             self._reset(fresh, log)
         if self.sim.may_be_any(moved := moved | fresh):
-            self.scene.forward(moved)
+            self._forward(moved)
         self.command_manager.advance(fresh, stepped=True)
-        self.observation_manager.advance(None if self.auto_reset else ~self.guard.faulted)
+        self.observation_manager.advance(~self.guard.faulted if self.sim.may_be_any(self.guard.faulted) else None)
         self._finish(log, stepped=True)
 
         obs, last_obs = self.observation_manager.latest(), self.observation_manager.latest()
@@ -151,9 +151,9 @@ class ManagerBasedRLEnv(EnvBase):
         log = Log()
         if self.sim.may_be_any(mask):
             self._reset(mask, log)
-            self.scene.forward(mask)
+            self._forward(mask)
             self.command_manager.advance(mask, stepped=False)
-            self.observation_manager.advance(mask)
+            self.observation_manager.advance(mask & ~self.guard.faulted)
             self._finish(log, stepped=False)
         return self.observation_manager.latest(), {"log": log}
 
@@ -176,9 +176,10 @@ class ManagerBasedRLEnv(EnvBase):
 
     def _reset(self, mask: Tensor, log: Log) -> None:
         self.rng.tick(mask)
-        if self.sim.may_be_any(sound := mask & ~self.guard.faulted):
-            self.curriculum_manager.compute(log, sound & self.termination_manager.dones)
+        sound = mask & ~self.guard.faulted
         self.guard.reset(mask)
+        if self.sim.may_be_any(sound):
+            self.curriculum_manager.compute(log, sound & self.termination_manager.dones)
         self.scene.reset(mask)
         self.event_manager.apply("reset", mask)
         for manager in (
@@ -187,6 +188,10 @@ class ManagerBasedRLEnv(EnvBase):
         ):
             manager.reset(mask)
         self.episode_length_buf.masked_fill_(mask, 0)
+
+    def _forward(self, mask: Tensor) -> None:
+        self.scene.forward(mask)
+        self.guard.check_engine()
 
     def _finish(self, log: Log, stepped: bool) -> None:
         if (faults := self.guard.commit(self.common_step_counter, stepped)) is not None:

@@ -101,4 +101,4 @@ class EnvBase(gym.Env):
 
 
 def _is_part(name: str) -> bool:
-    return name.endswith("_manager") or name in ("scene", "sim", "state", "rng")
+    return name.endswith("_manager") or name in ("scene", "sim", "state", "rng", "episode_length_buf")

@@ -78,7 +78,7 @@ def _lead_up(dump: "Dump") -> str:
 
 def _verdict(dump: "Dump", result: "Replay") -> str:
     count = dump.recording.since_snapshot
-    span = f"{count} step{'s' * (count != 1)}" if count else "the observation after reset()"
+    span = f"{count} step{'s' * (count != 1)}" if count else "a call of reset()"
     if result.is_exact(dump):
         lines = [f"Reproduced exactly, over {span}."]
     else:

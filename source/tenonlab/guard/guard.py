@@ -91,18 +91,22 @@ class Guard:
         """Fault the envs that have blown up, and put them at rest, so that terms read only good values."""
         if not self.enabled:
             return
-        sim, diverged = self._sim, None
-        if sim.may_be_any(sim.diverged):
-            diverged = self._watch_engine(torch.where(sim.diverged, torch.inf, 0.0))
-            sim.diverged.zero_()
-        bad = self._watch_results(torch.cat(self._results, dim=1))
-        if bad is not None or diverged is not None:
+        diverged = self.check_engine()
+        if self._watch_results(torch.cat(self._results, dim=1)) is not None or diverged:
             self._repair.physics(self.faulted)
 
+    def check_engine(self) -> bool:
+        """Fault the envs in which the engine met a bad value, and may have hidden it. False if there were none."""
+        if not self.enabled or not self._sim.may_be_any(self._sim.diverged):
+            return False
+        self._watch_engine(torch.where(self._sim.diverged, torch.inf, 0.0))
+        self._sim.diverged.zero_()
+        return True
+
     def reset(self, mask: Tensor) -> None:
-        """These envs begin a new episode. Call it before anything else of theirs is reset."""
-        if self.enabled and self._sim.may_be_any(healed := mask & self.faulted):
-            self._repair.terms(healed)
+        """These envs begin a new episode. Call it before any term hears of that, since terms read all envs."""
+        if self.enabled and self._sim.may_be_any(self.faulted):
+            self._repair.terms(self.faulted)
         self.faulted.masked_fill_(mask, False)
 
     def commit(self, step: int, stepped: bool) -> Tensor | None:
@@ -127,8 +131,9 @@ class Guard:
     def poll(self) -> list[Fault]:
         """Report what was latched since the last poll, and return it. Raises if the run must stop."""
         self.drain()
-        faults, self._unpolled, self._steps_since_poll = self._unpolled, [], 0
+        self._steps_since_poll = 0
         self._check_capacity()
+        faults, self._unpolled = self._unpolled, []
         if faults and not self._contains:
             raise FaultError(f"{faults[0]}. {self._reporter.advice(faults[0])}", faults[0])
         burst = max(_LEAST_BURST, self._sim.num_envs) if self.cfg.burst is None else self.cfg.burst

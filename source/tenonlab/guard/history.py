@@ -6,6 +6,7 @@ the action, the physics state and the few tensors that all envs share.
 """
 
 from collections.abc import Mapping
+from operator import attrgetter
 from typing import NamedTuple
 
 import torch
@@ -16,6 +17,7 @@ from tenonlab.guard.dump import Recording
 from tenonlab.sim.backend import Backend
 
 RECORDED_FIELDS = ("qpos", "qvel", "act", "ctrl", "mocap_pos", "mocap_quat", "qacc_warmstart")
+_VERSION = attrgetter("_version")
 
 
 class _Layout:
@@ -129,6 +131,7 @@ class History:
         own = {name: tensor for name, tensor in tensors.items() if self._state.is_per_env(tensor)}
         shared = {name: tensor for name, tensor in tensors.items() if name not in own}
         self._own, self._shared = list(own.values()), list(shared.values())
+        self._counted = [tensor for tensor in self._own if not tensor.is_inference()]
         return own, shared
 
     def _present_shapes(self) -> dict[str, tuple[torch.Size, torch.dtype]]:
@@ -136,7 +139,7 @@ class History:
 
     def _versions(self) -> list[int]:
         """Torch counts the writes to each tensor, on the host."""
-        return [len(self._sim.model_fields), *(tensor._version for tensor in self._own if not tensor.is_inference())]
+        return [len(self._sim.model_fields), *map(_VERSION, self._counted)]
 
 
 def env_tensors(sim: Backend, state: State) -> dict[str, Tensor]:

@@ -56,7 +56,7 @@ class Latch:
 
 
 class Watch:
-    """Checks rows that join several sources side by side, with one operation while all is well.
+    """Checks rows that join several sources side by side.
 
     `sizes` gives each source's width. None stands for a flag, which has one column and no value to report.
     """
@@ -70,9 +70,8 @@ class Watch:
 
     def __call__(self, rows: Tensor, mask: Tensor | None = None) -> Tensor | None:
         """Fault the envs of `mask` whose row holds a bad value, and return them. None means that there are none."""
-        sim, flat = self._latch.sim, (rows if rows.is_contiguous() else rows.T).reshape(-1)
-        # No entry is larger than the root of the sum of squares, and one NaN spoils the sum.
-        if not len(self._limits) or not sim.may_be_any(~(flat.dot(flat) <= self._least**2)):
+        sim = self._latch.sim
+        if not sim.may_exceed(rows, self._least) or not len(self._limits):
             return None
         bad, column = (~(rows.abs() <= self._limits)).max(dim=1)
         if mask is not None:

@@ -83,9 +83,9 @@ def replay(env: ManagerBasedRLEnv, dump: Dump) -> Replay:
     if not recording.since_snapshot:
         tensors["steps"].fill_(last_step)
         env.guard.faulted.zero_()
+        env.rng.tick(mask, -1)  # The snapshot followed the reset, whose draws are to be made again.
         tracer.begin(last_step, "after reset()")
-        env.observation_manager.advance(mask)
-        env.guard.commit(last_step, stepped=False)
+        env.reset(mask=mask)
 
     result.fault = next((fault for fault in _drain(env) if (fault.env, fault.step) == (index, last_step)), None)
     result.trail = tracer.trail

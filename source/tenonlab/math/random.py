@@ -49,8 +49,8 @@ class Random:
     def seed(self, seed: int, mask: Tensor) -> None:
         assign(self._counter, mask, column_keys(f"seed {seed}", len(mask), mask.device))
 
-    def tick(self, mask: Tensor | None = None) -> None:
-        self._counter.add_(_TICK if mask is None else mask * _TICK)
+    def tick(self, mask: Tensor | None = None, times: int = 1) -> None:
+        self._counter.add_(_TICK if mask is None else mask * _TICK, alpha=times)
 
     def enter(self, term: str) -> None:
         self._term, self._draws = term, 0

@@ -97,6 +97,10 @@ class Backend(ABC):
     def may_be_any(self, mask: Tensor) -> bool:
         """False only if `mask` is empty and that can be known without a host sync: a licence to skip masked work."""
 
+    def may_exceed(self, values: Tensor, limit: float) -> bool:
+        """The same licence: False only if no value is NaN or beyond ±`limit`, and that can be known without a sync."""
+        return True
+
     @abstractmethod
     def update_model(self, mask: Tensor) -> None:
         """Make these envs' writes to `model_field` tensors take effect, with the constants derived from masses."""

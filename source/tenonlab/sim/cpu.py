@@ -82,6 +82,11 @@ class CpuBackend(Backend):
     def may_be_any(self, mask: Tensor) -> bool:
         return bool(mask.numpy().any())
 
+    def may_exceed(self, values: Tensor, limit: float) -> bool:
+        # No entry is larger than the root of the sum of squares, and one NaN spoils the sum.
+        flat = (values if values.is_contiguous() else values.T).reshape(-1)
+        return not float(flat.dot(flat).numpy()) <= limit**2
+
     def update_model(self, mask: Tensor) -> None:
         ids = np.flatnonzero(mask.numpy())
         for name, values in self.model_fields.items():

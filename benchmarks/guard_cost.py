@@ -1,0 +1,70 @@
+"""What the guard adds to a step, history and polls included.
+
+    python -m benchmarks.guard_cost
+    python -m benchmarks.guard_cost velocity:4096 --overrides sim=warp
+
+One env has the guard on and one has it off. They get the same actions, so they do the same physics, and they take
+turns, so they meet the same load. A round lasts as long as the guard's history, so each holds one snapshot.
+"""
+
+import argparse
+import statistics
+import time
+
+from tenonlab_cli.main import prepare_process
+
+TARGET = 0.05
+ACTION_STD = 0.4
+
+
+def measure(task, num_envs, rounds, overrides):
+    """The seconds of a step in each round, with the guard off and on."""
+    import torch
+
+    import tenonlab
+
+    off, on = (tenonlab.make(task, num_envs, [*overrides, f"guard.mode={mode}"]) for mode in ("off", "contain"))
+    wait = torch.cuda.synchronize if on.device.type == "cuda" else lambda: None
+    steps, seconds = on.guard.cfg.history, {off: [], on: []}
+    torch.manual_seed(0)
+    with off, on, torch.inference_mode():
+        for _ in range(rounds + 1):
+            spent = dict.fromkeys(seconds, 0.0)
+            for step in range(steps):
+                action = ACTION_STD * torch.randn(on.action_space.shape, device=on.device)
+                for env in (off, on) if step % 2 else (on, off):
+                    start = time.perf_counter()
+                    env.step(action)
+                    if step == steps - 1:
+                        env.poll_finite_validation()
+                    wait()
+                    spent[env] += time.perf_counter() - start
+            for env, total in spent.items():
+                seconds[env].append(total / steps)
+        if on.device.type == "cpu" and (on.guard.faults or not torch.equal(on.sim.qpos, off.sim.qpos)):
+            raise SystemExit("The two envs did not do the same work.")
+    return seconds[off][1:], seconds[on][1:]  # The first round warms up.
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("cases", nargs="*", default=["velocity:512", "velocity:1024", "assembly:128"], metavar="TASK:N")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--overrides", nargs="*", default=[])
+    args = parser.parse_args()
+    prepare_process()
+
+    print(
+        f"| Task | Envs | Step, guard off (ms) | Guard on (ms) | Cost (target {TARGET:.0%}) | Quartiles of the rounds |"
+    )
+    print("| --- | ---: | ---: | ---: | ---: | ---: |")
+    for case in args.cases:
+        task, num_envs = case.split(":")
+        off, on = measure(task, int(num_envs), args.rounds, args.overrides)
+        low, cost, high = statistics.quantiles([b / a - 1 for a, b in zip(off, on, strict=True)], n=4)
+        times = " | ".join(f"{statistics.median(seconds) * 1e3:.2f}" for seconds in (off, on))
+        print(f"| {task} | {num_envs} | {times} | {cost:.1%} | {low:.1%} to {high:.1%} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
