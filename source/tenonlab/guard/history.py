@@ -90,7 +90,8 @@ class History:
         """Note the start of a step, and return the rows."""
         rows, shared = self._ring[self._recorded % self._depth]
         torch.cat([*self._flat_fields, action], dim=1, out=rows)
-        torch._foreach_copy_(shared, self._shared, non_blocking=True)
+        if shared:  # A lone env shares nothing.
+            torch._foreach_copy_(shared, self._shared, non_blocking=True)
         self._recorded += 1
         self._since_snapshot += 1
         return rows
