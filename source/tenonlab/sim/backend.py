@@ -131,7 +131,7 @@ class Backend(ABC):
 
     def model_default(self, name: str) -> Tensor:
         """A model field as it was compiled."""
-        known = [field for field in dir(self.model) if getattr(getattr(self.model, field), "dtype", None) == float]
+        known = [field for field in dir(self.model) if getattr(getattr(self.model, field), "dtype", None) == "f8"]
         if name not in known:
             raise ConfigError(f"the model has no real-valued field '{name}'. {suggest(name, known)}")
         return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
