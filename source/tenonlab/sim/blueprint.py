@@ -35,7 +35,7 @@ class Blueprint:
         ground.friction[0] = cfg.friction
 
     def add_entity(self, name: str, cfg: EntityCfg) -> None:
-        child = read_model(cfg.model)
+        child = read_model(cfg.model, cfg.self_collisions)
         roots = [body for body in child.worldbody.bodies if not body.mocap]
         if not roots:
             raise ConfigError(f"{cfg.model} holds no body. Name a model of a robot or an object.")
@@ -47,6 +47,9 @@ class Blueprint:
         if cfg.quat is not None:
             root.quat, root.alt.type = cfg.quat, mujoco.mjtOrientation.mjORIENTATION_QUAT
         _name_the_nameless(child)
+        if _floors(self.spec):
+            for floor in _floors(child):  # A second floor would double every contact with the ground.
+                floor.contype = floor.conaffinity = floor.rgba[3] = 0
         if cfg.gravity_compensation:
             _compensate_gravity(child)
         for group, actuator in cfg.actuators.items():
@@ -77,6 +80,13 @@ class Blueprint:
             return model if self.spec.memory == model.narena else self.spec.compile()
         except ValueError:
             raise BadKeyError("sim.memory", f"the scene does not even compile in it. Set it to {enough}.") from None
+
+
+def _floors(spec: mujoco.MjSpec) -> list[Any]:
+    """The level planes at height 0, such as the one that a model saved with its scene brings."""
+    planes = [geom for geom in spec.worldbody.geoms if geom.type == mujoco.mjtGeom.mjGEOM_PLANE]
+    upright = [geom for geom in planes if geom.alt.type == mujoco.mjtOrientation.mjORIENTATION_QUAT]
+    return [geom for geom in upright if geom.pos[2] == 0 and not geom.quat[1:3].any()]
 
 
 def _name_the_nameless(spec: mujoco.MjSpec) -> None:

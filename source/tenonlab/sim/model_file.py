@@ -2,11 +2,12 @@
 
 import logging
 import re
+from codecs import BOM_UTF8
 from functools import cache
+from itertools import combinations
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
+from xml.etree.ElementTree import Element, TreeBuilder, tostring
 from xml.parsers import expat
-from xml.sax.saxutils import quoteattr, unescape
 
 import mujoco
 
@@ -16,59 +17,88 @@ from tenonlab.sim.urdf import read_urdf
 
 _DECLARATION = re.compile(r"<\?xml\s.*?\?>", re.DOTALL)
 _COMMENT = re.compile(r"<!--.*?-->", re.DOTALL)
-_INCLUDE = re.compile(r"""(<include\s+file\s*=\s*)(["'])(.*?)\2""")
 
 
-def read_model(name: str) -> mujoco.MjSpec:
+def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
+    """Unless told, a URDF's links pass through each other, because it has no way to exempt those that overlap."""
     path = locate(name).absolute()
     if not path.is_file():
         raise FileError(f"There is no model file {path}. Name an MJCF or URDF file.")
-    text = _plain_xml(read_text(path))
-    root = _parse(text, path)
+    root = _parse(path)
     try:
         if root.tag == "robot":
             spec, repairs = read_urdf(root, path.parent)
             if repairs:
-                notify(f"Repaired {path} in memory, leaving the file as it is:" + "".join(f"\n- {r}" for r in repairs))
+                _notify(f"Repaired {path} in memory, leaving the file as it is:" + "".join(f"\n- {r}" for r in repairs))
         elif root.tag == "mujoco":
-            spec = _read_mjcf(text, path)
+            spec = _read_mjcf(root, path)
         else:
             raise FileError(f"it begins with <{root.tag}>. Name an MJCF (<mujoco>) or a URDF (<robot>) file.")
     except ValueError as error:
         raise FileError(f"{path} cannot be used: {str(error).strip()}") from None
     spec.compiler.fusestatic = False  # Terms select bodies such as feet by name.
+    if not (root.tag == "mujoco" if self_collisions is None else self_collisions):
+        _exclude_self_collisions(spec)
     return spec
 
 
 @cache
-def notify(message: str) -> None:
+def _notify(message: str) -> None:
     """Tell the user of a change to a model once, though a run builds its env several times."""
     logging.getLogger("tenonlab").warning(message)
 
 
+def _exclude_self_collisions(spec: mujoco.MjSpec) -> None:
+    solid = []
+    for index, body in enumerate(spec.bodies):
+        if index and any(geom.contype or geom.conaffinity for geom in body.geoms):
+            body.name = body.name or f"body{index}"
+            solid.append(body.name)
+    for first, second in combinations(solid, 2):
+        spec.add_exclude(bodyname1=first, bodyname2=second)
+
+
 def _plain_xml(text: str) -> str:
-    """Without the declaration and the comments, where robot files commonly break XML's rules. Lines keep their numbers."""
+    """Without the declaration and the comments, where files often break XML's rules. Lines keep their numbers."""
     for pattern in (_COMMENT, _DECLARATION):
         text = pattern.sub(lambda found: "\n" * found[0].count("\n"), text)
     return text.rstrip("\0\x1a")
 
 
-def _parse(text: str, path: Path) -> Element:
+def _parse(path: Path) -> Element:
     """Parse without namespaces, since many a URDF has Gazebo tags with a prefix that it never declares."""
     builder, parser = TreeBuilder(), expat.ParserCreate()
     parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
     try:
-        parser.Parse(text, True)
+        parser.Parse(_plain_xml(read_text(path)), True)
     except expat.ExpatError as error:
         raise FileError(f"{path} is not valid XML: {error}. Name an MJCF or URDF file, or mend this one.") from None
     return builder.close()
 
 
-def _read_mjcf(text: str, path: Path) -> mujoco.MjSpec:
-    if path.suffix == ".xml" and b"\0" not in path.read_bytes() and path.read_bytes().isascii():
+def _read_mjcf(root: Element, path: Path) -> mujoco.MjSpec:
+    if path.suffix == ".xml" and read_text(path).encode() == path.read_bytes().removeprefix(BOM_UTF8):
         return mujoco.MjSpec.from_file(str(path))
-    # MuJoCo opens only UTF-8, under that suffix. Given text, it must be told where the file's companions lie.
-    text = _INCLUDE.sub(lambda found: found[1] + quoteattr(str(path.parent / unescape(found[3]))), text)
-    spec = mujoco.MjSpec.from_string(text)
+    # MuJoCo opens only UTF-8, under that suffix. Given text instead, it would not find the file's companions.
+    _inline_includes(root, [path])
+    for model in root.iterfind("asset/model[@file]"):
+        model.set("file", str(path.parent / model.attrib["file"]))
+    spec = mujoco.MjSpec.from_string(tostring(root, encoding="unicode"))
     spec.modelfiledir = f"{path.parent.as_posix()}/"
     return spec
+
+
+def _inline_includes(parent: Element, files: list[Path]) -> None:
+    """`files` leads from the main file to the one that holds `parent`. A name counts from the first, else the last."""
+    children = []
+    for child in parent:
+        if child.tag != "include":
+            _inline_includes(child, files)
+            children.append(child)
+            continue
+        near, far = ((file.parent / child.get("file", "")).resolve() for file in (files[0], files[-1]))
+        if (path := near if near.is_file() else far) in files:
+            raise FileError(f"{path} includes itself. Remove that <include>.")
+        _inline_includes(included := _parse(path), [*files, path])
+        children += included
+    parent[:] = children

@@ -56,7 +56,7 @@ def _refuse_xacro(robot: Element) -> None:
 
 
 def _repair_numbers(robot: Element) -> list[str]:
-    """CAD exporters write numbers in the user's locale. Spaces part a vector's entries, so `0,1 0 2,5` is not in doubt."""
+    """CAD exporters follow the user's locale. Spaces part a vector's entries, so `0,1 0 2,5` is not in doubt."""
     count = 0
     for element in robot.iter():
         for name, value in element.items():
