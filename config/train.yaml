@@ -14,3 +14,4 @@ run_dir: null     # null: a new folder under runs/
 resume: null      # a run folder to continue
 checkpoint: null  # a run folder or checkpoint whose weights a new run starts from
 init_at_random_ep_len: true
+profile: false    # time physics, each manager and each term

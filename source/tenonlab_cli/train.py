@@ -12,6 +12,7 @@ _HELP = """usage: tenonlab train [task=NAME] [key=value ...] [--multirun]
   run_dir=DIR        where the run goes (default: a new folder under runs/)
   resume=DIR         continue a run exactly; it needs no other argument
   checkpoint=DIR     start a new run from another's weights and config
+  profile=true       show where the time goes, term by term
   key=value          any other key of a run's config.yaml; null removes a term
   --multirun, -m     one run for each combination of key=a,b
 

@@ -16,6 +16,7 @@ from tenonlab_rl.checkpoint import write_checkpoint
 from tenonlab_rl.evaluation import METRIC_PREFIX
 from tenonlab_rl.learner import EPISODE_LENGTH, REWARD, Learner
 from tenonlab_rl.policy import ActorPolicy
+from tenonlab_rl.profiling import TrainingProfile
 from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.reporting import Display, Totals, means, open_writer, pooled
 from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
@@ -73,6 +74,7 @@ class Loop:
         self._shown["reward"] = REWARD
         self._curves = [REWARD, EPISODE_LENGTH, self._headline]
         self._speeds: deque[float] = deque(maxlen=10)
+        self._profile = TrainingProfile(learner, folder / "profile.txt") if cfg.profile and ranks.leads else None
 
     def run(self) -> None:
         progress, cfg = self._progress, self._cfg
@@ -91,7 +93,10 @@ class Loop:
                 self._display = stack.enter_context(Display(name, progress.iterations, cfg.max_iterations))
             while not self._finished:
                 started = time.perf_counter()
-                self._iterate()
+                if self._profile:
+                    self._profile.run(self._iterate)
+                else:
+                    self._iterate()
                 self._check_goal()
                 progress.train_seconds += time.perf_counter() - started
                 received = [number for numbers in self._ranks.gather(list(signals)) for number in numbers]
@@ -161,6 +166,8 @@ class Loop:
             progress.next_check = progress.env_steps + wait
 
     def _save(self) -> None:
+        if self._profile:
+            self._profile.report()
         states = self._ranks.gather(self._learner.rank_state())
         if self._ranks.leads:
             contents = self._learner.ppo.save() | {"progress": vars(self._progress), "ranks": states}
