@@ -14,7 +14,7 @@ task:
   name: assembly
   gym_id: Tenon-Assembly-Franka-v0
   protocol: standard
-  turns_per_second: 1.5  # of the actor's clock, and of the spiral
+  turns_per_second: 1.75  # of the actor's clock, and of the spiral
 
   scene:
     components:
@@ -67,13 +67,15 @@ task:
     overrides: [task.terminations.settled=null]
     baselines:
       scripted:
-        func: tenonlab_tasks.assembly.scripted.SpiralSearch
+        func: tenonlab_tasks.assembly.spiral.SpiralSearch
         params:
           turns_per_second: ${task.turns_per_second}
-          reach: 0.0016
-          slack: 0.0005
-          press: 0.002
-          gain: 1.0
+          radius: [0.0003, 0.0033]
+          sweep_seconds: 2.0
+          press: 0.0025
+          gain: 1.4
+          lean_degrees: 1.3
+          twist_degrees: 0.5
         report: [seated]
 
 agent:

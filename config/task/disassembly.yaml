@@ -33,7 +33,7 @@ task:
     headline: extracted
     baselines:
       scripted:
-        func: tenonlab_tasks.assembly.scripted.PullOut
+        func: tenonlab_tasks.assembly.pull_out.PullOut
         params: {rise: [0.008, 0.025], spread: 0.015, turn_degrees: 2.0}
         report: [extracted]
 

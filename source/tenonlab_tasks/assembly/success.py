@@ -62,6 +62,10 @@ def contact_force(env: ManagerBasedRLEnv) -> Tensor:
     return env.scene["parts"].wrench[:, :3].norm(dim=1)
 
 
-def settled(env: ManagerBasedRLEnv, mean_seconds: float) -> Tensor:
-    """Cut a seated episode short after a random time, so that training spends its steps on the search."""
-    return seated(env) & (env.rng.uniform(0.0, mean_seconds) < env.step_dt)
+def settled(env: ManagerBasedRLEnv, mean_seconds: float, spare_every: int = 8) -> Tensor:
+    """Cut a seated episode short after a random time, so that training spends its steps on the search.
+
+    Some envs are spared, for the policy must also learn to stay seated to the end.
+    """
+    spared = torch.arange(1, env.num_envs + 1, device=env.device) % spare_every == 0
+    return seated(env) & (env.rng.uniform(0.0, mean_seconds) < env.step_dt) & ~spared
