@@ -47,6 +47,8 @@ class Blueprint:
         if cfg.quat is not None:
             root.quat, root.alt.type = cfg.quat, mujoco.mjtOrientation.mjORIENTATION_QUAT
         _name_the_nameless(child)
+        for body in child.bodies[1:]:
+            body.simple = False  # MuJoCo's short cut would forbid moving its centre of mass later.
         if _floors(self.spec):
             for floor in _floors(child):  # A second floor would double every contact with the ground.
                 floor.contype = floor.conaffinity = floor.rgba[3] = 0
