@@ -5,6 +5,7 @@ reproduce it. Snapshots are taken every `depth` steps, and after any write from 
 the action, the physics state and the few tensors that all envs share.
 """
 
+from collections import deque
 from collections.abc import Mapping
 from operator import attrgetter
 from typing import NamedTuple
@@ -41,6 +42,7 @@ class _Moment(NamedTuple):
     recorded: int
     """Steps recorded in all."""
     since_snapshot: int
+    on_host: tuple[dict[str, Tensor], ...]
 
 
 class History:
@@ -71,6 +73,7 @@ class History:
         self._frozen_shared = zeros(slots + 1, *self._shared_rows.shape)
         self._frozen_moment = zeros(slots + 1, dtype=torch.long)
         self._moments: list[_Moment] = []
+        self._host_past: deque[dict[str, Tensor]] = deque(maxlen=depth)
         self._recorded, self._since_snapshot = 0, 0
         self._versions_at_rest: list[int] = []
 
@@ -83,7 +86,7 @@ class History:
 
     def snapshot(self) -> None:
         self._bind()  # A term that was built again has new tensors under the old names.
-        torch._foreach_copy_(self._snapshot_views, self._own, non_blocking=True)
+        torch._foreach_copy_(self._snapshot_views, self._own)
         self._since_snapshot = 0
 
     def record(self, action: Tensor) -> Tensor:
@@ -91,7 +94,8 @@ class History:
         rows, shared = self._ring[self._recorded % self._depth]
         torch.cat([*self._flat_fields, action], dim=1, out=rows)
         if shared:  # A lone env shares nothing.
-            torch._foreach_copy_(shared, self._shared, non_blocking=True)
+            torch._foreach_copy_(shared, self._shared)
+        self._host_past.append({name: tensor.clone() for name, tensor in self._on_host.items()})
         self._recorded += 1
         self._since_snapshot += 1
         return rows
@@ -108,7 +112,7 @@ class History:
         self._frozen_rows.index_copy_(1, slots, self._rows.index_select(1, envs))
         self._frozen_shared.index_copy_(0, slots, self._shared_rows.expand(len(slots), -1, -1))
         self._frozen_moment.index_fill_(0, slots, len(self._moments))
-        self._moments.append(_Moment(self._recorded, self._since_snapshot))
+        self._moments.append(_Moment(self._recorded, self._since_snapshot, tuple(self._host_past)))
 
     def thaw(self, count: int) -> list[Recording]:
         """The pasts of the first of `count` queued faults. Their slots are then free."""
@@ -117,18 +121,22 @@ class History:
         return recordings
 
     def _recording(self, slot: int) -> Recording:
-        recorded, since_snapshot = self._moments[int(self._frozen_moment[slot])]
+        recorded, since_snapshot, on_host = self._moments[int(self._frozen_moment[slot])]
         order = [step % self._depth for step in range(max(0, recorded - self._depth), recorded)]
         columns = self._frozen_rows[order, slot].cpu().split(list(self.sizes.values()), dim=1)
+        shared = self._shared_layout.views(self._frozen_shared[slot, order].cpu())
+        shared |= {name: torch.stack([past[name] for past in on_host]) for name in self._on_host if on_host}
         return Recording(
             snapshot=self._own_layout.views(self._frozen_snapshots[slot].cpu().clone()),
             recent=dict(zip(self.sizes, columns, strict=True)),
-            shared=self._shared_layout.views(self._frozen_shared[slot, order].cpu()),
+            shared=shared,
             since_snapshot=since_snapshot,
         )
 
     def _bind(self) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         tensors = env_tensors(self._sim, self._state)
+        # Counters that live on the host keep their past there: a copy to a GPU would wait for it.
+        self._on_host = {name: tensors.pop(name) for name in [*tensors] if tensors[name].device != self._sim.device}
         own = {name: tensor for name, tensor in tensors.items() if self._state.is_per_env(tensor)}
         shared = {name: tensor for name, tensor in tensors.items() if name not in own}
         self._own, self._shared = list(own.values()), list(shared.values())
