@@ -7,6 +7,18 @@ import numpy as np
 import trimesh
 
 from tenonlab.base.kernels import Launch, cpu_count, wp
+from tenonlab.sim.contact.lanes import (
+    LANES,
+    Integers,
+    Numbers,
+    Vectors,
+    if_positive,
+    larger,
+    mix,
+    roots,
+    smaller,
+    stack,
+)
 
 wp.set_module_options({"enable_backward": False})
 
@@ -18,6 +30,7 @@ _SIDE = _SPLIT + 1
 _BRICK = _SIDE**3
 _QUANTUM = 1e-4  # cells per unit of a brick's int16
 _BAND = 1.15  # cells from its centre to the surface within which a cell may get a brick: half a diagonal and a bit
+_POSITIVE = 0x7FFFFFFF  # Masking an index with this spares Warp its test for a negative one.
 _FLAT = 0.004  # cells of error that the coarse grid may make there
 
 
@@ -25,7 +38,8 @@ _FLAT = 0.004  # cells of error that the coarse grid may make there
 class Field:
     origin: np.ndarray  # (3,) position of the first node
     cell: np.ndarray  # () distance between nodes
-    coarse: np.ndarray  # (X, Y, Z) float32 distances, in cells
+    quantum: np.ndarray  # () cells per unit of `coarse`
+    coarse: np.ndarray  # (X, Y, Z) int16
     brick_of_cell: np.ndarray  # (X, Y, Z) int32, -1 for none
     bricks: np.ndarray  # (B, 125) int16
 
@@ -36,36 +50,43 @@ class Grid:
 
     origin: wp.vec3
     cell: float
+    quantum: float
     per_metre: float
     last: wp.vec3  # just short of the last node
     stride_x: int
     stride_y: int
-    start: int
+    first_cell: int
+    first_value: int
 
 
 @wp.struct
 class Fields:
     """Any number of fields, end to end."""
 
-    coarse: wp.array[float]
-    brick_of_cell: wp.array[int]
-    bricks: wp.array[wp.int16]
+    values: wp.array[
+        wp.vec2s
+    ]  # each field's coarse grid, then its bricks; an entry overlaps the next, its neighbour in z
+    flat: wp.array[wp.int16]  # owns that memory
+    brick_of_cell: wp.array[int]  # where in `values` a cell's brick starts, or -1
 
 
 def pack_fields(fields: Sequence[Field], device: str) -> tuple[Fields, list[Grid]]:
-    grids, tables, nodes, bricks = [], [], 0, 0
+    grids, tables, cells, values = [], [], 0, 0
     for field in fields:
         grid, shape = Grid(), field.coarse.shape
-        grid.origin, grid.cell, grid.per_metre = wp.vec3(*field.origin), float(field.cell), 1 / float(field.cell)
-        grid.last = wp.vec3(*(np.array(shape) - 1.001))
-        grid.stride_x, grid.stride_y, grid.start = shape[1] * shape[2], shape[2], nodes
+        grid.origin, grid.last = wp.vec3(*field.origin), wp.vec3(*(np.array(shape) - 1.001))
+        grid.cell, grid.per_metre, grid.quantum = float(field.cell), 1 / float(field.cell), float(field.quantum)
+        grid.stride_x, grid.stride_y = shape[1] * shape[2], shape[2]
+        grid.first_cell, grid.first_value = cells, values
         grids.append(grid)
-        tables.append(np.where(field.brick_of_cell < 0, -1, field.brick_of_cell + bricks).ravel())
-        nodes, bricks = nodes + field.coarse.size, bricks + len(field.bricks)
+        cells, values = cells + field.coarse.size, values + field.coarse.size
+        tables.append(np.where(field.brick_of_cell < 0, -1, values + _BRICK * field.brick_of_cell).ravel())
+        values += field.bricks.size
     packed = Fields()
-    packed.coarse = to_device([field.coarse.ravel() for field in fields], wp.float32, device)
+    flat = to_device([part.ravel() for f in fields for part in (f.coarse, f.bricks)], wp.int16, device)
+    packed.flat = flat
+    packed.values = wp.array(ptr=flat.ptr, dtype=wp.vec2s, shape=len(flat) - 1, strides=(2,), device=device)
     packed.brick_of_cell = to_device(tables, wp.int32, device)
-    packed.bricks = to_device([field.bricks.ravel() for field in fields], wp.int16, device)
     return packed, grids
 
 
@@ -74,67 +95,64 @@ def to_device(pieces: Sequence[np.ndarray], dtype: type, device: str) -> wp.arra
 
 
 @wp.func
-def _interpolate(low: wp.vec4, high: wp.vec4, at: wp.vec3):  # type: ignore[no-untyped-def]
-    """Value and gradient in a unit cube, from its corners at x = 0 and x = 1, each in the order yz = 00, 01, 10, 11."""
-    along_x = high - low
-    face = low + along_x * at[0]
-    near, far = wp.lerp(face[0], face[1], at[2]), wp.lerp(face[2], face[3], at[2])
-    gradient = wp.vec3(
-        wp.lerp(wp.lerp(along_x[0], along_x[1], at[2]), wp.lerp(along_x[2], along_x[3], at[2]), at[1]),
-        far - near,
-        wp.lerp(face[1] - face[0], face[3] - face[2], at[1]),
-    )
-    return wp.lerp(near, far, at[1]), gradient
+def _locate(grid: Grid, points: Vectors, axis: int):
+    """Along one axis: the cell, the place within it, and how far outside the grid. A NaN lands in the first cell."""
+    free = (points[axis] - Numbers(grid.origin[axis])) * grid.per_metre
+    at = smaller(larger(free, Numbers()), Numbers(grid.last[axis]))
+    cell = Integers(at)
+    return cell, at - Numbers(cell), wp.abs(free - at)
 
 
 @wp.func
-def _coarse_face(values: wp.array[float], node: int, stride: int) -> wp.vec4:
-    return wp.vec4(values[node], values[node + 1], values[node + stride], values[node + stride + 1])
+def _edge(fields: Fields, nodes: Integers, along: Numbers):
+    """The value part of the way from each node to its neighbour in z, and the slope."""
+    low, high = Integers(), Integers()
+    for lane in range(LANES):
+        both = fields.values[nodes[lane] & _POSITIVE]
+        low[lane] = int(both[0])
+        high[lane] = int(both[1])
+    slope = Numbers(high - low)
+    return Numbers(low) + wp.cw_mul(slope, along), slope
 
 
 @wp.func
-def _fine_face(values: wp.array[wp.int16], node: int) -> wp.vec4:
-    return wp.vec4(
-        float(values[node]), float(values[node + 1]), float(values[node + _SIDE]), float(values[node + _SIDE + 1])
-    )
+def field_distances(fields: Fields, grid: Grid, points: Vectors):
+    """Signed distances, and the directions in which they grow (not of unit length)."""
+    cell_x, x, beyond_x = _locate(grid, points, 0)
+    cell_y, y, beyond_y = _locate(grid, points, 1)
+    cell_z, z, beyond_z = _locate(grid, points, 2)
+    cells = cell_x * grid.stride_x + cell_y * grid.stride_y + cell_z
 
+    # A brick and the coarse grid go through the same arithmetic, with other strides.
+    nodes, stride_x, stride_y, split = Integers(), Integers(), Integers(), Numbers()
+    for lane in range(LANES):
+        nodes[lane] = fields.brick_of_cell[(grid.first_cell + cells[lane]) & _POSITIVE]
+    for lane in range(LANES):
+        fine = nodes[lane] >= 0
+        nodes[lane] = wp.where(fine, nodes[lane], grid.first_value + cells[lane])
+        stride_x[lane] = wp.where(fine, _SIDE * _SIDE, grid.stride_x)
+        stride_y[lane] = wp.where(fine, _SIDE, grid.stride_y)
+        split[lane] = wp.where(fine, float(_SPLIT), 1.0)
+    x, y, z = wp.cw_mul(x, split), wp.cw_mul(y, split), wp.cw_mul(z, split)
+    i, j, k = Integers(x), Integers(y), Integers(z)
+    x, y, z = x - Numbers(i), y - Numbers(j), z - Numbers(k)
+    nodes += (i * _SIDE + j) * _SIDE + k
 
-@wp.func
-def _within(value: float, last: float) -> float:
-    """Clamp to [0, last], NaN included: the result becomes an index."""
-    return wp.where(value > 0.0, wp.where(value < last, value, last), 0.0)
+    at_00, slope_00 = _edge(fields, nodes, z)
+    at_01, slope_01 = _edge(fields, nodes + stride_y, z)
+    at_10, slope_10 = _edge(fields, nodes + stride_x, z)
+    at_11, slope_11 = _edge(fields, nodes + stride_x + stride_y, z)
+    near, far = mix(at_00, at_01, y), mix(at_10, at_11, y)
+    slope_z = mix(mix(slope_00, slope_01, y), mix(slope_10, slope_11, y), x)
+    gradients = stack(far - near, mix(at_01 - at_00, at_11 - at_10, x), slope_z)
+    within = wp.cw_mul(mix(near, far, x), if_positive(split - Numbers(1.0), Numbers(_QUANTUM), Numbers(grid.quantum)))
 
-
-@wp.func
-def field_distance(fields: Fields, grid: Grid, point: wp.vec3):  # type: ignore[no-untyped-def]
-    """Signed distance at `point`, and the direction in which it grows (not of unit length)."""
-    free = (point - grid.origin) * grid.per_metre
-    at = wp.vec3(_within(free[0], grid.last[0]), _within(free[1], grid.last[1]), _within(free[2], grid.last[2]))
-    x, y, z = int(at[0]), int(at[1]), int(at[2])
-    inside = at - wp.vec3(float(x), float(y), float(z))
-    node = grid.start + x * grid.stride_x + y * grid.stride_y + z
-    brick = fields.brick_of_cell[node]
-    if brick >= 0:
-        fine = inside * float(_SPLIT)
-        i, j, k = int(fine[0]), int(fine[1]), int(fine[2])
-        first = brick * _BRICK + (i * _SIDE + j) * _SIDE + k
-        quanta, slope = _interpolate(
-            _fine_face(fields.bricks, first),
-            _fine_face(fields.bricks, first + _SIDE * _SIDE),
-            fine - wp.vec3(float(i), float(j), float(k)),
-        )
-        return quanta * (_QUANTUM * grid.cell), slope
-    cells, gradient = _interpolate(
-        _coarse_face(fields.coarse, node, grid.stride_y),
-        _coarse_face(fields.coarse, node + grid.stride_x, grid.stride_y),
-        inside,
-    )
-    beyond = wp.abs(free - at)
-    steps = beyond[0] + beyond[1] + beyond[2]
-    if steps > 0.0:
-        # A lower bound, exact straight off the mesh's extremes: the mesh lies at least _BORDER inside each face.
-        cells = wp.sqrt(cells * cells + wp.length_sq(beyond) + 2.0 * float(_BORDER) * steps)
-    return cells * grid.cell, gradient
+    # Outside the grid: a lower bound, exact straight off the mesh's extremes, which are _BORDER from the grid's faces.
+    extra = Numbers()
+    extra += wp.cw_mul(beyond_x, beyond_x + Numbers(2.0 * float(_BORDER)))
+    extra += wp.cw_mul(beyond_y, beyond_y + Numbers(2.0 * float(_BORDER)))
+    extra += wp.cw_mul(beyond_z, beyond_z + Numbers(2.0 * float(_BORDER)))
+    return if_positive(extra, roots(wp.cw_mul(within, within) + extra), within) * grid.cell, gradients
 
 
 @wp.func
@@ -223,4 +241,7 @@ def bake_field(mesh: trimesh.Trimesh, advance: Callable[[float], None]) -> Field
     brick_of_cell = np.full(shape, -1, np.int32)
     brick_of_cell[tuple(cells.T)] = np.arange(len(cells))
     bricks = np.round(measure(_measure_bricks, cells, 0.55, (_BRICK,)) / _QUANTUM).astype(np.int16)
-    return Field(origin, np.array(cell), coarse, brick_of_cell, bricks)
+    quantum = np.abs(coarse).max() / 32_000
+    return Field(
+        origin, np.array(cell), np.array(quantum), np.round(coarse / quantum).astype(np.int16), brick_of_cell, bricks
+    )

@@ -6,6 +6,7 @@ import numpy as np
 
 from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.field import Fields, Grid, pack_fields, to_device
+from tenonlab.sim.contact.lanes import Numbers, Vectors
 from tenonlab.sim.contact.shape import PartPair
 from tenonlab.sim.contact.surface import box_points, point_tree
 
@@ -18,20 +19,24 @@ class Box:
 
 @wp.struct
 class Pair:
-    """Where one pair's data lie in `Geometry`. Each range is (first, one past the last)."""
+    """Where one pair's data lie in `Geometry`."""
 
     held: Grid
     fixed: Grid
-    held_nodes: wp.vec2i  # the held mesh's tree, then that of its boxes
-    fixed_nodes: wp.vec2i
-    boxes: wp.vec2i
+    held_root: int
+    gripper_root: int
+    fixed_root: int
+    first_box: int
+    boxes: int
 
 
 @wp.struct
 class Geometry:
     fields: Fields
-    spheres: wp.array[wp.vec4]
-    sizes: wp.array[int]
+    centres: wp.array[Vectors]
+    radii: wp.array[Numbers]
+    normals: wp.array[Vectors]
+    children: wp.array[int]
     boxes: wp.array[Box]
     pairs: wp.array[Pair]
     pair_of_world: wp.array[int]
@@ -44,18 +49,18 @@ def pack(pairs: Sequence[PartPair], pair_of_world: np.ndarray, device: str) -> G
     trees, entries, nodes = [], [], 0
     boxes: list[Box] = []
     for pair in pairs:
-        own = [pair.held.points, point_tree(box_points(pair.held_boxes)), pair.fixed.points]
-        ends = (nodes + np.cumsum([len(tree.sizes) for tree in own])).tolist()
+        own = [pair.held.points, point_tree(*box_points(pair.held_boxes)), pair.fixed.points]
+        ends = (nodes + np.cumsum([len(tree.children) for tree in own])).tolist()
         entry = Pair()
         entry.held, entry.fixed = grids[shapes.index(pair.held)], grids[shapes.index(pair.fixed)]
-        entry.held_nodes, entry.fixed_nodes = wp.vec2i(nodes, ends[1]), wp.vec2i(ends[1], ends[2])
-        entry.boxes = wp.vec2i(len(boxes), len(boxes) + len(pair.held_boxes))
+        entry.held_root, entry.gripper_root, entry.fixed_root = nodes, ends[0], ends[1]
+        entry.first_box, entry.boxes = len(boxes), len(pair.held_boxes)
         entries.append(entry)
         boxes += [_box(row) for row in pair.held_boxes]
         trees += own
         nodes = ends[2]
-    geometry.spheres = to_device([tree.spheres for tree in trees], wp.vec4, device)
-    geometry.sizes = to_device([tree.sizes for tree in trees], wp.int32, device)
+    for name, dtype in (("centres", Vectors), ("radii", Numbers), ("normals", Vectors), ("children", wp.int32)):
+        setattr(geometry, name, to_device([getattr(tree, name) for tree in trees], dtype, device))
     geometry.boxes = wp.array(boxes or [Box()], dtype=Box, device=device)
     geometry.pairs = wp.array(entries, dtype=Pair, device=device)
     geometry.pair_of_world = wp.array(pair_of_world, dtype=wp.int32, device=device)

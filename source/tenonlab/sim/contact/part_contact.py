@@ -8,8 +8,9 @@ import numpy as np
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.kernels import Launch, wp
-from tenonlab.sim.contact.field import field_distance
+from tenonlab.sim.contact.field import field_distances
 from tenonlab.sim.contact.geometry import Geometry, pack
+from tenonlab.sim.contact.lanes import KERNEL_OPTIONS, LANES, Vectors
 from tenonlab.sim.contact.proxies import PROXIES, RADIUS, Spheres, place_proxies
 from tenonlab.sim.contact.search import MOST_CANDIDATES, Candidate, Motion, find_candidates
 from tenonlab.sim.contact.shape import PartPair
@@ -18,7 +19,7 @@ from tenonlab.sim.kinematics import Link, chain, chain_motion, read_pose
 if TYPE_CHECKING:
     import torch
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _STATE = ("body_pos", "body_quat", "qpos", "qvel", "mocap_pos", "mocap_quat", "geom_pos")
 _SANE = 1.0e3  # m or rad, of offset or of travel in a substep; beyond it the state has blown up
@@ -45,7 +46,7 @@ class _Scene:
     friction: float
 
 
-@wp.kernel(module="unique", enable_backward=False)
+@wp.kernel(module="unique", module_options=KERNEL_OPTIONS)
 def _update(  # type: ignore[no-untyped-def]
     first: int,
     stride: int,
@@ -82,9 +83,15 @@ def _update(  # type: ignore[no-untyped-def]
 def _held_distances(first: int, stride: int, geometry: Geometry, points: wp.array2d[wp.vec3], out: wp.array2d[float]):  # type: ignore[no-untyped-def]
     world = first + stride * wp.tid()
     grid = geometry.pairs[geometry.pair_of_world[world]].held
-    for index in range(points.shape[1]):
-        distance, _direction = field_distance(geometry.fields, grid, points[world, index])
-        out[world, index] = distance
+    last = points.shape[1] - 1
+    for start in range(0, last + 1, LANES):
+        batch = Vectors()
+        for lane in range(LANES):
+            for axis in range(3):
+                batch[axis, lane] = points[world, wp.min(start + lane, last)][axis]
+        distances, _directions = field_distances(geometry.fields, grid, batch)
+        for index in range(start, wp.min(start + LANES, last + 1)):
+            out[world, index] = distances[index - start]
 
 
 class PartContact:

@@ -11,7 +11,7 @@ surface by `friction * speed * timestep`. Here that lift is added to the edge's 
 from typing import Any
 
 from tenonlab.base.kernels import wp
-from tenonlab.sim.contact.search import SURPRISE, Candidate, Motion, spread, travel
+from tenonlab.sim.contact.search import Candidate, Motion, spread, surprise_at, travel
 
 wp.set_module_options({"enable_backward": False})
 
@@ -102,12 +102,13 @@ def place_proxies(  # type: ignore[no-untyped-def]
             _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + _GIVE)
             proxy += 1
 
-        surprise = SURPRISE + 0.5 * wp.length(step)
+        surprise = surprise_at(wp.length(step))
+        needless = wp.where(gripping < _MOST_GRIPPING, _NEEDLESS, 1.5 * _GIVE)
         left, most = int(0), float(0.0)
         for index in range(count):
             other = candidates[world, index]
             other.need = wp.min(other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap)
-            if other.need > _NEEDLESS + 0.3 * wp.max(other.next_gap, 0.0):
+            if other.need > needless + 0.3 * wp.max(other.next_gap, 0.0):
                 candidates[world, left] = other
                 if other.need > most:
                     most = other.need

@@ -6,17 +6,37 @@ passes the edges that it will really miss.
 """
 
 from tenonlab.base.kernels import wp
-from tenonlab.sim.contact.field import Grid, field_distance
+from tenonlab.sim.contact.field import Grid, field_distances
 from tenonlab.sim.contact.geometry import Geometry
+from tenonlab.sim.contact.lanes import (
+    LANES,
+    Numbers,
+    Vectors,
+    dots,
+    if_positive,
+    lane_of,
+    larger,
+    pair_dots,
+    repeat,
+    roots,
+    scaled,
+    smaller,
+    stack,
+    unit,
+)
 
 wp.set_module_options({"enable_backward": False})
 
 MOST_CANDIDATES = 256
-SURPRISE = 0.35e-3  # m that forces may move the part within a substep, beyond what its velocity foretells
+SURPRISE = 0.3e-3  # m that forces may move the part within a substep, beyond what its velocity foretells
 _DEFLECTION = 0.5  # share of a substep's travel that an impact may turn in another direction
 _TURN = 5e-3  # rad by which the part may turn unforeseen
-_ALIKE = 0.02e-3  # m of spread below which two neighbours are one candidate
-_ARRIVED = 0.03e-3  # m from a surface at which a point has met it
+_ALIKE = 0.05e-3  # m by which a point may sink because a neighbour stands in for it
+_GRAZE = 0.04e-3  # m of overlap with which a point still slips past an edge
+_BEYOND = 0.25e-3  # m past a foretold hit from which it is checked
+_GLIDING = 0.15e-3  # m of travel from which a second surface is looked for
+
+_Stack = wp.types.vector(LANES * 8, int)  # enough for LANES ** 8 points
 
 
 @wp.struct
@@ -40,9 +60,25 @@ class Candidate:
     need: float  # how deep the parts might sink here if it were left out
 
 
+@wp.struct
+class _Probe:
+    """Points that move by `motion`, against a target: a centred box if `half` is not zero, and the field otherwise."""
+
+    motion: Motion
+    reverse: bool  # whether the points are the fixed part's
+    grid: Grid
+    half: wp.vec3
+
+
 @wp.func
 def travel(motion: Motion, point: wp.vec3) -> wp.vec3:
     return motion.shift + wp.cross(motion.turn, point)
+
+
+@wp.func
+def surprise_at(stride: float) -> float:
+    """How far a point may stray from its foreseen travel of length `stride`."""
+    return SURPRISE + _DEFLECTION * stride
 
 
 @wp.func
@@ -64,101 +100,128 @@ def _reverse(motion: Motion, mount: wp.transform) -> Motion:
 
 
 @wp.func
-def _distance(geometry: Geometry, grid: Grid, half: wp.vec3, point: wp.vec3):  # type: ignore[no-untyped-def]
-    """Signed distance and its direction, to a centred box if `half` is not zero and to the field otherwise."""
-    if half[0] == 0.0:
-        distance, direction = field_distance(geometry.fields, grid, point)
-        return distance, direction
-    beyond = wp.abs(point) - half
-    outside = wp.max(beyond, wp.vec3())
-    length = wp.length(outside)
-    if length == 0.0:
-        length = wp.max(beyond)
-        outside = wp.vec3(float(beyond[0] == length), float(beyond[1] == length), float(beyond[2] == length))
-    return length, wp.cw_mul(outside, wp.sign(point))
+def _box_distances(half: wp.vec3, points: Vectors):
+    x, y, z = (
+        wp.abs(points[0]) - Numbers(half[0]),
+        wp.abs(points[1]) - Numbers(half[1]),
+        wp.abs(points[2]) - Numbers(half[2]),
+    )
+    # From inside, the way out is that of a box shrunk until the point is just outside it.
+    shrink = smaller(larger(larger(x, y), z) - Numbers(1.0e-6), Numbers())
+    x, y, z = larger(x - shrink, Numbers()), larger(y - shrink, Numbers()), larger(z - shrink, Numbers())
+    away = stack(if_positive(points[0], x, -x), if_positive(points[1], y, -y), if_positive(points[2], z, -z))
+    return roots(pair_dots(away, away)) + shrink, away
 
 
 @wp.func
-def _candidate(
-    motion: Motion, reverse: bool, point: wp.vec3, normal: wp.vec3, gap: float, step: wp.vec3, surprise: float
-) -> Candidate:
-    next_gap = gap + wp.dot(normal, step)
-    if reverse:
-        fixed_point, on_held = (point - motion.position) * motion.rotation, -(normal * motion.rotation)
-        return Candidate(fixed_point, on_held, gap, next_gap, surprise - next_gap)
-    return Candidate(point, normal, gap, next_gap, surprise - next_gap)
+def _distances(geometry: Geometry, probe: _Probe, points: Vectors):
+    """Signed distances to the target, and the directions in which they grow."""
+    if probe.half[0] > 0.0:
+        distances, directions = _box_distances(probe.half, points)
+    else:
+        distances, directions = field_distances(geometry.fields, probe.grid, points)
+    return distances, directions
 
 
 @wp.func
-def _keep(found: Candidate, candidates: wp.array2d[Candidate], world: int, count: int, cluster: int) -> int:
-    """Store a candidate, unless a like one from its cluster (entries from `cluster` on) stands for it."""
-    slot = int(count)
-    for index in range(cluster, count):
-        other = candidates[world, index]
-        if spread(found, other, SURPRISE) < _ALIKE + wp.abs(found.need - other.need):
+def _keep(found: Candidate, probe: _Probe, candidates: wp.array2d[Candidate], world: int, count: int) -> int:
+    """Store a candidate that is given in the target's frame. If the row is full, the least needed one goes."""
+    stored = Candidate(found.point, found.normal, found.gap, found.next_gap, found.need)
+    if probe.reverse:
+        stored.point = (found.point - probe.motion.position) * probe.motion.rotation
+        stored.normal = -(found.normal * probe.motion.rotation)
+    if count < MOST_CANDIDATES:
+        candidates[world, count] = stored
+        return count + 1
+    slot = int(0)
+    for index in range(1, count):
+        if candidates[world, index].need < candidates[world, slot].need:
             slot = index
-            break
-    if slot == MOST_CANDIDATES:
-        slot = int(0)
-        for index in range(1, count):
-            if candidates[world, index].need < candidates[world, slot].need:
-                slot = index
-    if slot == count or found.need > candidates[world, slot].need:
-        candidates[world, slot] = found
-    return wp.max(count, slot + 1)
+    if stored.need > candidates[world, slot].need:
+        candidates[world, slot] = stored
+    return count
 
 
 @wp.func
-def _search(
-    geometry: Geometry,
-    nodes: wp.vec2i,
-    grid: Grid,
-    half: wp.vec3,
-    motion: Motion,
-    reverse: bool,
+def _keep_distinct(
+    points: Vectors,
+    normals: Vectors,
+    gaps: Numbers,
+    step: wp.vec3,
+    probe: _Probe,
     candidates: wp.array2d[Candidate],
     world: int,
-    found_before: int,
+    before: int,
 ) -> int:
-    """Test the points in `nodes`, which move by `motion`, against a field or a box. Returns the new count."""
-    count, cluster, node = int(found_before), int(found_before), int(nodes[0])
-    swing = 1.0 + wp.length(motion.turn)
-    while node < nodes[1]:
-        sphere = geometry.spheres[node]
-        point = motion.rotation * wp.vec3(sphere[0], sphere[1], sphere[2]) + motion.position
-        step = travel(motion, point)
+    """Keep the most needed of a few neighbouring points, and those that it cannot stand in for."""
+    count, surprise = int(before), surprise_at(wp.length(step))
+    own = Numbers(surprise) - gaps - dots(normals, step)
+    needs = Numbers(own)
+    while wp.max(needs) > _ALIKE:
+        best = int(wp.argmax(needs))
+        point, normal = lane_of(points, best), lane_of(normals, best)
+        if wp.length_sq(normal) > 0.5:
+            next_gap = gaps[best] + wp.dot(normal, travel(probe.motion, point))
+            found = Candidate(point, normal, gaps[best], next_gap, surprise - next_gap)
+            count = _keep(found, probe, candidates, world, count)
+            needs = smaller(needs, own - Numbers(own[best]) + (Numbers(1.0) - dots(normals, normal)) * (2.0 * surprise))
+        needs[best] = 0.0
+    return count
+
+
+@wp.func
+def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d[Candidate], world: int, before: int):
+    """Test the points of one tree. Returns the new number of candidates."""
+    count, top, blocks = int(before), int(1), _Stack(root)
+    rotation, position, turn = probe.motion.rotation, probe.motion.position, wp.length(probe.motion.turn)
+    while top > 0:
+        top -= 1
+        block = blocks[top]
+        own, radii, child = geometry.centres[block], geometry.radii[block], geometry.children[block]
+        points = stack(dots(own, rotation[0]), dots(own, rotation[1]), dots(own, rotation[2])) + repeat(position)
+        distances, directions = _distances(geometry, probe, points)
+        clearances = distances - radii
+        step = travel(probe.motion, lane_of(points, 0))
         stride = wp.length(step)
-        distance, direction = _distance(geometry, grid, half, point)
-        if distance > sphere[3] * swing + stride + SURPRISE:
-            node += geometry.sizes[node]
+        if child > 0:
+            reach = SURPRISE + stride + turn * 4.0 * radii[0]
+            for lane in range(LANES):
+                blocks[top] = block + child + lane
+                top += int(clearances[lane] < reach)
             continue
-        node += 1
-        if sphere[3] > 0.0:
-            cluster = count
+        if wp.min(clearances) > SURPRISE + stride:
             continue
 
-        normal = wp.normalize(direction)
-        gap, closing = float(distance), -wp.dot(normal, step)
-        if distance > _ARRIVED and closing > distance:
-            # The tangent plane foretells a hit. Look again from there: near an edge, the point may slip past.
-            ahead = step * (distance / closing)
-            there, direction = _distance(geometry, grid, half, point + ahead)
-            if there > _ARRIVED:
-                normal = wp.normalize(direction)
-                gap, closing = wp.max(there - wp.dot(normal, ahead), 0.0), -wp.dot(normal, step)
-        surprise = SURPRISE + _DEFLECTION * stride
-        if gap - closing < surprise and wp.length_sq(normal) > 0.5:
-            found = _candidate(motion, reverse, point, normal, gap, step, surprise)
-            count = _keep(found, candidates, world, count, cluster)
+        nearest = unit(directions)
+        normals, gaps, closing = Vectors(nearest), Numbers(clearances), -dots(nearest, step)
+        hitting = smaller(closing + Numbers(0.3 * stride) - clearances, closing - Numbers(0.5 * _GRAZE))
+        if wp.max(hitting) > 0.0:
+            # A tangent plane foretells a hit. Look from just beyond it: near an edge, the point may slip past.
+            share = wp.cw_div(larger(clearances, Numbers()), closing) + Numbers(_BEYOND / stride)
+            ahead = scaled(repeat(step), if_positive(hitting, smaller(share, Numbers(1.0)), Numbers()))
+            there, directions = _distances(geometry, probe, points + ahead)
+            missed = if_positive(smaller(hitting, there + Numbers(_GRAZE)), Numbers(1.0), Numbers())
+            normals = nearest + scaled(unit(directions) - nearest, missed)
+            gaps = if_positive(
+                missed, larger(there - pair_dots(normals, ahead), smaller(clearances, Numbers())), clearances
+            )
+        count = _keep_distinct(points, normals, gaps, step, probe, candidates, world, count)
 
-        if stride > distance + 0.1e-3 and stride > 0.1e-3 and closing < 0.7 * stride:
-            # The point glides along the nearest surface, which may hide a second one across its way.
-            there, direction = _distance(geometry, grid, half, point + step)
-            across = wp.normalize(direction)
-            if there < SURPRISE and wp.dot(across, step) < -0.5 * stride and wp.dot(across, normal) < 0.8:
-                gap = wp.max(there - wp.dot(across, step), wp.max(distance, 0.0))
-                found = _candidate(motion, reverse, point, across, gap, step, surprise)
-                count = _keep(found, candidates, world, count, cluster)
+        if stride > _GLIDING:
+            # A point that glides along its nearest surface cannot see a second one across its way. Look from its end.
+            leading = dots(geometry.normals[block], step * rotation) - Numbers(0.25 * stride)
+            gliding = smaller(
+                smaller(leading, Numbers(stride - _GLIDING) - clearances), Numbers(0.7 * stride) - closing
+            )
+            if wp.max(gliding) > 0.0:
+                there, directions = _distances(geometry, probe, points + repeat(step))
+                normals = unit(directions)
+                closing = -dots(normals, step)
+                across = smaller(closing - Numbers(0.5 * stride), Numbers(0.8) - pair_dots(normals, nearest))
+                gaps = if_positive(
+                    smaller(gliding, across), larger(there + closing, larger(clearances, Numbers())), Numbers(1.0e6)
+                )
+                count = _keep_distinct(points, normals, gaps, step, probe, candidates, world, count)
     return count
 
 
@@ -166,11 +229,19 @@ def _search(
 def find_candidates(geometry: Geometry, motion: Motion, candidates: wp.array2d[Candidate], world: int) -> int:
     """Fill row `world` of `candidates`, given the held part's motion in the fixed frame. Returns their number."""
     pair = geometry.pairs[geometry.pair_of_world[world]]
-    back = _reverse(motion, wp.transform_identity())
-    count = _search(geometry, pair.held_nodes, pair.fixed, wp.vec3(), motion, False, candidates, world, 0)
-    count = _search(geometry, pair.fixed_nodes, pair.held, wp.vec3(), back, True, candidates, world, count)
-    for index in range(pair.boxes[0], pair.boxes[1]):
-        box = geometry.boxes[index]
-        back = _reverse(motion, box.pose)
-        count = _search(geometry, pair.fixed_nodes, pair.held, box.half, back, True, candidates, world, count)
+    count = int(0)
+    for test in range(2 + wp.where(pair.boxes > 0, 1 + pair.boxes, 0)):
+        probe, root = (
+            _Probe(motion, False, pair.fixed, wp.vec3()),
+            wp.where(test == 0, pair.held_root, pair.gripper_root),
+        )
+        if test == 1:
+            probe, root = (
+                _Probe(_reverse(motion, wp.transform_identity()), True, pair.held, wp.vec3()),
+                int(pair.fixed_root),
+            )
+        if test > 2:
+            box = geometry.boxes[pair.first_box + test - 3]
+            probe, root = _Probe(_reverse(motion, box.pose), True, pair.held, box.half), int(pair.fixed_root)
+        count = _search(geometry, probe, root, candidates, world, count)
     return count

@@ -13,7 +13,7 @@ from tenonlab.base.progress import progress_bar
 from tenonlab.sim.contact.field import Field, bake_field
 from tenonlab.sim.contact.surface import PointTree, point_tree, surface_points
 
-_VERSION = 1  # Raise it when the stored arrays, or the way they are made, change.
+_VERSION = 3  # Raise it when the stored arrays, or the way they are made, change.
 _LARGEST = 2.0  # m
 
 
@@ -70,7 +70,7 @@ def _write(path: Path, vertices: np.ndarray, faces: np.ndarray) -> None:
         mesh.invert()
     with progress_bar("Baking a part's distance field", 1.1) as advance:
         distances = bake_field(mesh, advance)
-        points = point_tree(surface_points(mesh, scale=float(distances.cell) / 1e-3))
+        points = point_tree(*surface_points(mesh, scale=float(distances.cell) / 1e-3))
     with path.open("wb") as file:
         np.savez(file, version=_VERSION, **vars(distances), **vars(points))
 

@@ -12,64 +12,67 @@ import trimesh
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from tenonlab.sim.contact.lanes import LANES
+
 _CLOSEST, _FARTHEST = 0.4e-3, 3e-3  # m between points on a sharp edge and on a flat face
 _SAG = 0.06e-3  # m by which the surface may stand proud of a point that stands for it
 _BEND_RADIUS = 0.8e-3  # m over which curvature is averaged
 _CORNER = 0.5  # rad of angle defect
 _BOX_SPACING = 1.5e-3
-_LEAF = 8
 
 
 @dataclass(frozen=True)
 class PointTree:
-    """Nodes in depth-first order. A point is a node of radius zero."""
+    """Blocks of sibling spheres, the topmost first. In a block without children, the spheres are the points."""
 
-    spheres: np.ndarray  # (n, 4) float32 centre and radius
-    sizes: np.ndarray  # (n,) int32 nodes in each subtree, itself included: how far to jump to skip it
+    centres: np.ndarray  # (n, 3, LANES) float32
+    radii: np.ndarray  # (n, LANES) float32; hugely negative in a lane that is not used
+    normals: np.ndarray  # (n, 3, LANES) float32 outward directions of points
+    children: np.ndarray  # (n,) int32 blocks from this one to its first lane's child, which the others follow; or 0
 
 
-def point_tree(points: np.ndarray) -> PointTree:
-    spheres: list[tuple[float, ...]] = []
-    sizes: list[int] = []
-
-    def halves(group: np.ndarray) -> list[np.ndarray]:
-        if len(group) <= _LEAF:
+def point_tree(points: np.ndarray, normals: np.ndarray) -> PointTree:
+    def split(group: np.ndarray, size: int) -> list[np.ndarray]:
+        """Compact parts, all but the last of `size` points."""
+        if len(group) <= size:
             return [group]
-        return np.array_split(group[np.argsort(group[:, np.ptp(group, axis=0).argmax()], kind="stable")], 2)
+        group = group[np.argsort(points[group, np.ptp(points[group], axis=0).argmax()], kind="stable")]
+        middle = (len(group) + 2 * size - 1) // (2 * size) * size
+        return split(group[:middle], size) + split(group[middle:], size)
 
-    def add(group: np.ndarray) -> None:
-        node, centre = len(sizes), (group.min(axis=0) + group.max(axis=0)) / 2
-        spheres.append((*centre, np.linalg.norm(group - centre, axis=1).max() + 1e-6))
-        sizes.append(0)
-        if len(group) <= _LEAF:
-            spheres.extend((*point, 0.0) for point in group.tolist())
-            sizes.extend([1] * len(group))
+    groups, blocks = [np.arange(len(points))], []
+    for block, group in enumerate(groups):  # The list grows as it is walked.
+        centres, radii, outward, child = np.zeros((3, LANES)), np.full(LANES, -1e6), np.zeros((3, LANES)), 0
+        if len(group) <= LANES:
+            centres[:, : len(group)], radii[: len(group)] = points[group].T, 0.0
+            outward[:, : len(group)] = normals[group].T
         else:
-            for half in halves(group):
-                for quarter in halves(half):
-                    add(quarter)
-        sizes[node] = len(sizes) - node
+            child, parts = len(groups) - block, split(group, LANES ** (int(np.log(len(group) - 0.5) / np.log(LANES))))
+            groups += parts
+            for lane, part in enumerate(parts):
+                centres[:, lane] = (points[part].min(axis=0) + points[part].max(axis=0)) / 2
+                radii[lane] = np.linalg.norm(points[part] - centres[:, lane], axis=1).max()
+        blocks.append((centres, radii, outward, child))
+    kinds = (np.float32, np.float32, np.float32, np.int32)
+    return PointTree(*(np.array(column, kind) for column, kind in zip(zip(*blocks, strict=True), kinds, strict=True)))
 
-    if len(points):
-        add(points)
-    return PointTree(np.array(spheres, np.float32).reshape(-1, 4), np.array(sizes, np.int32))
 
-
-def box_points(boxes: np.ndarray) -> np.ndarray:
-    """Points along the edges of boxes (centre, wxyz, half sizes)."""
-    points = [np.empty((0, 3))]
+def box_points(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Points along the edges of boxes (centre, wxyz, half sizes), and their normals."""
+    points, normals = [np.empty((0, 3))], [np.empty((0, 3))]
     for box in boxes:
         half, edges = box[7:], []
-        for axis, signs in itertools.product(range(3), itertools.product((-1, 1), repeat=2)):
+        for axis, signs in itertools.product(range(3), itertools.product((-1.0, 1.0), repeat=2)):
             along = np.linspace(-1, 1, int(np.ceil(2 * half[axis] / _BOX_SPACING)) + 1)
-            edges.append(np.insert(np.tile(np.array(signs, float), (len(along), 1)), axis, along, axis=1) * half)
-        turn = Rotation.from_quat(box[[4, 5, 6, 3]])
-        points.append(turn.apply(np.unique(np.vstack(edges), axis=0)) + box[:3])
-    return np.vstack(points)
+            edges.append(np.insert(np.tile(signs, (len(along), 1)), axis, along, axis=1))
+        unit, turn = np.unique(np.vstack(edges), axis=0), Rotation.from_quat(box[[4, 5, 6, 3]])
+        points.append(turn.apply(unit * half) + box[:3])
+        normals.append(turn.apply(trimesh.unitize(np.trunc(unit))))
+    return np.vstack(points), np.vstack(normals)
 
 
-def surface_points(mesh: trimesh.Trimesh, scale: float) -> np.ndarray:
-    """Points of an outward-facing mesh with merged vertices. `scale` stretches all spacings, for a large part."""
+def surface_points(mesh: trimesh.Trimesh, scale: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points and normals of an outward-facing, merged mesh. `scale` stretches all spacings, for a large part."""
     ridge, ridge_normals, bend = _ridges(mesh, scale * _CLOSEST / 3)
     radius = 1 / np.maximum(_curvature(ridge, bend, scale * _BEND_RADIUS), 1e-9)
     corner = np.flatnonzero(mesh.vertex_defects > _CORNER)
@@ -91,7 +94,7 @@ def surface_points(mesh: trimesh.Trimesh, scale: float) -> np.ndarray:
             near = np.array(tree.query_ball_point(points[index], reach[index]))
             proud = np.einsum("ij,ij->i", normals[near], points[near] - points[index])
             covered[near[proud < scale * _SAG]] = True
-    return points[kept]
+    return points[kept], normals[kept]
 
 
 def _ridges(mesh: trimesh.Trimesh, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

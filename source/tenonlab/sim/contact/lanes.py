@@ -1,0 +1,95 @@
+"""Eight numbers or vectors at a time. Arithmetic on them has no branches, so a CPU's compiler turns it into SIMD."""
+
+from tenonlab.base.kernels import wp
+
+LANES = 8
+Numbers = wp.types.vector(LANES, wp.float32)
+Integers = wp.types.vector(LANES, wp.int32)
+Vectors = wp.types.matrix((3, LANES), wp.float32)  # one column each
+
+KERNEL_OPTIONS = {
+    "enable_backward": False,
+    # Warp's default stops the vectoriser four operations deep.
+    "cpu_compiler_flags": (wp.config.cpu_compiler_flags or "").replace(
+        "recursion-max-depth=4", "recursion-max-depth=64"
+    ),
+}
+
+
+@wp.func
+def repeat(vector: wp.vec3) -> Vectors:
+    return stack(Numbers(vector[0]), Numbers(vector[1]), Numbers(vector[2]))
+
+
+@wp.func
+def stack(x: Numbers, y: Numbers, z: Numbers) -> Vectors:
+    vectors = Vectors()
+    vectors[0] = x
+    vectors[1] = y
+    vectors[2] = z
+    return vectors
+
+
+@wp.func
+def lane_of(vectors: Vectors, lane: int) -> wp.vec3:
+    return wp.vec3(vectors[0, lane], vectors[1, lane], vectors[2, lane])
+
+
+@wp.func
+def dots(vectors: Vectors, other: wp.vec3) -> Numbers:
+    return vectors[0] * other[0] + vectors[1] * other[1] + vectors[2] * other[2]
+
+
+@wp.func
+def pair_dots(one: Vectors, other: Vectors) -> Numbers:
+    return wp.cw_mul(one[0], other[0]) + wp.cw_mul(one[1], other[1]) + wp.cw_mul(one[2], other[2])
+
+
+@wp.func
+def roots(numbers: Numbers) -> Numbers:
+    result = Numbers()
+    for lane in range(LANES):
+        result[lane] = wp.sqrt(numbers[lane])
+    return result
+
+
+@wp.func
+def scaled(vectors: Vectors, by: Numbers) -> Vectors:
+    return stack(wp.cw_mul(vectors[0], by), wp.cw_mul(vectors[1], by), wp.cw_mul(vectors[2], by))
+
+
+@wp.func
+def unit(vectors: Vectors) -> Vectors:
+    """Of length one, or zero where they were zero."""
+    return scaled(vectors, wp.cw_div(Numbers(1.0), roots(pair_dots(vectors, vectors) + Numbers(1.0e-20))))
+
+
+@wp.func
+def if_positive(test: Numbers, then: Numbers, otherwise: Numbers) -> Numbers:
+    """A NaN counts as not positive."""
+    result = Numbers()
+    for lane in range(LANES):
+        result[lane] = wp.where(test[lane] > 0.0, then[lane], otherwise[lane])
+    return result
+
+
+@wp.func
+def larger(one: Numbers, other: Numbers) -> Numbers:
+    """`other` if `one` is NaN."""
+    result = Numbers()
+    for lane in range(LANES):
+        result[lane] = wp.where(one[lane] > other[lane], one[lane], other[lane])
+    return result
+
+
+@wp.func
+def smaller(one: Numbers, other: Numbers) -> Numbers:
+    result = Numbers()
+    for lane in range(LANES):
+        result[lane] = wp.where(one[lane] < other[lane], one[lane], other[lane])
+    return result
+
+
+@wp.func
+def mix(one: Numbers, other: Numbers, share: Numbers) -> Numbers:
+    return one + wp.cw_mul(other - one, share)
