@@ -29,7 +29,8 @@ def run_config(arguments: Sequence[str]) -> Config:
 
 def checked(config: Config) -> Config:
     run_dir, resume, _ = (path_in(config, key) for key in ("run_dir", "resume", "checkpoint"))
-    if run_dir is not None and resume is None and _leads():
+    # Of several ranks, a late one would find the folder taken by the first. They refuse together, later.
+    if run_dir is not None and resume is None and os.environ.get("WORLD_SIZE", "1") == "1":
         run_folder.require_unused(run_folder.absolute(run_dir))
     return config
 
@@ -38,8 +39,3 @@ def _from_weights(stored: Config, task: object, arguments: Sequence[str]) -> Con
     if isinstance(task, str) and registry.find_task(task).name != stored.source["task"]["name"]:
         return compose(arguments)
     return compose_from(stored, arguments)
-
-
-def _leads() -> bool:
-    """Whether this is the rank that makes the run folder. To any other, the folder may already look taken."""
-    return os.environ.get("RANK", "0") == "0"

@@ -3,7 +3,6 @@
 import ast
 import logging
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from pathlib import Path
 import tenonlab
 from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab.base.names import suggest
+from tenonlab_rl.signals import signal_behind, sigterm_interrupts
 
 _EXAMPLES = """examples:
   tenonlab train task=assembly
@@ -32,14 +32,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if (module := name.replace("-", "_")) not in _commands():
             raise ConfigError(f"there is no command '{name}'. {suggest(name, _commands())}")
-        with notices():
+        with notices(), sigterm_interrupts():
             import_module(f"{__package__}.{module}").main(arguments)
     except TenonError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1 if isinstance(error, RuntimeError | ArithmeticError) else 2
     except KeyboardInterrupt as interrupt:
         print(str(interrupt) or "Interrupted.", file=sys.stderr)
-        return 128 + getattr(interrupt, "signal_number", signal.SIGINT)
+        return 128 + signal_behind(interrupt)
     return 0
 
 

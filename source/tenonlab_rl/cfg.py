@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 import rsl_rl.algorithms
 import rsl_rl.models
@@ -17,6 +17,7 @@ from tenonlab.base.schema import arguments, convert, parse, require_positive
 from tenonlab.config.build import check
 from tenonlab.config.tree import Config
 from tenonlab.managers.cfg import TaskCfg
+from tenonlab_rl.run_folder import RUN_KEYS
 from tenonlab_rl.seeds import SEED_LIMIT
 
 _GIVEN_TO_MODELS = ("obs", "obs_groups", "obs_set", "output_dim")
@@ -37,7 +38,7 @@ class AgentCfg:
     critic: dict[str, Any]
     algorithm: dict[str, Any]
     logger: str | dict[str, Any] = "tensorboard"
-    torch_compile_mode: str | None = None
+    torch_compile_mode: Literal["default", "max-autotune-no-cudagraphs"] | None = None
 
     def __post_init__(self) -> None:
         require_positive(self, "num_steps_per_env", "save_interval")
@@ -65,6 +66,7 @@ class RunCfg:
     checkpoint: str | None = None
     stop_at: float | None = None
     init_at_random_ep_len: bool = True
+    profile: bool = False
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < SEED_LIMIT:
@@ -82,6 +84,9 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
         )
     if run.stop_at is not None and task.evaluation.headline is None:
         raise BadKeyError("stop_at", "needs a metric to watch. Name one in task.evaluation.headline.")
+    for name in task.metrics:
+        if name in RUN_KEYS:
+            raise BadKeyError(f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it.")
     _check_groups(run.agent.obs_groups, task)
     recurrent = any(
         _find_class(getattr(run.agent, name), name, rsl_rl.models).is_recurrent for name in ("actor", "critic")

@@ -8,13 +8,13 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.progress import progress_bar
 from tenonlab.config.build import check, make
 from tenonlab.config.compose import compose_from
 from tenonlab.config.tree import Config
-from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.env import EnvCfg, ManagerBasedRLEnv
 from tenonlab.managers.log import Log
 from tenonlab.managers.term import Term
 from tenonlab_rl.seeds import derive_seed
@@ -69,23 +69,23 @@ def evaluate(
         return results | {"evaluation_faults": env.guard.faults}
 
 
-def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> Config:
-    """The checked config of the env that judges a policy trained under `config`."""
-    cfg = check(config)
-    config = config.merge({"task.curriculum": None, "num_envs": max(cfg.num_envs, _BATCH)})
+def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> tuple[Config, EnvCfg]:
+    """The config of the env that judges a policy trained under `config`, and its typed form, which is checked."""
     try:
-        config = config.override(*cfg.task.evaluation.overrides)
-        check(config)
-    except BadKeyError as error:
+        changes = {"task.curriculum": None, "num_envs": max(config.resolved["num_envs"], _BATCH)}
+        tasks_own = (config.resolved["task"].get("evaluation") or {}).get("overrides") or []
+        judging = compose_from(config.merge(changes).override(*tasks_own), overrides)
+        cfg = check(judging)
+    except (ConfigError, TypeError) as error:
+        check(compose_from(config, overrides))  # If this passes, the fault lies with the task's own overrides.
         raise BadKeyError("task.evaluation.overrides", str(error)) from None
-    config = compose_from(config, overrides)
-    task = check(config).task
+    task = cfg.task
     named = {f"baselines.{name}.report": baseline.report for name, baseline in task.evaluation.baselines.items()}
     for key, metrics in (named | {"headline": [task.evaluation.headline]}).items():
         for metric in metrics:
             if metric is not None and metric not in (known := [*task.metrics, _REWARD]):
                 raise BadKeyError(f"task.evaluation.{key}", f"there is no metric '{metric}'. {suggest(metric, known)}")
-    return config
+    return judging, cfg
 
 
 class Evaluator:
@@ -95,13 +95,12 @@ class Evaluator:
     """
 
     def __init__(self, config: Config, episodes: int | None, seed: int, overrides: Sequence[str] = ()) -> None:
-        config = evaluation_config(config, overrides)
-        cfg = check(config)
+        config, cfg = evaluation_config(config, overrides)
         episodes = cfg.task.evaluation.episodes if episodes is None else episodes
         if episodes < 1:
             raise BadKeyError("episodes", f"must be above 0, and is {episodes}.")
         self.rounds, self._seed = math.ceil(episodes / cfg.num_envs), seed
-        self.env = make(config.merge({"seed": seed}), math.ceil(episodes / self.rounds), auto_reset=False)
+        self.env = make(config.merge({"seed": seed, "num_envs": math.ceil(episodes / self.rounds)}), auto_reset=False)
 
     def __enter__(self) -> "Evaluator":
         return self
@@ -156,5 +155,7 @@ class Evaluator:
 
 
 class _Baseline(Term):
+    """A term is called without its env, and a policy with it."""
+
     def __call__(self, *_: Any) -> Any:
         return super().__call__()

@@ -14,13 +14,14 @@ from tenonlab.config.tree import Config
 from tenonlab_rl.cfg import RunCfg
 from tenonlab_rl.checkpoint import write_checkpoint
 from tenonlab_rl.evaluation import METRIC_PREFIX
+from tenonlab_rl.goal import Goal
 from tenonlab_rl.learner import EPISODE_LENGTH, REWARD, Learner
 from tenonlab_rl.policy import ActorPolicy
 from tenonlab_rl.profiling import TrainingProfile
 from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.reporting import Display, Totals, means, open_writer, pooled
 from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
-from tenonlab_rl.stopping import Goal, Interrupted, deferred_signals
+from tenonlab_rl.signals import Interrupted, deferred_signals
 
 _log = logging.getLogger("tenonlab")
 _RECENT_EPISODES = 100

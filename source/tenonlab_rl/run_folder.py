@@ -15,6 +15,7 @@ from tenonlab.base.errors import BadKeyError, FileError, RunError
 from tenonlab.base.files import write_text
 
 SUMMARY_VERSION = 1
+RUN_KEYS = ("task", "seed", "iterations", "env_steps", "train_seconds", "episodes", "faults", "mean_reward", "run_dir")
 CHECKPOINTS, FAULTS = "checkpoints", "faults"
 _CHECKPOINT_NAME = re.compile(r"model_(\d+)\.pt")
 

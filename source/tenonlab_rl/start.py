@@ -35,7 +35,9 @@ class Start:
         if self._resumed:
             self._require_same_run(self._resumed)
             self._old_folder = self._folder_to_continue(self._resumed)
-        if cfg.run_dir is not None and self._old_folder is None and ranks.leads:
+        if (
+            cfg.run_dir is not None and self._old_folder is None and ranks.size == 1
+        ):  # Several ranks refuse together, later.
             run_folder.require_unused(run_folder.absolute(cfg.run_dir))
 
     def prepare(self, learner: Learner) -> Progress:

@@ -22,6 +22,7 @@ from tenonlab_rl.loop import Loop
 from tenonlab_rl.policy import ActorPolicy
 from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.reporting import require_writer
+from tenonlab_rl.signals import Interrupted, signal_behind
 from tenonlab_rl.start import Start, anchor_paths
 
 _log = logging.getLogger("tenonlab")
@@ -52,17 +53,21 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
             Loop(learner, progress, folder, config, own_config, cfg, ranks).run()
         if not ranks.leads:
             return {}
-        export_policy(learner.actor, env, cfg.agent.obs_groups["actor"], folder)
-        draw_curves(progress.curves, task.name, folder / "learning_curves.png")
-        env.close()
-
-        policy = partial(ActorPolicy, cfg=cfg.agent, weights=learner.actor.state_dict())
-        results = evaluate(config, policy, None, cfg.seed, watchers, dump_dir=folder / run_folder.FAULTS)
+        try:
+            export_policy(learner.actor, env, cfg.agent.obs_groups["actor"], folder)
+            draw_curves(progress.curves, task.name, folder / "learning_curves.png")
+            env.close()
+            policy = partial(ActorPolicy, cfg=cfg.agent, weights=learner.actor.state_dict())
+            results = evaluate(config, policy, None, cfg.seed, watchers, dump_dir=folder / run_folder.FAULTS)
+        except KeyboardInterrupt as interrupt:
+            said = f"Stopped after the training, which is saved. Evaluate it with resume={folder}"
+            raise Interrupted(said, signal_behind(interrupt)) from None
         run = {"task": task.name, "seed": cfg.seed, **progress.summary(cfg.stop_at)}
         return run_folder.write_summary(folder, run, results)
 
 
 def _opened(start: Start, stack: ExitStack) -> Any:
+    """The run's folder, or the reason why there is none, for all ranks to hear."""
     try:
         return stack.enter_context(start.open_folder())
     except TenonError as error:

@@ -1,13 +1,9 @@
-"""Reasons to stop before `max_iterations`: a signal, or a goal that is reached."""
+"""`stop_at`: ending a run as soon as its policy is good enough."""
 
 import logging
 import math
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from tenonlab.config.tree import Config
 from tenonlab.env import ManagerBasedRLEnv
@@ -22,33 +18,8 @@ _MARGIN = 0.25  # Exploration noise makes a policy look worse in training than i
 _STEPS_PER_CHECKED_STEP = 3  # Training after a failed check, so that checks take a quarter of the steps at most.
 
 
-class Interrupted(KeyboardInterrupt):
-    """A signal stopped the run, and its checkpoint is saved."""
-
-    def __init__(self, message: str, signal_number: int = signal.SIGINT) -> None:
-        super().__init__(message)
-        self.signal_number = signal_number
-
-
-@contextmanager
-def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, to be acted on between iterations. A second Ctrl-C acts at once."""
-    received: list[int] = []
-
-    def receive(number: int, frame: Any) -> None:
-        if number == signal.SIGINT and number in received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, receive) or signal.SIG_DFL)
-        yield received
-
-
 class Goal:
-    """`stop_at`: a value of the headline metric, confirmed on episodes that the final evaluation will not see.
+    """A value of the headline metric, confirmed on episodes that the final evaluation will not see.
 
     Each rank plays its share of a check's episodes, and all come to the same verdict.
     """

@@ -1,0 +1,119 @@
+"""Two CPU ranks on loopback. Run as a script, this file is one of them."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from unittest import mock
+
+import pytest
+import torch
+
+from tenonlab.base.errors import ConfigError, TenonError
+from tenonlab_rl.checkpoint import Checkpoint
+from tenonlab_rl.learner import Learner
+from tenonlab_rl.ranks import Ranks
+from tenonlab_rl.signals import Interrupted
+from toy_runs import SCRIPTS, learnt, logged, resume, run, small_config, summary_in, term, toy_extension
+
+COMMON = "max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"
+SCENES = {
+    "whole": lambda: run("whole", *COMMON, term("bell", "zeros")),
+    "taken": lambda: run("whole"),
+    "stopped": lambda: run("halves", *COMMON, term("bell", "signal_at", step=8, name="SIGTERM", rank=1)),
+    "resumed": lambda: resume("halves"),
+    "goal": lambda: run("goal", *COMMON, "+task.evaluation.lower_is_better=true", "stop_at=1"),
+    "killed": lambda: run(
+        "killed", *COMMON, "agent.save_interval=1", term("bell", "signal_at", step=8, name="SIGKILL", rank=1)
+    ),
+}
+
+
+def _be_a_rank(ports):
+    update, seen = Learner.update, {}
+
+    def noting(learner):
+        statistics = update(learner)
+        seen["weights"] = torch.cat([value.flatten() for value in learner.actor.state_dict().values()]).tolist()
+        seen["seed"], seen["threads"] = learner.env.cfg.seed, learner.env.sim.threads
+        return statistics
+
+    for (name, scene), port in zip(SCENES.items(), ports, strict=True):
+        os.environ["MASTER_PORT"] = port
+        try:
+            with mock.patch.object(Learner, "update", noting), mock.patch("tenonlab_rl.ranks.cpu_count", lambda: 6):
+                outcome = scene()
+        except (TenonError, Interrupted) as error:
+            outcome = str(error)
+        Path(f"{name}{os.environ['RANK']}.json").write_text(json.dumps({"outcome": outcome} | seen))
+
+
+def _free_ports(count):
+    with ExitStack() as stack:
+        return [str(stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]) for _ in range(count)]
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(tmp_path):
+    shared = os.environ | toy_extension(tmp_path / "toy") | {"MASTER_ADDR": "127.0.0.1"}
+    shared |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
+    command = [sys.executable, "-P", __file__, *_free_ports(len(SCENES))]
+    ranks = [subprocess.Popen(command, cwd=tmp_path, env=shared | {"RANK": r, "LOCAL_RANK": r}) for r in "01"]
+    try:
+        assert [rank.wait(300) for rank in ranks] == [0, -signal.SIGKILL]
+    finally:
+        for rank in ranks:
+            rank.kill()
+
+    def both(scene):
+        return [json.loads(path.read_text()) for path in sorted(tmp_path.glob(f"{scene}?.json"))]
+
+    first, second = both("whole")
+    assert first["weights"] == second["weights"] and first["seed"] != second["seed"]
+    assert first["threads"] == second["threads"] == 3
+    assert first["outcome"]["env_steps"] == 2 * 4 * 48 and second["outcome"] == {}
+    assert set(logged(tmp_path / "whole")["Episode_Metrics/rank"].values()) == {0.5}
+    assert len(list(tmp_path.glob("whole/events*"))) == 1
+    states = Checkpoint(tmp_path / "whole").contents["ranks"]
+    assert not torch.equal(*(state["env"]["sim"]["qpos"] for state in states))
+    assert not torch.equal(*(state["random"] for state in states))
+
+    assert all("already holds a run" in rank["outcome"] for rank in both("taken"))
+    assert all("saved at iteration 2" in rank["outcome"] for rank in both("stopped"))
+    assert learnt(tmp_path / "halves") == learnt(tmp_path / "whole")
+    assert both("goal")[0]["outcome"]["iterations"] == 2
+    assert "has lost another rank" in both("killed")[0]["outcome"]
+    assert Checkpoint(tmp_path / "killed").contents["progress"]["iterations"] == 1
+    with pytest.raises(ConfigError, match="has 2 rank"):
+        resume(tmp_path / "killed")
+
+
+def test_torchrun_starts_the_script(tmp_path):
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    command = [*torchrun, f"--master-port={_free_ports(1)[0]}", SCRIPTS / "train.py", "task=toy"]
+    environment = os.environ | toy_extension(tmp_path / "toy")
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    [folder] = tmp_path.glob("runs/toy/*")
+    assert summary_in(folder)["env_steps"] == 2 * 2 * 48 and (folder / "policy.onnx").is_file()
+    assert done.stdout.count("env_steps") == done.stderr.count("Run folder") == 1
+
+
+def test_each_rank_gets_its_own_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    config = small_config("sim.backend=warp")
+    assert Ranks(3, 4, 1, 2).own_config(config).resolved["sim"]["device"] == "cuda:1"
+    assert Ranks(3, 4, 1, 2).own_config(small_config()).resolved["sim"]["device"] is None
+    with pytest.raises(ConfigError, match="--nproc-per-node 2"):
+        Ranks(0, 3, 0, 3).own_config(config)
+    with pytest.raises(ConfigError, match="cannot share a GPU"):
+        Ranks(0, 2, 0, 2).own_config(config.override("sim.device='cuda:0'"))
+
+
+if __name__ == "__main__":
+    _be_a_rank(sys.argv[1:])
