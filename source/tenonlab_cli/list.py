@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
         "terms": lambda: _terms(broken),
         "assemblies": lambda: _assemblies(args.assets_dir),
     }
-    parser = argparse.ArgumentParser("tenonlab list", description=__doc__)
+    parser = argparse.ArgumentParser("tenonlab list", description=__doc__, epilog="example: tenonlab list tasks")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
     parser.add_argument("--assets_dir", help="where assemblies lie (default: TENONLAB_ASSETS, then the cache)")
     args = parser.parse_args(argv)

@@ -122,7 +122,11 @@ def _describe(error: BaseException) -> str:
 
 
 def _gym_id(path: Path) -> str | None:
-    text = read_text(path)
+    return _gym_id_in(read_text(path), path)
+
+
+@cache  # Each check of a config asks again for every task's.
+def _gym_id_in(text: str, path: Path) -> str | None:
     try:
         document = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     except yaml.YAMLError as error:
