@@ -8,7 +8,9 @@ defaults:
   - _self_
 
 num_envs: 128
-max_iterations: 190
+max_iterations: 100
+warm_start: {iterations: 10}
+anneal: {iterations: 100, final_std: 0.08}
 
 task:
   name: assembly
@@ -47,7 +49,7 @@ task:
     distance_field: {func: tenonlab_tasks.assembly.rewards.DistanceFieldReward, weight: 0.1}
     success: {func: tenonlab_tasks.assembly.success.seated, weight: 0.1}
 
-  terminations:
+  training_terminations:
     settled: {func: tenonlab_tasks.assembly.success.settled, time_out: true, params: {mean_seconds: 0.4}}
 
   curriculum:
@@ -64,7 +66,10 @@ task:
   evaluation:
     episodes: 256
     headline: seated
-    overrides: [task.terminations.settled=null]
+    watchers:
+      plot:
+        func: tenonlab_tasks.assembly.evaluation_plot.EvaluationPlot
+        params: {demonstrations: "${task.demonstrations}"}
     baselines:
       scripted:
         func: tenonlab_tasks.assembly.spiral.SpiralSearch
@@ -81,6 +86,6 @@ task:
 agent:
   num_steps_per_env: 16
   obs_groups: {actor: [policy], critic: [policy, critic]}
-  actor: {hidden_dims: [128, 64]}
+  actor: {hidden_dims: [128, 64], distribution_cfg: {init_std: 0.25}}
   critic: {hidden_dims: [128, 64]}
-  algorithm: {gamma: 0.95, lam: 0.9, entropy_coef: 0.0}
+  algorithm: {gamma: 0.95, lam: 0.9, entropy_coef: 0.0, learning_rate: 2.0e-4, desired_kl: 0.02}

@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 import rsl_rl.algorithms
@@ -56,6 +56,25 @@ class AgentCfg:
 
 
 @dataclass(kw_only=True)
+class WarmStartCfg:
+    """The first iterations of a run from scratch imitate one of `task.evaluation.baselines`."""
+
+    iterations: int = 0
+    baseline: str = "scripted"
+
+
+@dataclass(kw_only=True)
+class AnnealCfg:
+    """The exploration noise goes linearly from `init_std` to `final_std`. With 0 iterations, PPO learns it instead."""
+
+    iterations: int = 0
+    final_std: float = 0.1
+
+    def __post_init__(self) -> None:
+        require_positive(self, "final_std")
+
+
+@dataclass(kw_only=True)
 class RunCfg:
     seed: int
     num_envs: int
@@ -66,6 +85,8 @@ class RunCfg:
     checkpoint: str | None = None
     stop_at: float | None = None
     init_at_random_ep_len: bool = True
+    warm_start: WarmStartCfg = field(default_factory=WarmStartCfg)
+    anneal: AnnealCfg = field(default_factory=AnnealCfg)
     profile: bool = False
 
     def __post_init__(self) -> None:
@@ -87,6 +108,11 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
     for name in task.metrics:
         if name in RUN_KEYS:
             raise BadKeyError(f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it.")
+    if run.warm_start.iterations > 0 and (name := run.warm_start.baseline) not in task.evaluation.baselines:
+        hint = suggest(name, task.evaluation.baselines)
+        raise BadKeyError("warm_start.baseline", f"the task has no '{name}'. {hint} Or set warm_start.iterations=0.")
+    if run.anneal.iterations > 0 and run.agent.actor["distribution_cfg"]["class_name"] != "GaussianDistribution":
+        raise BadKeyError("anneal.iterations", "annealing needs the actor's GaussianDistribution. Use it, or set 0.")
     _check_groups(run.agent.obs_groups, task)
     recurrent = any(
         _find_class(getattr(run.agent, name), name, rsl_rl.models).is_recurrent for name in ("actor", "critic")

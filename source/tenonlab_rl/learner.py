@@ -18,6 +18,7 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.log import Log
 from tenonlab_rl.cfg import AgentCfg
 from tenonlab_rl.policy import load_weights
+from tenonlab_rl.warm_start import Tutor
 
 REWARD, EPISODE_LENGTH = "Training/mean_reward", "Training/mean_episode_length"
 
@@ -52,11 +53,13 @@ class Learner:
         self.env.episode_length_buf.random_(self.env.max_episode_length)
 
     @torch.inference_mode()
-    def collect(self) -> Log:
+    def collect(self, tutor: Tutor | None = None) -> Log:
         """Fill the rollout, and return the log of the episodes that ended in it."""
         env, log, finite_horizon = self.env, Log(), self.env.cfg.task.is_finite_horizon
         obs = self._batch(env.get_observations())
         for _ in range(self._steps):
+            if tutor:
+                tutor.label()
             in_last_step = env.episode_length_buf + 1 >= env.max_episode_length if finite_horizon else None
             groups, reward, terminated, truncated, extras = env.step(self.ppo.act(obs))
             obs, ended = self._batch(groups), terminated | truncated
@@ -66,6 +69,8 @@ class Learner:
             if env.sim.may_be_any(ended):
                 log.add((REWARD, EPISODE_LENGTH), self._episode, ended)
                 self._episode.masked_fill_(ended, 0.0)
+                if tutor:
+                    tutor.reset(ended)
                 # Nothing comes after a finite horizon, but an episode that a fault cut short still had a future.
                 cut_short = truncated if in_last_step is None else truncated & ~in_last_step
                 reward = self._bootstrapped(reward, cut_short, extras["final_obs"])
@@ -74,10 +79,10 @@ class Learner:
         self.ppo.compute_returns(obs)
         return log
 
-    def update(self) -> dict[str, float]:
+    def update(self, tutor: Tutor | None = None) -> dict[str, float]:
         """Learn from the rollout, and return the losses and statistics under rsl_rl's log keys."""
         try:
-            losses, statistics = self.ppo.update()
+            losses, statistics = (tutor.teach(self.ppo), {}) if tutor else self.ppo.update()
         except RuntimeError:
             self._require_finite({})  # The sampler is the first to trip over a NaN weight, and says nothing of use.
             raise
@@ -110,6 +115,12 @@ class Learner:
             torch.cuda.set_rng_state(own["cuda_random"], self.env.device)
         for name, model in self._models.items():
             model.reset(hidden_state=_moved(own["hidden"][name], self.env.device))
+
+    @torch.no_grad()
+    def set_noise(self, std: float) -> None:
+        distribution = self.ppo.get_policy().distribution
+        for weight in distribution.parameters():
+            weight.fill_(math.log(std) if distribution.std_type == "log" else std)
 
     def set_learning_rate(self, rate: float) -> None:
         self.ppo.learning_rate = rate

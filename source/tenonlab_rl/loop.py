@@ -22,6 +22,7 @@ from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.reporting import Display, Totals, means, open_writer, pooled
 from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
 from tenonlab_rl.signals import Interrupted, deferred_signals
+from tenonlab_rl.warm_start import Tutor
 
 _log = logging.getLogger("tenonlab")
 _RECENT_EPISODES = 100
@@ -74,6 +75,8 @@ class Loop:
         self._shown = {self._headline.removeprefix(METRIC_PREFIX): self._headline} if self._headline != REWARD else {}
         self._shown["reward"] = REWARD
         self._curves = [REWARD, EPISODE_LENGTH, self._headline]
+        from_scratch = cfg.warm_start.iterations > 0 and cfg.checkpoint is None
+        self._tutor = Tutor(learner.env, cfg.warm_start.baseline) if from_scratch else None
         self._speeds: deque[float] = deque(maxlen=10)
         self._profile = TrainingProfile(learner, folder / "profile.txt") if cfg.profile and ranks.leads else None
 
@@ -116,11 +119,15 @@ class Loop:
         return f"Continue with resume={self._folder}"
 
     def _iterate(self) -> None:
-        started = time.perf_counter()
-        totals = self._collect()
+        started, done, anneal = time.perf_counter(), self._progress.iterations, self._cfg.anneal
+        tutor = self._tutor if done < self._cfg.warm_start.iterations else None
+        if anneal.iterations > 0:
+            first = self._cfg.agent.actor["distribution_cfg"].get("init_std", 1.0)
+            self._learner.set_noise(first + (anneal.final_std - first) * min(done / anneal.iterations, 1.0))
+        totals = self._collect(tutor)
         collected = time.perf_counter()
         try:
-            statistics = self._learner.update()
+            statistics = self._learner.update(tutor)
         except RunError as error:
             raise RunError(f"{error} The last good checkpoint is {find_checkpoint(self._folder)}") from None
         learnt = time.perf_counter()
@@ -133,10 +140,10 @@ class Loop:
         if self._ranks.leads:
             self._report(totals, collected - started, learnt - collected)
 
-    def _collect(self) -> Totals:
+    def _collect(self, tutor: Tutor | None) -> Totals:
         """The statistics of all ranks' rollouts. If any rank's guard stops the run, nothing is learnt from them."""
         try:
-            own: Any = self._learner.collect().totals()
+            own: Any = self._learner.collect(tutor).totals()
         except TenonError as error:
             own = error
         self._progress.faults = sum(self._ranks.gather(self._learner.env.guard.faults))

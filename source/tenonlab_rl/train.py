@@ -41,7 +41,7 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
     own_config = ranks.own_config(config)
 
     with ExitStack() as stack:
-        env = stack.enter_context(make(own_config))
+        env = stack.enter_context(make(_for_training(own_config)))
         with ranks.joined(env.device):
             torch.manual_seed(env.cfg.seed)
             learner = Learner(env, cfg.agent, ranks.multi_gpu)
@@ -58,12 +58,19 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
             draw_curves(progress.curves, task.name, folder / "learning_curves.png")
             env.close()
             policy = partial(ActorPolicy, cfg=cfg.agent, weights=learner.actor.state_dict())
-            results = evaluate(config, policy, None, cfg.seed, watchers, dump_dir=folder / run_folder.FAULTS)
+            results = evaluate(
+                config, policy, None, cfg.seed, watchers, dump_dir=folder / run_folder.FAULTS, folder=folder
+            )
         except KeyboardInterrupt as interrupt:
             said = f"Stopped after the training, which is saved. Evaluate it with resume={folder}"
             raise Interrupted(said, signal_behind(interrupt)) from None
         run = {"task": task.name, "seed": cfg.seed, **progress.summary(cfg.stop_at)}
         return run_folder.write_summary(folder, run, results)
+
+
+def _for_training(config: Config) -> Config:
+    extra = config.resolved["task"].get("training_terminations")
+    return config.merge({"task.terminations": extra}) if extra else config
 
 
 def _opened(start: Start, stack: ExitStack) -> Any:

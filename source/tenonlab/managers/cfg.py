@@ -13,6 +13,7 @@ from tenonlab.managers.observation_cfg import ObservationGroupCfg
 from tenonlab.managers.reward import RewardTermCfg
 from tenonlab.managers.termination import TerminationTermCfg
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg
+from tenonlab.sim.view.cfg import ViewCfg
 
 
 @dataclass(kw_only=True)
@@ -34,6 +35,8 @@ class EvaluationCfg:
     """Which way `stop_at` reads the headline: true for an error, false for a success rate."""
     overrides: list[str] = field(default_factory=list)
     baselines: dict[str, BaselineCfg] = field(default_factory=dict)
+    watchers: dict[str, CallCfg] = field(default_factory=dict)
+    """Each is built as `Class(env, **params)`, sees the policy's episodes, and is then told to `write(env, folder)`."""
 
     def __post_init__(self) -> None:
         require_positive(self, "episodes")
@@ -57,9 +60,12 @@ class TaskCfg:
     events: dict[str, EventTermCfg] = field(default_factory=dict)
     rewards: dict[str, RewardTermCfg] = field(default_factory=dict)
     terminations: dict[str, TerminationTermCfg] = field(default_factory=dict)
+    training_terminations: dict[str, TerminationTermCfg] = field(default_factory=dict)
+    """Added to `terminations` by the trainer alone: shortcuts that are no part of the task."""
     curriculum: dict[str, CurriculumTermCfg] = field(default_factory=dict)
     metrics: dict[str, MetricTermCfg] = field(default_factory=dict)
     evaluation: EvaluationCfg = field(default_factory=EvaluationCfg)
+    view: ViewCfg = field(default_factory=ViewCfg)
 
     def __post_init__(self) -> None:
         require_positive(self, "decimation", "episode_length_s")
