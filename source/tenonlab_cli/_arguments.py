@@ -12,7 +12,7 @@ from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.config.tree import Config
 from tenonlab_rl import run_folder
 
-_PATH_KEYS = ("run_dir", "resume", "checkpoint", "task.assets_dir")
+_PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "task.assets_dir")
 _PART_KEY = "task.assembly_id"
 _INTERPOLATION = re.compile(r"\$\{[a-z][^{}]*\}")
 
@@ -54,7 +54,7 @@ def example(key: str) -> str:
     if name in ("resume", "checkpoint"):
         return run_folder.example_run()
     folders = {"assets_dir": "~/datasets/automate", "cfg_path": "overrides.yaml", "disassembly_dir": "demonstrations"}
-    return (folders | {"run_dir": "runs/first", "assembly_id": "round_peg or 00015"})[name]
+    return (folders | {"run_dir": "runs/first", "video": "out.mp4", "assembly_id": "round_peg or 00015"})[name]
 
 
 def path_in(config: Config, key: str) -> str | None:

@@ -49,18 +49,25 @@ def evaluate(
     *,
     overrides: Sequence[str] = (),
     dump_dir: Path | None = None,
+    folder: Path | None = None,
 ) -> dict[str, Any]:
     """The means of the task's metrics over at least `episodes` episodes, and those that its baselines report.
 
     `policy_factory(env)` builds the policy. The episodes' seeds are derived from `seed`, so a run's own is safe to
     give. A metric with nothing to average is None. `overrides` come after those of `task.evaluation.overrides`.
+    With a `folder`, the task's own watchers look on too, and write there.
     """
     with Evaluator(config, episodes, derive_seed(seed, "evaluation"), overrides) as evaluator:
         env = evaluator.env
         env.guard.dump_dir = dump_dir or env.guard.dump_dir
         with env.building():
             policy = policy_factory(env)
-        results = {"episodes": evaluator.rounds * env.num_envs} | evaluator.score(policy, "Evaluating", watchers)
+            named = env.cfg.task.evaluation.watchers if folder else {}
+            own = [Term(env, cfg, f"task.evaluation.watchers.{name}").instance for name, cfg in named.items()]
+        results = {"episodes": evaluator.rounds * env.num_envs}
+        results |= evaluator.score(policy, "Evaluating", [*watchers, *own])
+        for watcher in own:
+            watcher.write(env, folder)
         for name, cfg in env.cfg.task.evaluation.baselines.items():
             with env.building():
                 baseline = _Baseline(env, cfg, f"task.evaluation.baselines.{name}")
@@ -85,6 +92,10 @@ def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> tuple[Co
         for metric in metrics:
             if metric is not None and metric not in (known := [*task.metrics, _REWARD]):
                 raise BadKeyError(f"task.evaluation.{key}", f"there is no metric '{metric}'. {suggest(metric, known)}")
+    for name, watcher in task.evaluation.watchers.items():
+        target, _ = watcher.bind(key := f"task.evaluation.watchers.{name}")
+        if not all(hasattr(target, method) for method in ("begin", "step", "end", "write")):
+            raise BadKeyError(key, f"{watcher.func} must be a class with begin, step, end and write.")
     return judging, cfg
 
 

@@ -1,5 +1,6 @@
 """Evaluating a checkpoint, into a folder that is never its training run's own."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from functools import partial
@@ -11,8 +12,9 @@ from tenonlab.config.tree import Config
 from tenonlab_rl import run_folder
 from tenonlab_rl.cfg import check_run
 from tenonlab_rl.checkpoint import Checkpoint
-from tenonlab_rl.evaluation import Watcher, evaluate, evaluation_config
+from tenonlab_rl.evaluation import Evaluator, Watcher, evaluate, evaluation_config
 from tenonlab_rl.policy import ActorPolicy
+from tenonlab_rl.seeds import derive_seed
 
 
 def play(
@@ -37,7 +39,10 @@ def play(
     try:
         policy = partial(ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"])
         dumps = folder / run_folder.FAULTS
-        results = evaluate(config, policy, episodes, cfg.seed, watchers, overrides=overrides, dump_dir=dumps)
+        with run_folder.writing(folder):
+            results = evaluate(
+                config, policy, episodes, cfg.seed, watchers, overrides=overrides, dump_dir=dumps, folder=folder
+            )
     except BaseException:
         run_folder.remove_if_empty(folder)
         raise
@@ -46,6 +51,16 @@ def play(
         config.save(folder / "config.yaml")
         run = {"task": task.name, "seed": cfg.seed, **trained}
         return run_folder.write_summary(folder, run, results | {"checkpoint": str(checkpoint.path)})
+
+
+def play_forever(checkpoint: Checkpoint, config: Config, overrides: Sequence[str], watchers: Sequence[Watcher]) -> None:
+    """Play round after round for the watchers' sake, until an interrupt. Nothing is written."""
+    cfg, _ = check_run(config.merge({"num_envs": checkpoint.config.resolved["num_envs"]}))
+    one_round = evaluation_config(config, overrides)[1].num_envs
+    with Evaluator(config, one_round, derive_seed(cfg.seed, "evaluation"), overrides) as evaluator:
+        policy = ActorPolicy(evaluator.env, cfg.agent, checkpoint.contents["actor_state_dict"])
+        for index in itertools.count():
+            evaluator.play_round(policy, index, watchers)
 
 
 def _folder(run_dir: str | None, task: str) -> Path:

@@ -35,9 +35,8 @@ class Start:
         if self._resumed:
             self._require_same_run(self._resumed)
             self._old_folder = self._folder_to_continue(self._resumed)
-        if (
-            cfg.run_dir is not None and self._old_folder is None and ranks.size == 1
-        ):  # Several ranks refuse together, later.
+        # Several ranks refuse together, in `open_folder`, so that none waits for one that has gone.
+        if cfg.run_dir is not None and self._old_folder is None and ranks.size == 1:
             run_folder.require_unused(run_folder.absolute(cfg.run_dir))
 
     def prepare(self, learner: Learner) -> Progress:

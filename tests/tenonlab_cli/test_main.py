@@ -87,10 +87,11 @@ def test_help_and_refusals_come_before_torch_and_write_nothing(tmp_path):
     assert not list(empty.iterdir())
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_every_command_has_a_script_and_a_line_in_the_help(name, capsys):
-    assert "tenonlab_cli" in (SCRIPTS / f"{name}.py").read_text()
-    assert main([]) == 0 and f"  {name} " in capsys.readouterr().out.replace("-", "_")
+def test_every_script_is_a_command_and_every_command_is_listed(capsys):
+    assert {path.stem for path in SCRIPTS.glob("*.py")} <= set(COMMANDS)
+    assert main([]) == 0
+    listed = capsys.readouterr().out.replace("-", "_")
+    assert all(f"  {name} " in listed for name in COMMANDS)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
+import signal
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import yaml
 
+from tenonlab_cli import _sweep
 from tenonlab_cli.main import main
 from tenonlab_rl.checkpoint import Checkpoint
 from toy_runs import learnt, summary_in, term, toy_extension
@@ -39,6 +41,12 @@ def test_a_run_is_stopped_resumed_played_and_started_from(capsys):
     assert yaml.safe_load(Path("next/3/config.yaml").read_text(encoding="utf-8"))["task"]["reach"] == 0.3
 
 
+def test_a_signal_in_the_final_evaluation_loses_nothing(capsys):
+    with mock.patch("tenonlab_rl.train.evaluate", lambda *_, **__: signal.raise_signal(signal.SIGTERM)):
+        assert main(["train", "task=toy", "run_dir=a"]) == 143
+    assert "which is saved" in capsys.readouterr().err and Checkpoint("a").path.name == "model_2.pt"
+
+
 def test_a_sweep_gives_each_run_its_folder_and_a_failure_stops_no_other(capsys):
     sweep = ["train", "--multirun", "task=toy", "guard.mode='off'", "task.rewards.closeness.weight=1e30,2", "run_dir=s"]
     assert main(sweep) == 1
@@ -53,8 +61,6 @@ def test_a_mistake_in_the_last_run_of_a_sweep_is_refused_before_the_first():
 
 
 def test_a_requeued_job_continues_its_run(monkeypatch):
-    from tenonlab_cli import _sweep
-
     run_job = _sweep._run_job
 
     def preempted_once(configs, job):

@@ -10,6 +10,7 @@ from tenonlab_rl.evaluation import evaluate
 from tenonlab_rl.play import play
 from toy_runs import run, small_config, summary_in
 
+PUSH = "func:toy_runs.Push,report:[distance]"
 STARTS_OUTSIDE = "task.terminations.out_of_bounds.params.limit=0.4", "task.observations.policy.enable_corruption=false"
 
 
@@ -81,9 +82,7 @@ def test_the_curriculum_is_removed_and_overrides_apply_in_order():
 
 
 def test_a_baseline_plays_the_same_episodes_unwatched():
-    baselines = (
-        "{still:{func:toy_runs.Push,report:[distance]},away:{func:toy_runs.Push,params:{force:1},report:[distance]}}"
-    )
+    baselines = f"{{still:{{{PUSH}}},away:{{{PUSH},params:{{force:1}}}}}}"
     results = evaluate(small_config(f"+task.evaluation.baselines={baselines}"), idle, 8, 0, [starts := Starts()])
     assert results["distance"] == results["still_distance"] < results["away_distance"]
     assert "still_mean_reward" not in results and len(starts.rounds) == 1

@@ -64,7 +64,7 @@ def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(
     command = [sys.executable, "-P", __file__, *_free_ports(len(SCENES))]
     ranks = [subprocess.Popen(command, cwd=tmp_path, env=shared | {"RANK": r, "LOCAL_RANK": r}) for r in "01"]
     try:
-        assert [rank.wait(300) for rank in ranks] == [0, -signal.SIGKILL]
+        assert [rank.wait(150) for rank in ranks] == [0, -signal.SIGKILL]
     finally:
         for rank in ranks:
             rank.kill()
