@@ -95,3 +95,4 @@ task:
     heading_error: {func: tenonlab.mdp.heading_command_error_abs, reduce: last, params: {command_name: pose_command}}
 
   evaluation: {episodes: 256, headline: success}
+  view: {look_at: robot, elevation: 40.0}  # high, so that the robot seldom hides its goal

@@ -47,3 +47,10 @@ task:
 
   terminations:
     time_out: {func: tenonlab.mdp.time_out, time_out: true}
+
+  view:
+    look_at: insertion
+    azimuth: 165.0  # nearly along the gap between the fingers
+    elevation: 22.0
+    zoom: 0.85
+    opacity: {socket: 0.45, .*finger: 0.3, .*hand: 0.3}

@@ -15,6 +15,7 @@ from tenonlab.base.schema import CallCfg
 from tenonlab.managers.log import Log
 from tenonlab.managers.term import Manager
 from tenonlab.managers.timer import Timer, check_period
+from tenonlab.sim.view.markers import Marker
 
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
@@ -42,6 +43,10 @@ class CommandTerm(ABC):
     def describe(self) -> dict[str, Any]:
         """Plain data for an exported policy's manifest, such as the range of the command."""
         return {}
+
+    def markers(self, index: int) -> list[Marker]:
+        """What a video or the viewer draws for one env. Training never calls it."""
+        return []
 
 
 @dataclass(kw_only=True)

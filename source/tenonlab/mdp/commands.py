@@ -4,6 +4,7 @@ import math
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from tenonlab.managers import CommandTerm
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import wrap_to_pi
 from tenonlab.mdp._ranges import Range, checked, draw
+from tenonlab.sim.view.markers import ACTUAL, WANTED, Marker, arc, arrow, line
 
 
 @dataclass(kw_only=True)
@@ -83,6 +85,19 @@ class UniformVelocityCommand(CommandTerm):
     def describe(self) -> dict[str, Any]:
         return {"ranges": [list(self._ranges[axis]) for axis in ("lin_vel_x", "lin_vel_y", "ang_vel_z")]}
 
+    def markers(self, index: int) -> list[Marker]:
+        """Above the root, how far the command and the actual velocity would take it and turn it in 0.6 s."""
+        data, heading = self._data, float(self._data.heading_w[index])
+        actual = [*data.root_lin_vel_b[index, :2].tolist(), float(data.root_ang_vel_b[index, 2])]
+        cos, sin, markers = math.cos(heading), math.sin(heading), []
+        for velocity, color, height in ((self.command[index].tolist(), WANTED, 0.36), (actual, ACTUAL, 0.3)):
+            x, y, turn = 0.6 * np.array(velocity)
+            above = np.add(data.root_pos_w[index].tolist(), [0.0, 0.0, height])
+            markers.append(Marker(arrow([above, np.add(above, [cos * x - sin * y, sin * x + cos * y, 0.0])]), color))
+            if 0.05 < abs(turn) < 2 * math.pi:
+                markers.append(Marker(arrow(arc(above, 0.45, heading, turn)), color))
+        return markers
+
 
 class UniformPose2dCommand(CommandTerm):
     """A goal on the ground, drawn about the world's origin at the root's default height.
@@ -117,6 +132,12 @@ class UniformPose2dCommand(CommandTerm):
     def metrics(self) -> dict[str, Tensor]:
         command = self.command
         return {"error_pos_2d": command[:, :2].norm(dim=1), "error_heading": command[:, 3].abs()}
+
+    def markers(self, index: int) -> list[Marker]:
+        """A ring on the ground, and an arrow along the goal's heading."""
+        goal, heading = np.array([*self.pos_command_w[index, :2].tolist(), 0.01]), float(self.heading_command_w[index])
+        pointer = arrow([goal, arc(goal, 0.7, heading)[0]])
+        return [Marker(np.concatenate([line(arc(goal, 0.25)), pointer]), keep_in_view=True)]
 
 
 def _table(ranges: VelocityRanges | Pose2dRanges) -> dict[str, Range]:

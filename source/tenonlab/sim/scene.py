@@ -1,5 +1,6 @@
 """The scene: a simulation, and the entities and components in it by name."""
 
+from collections.abc import Callable
 from typing import Any
 
 from torch import Tensor
@@ -29,6 +30,9 @@ class Component:
     def reset(self, mask: Tensor) -> None:
         """These envs begin a new episode."""
 
+    def dress(self, spec: Any, index: int) -> None:
+        """Edit the looks of a copy of the scene's `MjSpec`, which will show one env. Add or remove no body."""
+
 
 class Scene:
     def __init__(self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int) -> None:
@@ -38,6 +42,8 @@ class Scene:
         for name, entity in cfg.entities.items():
             with blame(f"task.scene.entities.{name}"):
                 self.blueprint.add_entity(name, entity)
+        self.spectators: list[Callable[[], None]] = []
+        """Called whenever the physics has advanced."""
         self.components: dict[str, Component] = {}
         for name, component in cfg.components.items():
             build, params = component.bind(f"task.scene.components.{name}")
@@ -64,6 +70,8 @@ class Scene:
         self.sim.step(substeps)
         for component in self.components.values():
             component.update(substeps * self.sim.model.opt.timestep)
+        for spectator in self.spectators:
+            spectator()
 
     def forward(self, mask: Tensor) -> None:
         self._write_controls()

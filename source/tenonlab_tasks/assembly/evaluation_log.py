@@ -29,6 +29,12 @@ def mesh_pose(parts: Parts, pos: Tensor, quat: Tensor) -> Tensor:
     return torch.cat([pos + quat_apply(quat, offset[:, :3]), quat_mul(quat, offset[:, 3:])], dim=1)
 
 
+def start_of_episodes(parts: Parts) -> dict[str, Tensor]:
+    """Where the plug is and how far the told goal is off, in the socket's frame."""
+    goal_error = quat_apply_inverse(parts.socket_quat, parts.goal_pos - parts.socket_pos)
+    return {"start_offset": parts.offset, "goal_error": goal_error}
+
+
 class EvaluationLog:
     """A watcher of an evaluation."""
 
@@ -43,8 +49,7 @@ class EvaluationLog:
         self._success = torch.zeros(env.num_envs, dtype=torch.bool, device=env.device)
         held, fixed = _poses(parts)
         self._keep(held_asset_pose=held[:, _TO_XYZW], fixed_asset_pose=fixed[:, _TO_XYZW])
-        self._keep(assembly=parts.assembly_of_env, start_offset=parts.offset)
-        self._keep(goal_error=quat_apply_inverse(parts.socket_quat, parts.goal_pos - parts.socket_pos))
+        self._keep(assembly=parts.assembly_of_env, **start_of_episodes(parts))
 
     def step(self, env: ManagerBasedRLEnv) -> None:
         held, fixed = _poses(env.scene["parts"])

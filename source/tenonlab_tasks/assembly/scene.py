@@ -14,6 +14,7 @@ from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.contact import PartContact, PartPair, bake
 from tenonlab.sim.scene import Component, Scene
+from tenonlab.sim.view.stage import add_stand
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.assembly import Assembly, load
 
@@ -45,6 +46,7 @@ class Parts(Component):
         self.assemblies = [_load(source, _stamp(source), units, axis) for source in self.sources]
         self._which = np.arange(blueprint.num_envs) % len(self.assemblies)
         self.robot, self.site = robot, f"{robot}/{site}"
+        self._fingers = [f"{robot}/{finger}" for finger in fingers]
 
         # One model serves every env, so it shows the first assembly, and carries a plug of the mean mass.
         spec, shown = blueprint.spec, self.assemblies[0]
@@ -55,8 +57,8 @@ class Parts(Component):
         spec.worldbody.add_body(name="socket", mocap=True)
         blueprint.show_mesh("plug", shown.plug.vertices, shown.plug.faces, (0.95, 0.55, 0.12, 1.0))
         blueprint.show_mesh("socket", shown.socket.vertices, shown.socket.faces, (0.35, 0.55, 0.8, 1.0))
-        for finger, side in zip(fingers, (0.5, -0.5), strict=True):
-            spec.body(f"{robot}/{finger}").pos[1] = side * shown.grasp.width
+        for finger, side in zip(self._fingers, (0.5, -0.5), strict=True):
+            spec.body(finger).pos[1] = side * shown.grasp.width
 
         pairs = [
             PartPair(*(bake(m.vertices, m.faces) for m in (a.plug, a.socket)), a.grasp.boxes) for a in self.assemblies
@@ -133,6 +135,21 @@ class Parts(Component):
     def reset(self, mask: Tensor) -> None:
         assign(self.seen_shift, mask, 0.0)
         assign(self.wrench, mask, 0.0)
+
+    def dress(self, spec: Any, index: int) -> None:
+        """Show this env's own parts, on a stand. The site `insertion` spans the plug's way, and faces the gap."""
+        own = self.assemblies[self._which[index]]
+        for name, mesh in (("plug", own.plug), ("socket", own.socket)):
+            flat = mesh.smooth_shaded  # Split at its sharp edges, which would else be shaded as if round.
+            spec.mesh(name).uservert, spec.mesh(name).userface = flat.vertices.ravel(), flat.faces.ravel()
+        for geom in (geom for finger in self._fingers for geom in spec.body(finger).geoms):
+            geom.pos[1] += (own.grasp.width - self.assemblies[0].grasp.width) / 2
+        (low, high), plug, socket = own.socket.bounds, own.plug.extents, spec.body("socket")
+        add_stand(spec, socket, np.append((low + high)[:2] / 2, min(low[2], 0.0)), np.hypot(*(high - low)[:2]))
+        bottom, top = max(low[2], -0.5 * plug[2]), own.lift + min(plug[2], 0.025) + 0.012
+        radius = 0.62 * max(top - bottom, np.hypot(*plug[:2]), min(np.hypot(*(high - low)[:2]), 2 * top) * 0.8)
+        turn = quat_from_yaw(torch.tensor(own.grasp.yaw)).tolist()
+        socket.add_site(name="insertion", pos=[0, 0, (bottom + top) / 2], quat=turn, size=[radius] * 3, group=5)
 
     def _measure(self) -> None:
         socket_axes = self._sim.xmat[:, self._socket]
