@@ -121,7 +121,7 @@ def test_part_contact_is_replayed_with_each_envs_own_parts(dump_of, replayed):
     def press(env, step, action):
         action[:, 2] = -1.0
 
-    overrides = ["task.assembly_id=[round_peg,d_shaft]", "task.terminations.settled=null"]
+    overrides = ["task.assembly_id=[round_peg,d_shaft]"]
     env = tenonlab.make("assembly", 4, [*overrides, planted("reward", step=14)])
     results = []
     env.sim.on_substep = lambda: results.append(int(env.sim._batch.bind("nefc")[VICTIM]))

@@ -201,4 +201,4 @@ class Guard:
 def _result_sizes(sim: Backend) -> dict[str, int]:
     sensors = map(sim.model.sensor, range(sim.model.nsensor))
     fields = {f"sim.{name}": getattr(sim, name).shape[1] for name in _RESULTS[:-1]}
-    return fields | {f"sensor.{sensor.name or sensor.id}": int(sensor.dim[0]) for sensor in sensors}
+    return fields | {f"sensor.{sensor.name}": int(sensor.dim[0]) for sensor in sensors}

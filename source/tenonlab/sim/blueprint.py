@@ -72,6 +72,9 @@ class Blueprint:
         self.spec.body(body).add_geom(name=body, type=kind, meshname=body, contype=0, conaffinity=0, mass=0, rgba=rgba)
 
     def compile(self) -> mujoco.MjModel:
+        for index, sensor in enumerate(self.spec.sensors):  # So that a fault can name its sensor.
+            kind = sensor.type.name.removeprefix("mjSENS_").lower()
+            sensor.name = sensor.name or f"{kind}{index}:{sensor.objname or sensor.refname}"
         try:
             model = self.spec.compile()
         except ValueError as error:

@@ -84,8 +84,9 @@ class CpuBackend(Backend):
 
     def may_exceed(self, values: Tensor, limit: float) -> bool:
         # No entry is larger than the root of the sum of squares, and one NaN spoils the sum.
-        flat = (values if values.is_contiguous() else values.T).reshape(-1)
-        return not float(flat.dot(flat).numpy()) <= limit**2
+        # einsum stays on this thread, and waking others would cost more than the sum.
+        rows = values.numpy()
+        return not float(np.einsum("ij,ij->", rows, rows)) <= limit**2
 
     def update_model(self, mask: Tensor) -> None:
         ids = np.flatnonzero(mask.numpy())

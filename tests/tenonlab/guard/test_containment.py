@@ -7,6 +7,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 
+import tenonlab
 from faults import STEP, VICTIM, planted, run, tensors_of, writes
 from tenonlab.managers.log import Log
 
@@ -117,6 +118,11 @@ def test_a_sensor_is_named(guarded):
     env.sim.step = step_and_spoil
     run(env, 1)
     assert [(fault.source, fault.index) for fault in env.poll_finite_validation()] == [("sensor.robot/speed", 2)]
+
+
+def test_a_sensor_without_a_name_is_known_by_its_kind_and_place():
+    with tenonlab.make("velocity", 1) as env:
+        assert env.sim.model.sensor(0).name.startswith("contact0:robot/")
 
 
 def test_large_values_within_the_limit_are_no_fault(guarded):

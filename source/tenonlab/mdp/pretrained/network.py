@@ -75,7 +75,7 @@ class Network:
         for name, buffer in self._module.named_buffers():
             if name.rpartition(".")[2] in _STATE_BUFFERS and buffer.ndim == 3:
                 per_env = buffer.new_zeros(buffer.shape[0], state.num_envs, buffer.shape[2])
-                self._states[name] = state.register(name, per_env)
+                self._states[name] = state.register(name, per_env.transpose(0, 1)).transpose(0, 1)  # Envs first.
 
     @torch.no_grad()
     def __call__(self, obs: Tensor) -> Tensor:

@@ -100,9 +100,9 @@ def test_a_reset_clears_those_envs_only(lstm):
         run(env, 3), run(untouched, 3)
         env.reset(mask=SOME, seed=5), new.reset(seed=5)
         state = env.state_dict()["terms"]
-        for end, env_axis in (("actions/action", 0), ("action/episode_length", 0), ("/hidden_state", 1)):
+        for end in ("actions/action", "action/episode_length", "/hidden_state"):
             (value,) = (value for name, value in state.items() if "pre_trained" in name and name.endswith(end))
-            assert (value.transpose(0, env_axis).reshape(4, -1) == 0).all(1).tolist() == SOME.tolist()
+            assert (value.reshape(4, -1) == 0).all(1).tolist() == SOME.tolist()
         after = run(env, 3)
         assert torch.equal(after[SOME], run(new, 3)[SOME])
         assert torch.equal(after[~SOME], run(untouched, 3)[~SOME])
