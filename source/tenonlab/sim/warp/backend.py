@@ -15,13 +15,13 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
-from tenonlab.base.kernels import on_torch_stream, wp
+from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
 from tenonlab.sim.cfg import SimCfg
 from tenonlab.sim.warp.arrays import Stash, latch, rows_of, tensor_of, to_matrices
 from tenonlab.sim.warp.capacity import WATCHED, choose_capacity, explain
 from tenonlab.sim.warp.device import choose_device
-from tenonlab.sim.warp.graphs import Graphs
+from tenonlab.sim.warp.graphs import Graphs, outside_graphs
 
 _QUATERNION_OF = {"xmat": "xquat", "site_xmat": "site_xquat"}  # The engine keeps no matrices.
 _HIDDEN_STATE = ("time", "history", "plastic")
@@ -41,7 +41,7 @@ class WarpBackend(Backend):
         self._hooks, self._device = hooks, str(self.device)
         self._open_graphs: Graphs | None = Graphs(self._device)
         self._mask_tensor = torch.ones(num_envs, dtype=torch.bool, device=self.device)
-        with on_torch_stream(self._device):
+        with outside_graphs(self._device):
             self._upload(cfg)
             self._bind_fields()
             self._constants: dict[str, wp.array] = {}
@@ -68,7 +68,7 @@ class WarpBackend(Backend):
 
     def give_priority(self, geoms: Sequence[int]) -> None:
         self.model.geom_priority[geoms] = self.model.geom_priority.max() + 1
-        with on_torch_stream(self._device):
+        with outside_graphs(self._device):
             self._m.geom_priority.assign(self.model.geom_priority)
 
     def explain_overflow(self) -> str:
@@ -166,7 +166,7 @@ class WarpBackend(Backend):
 
     def _expand(self, name: str) -> Tensor:
         self._graphs.forget()
-        with on_torch_stream(self._device):
+        with outside_graphs(self._device):
             values = self._per_env(name)
             self._constants |= {constant: self._per_env(constant) for constant in _DEPENDANTS.get(name, ())}
             self._old_constants = Stash(self._constants.values())

@@ -18,7 +18,7 @@ _KEYS = {
     "contact_sensor_maxmatch": (OverflowType.CONTACT_MATCH, "a sensor's contacts"),
 }
 _FIXED_LIMITS = {
-    OverflowType.HFIELD: "A geom touched more cells of a height field than MuJoCo Warp can hold. Make the field coarser.",
+    OverflowType.HFIELD: "A geom touched more cells of a height field than MuJoCo Warp can hold. Use larger cells.",
     OverflowType.TACTILE: "More geoms touched a tactile sensor than MuJoCo Warp can hold. Use fewer, or sim=cpu.",
 }
 WATCHED = sum(int(bits) for bits, _ in _KEYS.values()) | sum(map(int, _FIXED_LIMITS))
@@ -63,7 +63,7 @@ def choose_capacity(model: mujoco.MjModel, num_envs: int, cfg: SimCfg) -> Capaci
 
 
 def explain(model: mujoco.MjModel, capacity: Capacity, overflow: np.ndarray, demand: np.ndarray) -> str:
-    """`overflow` holds each env's bits, and `demand` the most rows that it asked for, and the most contacts that all did."""
+    """`overflow` and `demand` are the backend's."""
     num_envs = len(overflow)
     default, worst = choose_capacity(model, num_envs, SimCfg()), worst_case(model, num_envs)
     asked = dict(zip(("njmax", "naconmax"), demand.max(axis=0).tolist(), strict=True))

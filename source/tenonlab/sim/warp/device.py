@@ -11,7 +11,7 @@ from tenonlab.base.kernels import wp
 
 
 def choose_device(wanted: str | None) -> torch.device:
-    """A CUDA device always comes with its index, because a bare `cuda` may mean one GPU to Torch and another to Warp."""
+    """A CUDA device comes with its index, because a bare `cuda` may mean one GPU to Torch and another to Warp."""
     if wanted == "cpu":
         return torch.device("cpu")
     if wanted is not None and not re.fullmatch(r"cuda(:\d+)?", wanted):

@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import torch
+
 from tenonlab.base.kernels import on_torch_stream, wp
 
 
@@ -13,11 +15,9 @@ class Graphs:
 
     def __init__(self, device: str) -> None:
         self._device = wp.get_device(device)
-        on_cuda = self._device.is_cuda
-        # The engine allocates as it goes, which a capture allows only from a memory pool.
-        self._captures = not on_cuda or (wp.is_mempool_enabled(self._device) and wp.is_conditional_graph_supported())
+        self._captures = _can_capture(self._device)
         # Torch's default stream cannot be captured. A graph is replayed on any stream, whichever it was captured on.
-        self._stream = wp.Stream(self._device) if on_cuda else None
+        self._stream = wp.Stream(self._device) if self._device.is_cuda else None
         self._graphs: dict[Hashable, Any] = {}
 
     @property
@@ -28,15 +28,15 @@ class Graphs:
     def run(self, launches: Callable[..., None], *arguments: Hashable) -> None:
         """Do what `launches(*arguments)` does, in order with Torch's work. It must do the same at every call."""
         key = launches.__name__, *arguments
-        if self._captures and key not in self._graphs:
+        if not self._captures:
+            with outside_graphs(self._device):
+                return launches(*arguments)
+        if key not in self._graphs:
             with self._capture() as capture:
                 launches(*arguments)
             self._graphs[key] = capture.graph
         with on_torch_stream(self._device):
-            if self._captures:
-                wp.capture_launch(self._graphs[key])
-            else:
-                launches(*arguments)
+            wp.capture_launch(self._graphs[key])
 
     def forget(self) -> None:
         wp.synchronize_device(self._device)  # A graph may still be running.
@@ -56,3 +56,23 @@ class Graphs:
         finally:
             if collecting:
                 gc.enable()
+
+
+@contextmanager
+def outside_graphs(device: Any) -> Iterator[None]:
+    """For Warp's work that allocates. Warp frees on the default stream, so the work must be there too, in its turn."""
+    device = wp.get_device(device)
+    if not device.is_cuda:
+        with wp.ScopedDevice(device):
+            yield
+        return
+    current, default = torch.cuda.current_stream(device.ordinal), torch.cuda.default_stream(device.ordinal)
+    default.wait_stream(current)
+    with torch.cuda.stream(default), on_torch_stream(device):
+        yield
+    current.wait_stream(default)
+
+
+def _can_capture(device: Any) -> bool:
+    """The engine allocates as it goes, which a graph allows only from a memory pool, and its solver is a loop."""
+    return not device.is_cuda or (wp.is_mempool_enabled(device) and wp.is_conditional_graph_supported())
