@@ -14,7 +14,7 @@ import mujoco
 
 import tenonlab
 from tenonlab_tasks.assembly.scene import Parts
-from tenonlab_tasks.assembly.scripted import SpiralSearch
+from tenonlab_tasks.assembly.spiral import SpiralSearch
 from tenonlab_tasks.assembly.success import seated
 
 TUNING_TEN = ["00015", "00062", "00117", "00141", "00301", "00346", "00444", "00486", "00731", "00863"]
@@ -44,7 +44,7 @@ class SdfParts(Parts):
 class Runner:
     def __init__(self, assembly_id, args, *overrides):
         settings = [f"task.assembly_id='{assembly_id}'", "seed=0", *overrides]
-        settings += ["task.terminations.settled=null", "task.curriculum.start_height=null"]
+        settings += ["task.curriculum.start_height=null"]
         settings += [f"task.assets_dir='{args.assets_dir}'"] if args.assets_dir else []
         settings += [f"sim.threads={args.threads}"] if args.threads else []
         self.env = tenonlab.make("assembly", num_envs=args.num_envs, overrides=settings)

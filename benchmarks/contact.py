@@ -68,7 +68,6 @@ def make_env(assembly_id, assets_dir, num_envs, *overrides):
         "task.events.reset_parts.params.protocols.standard.goal_std=0.0",
         "task.events.reset_parts.params.spread=0.0",
         "task.episode_length_s=100.0",
-        "task.terminations.settled=null",
         "task.rewards.imitation=null",
         "task.curriculum.start_height=null",
         "seed=0",

@@ -18,7 +18,7 @@ from scipy.spatial.transform import Rotation
 TOLERANCE = 1e-5  # m
 _PIECE = 2e-3  # m; edges are cut to this length, so that their boxes are tight
 _STACK = 128
-_MEMORY = 1 << 19  # distances remembered per mesh
+_MEMORY = 1 << 18  # distances remembered per mesh
 _FINE = 1e-4  # m; a shorter half-length of edge is always measured afresh
 # Without Numba's runtime nothing can be allocated, and no time goes on counting references to arrays.
 _compiled = njit(cache=True, fastmath={"contract", "reassoc"}, error_model="numpy", _nrt=False)
@@ -57,7 +57,7 @@ def _tree(items):
 def _trees(mesh):
     """The mesh's triangles, and its edges but for those that only divide a flat face."""
     mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
-    flat = {tuple(edge) for edge in np.sort(mesh.face_adjacency_edges[mesh.face_adjacency_angles < 1e-3]).tolist()}
+    flat = {tuple(edge) for edge in np.sort(mesh.face_adjacency_edges[mesh.face_adjacency_angles < 5e-3]).tolist()}
     ends = mesh.vertices[[edge for edge in np.sort(mesh.edges_unique).tolist() if tuple(edge) not in flat]]
     counts = np.ceil(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) / _PIECE).astype(int).clip(1)
     start, along = (
@@ -154,8 +154,11 @@ def _is_inside(solid, point, stack):
 
 
 @_compiled
-def _signed_distance(solid, point, hint, stack):
-    """The distance, negative inside, and the nearest triangle. `hint` is any triangle, the nearer the better."""
+def _signed_distance(solid, point, hint, outside_from, stack):
+    """The distance, negative inside, and the nearest triangle.
+
+    `hint` is any triangle, the nearer the better. A distance over `outside_from` is known to be positive.
+    """
     items, low, high, _ = solid
     least, in_front = _to_triangle(items, hint, point)
     top, stack[0] = 1, 1
@@ -171,7 +174,7 @@ def _signed_distance(solid, point, hint, stack):
             squared, front = _to_triangle(items, node - len(items), point)
             if squared < least:
                 least, in_front, hint = squared, front, node - len(items)
-    inside = not in_front and _to_box(low, high, 1, point) == 0 and _is_inside(solid, point, stack)
+    inside = not in_front and np.sqrt(least) <= outside_from and _is_inside(solid, point, stack)
     return (-np.sqrt(least) if inside else np.sqrt(least)), hint
 
 
@@ -184,7 +187,7 @@ def _moved(pose, point):
 @_compiled
 def _slot(point, radius):
     """Where to remember a distance: a hash of the point's voxel, whose size goes with `radius`."""
-    level = int(np.log2(max(radius / _FINE, 1.0)))
+    level = 1 + (radius > 4 * _FINE) + (radius > 8 * _FINE) + (radius > 16 * _FINE) - (radius < 2 * _FINE)
     size = _FINE * (1 << level)
     x, y, z = int(np.floor(point[0] / size)), int(np.floor(point[1] / size)), int(np.floor(point[2] / size))
     return (x * 73856093 + y * 19349663 + z * 83492791 + level * 2654435761) & (_MEMORY - 1)
@@ -196,6 +199,7 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
     segments, low, high, _ = edges
     inner, nodes, spans = stacks
     top, hint, nodes[0], spans[0, 0], spans[0, 1] = 1, 0, 1, 0.0, 1.0
+    last, last_distance = (0.0, 0.0, 0.0), 0.0
     while top and lowest >= enough:
         top -= 1
         node, start, end = nodes[top], spans[top, 0], spans[top, 1]
@@ -215,7 +219,15 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
         if memory[slot, 3] - away - radius >= lowest - TOLERANCE:
             continue
         if away > 2 * radius or (leaf and (radius < _FINE or memory[slot, 3] - away < lowest)):
-            distance, hint = _signed_distance(solid, centre, int(memory[slot, 4]) if away < 1e-3 else hint, inner)
+            # Two empty balls that overlap are on the same side of the surface.
+            outside_from = away - memory[slot, 3] if memory[slot, 3] > 0 else np.inf
+            if last_distance > 0:
+                outside_from = min(
+                    outside_from, np.sqrt(_dot(_minus(last, centre), _minus(last, centre))) - last_distance
+                )
+            hint = int(memory[slot, 4]) if away < 1e-3 else hint
+            distance, hint = _signed_distance(solid, centre, hint, outside_from + 1e-9, inner)
+            last, last_distance = centre, distance
             memory[slot, 0], memory[slot, 1], memory[slot, 2] = centre
             memory[slot, 3], memory[slot, 4] = distance, hint
             if leaf:

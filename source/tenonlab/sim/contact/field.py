@@ -192,7 +192,7 @@ def _measure_bricks(first: int, stride: int, mesh: wp.uint64, corners: wp.array[
         place = wp.vec3i(node // (_SIDE * _SIDE), (node // _SIDE) % _SIDE, node % _SIDE)
         strides = wp.vec3i(_SIDE * _SIDE, _SIDE, 1)
         # The nearest neighbour bounds the search. The farthest gives the costly sign, if no surface can lie between.
-        nearest, farthest = float(1.0e6), float(0.0)
+        nearest, farthest = wp.float32(1.0e6), wp.float32(0.0)
         for axis in range(3):
             if place[axis] > 0:
                 beside = out[item, node - strides[axis]]

@@ -72,7 +72,7 @@ def _update(  # type: ignore[no-untyped-def]
     turn = wp.transform_vector(to_fixed, angular) * scene.timestep
     shift = wp.transform_vector(to_fixed, linear) * scene.timestep - wp.cross(turn, position)
 
-    motion, count = Motion(), int(0)
+    motion, count = Motion(), wp.int32(0)
     if wp.length(position) + wp.length(shift) + wp.length(turn) < _SANE:  # False for NaN too.
         motion = Motion(wp.quat_to_matrix(wp.transform_get_rotation(pose)), position, shift, turn)
         count = find_candidates(geometry, motion, candidates, world)
@@ -197,7 +197,7 @@ def _add_proxy(spec: mujoco.MjSpec, bodies: tuple[str, str], proxy: int) -> None
         geomname2=_sphere_name(bodies[1], proxy),
         condim=1,
         margin=0,
-        # Only an adhesive contact is handed to the solver while it is still open. This one pulls with no force to speak of.
+        # Only an adhesive contact reaches the solver while it is still open. This one's pull is next to nothing.
         gap=RADIUS,
         adhesion=1e-9,
         # An undamped spring far stiffer than the step resolves, which the discrete integrator makes a rigid stop.

@@ -20,7 +20,7 @@ RADIUS = 0.01  # m
 _MOST_GRIPPING = 4  # contacts with friction
 _TOUCHING = 0.12e-3  # m of gap within which a contact gets friction
 _NEEDLESS = 0.01e-3  # m; a touching candidate that could sink by no more is left out
-_GIVE = 0.04e-3  # m by which a frictionless contact yields, so that those with friction bear the load
+_GIVE = 0.03e-3  # m by which a frictionless contact yields, so that those with friction bear the load
 _BRAKING = 0.1e-3  # m by which a sliding contact may sink as it slows down
 _RECOVERY = 0.2e-3  # m of overlap undone in one substep, at most
 
@@ -77,7 +77,7 @@ def place_proxies(  # type: ignore[no-untyped-def]
     world: int,
 ):
     """Take the most needed candidate, lower the others' need by what it does for them, and repeat."""
-    count, proxy, gripping, best = int(found), int(0), int(0), int(0)
+    count, proxy, gripping, best = int(found), wp.int32(0), wp.int32(0), wp.int32(0)
     for index in range(1, count):
         if candidates[world, index].need > candidates[world, best].need:
             best = index
@@ -90,21 +90,21 @@ def place_proxies(  # type: ignore[no-untyped-def]
             along = _slip_direction(slip, normal) * friction
             lift = friction * wp.length(slip)
             # One edge opposes the slip. The other two hold a part at rest, and straighten as it gathers speed.
-            lean = normal + along * wp.max(0.5 - lift / _BRAKING, 0.0)
-            aside = wp.cross(normal, along) * 0.866
-            sink = wp.min(0.5 * lift, _BRAKING)
+            lean = wp.max(0.5 - lift / _BRAKING, 0.0)
+            behind, aside = normal + along * lean, wp.cross(normal, along) * 0.866
+            sink = wp.min((0.5 - lean) * lift, _BRAKING)
             _place(geom_pos, spheres, world, proxy, motion, point, normal - along, gap + lift)
-            _place(geom_pos, spheres, world, proxy + 1, motion, point, lean + aside, gap + sink)
-            _place(geom_pos, spheres, world, proxy + 2, motion, point, lean - aside, gap + sink)
+            _place(geom_pos, spheres, world, proxy + 1, motion, point, behind + aside, gap + sink)
+            _place(geom_pos, spheres, world, proxy + 2, motion, point, behind - aside, gap + sink)
             proxy += 3
             gripping += 1
         else:
-            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + _GIVE)
+            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + wp.where(gripping > 0, _GIVE, 0.0))
             proxy += 1
 
         surprise = surprise_at(wp.length(step))
-        needless = wp.where(gripping < _MOST_GRIPPING, _NEEDLESS, 1.5 * _GIVE)
-        left, most = int(0), float(0.0)
+        needless = wp.where(gripping < _MOST_GRIPPING, _NEEDLESS, 2.0 * _GIVE)
+        left, most = wp.int32(0), wp.float32(0.0)
         for index in range(count):
             other = candidates[world, index]
             other.need = wp.min(other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap)

@@ -133,7 +133,7 @@ def _keep(found: Candidate, probe: _Probe, candidates: wp.array2d[Candidate], wo
     if count < MOST_CANDIDATES:
         candidates[world, count] = stored
         return count + 1
-    slot = int(0)
+    slot = wp.int32(0)
     for index in range(1, count):
         if candidates[world, index].need < candidates[world, slot].need:
             slot = index
@@ -172,7 +172,7 @@ def _keep_distinct(
 @wp.func
 def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d[Candidate], world: int, before: int):
     """Test the points of one tree. Returns the new number of candidates."""
-    count, top, blocks = int(before), int(1), _Stack(root)
+    count, top, blocks = int(before), wp.int32(1), _Stack(root)
     rotation, position, turn = probe.motion.rotation, probe.motion.position, wp.length(probe.motion.turn)
     while top > 0:
         top -= 1
@@ -229,7 +229,7 @@ def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d
 def find_candidates(geometry: Geometry, motion: Motion, candidates: wp.array2d[Candidate], world: int) -> int:
     """Fill row `world` of `candidates`, given the held part's motion in the fixed frame. Returns their number."""
     pair = geometry.pairs[geometry.pair_of_world[world]]
-    count = int(0)
+    count = wp.int32(0)
     for test in range(2 + wp.where(pair.boxes > 0, 1 + pair.boxes, 0)):
         probe, root = (
             _Probe(motion, False, pair.fixed, wp.vec3()),

@@ -13,7 +13,7 @@ from tenonlab.base.progress import progress_bar
 from tenonlab.sim.contact.field import Field, bake_field
 from tenonlab.sim.contact.surface import PointTree, point_tree, surface_points
 
-_VERSION = 3  # Raise it when the stored arrays, or the way they are made, change.
+_VERSION = 4  # Raise it when the stored arrays, or the way they are made, change.
 _LARGEST = 2.0  # m
 
 
@@ -38,7 +38,8 @@ class PartPair:
 
     def __post_init__(self) -> None:
         boxes = self.held_boxes
-        if boxes.ndim != 2 or boxes.shape[1] != 10 or not np.isfinite(boxes).all() or (boxes[:, 7:] <= 0).any():
+        shaped = boxes.shape[1:] == (10,) and np.isfinite(boxes).all()
+        if not (shaped and boxes[:, 3:7].any(axis=1).all() and (boxes[:, 7:] > 0).all()):
             raise ConfigError("held_boxes must be (n, 10) and finite: centre, wxyz quaternion, positive half sizes.")
 
 

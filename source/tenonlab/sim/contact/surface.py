@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 
 from tenonlab.sim.contact.lanes import LANES
 
-_CLOSEST, _FARTHEST = 0.4e-3, 3e-3  # m between points on a sharp edge and on a flat face
+_CLOSEST, _FARTHEST = 0.2e-3, 3e-3  # m between points on a blade and on a flat face; a square edge gets 0.4 mm
 _SAG = 0.06e-3  # m by which the surface may stand proud of a point that stands for it
 _BEND_RADIUS = 0.8e-3  # m over which curvature is averaged
 _CORNER = 0.5  # rad of angle defect
@@ -73,7 +73,7 @@ def box_points(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def surface_points(mesh: trimesh.Trimesh, scale: float) -> tuple[np.ndarray, np.ndarray]:
     """Points and normals of an outward-facing, merged mesh. `scale` stretches all spacings, for a large part."""
-    ridge, ridge_normals, bend = _ridges(mesh, scale * _CLOSEST / 3)
+    ridge, ridge_normals, bend = _ridges(mesh, scale * _CLOSEST / 2)
     radius = 1 / np.maximum(_curvature(ridge, bend, scale * _BEND_RADIUS), 1e-9)
     corner = np.flatnonzero(mesh.vertex_defects > _CORNER)
     face, owner = trimesh.sample.sample_surface(mesh, int(mesh.area / (scale * _FARTHEST / 3) ** 2) + 1, seed=0)[:2]
