@@ -43,7 +43,7 @@ class Parts(Component):
         self.sources, self.units, self.axis = catalogue.find(assembly_id, assets_dir), units, axis
         if len(self.sources) > blueprint.num_envs:
             raise BadKeyError("num_envs", f"each of the {len(self.sources)} assemblies needs an env. Raise it.")
-        self.assemblies = [_load(source, _stamp(source), units, axis) for source in self.sources]
+        self.assemblies = [load_once(source, units, axis) for source in self.sources]
         self._which = np.arange(blueprint.num_envs) % len(self.assemblies)
         self.robot, self.site = robot, f"{robot}/{site}"
         self._fingers = [f"{robot}/{finger}" for finger in fingers]
@@ -55,8 +55,8 @@ class Parts(Component):
         plug.explicitinertial, plug.mass, plug.inertia = True, mass, [mass * 1e-4] * 3
         plug.ipos = [0.0, 0.0, shown.plug.extents[2] / 2]
         spec.worldbody.add_body(name="socket", mocap=True)
-        blueprint.show_mesh("plug", shown.plug.vertices, shown.plug.faces, (0.95, 0.55, 0.12, 1.0))
-        blueprint.show_mesh("socket", shown.socket.vertices, shown.socket.faces, (0.35, 0.55, 0.8, 1.0))
+        blueprint.show_mesh("plug", shown.plug.vertices, shown.plug.faces, (1.0, 0.48, 0.05, 1.0))
+        blueprint.show_mesh("socket", shown.socket.vertices, shown.socket.faces, (0.42, 0.58, 0.76, 1.0))
         for finger, side in zip(self._fingers, (0.5, -0.5), strict=True):
             spec.body(finger).pos[1] = side * shown.grasp.width
 
@@ -99,7 +99,7 @@ class Parts(Component):
         self.seen_shift = state.zeros("seen_shift", 6)
         """How far that pose moved in the last step."""
         self.wrench = state.zeros("wrench", 6)
-        """The force and the torque on the plug about its believed origin, in the goal's frame, as the wrist feels them."""
+        """Force and torque on the plug about its believed origin, in the goal's frame, as the wrist feels them."""
         everyone = torch.ones(sim.num_envs, dtype=torch.bool, device=sim.device)
         self.hold(self.grasp_pos, self.grasp_quat, everyone)
         self.tell_goal(self.socket_pos, self.socket_quat, everyone)
@@ -180,11 +180,12 @@ def small_rotvec(matrix: Tensor) -> Tensor:
     return 0.5 * torch.stack([skew[:, 2, 1], skew[:, 0, 2], skew[:, 1, 0]], dim=1)
 
 
-def _stamp(source: catalogue.Source) -> tuple[Any, ...]:
-    return tuple((stat.st_mtime_ns, stat.st_size) for stat in (p.stat() for p in (source.plug, source.socket) if p))
+def load_once(source: catalogue.Source, units: str, axis: str) -> Assembly:
+    """A run builds several envs of one assembly, and should read it, and warn about it, once."""
+    files = [path.stat() for path in (source.plug, source.socket) if path]
+    return _load(source, units, axis, tuple((file.st_mtime_ns, file.st_size) for file in files))
 
 
 @lru_cache(maxsize=128)
-def _load(source: catalogue.Source, stamp: tuple[Any, ...], units: str, axis: str) -> Assembly:
-    """A run builds several envs of one assembly, and should read it, and warn about it, once."""
+def _load(source: catalogue.Source, units: str, axis: str, version: tuple[Any, ...]) -> Assembly:
     return load(source, units, axis)

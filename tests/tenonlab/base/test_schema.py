@@ -77,7 +77,7 @@ def test_patterns_match_whole_names_in_either_order():
     assert match(["RF.*", "LF_HAA"], names, "joint") == [0, 2]
     assert match(["RF.*", ".*HAA"], names, "joint", preserve_order=True) == [2, 0]
     assert spread({".*HAA": 1.0, "RF_HAA": 2.0}, names, "joint", 0.0) == [1.0, 0.0, 2.0]
-    with pytest.raises(ConfigError, match="no joint matches 'LF_HA'. Did you mean 'LF_HAA'"):
+    with pytest.raises(ConfigError, match=r"no joint matches 'LF_HA'\. Did you mean 'LF_HAA'"):
         match("LF_HA", names, "joint")
     with pytest.raises(ConfigError, match="not a regular expression"):
         match("*HAA", names, "joint")

@@ -1,0 +1,58 @@
+"""The results of a sweep over assemblies: as CSV, as Markdown and as a chart."""
+
+import csv
+import io
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from tenonlab.base.errors import MissingExtraError
+from tenonlab.base.files import atomic_path, write_text
+from tenonlab.base.names import import_extra
+
+Row = dict[str, Any]
+_RATES = ("seated", "engaged", "scripted_seated")
+_COLUMNS = (
+    *("id", "jammed", *_RATES, "seconds_to_seat", "peak_force"),
+    *("episodes", "env_steps", "train_seconds", "stop_at_seconds", "error"),
+)
+
+
+def write_csv(rows: Sequence[Row], path: Path) -> None:
+    writer = csv.DictWriter(text := io.StringIO(), _COLUMNS, extrasaction="ignore", lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: round(v, 4) if isinstance(v, float) else v for key, v in row.items()} for row in rows)
+    write_text(path, text.getvalue())
+
+
+def as_markdown(rows: Sequence[Row]) -> str:
+    """The mean leaves out the pairs that jam, and counts a failed run as 0."""
+    lines = [f"| Assembly | {' | '.join(f'`{rate}`' for rate in _RATES)} |", "| --- |" + " ---: |" * len(_RATES)]
+    table = {row["id"] + " (jammed)" * row.get("jammed", 0) + " (failed)" * ("error" in row): row for row in rows}
+    if free := [row for row in rows if not row.get("jammed")]:
+        table[f"Mean of the {len(free)} not jammed"] = {rate: mean(r.get(rate, 0) for r in free) for rate in _RATES}
+    for name, row in table.items():
+        lines.append(f"| {name} | {' | '.join(f'{row.get(rate, 0):.3f}' for rate in _RATES)} |")
+    return "\n".join(lines)
+
+
+def draw(rows: Sequence[Row], path: Path) -> None:
+    try:
+        figure = import_extra("matplotlib.figure", "view").Figure(
+            (max(5, 0.16 * len(rows) + 2), 3.6), layout="constrained"
+        )
+    except MissingExtraError as error:
+        logging.getLogger("tenonlab").info("No chart. %s", error)
+        return
+    ranked, axes = sorted(rows, key=lambda row: -row.get("seated", 0)), figure.subplots()
+    names = [row["id"] + "*" * row.get("jammed", 0) for row in ranked]
+    axes.bar(names, [row.get("seated", 0) for row in ranked], label="policy")
+    axes.plot(names, [row.get("scripted_seated", 0) for row in ranked], "_k", markeredgewidth=2, label="spiral search")
+    axes.set(ylabel="seated", ylim=(0, 1.02), xlim=(-0.7, len(rows) - 0.3), xlabel="assembly (*: the meshes jam)")
+    axes.tick_params("x", labelrotation=90, labelsize="x-small")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    with atomic_path(path) as partial:
+        figure.savefig(partial, dpi=110)
