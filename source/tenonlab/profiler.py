@@ -65,7 +65,7 @@ class Profiler:
         self._started = self._clock()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *error: object) -> None:
         self._wait()
         self.wall_seconds += time.perf_counter() - self._started
         for (_, method), (owner, before) in self._replaced.items():

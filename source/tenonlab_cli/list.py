@@ -56,7 +56,8 @@ def _robots() -> list[str]:
 def _terms(broken: dict[str, str]) -> list[str]:
     """Whatever takes `env` first, in the stock module, in an extension's own, and in any that a config names."""
     sound = [extension for extension in registry.extensions() if extension.name not in broken]
-    lines, seen = [], set()
+    lines: list[str] = []
+    seen: set[object] = set()
     for name in dict.fromkeys(["tenonlab.mdp", *(module for extension in sound for module in _modules(extension))]):
         try:
             members = vars(import_module(name))

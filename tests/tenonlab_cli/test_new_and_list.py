@@ -21,6 +21,7 @@ def test_a_new_extension_learns_from_outside_the_checkout(tmp_path, monkeypatch,
     assert main(["new", "My-Balance"]) == 0
     assert "tenonlab train task=my_balance" in capsys.readouterr().out
     command = [sys.executable, "-m", "tenonlab_cli.main", "train", "task=my_balance", "run_dir=run", "sim.threads=1"]
+    command += ["max_iterations=20"]
     done = subprocess.run(command, env=os.environ | {PATH_VARIABLE: "My-Balance"}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads((tmp_path / "run/summary.json").read_text())["fall_rate"] < 0.1  # Untrained, every pole falls.

@@ -1,9 +1,10 @@
 import json
 import re
-from unittest.mock import patch
+from unittest.mock import Mock, patch
 
 import pytest
 import torch
+from torchrl.collectors import Collector, _single
 
 from tenonlab_cli import profile_collector
 from tenonlab_cli.main import main
@@ -54,6 +55,18 @@ def test_the_defaults_and_their_opposites_take_effect():
     assert other["next", "done"].any() and resets == 0 and ("collector", "traj_ids") not in other.keys(True)
     assert not collector.no_cuda_sync and not collector.trust_policy and not other["action"].any()
     assert not torch.equal(other["policy"][:, 0], batch["policy"][:, 0])
+
+
+@pytest.mark.parametrize("on", [True, False])
+def test_the_collector_waits_for_the_device_and_checks_the_policy_only_when_told(on):
+    flags = ["--cuda-sync", "--no-trust-policy"] if on else ["--no-cuda-sync", "--trust-policy"]
+    wait, check = Mock(), Mock(side_effect=_single._make_compatible_policy)
+    with (
+        patch.object(Collector, "_get_sync_fn", return_value=wait),
+        patch.object(_single, "_make_compatible_policy", check),
+    ):
+        collect(*flags)
+    assert wait.called == check.called == on
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,8 @@ def read_extension(root: Path) -> Extension:
     """The extension whose manifest lies in the folder `root`."""
     path = root / MANIFEST
     try:
-        data = tomllib.loads(read_text(path).replace("\r\n", "\n").replace("\r", "\n"))
+        # Text that was pasted from a web page has no-break spaces.
+        data = tomllib.loads("\n".join(read_text(path).replace("\xa0", " ").splitlines()))
         # Other tables, and the package's other keys, are for people and other tools. A near miss is a typo.
         data = {key: value for key, value in data.items() if get_close_matches(key, ("package", "python", "config"))}
         if isinstance(package := data.get("package"), dict):

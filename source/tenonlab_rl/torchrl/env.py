@@ -73,6 +73,7 @@ class TorchRLEnv(EnvBase):
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:
             self.env.rng.seed(seed, ~self._nobody)
+            self._begun = self._nobody  # Those episodes began under the old seed.
 
     def _pack(self, values: Observations, terminated: Tensor, truncated: Tensor) -> TensorDict:
         flags = zip(_FLAGS, (terminated | truncated, terminated.clone(), truncated.clone()), strict=True)
