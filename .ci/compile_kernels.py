@@ -1,6 +1,6 @@
 """Compile every Warp kernel in source/ for CUDA, down to machine code. It needs no GPU and no driver.
 
-python .ci/compile_kernels.py [FOLDER] [--arch 80 90 120]
+python .ci/compile_kernels.py [FOLDER] [--arch 80 90 120] [--optimization 3]
 
 Kernels are found by their decorator. A generic one is compiled for float32, which is what MuJoCo Warp's arrays hold.
 A function that makes a kernel is called with every combination of its flags and of `real` precisions.
@@ -69,20 +69,21 @@ def with_float32(kind):
     return wp.float32 if kind is Any else kind
 
 
-def compile_module(module, labels, architectures):
-    start = time.perf_counter()
-    for architecture in architectures:
-        (binary,) = wp.compile_aot_module(module, arch=architecture, use_ptx=False)
-        if not binary.read_bytes().startswith(b"\x7fELF"):
-            sys.exit(f"{binary} holds no machine code.")
-    print(f"{time.perf_counter() - start:5.1f} s  {', '.join(labels)}", flush=True)
+def compile_module(module, labels, architecture):
+    start = time.thread_time()
+    (binary,) = wp.compile_aot_module(module, arch=architecture, use_ptx=False)
+    if not binary.read_bytes().startswith(b"\x7fELF"):
+        sys.exit(f"{binary} holds no machine code.")
+    print(f"sm_{architecture:<3} {time.thread_time() - start:5.1f} s  {', '.join(labels)}", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, default=SOURCE)
     parser.add_argument("--arch", nargs="+", type=int, default=[80, 90, 120])
+    parser.add_argument("--optimization", type=int, choices=[1, 2, 3], default=1, help="a run uses 3, which is slower")
     args = parser.parse_args()
+    wp.config.optimization_level = args.optimization
     sys.path.insert(0, str(args.folder))
     modules = {}
     for label, kernel in find_kernels(args.folder):
@@ -90,7 +91,8 @@ def main():
     if not modules:
         sys.exit(f"{args.folder} holds no kernel.")
     with ThreadPoolExecutor(cpu_count()) as pool:  # The compiler releases the GIL.
-        list(pool.map(compile_module, modules, modules.values(), itertools.repeat(args.arch)))
+        for job in [pool.submit(compile_module, *module, arch) for arch in args.arch for module in modules.items()]:
+            job.result()
     targets = ", ".join(f"sm_{architecture}" for architecture in args.arch)
     print(f"Compiled {sum(map(len, modules.values()))} kernels for {targets}.")
 

@@ -19,6 +19,7 @@ def compile_source(tmp_path, monkeypatch, request):
         monkeypatch.setattr(sys, "argv", ["compile_kernels.py", str(tmp_path), "--arch", "120"])
         monkeypatch.setattr(sys, "path", [*sys.path])
         monkeypatch.setattr(wp.config, "use_precompiled_headers", False)
+        monkeypatch.setattr(wp.config, "optimization_level", None)  # The script sets it for the whole process.
         SCRIPT["main"]()
 
     return run
