@@ -9,7 +9,7 @@ num_envs: 256
 max_iterations: 150
 agent:
   obs_groups: {actor: [policy], critic: [policy]}
-  actor: {distribution_cfg: {init_std: 0.4}}
+  actor: {distribution_cfg: {init_std: 0.3}}
   algorithm: {gamma: 0.97, lam: 0.9, entropy_coef: 0.0, desired_kl: 0.02}
 
 task:
@@ -47,8 +47,10 @@ task:
   rewards:
     forward: {func: tenonlab.mdp.forward_velocity, weight: 1.0}
     alive: {func: tenonlab.mdp.is_alive, weight: 1.0}
-    upright: {func: tenonlab.mdp.flat_orientation_l2, weight: -1.0}
-    effort: {func: tenonlab.mdp.action_l2, weight: -0.1}
+    fall: {func: tenonlab.mdp.is_terminated, weight: -100.0}
+    upright: {func: tenonlab.mdp.flat_orientation_l2, weight: -4.0}
+    bounce: {func: tenonlab.mdp.lin_vel_z_l2, weight: -0.2}
+    effort: {func: tenonlab.mdp.action_l2, weight: -0.2}
 
   terminations:
     time_out: {func: tenonlab.mdp.time_out, time_out: true}
