@@ -46,7 +46,8 @@ def measure(source, folder, cache):
         deepest = Audit(*meshes(source)).deepest(log["held_asset_path"][:].reshape(-1, 7).astype(float))
     got = json.loads((folder / "summary.json").read_text())
     rates = f"{got['seated']:.3f} | {got['scripted_seated']:.3f} | {got['env_steps']:,}"
-    return f"| {source.name} | {rates} | {got['train_seconds']:.0f} | {seconds:.0f} | {gigabytes:.2f} | {deepest * 1e3:.2f} |"
+    costs = f"{got['train_seconds']:.0f} | {seconds:.0f} | {gigabytes:.2f}"
+    return f"| {source.name} | {rates} | {costs} | {deepest * 1e3:.2f} |"
 
 
 def main():

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import pytest
 import torch
 import trimesh
@@ -52,6 +53,6 @@ def test_the_distance_field_reward_matches_distances_to_the_mesh(env):
     plug = env.scene["parts"].assemblies[0].plug
     points = trimesh.sample.sample_surface(plug, 32, seed=0)[0]
     for aside, height in [(0.0, 0.0), (0.0, 4.0), (3.0, 15.0), (10.0, 60.0)]:
-        outside = -trimesh.proximity.signed_distance(plug, points + [aside / 1000, 0, height / 1000]).clip(max=0)
+        outside = -trimesh.proximity.signed_distance(plug, points + np.array([aside, 0, height]) / 1000).clip(max=0)
         expected = 1 - math.log1p(outside.mean() / 0.0002) / math.log(0.1 / 0.0002)
         assert paid(env, "distance_field", [height], aside)[0] == pytest.approx(expected, abs=0.02)
