@@ -38,22 +38,22 @@ def main(argv: list[str]) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         settings, profile = _settings(args, collector), CollectorProfile(collector, policy)
-        print("  ".join(f"{name}={value}" for name, value in settings.items()))
         profile.warm_up(args.warmup)
         profiler, frames = profile.measure(args.batches)
         rate = frames / profiler.wall_seconds
-        print(f"\n{rate:,.0f} frames/s: {frames:,} frames in {profiler.wall_seconds:.3f} s, warm-up excluded\n")
-        print(profiler.table())
         report = {"format_version": FORMAT_VERSION, "settings": settings, "frames": frames, "frames_per_second": rate}
         spans = {name: asdict(span) for name, span in profiler.spans.items() if span.calls}
         report |= {"wall_seconds": profiler.wall_seconds, "spans": spans}
         write_text(folder / "profile.json", json.dumps(report, indent=2))
         profile.trace(folder / "trace.json", args.activities)
-        print(f"\nChrome trace: {folder / 'trace.json'}\nThe table as data: {folder / 'profile.json'}")
     except OSError as error:
         raise FileError(f"Cannot write to {folder}: {error.strerror}. Name another folder with --output-dir.") from None
     finally:
         collector.shutdown()
+    print("  ".join(f"{name}={value}" for name, value in settings.items()))
+    print(f"\n{rate:,.0f} frames/s: {frames:,} frames in {profiler.wall_seconds:.3f} s, warm-up excluded\n")
+    print(profiler.table())
+    print(f"\nChrome trace: {folder / 'trace.json'}\nThe table as data: {folder / 'profile.json'}")
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
