@@ -61,3 +61,4 @@ task:
     fall_rate: {func: tenonlab.mdp.is_terminated, reduce: last}
 
   evaluation: {episodes: 128, headline: speed}
+  view: {look_at: robot, azimuth: 110.0}

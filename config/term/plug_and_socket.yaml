@@ -50,7 +50,7 @@ task:
 
   view:
     look_at: insertion
-    azimuth: 165.0  # nearly along the gap between the fingers
+    azimuth: 160.0  # nearly along the gap between the fingers
     elevation: 22.0
     zoom: 0.85
-    opacity: {socket: 0.45, .*finger: 0.3, .*hand: 0.3}
+    opacity: {socket: 0.35, .*finger: 0.2, .*hand: 0.2}

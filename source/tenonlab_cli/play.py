@@ -56,7 +56,7 @@ def main(argv: list[str]) -> None:
         return
     from tenonlab.config.compose import compose, compose_from
     from tenonlab.config.tree import Config
-    from tenonlab_cli._arguments import example, guarded, print_summary, split, with_known_parts
+    from tenonlab_cli._arguments import example, guarded, print_summary, split, stored_config, with_known_parts
     from tenonlab_rl.checkpoint import Checkpoint
 
     arguments, defaults = guarded(argv), compose(primary="play")
@@ -68,7 +68,7 @@ def main(argv: list[str]) -> None:
     checkpoint = Checkpoint(cfg.checkpoint)
     # With our own keys in the tree, a typo can be told the nearest of them too.
     compose_from(Config(defaults.source | checkpoint.config.source), overrides)
-    config = with_known_parts(compose_from(checkpoint.config, overrides))
+    config = with_known_parts(compose_from(stored_config(checkpoint), overrides))
 
     from tenonlab_rl.play import play, play_forever
     from tenonlab_rl.run_folder import absolute

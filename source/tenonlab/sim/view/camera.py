@@ -9,7 +9,7 @@ from tenonlab.sim.view.opengl import open_context
 from tenonlab.sim.view.stage import FIELD_OF_VIEW, SKY, Stage
 
 _MOST_SEGMENTS = 1000
-_FAINT = 0.4  # of opacity
+_FAINT = 0.3  # of opacity
 
 
 class Camera:

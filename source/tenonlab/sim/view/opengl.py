@@ -15,7 +15,7 @@ from tenonlab.base.errors import TenonError
 
 _ADVICE = {
     "linux": "Install Mesa's software renderer: `apt install libosmesa6` (Debian, Ubuntu), `dnf install "
-    "mesa-libOSMesa` (Fedora, RHEL) or `conda install -c conda-forge mesalib`. With an NVIDIA GPU, `apt install libegl1`.",
+    "mesa-libOSMesa` (Fedora, RHEL) or `conda install mesalib`. With an NVIDIA GPU, `apt install libegl1`.",
     "darwin": "macOS has OpenGL built in, but gives it only to a user who is logged in at the desktop. Log in there.",
     "win32": "Install the graphics card's driver. Without a card, put Mesa's opengl32.dll beside python.exe.",
 }

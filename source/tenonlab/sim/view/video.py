@@ -1,5 +1,6 @@
 """Pictures into an MP4 or a GIF, through the FFmpeg that the `view` extra brings."""
 
+import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
@@ -41,7 +42,7 @@ class VideoFile:
         with atomic_path(self.path) as partial, tempfile.TemporaryFile() as complaints:
             # An encoder that gives up closes the pipe, and says why in its complaints.
             encoder = subprocess.Popen([*command, f"file:{partial}"], stdin=subprocess.PIPE, stderr=complaints)
-            with suppress(BrokenPipeError), encoder:
+            with suppress(BrokenPipeError if os.name == "posix" else OSError), encoder:
                 assert encoder.stdin is not None
                 for picture in pictures:
                     encoder.stdin.write(picture.tobytes())
