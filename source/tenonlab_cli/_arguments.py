@@ -11,6 +11,7 @@ from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.config.tree import Config
 from tenonlab_rl import run_folder
+from tenonlab_rl.checkpoint import Checkpoint
 
 _PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "task.assets_dir")
 _PART_KEY = "task.assembly_id"
@@ -65,6 +66,15 @@ def path_in(config: Config, key: str) -> str | None:
         raise BadKeyError(key, f"expected a path, got {value!r}. Put it in quotes.")
     refuse_placeholder(value, key, example(key))
     return value
+
+
+def stored_config(checkpoint: Checkpoint) -> Config:
+    """A run's config. If it comes from a machine that kept its assemblies elsewhere, this machine's are used."""
+    config = checkpoint.config
+    assets_dir = config.resolved["task"].get("assets_dir")
+    if isinstance(assets_dir, str) and not run_folder.absolute(assets_dir).is_dir():
+        return config.merge({"task.assets_dir": None})
+    return config
 
 
 def with_known_parts(config: Config, key: str = _PART_KEY) -> Config:

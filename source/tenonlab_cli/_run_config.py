@@ -7,7 +7,7 @@ from tenonlab.config import registry
 from tenonlab.config.compose import compose, compose_from
 from tenonlab.config.overrides import parse_overrides
 from tenonlab.config.tree import Config
-from tenonlab_cli._arguments import guarded, path_in, split, with_known_parts
+from tenonlab_cli._arguments import guarded, path_in, split, stored_config, with_known_parts
 from tenonlab_rl import run_folder
 from tenonlab_rl.checkpoint import Checkpoint
 
@@ -19,9 +19,9 @@ def run_config(arguments: Sequence[str]) -> Config:
     arguments = guarded(arguments)
     given = {o.key: o.value for o in parse_overrides([a for a in arguments if split(a)[0] in _SOURCES])}
     if given.get("resume") is not None:
-        config = compose_from(Checkpoint(given["resume"], "resume").config, arguments)
+        config = compose_from(stored_config(Checkpoint(given["resume"], "resume")), arguments)
     elif given.get("checkpoint") is not None:
-        config = _from_weights(Checkpoint(given["checkpoint"]).config, given.get("task"), arguments)
+        config = _from_weights(stored_config(Checkpoint(given["checkpoint"])), given.get("task"), arguments)
     else:
         config = compose(arguments)
     return checked(with_known_parts(config))

@@ -110,7 +110,7 @@ def _run_job(configs: Sequence[Config], job: Any) -> dict[str, Any]:
     from tenonlab_rl.train import train
 
     config = configs[job.job]
-    if (at_once := HydraConfig.get().launcher.get("n_jobs", 1)) != 1:  # type: ignore[union-attr]
+    if (at_once := HydraConfig.get().launcher.get("n_jobs", 1)) != 1:
         at_once = min(len(configs), at_once if at_once > 0 else max(1, cpu_count() + 1 + at_once))
         threads = config.resolved["sim"].get("threads") or max(1, cpu_count() // at_once)
         config = config.merge({"sim.threads": threads})

@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
     from tenonlab_rl.checkpoint import Checkpoint
 
     checkpoint = None if args.checkpoint is None else Checkpoint(args.checkpoint, "--checkpoint")
-    config = configure(args, "assembly", checkpoint and _stored_config(checkpoint, args))
+    config = configure(args, "assembly", _for_this_part(checkpoint, args) if checkpoint else None)
     if args.run_dir is not None:
         config = config.merge({"run_dir": args.run_dir})
     if args.train:
@@ -64,19 +64,18 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return parser.read(argv)
 
 
-def _stored_config(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Config":
+def _for_this_part(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Config":
     """The checkpoint's config, less what described its own part if this is another."""
-    from tenonlab_rl.run_folder import absolute
+    from tenonlab_cli._arguments import stored_config
     from tenonlab_tasks.assembly.parts import catalogue
 
-    config, task = checkpoint.config, checkpoint.config.resolved["task"]
+    config = stored_config(checkpoint)
+    task = config.resolved["task"]
     if "assembly_id" not in task or task["name"] == "disassembly":
         raise ConfigError(
             f"--checkpoint is of the task {task['name']}. Use: tenonlab play checkpoint={args.checkpoint}"
         )
-    if task["assets_dir"] is not None and not absolute(task["assets_dir"]).is_dir():  # The run is from elsewhere.
-        config = config.merge({"task.assets_dir": None})
-    assets_dir = args.assets_dir or config.resolved["task"]["assets_dir"]
+    assets_dir = args.assets_dir or task["assets_dir"]
     try:
         same_part = catalogue.find(args.assembly_id, assets_dir) == catalogue.find(task["assembly_id"], assets_dir)
     except ConfigError:

@@ -16,6 +16,7 @@ from tenonlab.base.names import suggest
 from tenonlab.base.schema import arguments, convert, parse, require_positive
 from tenonlab.config.build import check
 from tenonlab.config.tree import Config
+from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg
 from tenonlab_rl.run_folder import RUN_KEYS
 from tenonlab_rl.seeds import SEED_LIMIT
@@ -99,6 +100,10 @@ class RunCfg:
 def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
     """The typed keys of the run and of its task, checked against each other."""
     task = check(config).task
+    known = [key.name for key in (*fields(RunCfg), *fields(EnvCfg))]
+    for name in config.source:  # A task's file may set any key, and mistype it. A key that is referred to is a setting.
+        if name not in (*known, "robot") and f"${{{name}" not in repr(config.source):
+            raise BadKeyError(name, f"unknown key. {suggest(name, known)}")
     with config.tracing_keys():
         run = parse(
             RunCfg, {key.name: config.resolved[key.name] for key in fields(RunCfg) if key.name in config.resolved}

@@ -64,7 +64,7 @@ def evaluate(
             policy = policy_factory(env)
             named = env.cfg.task.evaluation.watchers if folder else {}
             own = [Term(env, cfg, f"task.evaluation.watchers.{name}").instance for name, cfg in named.items()]
-        results = {"episodes": evaluator.rounds * env.num_envs}
+        results: dict[str, Any] = {"episodes": evaluator.rounds * env.num_envs}
         results |= evaluator.score(policy, "Evaluating", [*watchers, *own])
         for watcher in own:
             watcher.write(env, folder)
@@ -126,20 +126,22 @@ class Evaluator:
                 log.merge(self.play_round(policy, index, watchers, advance))
         return {name: log.get(METRIC_PREFIX + name) for name in [*self.env.metrics_manager.terms, _REWARD]}
 
-    @torch.inference_mode()
     def play_round(
-        self,
-        policy: Policy,
-        index: int,
-        watchers: Sequence[Watcher] = (),
-        advance: Callable[[float], None] = bool,  # type: ignore[assignment]
+        self, policy: Policy, index: int, watchers: Sequence[Watcher] = (), advance: Callable[[float], object] = float
     ) -> Log:
         """One episode per env. A round's episodes depend on its `index` alone, whatever was played before."""
+        seed, device = derive_seed(self._seed, index), self.env.device
+        # A user's term or policy may draw from Torch's generator, which is also the learner's.
+        with torch.inference_mode(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+            torch.manual_seed(seed)
+            return self._play(policy, seed, watchers, advance)
+
+    def _play(self, policy: Policy, seed: int, watchers: Sequence[Watcher], advance: Callable[[float], object]) -> Log:
         env, log = self.env, Log()
         reset_policy = getattr(policy, "reset", lambda mask: None)
         running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
         rewards = torch.zeros(1, env.num_envs, device=env.device)
-        env.reset(seed=derive_seed(self._seed, index))
+        env.reset(seed=seed)
         reset_policy(running.clone())
         for watcher in watchers:
             watcher.begin(env)

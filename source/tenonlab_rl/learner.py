@@ -28,6 +28,8 @@ class Learner:
 
     def __init__(self, env: ManagerBasedRLEnv, cfg: AgentCfg, multi_gpu: dict[str, int] | None = None) -> None:
         self.env, self._steps = env, cfg.num_steps_per_env
+        self.tutor: Tutor | None = None
+        """Who teaches the iterations of a warm start."""
         self._episode = torch.zeros(2, env.num_envs, device=env.device)  # Reward and length so far.
         seen = SimpleNamespace(num_envs=env.num_envs, num_actions=env.action_manager.action.shape[1], unwrapped=env)
         self._groups = list(dict.fromkeys(group for groups in cfg.obs_groups.values() for group in groups))

@@ -75,8 +75,6 @@ class Loop:
         self._shown = {self._headline.removeprefix(METRIC_PREFIX): self._headline} if self._headline != REWARD else {}
         self._shown["reward"] = REWARD
         self._curves = [REWARD, EPISODE_LENGTH, self._headline]
-        from_scratch = cfg.warm_start.iterations > 0 and cfg.checkpoint is None
-        self._tutor = Tutor(learner.env, cfg.warm_start.baseline) if from_scratch else None
         self._speeds: deque[float] = deque(maxlen=10)
         self._profile = TrainingProfile(learner, folder / "profile.txt") if cfg.profile and ranks.leads else None
 
@@ -120,7 +118,7 @@ class Loop:
 
     def _iterate(self) -> None:
         started, done, anneal = time.perf_counter(), self._progress.iterations, self._cfg.anneal
-        tutor = self._tutor if done < self._cfg.warm_start.iterations else None
+        tutor = self._learner.tutor if done < self._cfg.warm_start.iterations else None
         if anneal.iterations > 0:
             first = self._cfg.agent.actor["distribution_cfg"].get("init_std", 1.0)
             self._learner.set_noise(first + (anneal.final_std - first) * min(done / anneal.iterations, 1.0))

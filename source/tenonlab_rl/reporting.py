@@ -2,9 +2,10 @@
 
 import importlib.util
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -87,6 +88,7 @@ def require_writer(cfg: AgentCfg) -> None:
 @contextmanager
 def open_writer(cfg: AgentCfg, folder: Path, config: Mapping[str, Any], done: int) -> Iterator[Any]:
     """The writer that `agent.logger` names. `done` iterations have been logged before."""
+    writer: Any
     if cfg.logger == "tensorboard":
         # A run that was killed has logged past its last checkpoint, and those iterations are about to be repeated.
         writer = SummaryWriter(str(folder), flush_secs=10, purge_step=done + 1 if done else None)
@@ -97,15 +99,28 @@ def open_writer(cfg: AgentCfg, folder: Path, config: Mapping[str, Any], done: in
     hosted = isinstance(writer, LogWriter)
     if hosted:
         writer.store_config({key: value for key, value in config.items() if key != "agent"}, config["agent"])
-    try:
-        yield writer
-    except BaseException:
-        if hosted:
-            writer.abort()
-        raise
-    else:
+    with _quiet_writer_thread(), closing(writer) if isinstance(writer, SummaryWriter) else nullcontext():
+        try:
+            yield writer
+        except BaseException:
+            if hosted:
+                writer.abort()
+            raise
         if hosted:
             writer.stop()
+
+
+@contextmanager
+def _quiet_writer_thread() -> Iterator[None]:
+    """On a full disk TensorBoard's thread would print a traceback, for an error that the next write raises too."""
+    usual = threading.excepthook
+
+    def hook(failure: Any) -> None:
+        if not (isinstance(failure.exc_value, OSError) and type(failure.thread).__module__.startswith("tensorboard")):
+            usual(failure)
+
+    threading.excepthook = hook
+    try:
+        yield
     finally:
-        if isinstance(writer, SummaryWriter):
-            writer.close()
+        threading.excepthook = usual

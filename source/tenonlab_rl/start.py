@@ -18,6 +18,7 @@ from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.loop import Progress
 from tenonlab_rl.ranks import Ranks
+from tenonlab_rl.warm_start import Tutor
 
 _log = logging.getLogger("tenonlab")
 _PATH_KEY = re.compile(r"(\w+_)?(dir|path|file|folder|checkpoint|resume|policy|demonstrations)")
@@ -41,6 +42,9 @@ class Start:
 
     def prepare(self, learner: Learner) -> Progress:
         """Put the learner and its env in their first state, and say how far the run has come."""
+        if self._cfg.warm_start.iterations > 0 and self._cfg.checkpoint is None:
+            # Before any state is loaded, because the baseline may keep some of its own in the env.
+            learner.tutor = Tutor(learner.env, self._cfg.warm_start.baseline)
         if self._resumed:
             contents = self._resumed.contents
             learner.load_state(contents, contents["ranks"][self._ranks.rank])
@@ -54,6 +58,8 @@ class Start:
                 progress.iterations,
                 self._cfg.max_iterations,
             )
+            if progress.goal_reached:
+                _log.info("It has reached its goal. To train on, give a new stop_at, or stop_at=null.")
             return progress
         if self._weights:
             learner.load_weights(self._weights.contents)

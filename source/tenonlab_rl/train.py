@@ -41,9 +41,10 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
     own_config = ranks.own_config(config)
 
     with ExitStack() as stack:
+        torch.manual_seed(own_config.resolved["seed"])  # For any term that draws from it when it is built.
         env = stack.enter_context(make(_for_training(own_config)))
         with ranks.joined(env.device):
-            torch.manual_seed(env.cfg.seed)
+            torch.manual_seed(env.cfg.seed)  # Again, because a build may draw more or less, by what is cached.
             learner = Learner(env, cfg.agent, ranks.multi_gpu)
             progress = start.prepare(learner)
             folder = ranks.gather(_opened(start, stack) if ranks.leads else Path())[0]

@@ -23,6 +23,7 @@ class Tutor:
     def __init__(self, env: ManagerBasedRLEnv, baseline: str) -> None:
         with env.building():
             self._baseline = Term(env, env.cfg.task.evaluation.baselines[baseline], f"warm_start.{baseline}")
+            self.reset(torch.ones(env.num_envs, dtype=torch.bool, device=env.device))
         self._labels: list[Tensor] = []
 
     def label(self) -> None:

@@ -119,10 +119,13 @@ def term(key, func, weight=1.0, **params):
 
 
 class Push:
-    """A baseline that pushes outwards."""
+    """A baseline with state, which pushes outwards harder and harder."""
 
     def __init__(self, env, force: float = 0.0):
-        self.force = force
+        self.force, self.steps = force, env.state.zeros("steps", 1)
 
     def __call__(self, env):
-        return self.force * env.sim.qpos.sign()
+        return self.force * self.steps.add_(0.1) * env.sim.qpos.sign()
+
+    def reset(self, mask):
+        self.steps[mask] = 0.0

@@ -67,10 +67,13 @@ def test_a_seed_of_minus_one_is_drawn(capsys):
 
 
 def test_a_part_is_trained_then_evaluated_and_its_weights_start_another():
+    Path("assets/empty").mkdir()
+    assets = "task.assets_dir=assets/empty"
     peg = "run_w_id", "--assembly_id", "round_peg", "--log_eval", "--num_envs", "2"
     with mock.patch("tenonlab_rl.train.export_policy"), mock.patch("tenonlab_rl.train.draw_curves"):
-        assert main([*peg, "--train", "--max_iterations", "1", "--run_dir", "first", *QUICK]) == 0
+        assert main([*peg, "--train", "--max_iterations", "1", "--run_dir", "first", *QUICK, assets]) == 0
     trained = summary_in("first")
+    Path("assets/empty").rmdir()  # As on another machine.
     assert {"seated", "engaged", "scripted_seated", "seconds_to_seat", "peak_force"} <= trained.keys()
 
     assert main([*peg, "--checkpoint", "first", "--run_dir", "again", "task.evaluation.episodes=4"]) == 0
@@ -78,6 +81,10 @@ def test_a_part_is_trained_then_evaluated_and_its_weights_start_another():
     for folder, episodes in (("first", 2), ("again", 4)):
         with h5py.File(f"{folder}/evaluation_round_peg.h5") as log:
             assert log["held_asset_path"].shape == (episodes, 3, 7)
+
+    options = "--cfg_path", "first/config.yaml", "--assets_dir", "assets"
+    [config] = configs_for("run_w_id", "--assembly_id", "d_shaft", "--train", *options)
+    assert (config["task"]["assembly_id"], config["num_envs"]) == ("d_shaft", 2)
 
     other = "run_w_id", "--assembly_id", "15", "--assets_dir", "assets", "--checkpoint", "first"
     [config] = configs_for(*other, "--train")

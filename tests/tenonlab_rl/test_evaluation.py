@@ -90,6 +90,14 @@ def test_a_baseline_plays_the_same_episodes_unwatched():
         evaluate(small_config("+task.evaluation.baselines.still={func:toy_runs.Push,report:[distanse]}"), idle)
 
 
+def test_a_policy_that_draws_from_torch_is_seeded_and_leaves_the_stream_alone():
+    before = torch.get_rng_state()
+    first = evaluate(small_config(), lambda env: lambda env: torch.randn(4, 2), 4)
+    assert torch.equal(before, torch.get_rng_state())
+    torch.rand(1)
+    assert first == evaluate(small_config(), lambda env: lambda env: torch.randn(4, 2), 4)
+
+
 def test_a_policy_is_reset_with_its_episodes():
     policy = mock.Mock(side_effect=idle(None))
     evaluate(small_config(*STARTS_OUTSIDE), lambda env: policy, 8, 0, [starts := Starts()])

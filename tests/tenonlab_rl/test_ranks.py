@@ -20,7 +20,10 @@ from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.signals import Interrupted
 from toy_runs import SCRIPTS, learnt, logged, resume, run, small_config, summary_in, term, toy_extension
 
-COMMON = "max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"
+COMMON = (
+    *("max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"),
+    *("+task.evaluation.baselines.scripted={func:toy_runs.Push}", "warm_start.iterations=1"),
+)
 SCENES = {
     "whole": lambda: run("whole", *COMMON, term("bell", "zeros")),
     "taken": lambda: run("whole"),
@@ -36,8 +39,8 @@ SCENES = {
 def _be_a_rank(ports):
     update, seen = Learner.update, {}
 
-    def noting(learner):
-        statistics = update(learner)
+    def noting(learner, tutor):
+        statistics = update(learner, tutor)
         seen["weights"] = torch.cat([value.flatten() for value in learner.actor.state_dict().values()]).tolist()
         seen["seed"], seen["threads"] = learner.env.cfg.seed, learner.env.sim.threads
         return statistics

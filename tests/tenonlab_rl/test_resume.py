@@ -44,6 +44,14 @@ def test_ten_and_ten_iterations_are_twenty(tmp_path, networks):
         assert ours[key] == theirs[key] and len(set(ours[key].values())) > 1
 
 
+def test_a_run_that_stops_within_its_warm_start_resumes_exactly(tmp_path):
+    taught = "+task.evaluation.baselines.scripted={func:toy_runs.Push,params:{force:1}}", "warm_start.iterations=2"
+    run(tmp_path / "whole", *taught, "anneal.iterations=3", "max_iterations=3")
+    run(tmp_path / "halves", *taught, "anneal.iterations=3", "max_iterations=1")
+    resume(tmp_path / "halves", "max_iterations=3")
+    assert learnt(tmp_path / "halves") == learnt(tmp_path / "whole")
+
+
 def test_a_run_that_was_killed_while_saving_repeats_its_lost_iteration(old, finished):
     (old / "checkpoints" / "model_2.pt").rename(partial := old / "checkpoints" / ".partial-0-model_2.pt")
     resume(old)

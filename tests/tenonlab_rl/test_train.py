@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from tenonlab.base.errors import ConfigError, MissingExtraError, RunError
+from tenonlab.config.tree import Config
 from tenonlab.guard import FaultRateError
 from tenonlab.math.random import Random
 from tenonlab_rl import run_folder
@@ -110,6 +111,16 @@ def test_a_full_disk_leaves_the_newest_checkpoint_whole(tmp_path):
         run(tmp_path, "agent.save_interval=1")
     assert Checkpoint(tmp_path).path.name == "model_1.pt"
     assert resume(tmp_path)["iterations"] == 2
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_a_disk_that_fills_under_the_log_is_one_error_too(tmp_path):
+    full = [None, *[OSError(errno.ENOSPC, "No space left on device")] * 99]
+    with (
+        mock.patch("tensorboard.summary.writer.record_writer.RecordWriter.write", side_effect=full),
+        pytest.raises(RunError, match=r"No space left.*resume="),
+    ):
+        run(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -224,3 +235,8 @@ def test_a_wrong_key_is_refused_before_the_simulation_starts(tmp_path, override,
     with mock.patch("tenonlab_rl.train.make") as make, pytest.raises(ConfigError, match=message):
         run(tmp_path / "run", override)
     assert not make.called and not (tmp_path / "run").exists()
+
+
+def test_a_run_key_that_a_tasks_file_mistypes_is_refused():
+    with pytest.raises(ConfigError, match="Did you mean 'max_iterations'"):
+        train(Config(small_config().source | {"max_iteration": 5}))
