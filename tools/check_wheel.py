@@ -78,9 +78,11 @@ class Installation:
         pip = [sys.executable, "-m", "pip", "--python", str(self.prefix), "--disable-pip-version-check"]
         subprocess.run([*pip, "install", "--quiet", "--no-deps", "--no-index", str(wheel)], check=True)
         (project,) = metadata.distributions(name="tenonlab", path=[str(self._packages)])
+        (borrowed := self.prefix.with_name("borrowed")).mkdir()
+        (self._packages / "borrowed.pth").write_bytes(os.fsencode(borrowed))
         for distribution in base_requirements(project):
             for top in {file.parts[0] for file in distribution.files or []} - {"..", "__pycache__"}:
-                if not (link := self._packages / top).is_symlink():
+                if not (link := borrowed / top).is_symlink():
                     link.symlink_to(str(distribution.locate_file(top)))
 
     def set_writable(self, writable: bool) -> None:

@@ -19,6 +19,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from tenonlab.base.errors import BadKeyError, ConfigError, RunError, TenonError
+from tenonlab.base.names import how_to_add
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import guarded, print_summary, quoted, split
 from tenonlab_cli._run_config import run_config
@@ -101,7 +102,8 @@ def _hydra(settings: list[str], job: Any) -> Any:
             return GlobalHydra.instance().hydra.multirun(None, job, settings)  # type: ignore[union-attr]
     except HydraException as error:
         problem = " ".join(str(error).split("Config search path")[0].split())
-        raise ConfigError(f"{problem}. The joblib and submitit launchers come with the 'sweep' extra.") from None
+        cure = f"The joblib and submitit launchers come with the 'sweep' extra. {how_to_add('sweep')}"
+        raise ConfigError(f"{problem}. {cure}") from None
 
 
 def _run_job(configs: Sequence[Config], job: Any) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import argparse
 import keyword
+import os
 import re
 import shlex
 from importlib.util import find_spec
@@ -34,9 +35,10 @@ def main(argv: list[str]) -> None:
             write_text(target, source.read_text("utf-8").replace("EXT_NAME", name).replace("EXT_GYM_ID", gym_id))
     except OSError as error:
         raise FileError(f"Cannot write to {folder}: {error.strerror}. Choose another place.") from None
-    quoted = shlex.quote(str(folder))
+    quoted = f'"{folder}"' if os.name == "nt" else shlex.quote(str(folder))
+    setting = f"{'$env:' if os.name == 'nt' else 'export '}{PATH_VARIABLE}={quoted}"  # PowerShell, or a POSIX shell
     print(f"Wrote the extension '{name}' to {folder}. To train its task:\n")
-    print(f"  export {PATH_VARIABLE}={quoted}    # or: pip install -e {quoted}\n  tenonlab train task={name}")
+    print(f"  {setting}    # or: pip install -e {quoted}\n  tenonlab train task={name}")
 
 
 def _check(name: str, gym_id: str) -> None:

@@ -70,7 +70,7 @@ class Ranks:
         if device.type == "cuda":
             torch.cuda.set_device(device)
         try:
-            backend = "nccl" if device.type == "cuda" and torch.distributed.is_nccl_available() else "gloo"
+            backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
             dist.init_process_group(backend, rank=self.rank, world_size=self.size, timeout=_PATIENCE)
             yield
         except RuntimeError as error:

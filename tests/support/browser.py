@@ -45,10 +45,17 @@ class Page:
         while (message := json.loads(self._socket.recv(180))).get("id") != sent:
             if message.get("method") in ("Network.requestWillBeSent", "Network.webSocketCreated"):
                 self.requested.append(message["params"].get("request", message["params"])["url"])
+        assert "result" in message, message
         return message["result"]
 
     def evaluate(self, expression):
         return self.call("Runtime.evaluate", expression=expression)["result"].get("value")
+
+    def is_loaded(self, url):
+        try:
+            return self.evaluate(f"location.href.startsWith({url!r}) && document.readyState == 'complete'")
+        except AssertionError:  # There is no page to ask while one replaces another.
+            return False
 
     def screenshot(self):
         data = base64.b64decode(self.call("Page.captureScreenshot")["data"])
@@ -67,6 +74,7 @@ def browse(url, profile):
             with connect(f"ws://127.0.0.1:{port}{path}", max_size=None, proxy=None, ping_interval=None) as socket:
                 page = Page(socket)
                 page.call("Page.navigate", url=url)
+                wait_for(lambda: page.is_loaded(url))
                 yield page
         finally:
             browser.terminate()

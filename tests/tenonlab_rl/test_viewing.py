@@ -21,7 +21,7 @@ from tenonlab.sim.view.video import VideoFile
 from tenonlab_cli.main import main
 from tenonlab_rl.evaluation import evaluate
 from tenonlab_rl.viewing import Video, WebViewer
-from toy import make_toy, toy_config
+from toy import toy_config
 from toy_runs import run, summary_in
 
 SMALL = "task.view.size=[160,120]"
@@ -175,11 +175,12 @@ def test_mistakes_are_refused_and_leave_nothing(checkpoint, tmp_path, monkeypatc
 
 
 def test_a_second_viewer_takes_the_next_port():
-    with closing(WebViewer("127.0.0.1", 0)) as first, make_toy() as env:
-        with closing(WebViewer("127.0.0.1", urlsplit(first.page.url).port)) as second:
-            second.begin(env)
-            assert second.page.url != first.page.url
-            assert build_opener(ProxyHandler({})).open(second.page.url).status == 200
+    with (
+        closing(WebViewer("127.0.0.1", 0)) as first,
+        closing(WebViewer("127.0.0.1", urlsplit(first.page.url).port)) as second,
+    ):
+        assert second.page.url != first.page.url
+        assert build_opener(ProxyHandler({})).open(second.page.url).status == 200
 
 
 @pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
@@ -192,7 +193,7 @@ def test_a_browser_shows_the_parts_with_no_outside_host(tmp_path):
     with closing(WebViewer("127.0.0.1", 0)) as viewer, tenonlab.make("disassembly", 1) as env:
         viewer.begin(env)
         with browse(viewer.page.url, tmp_path / "profile") as page:
+            wait_for(lambda: "episode 1" in (page.evaluate("document.body?.innerText") or ""))
             wait_for(parts_are_shown)
-            assert "episode 1" in page.evaluate("document.body.innerText")
     fetched = {urlsplit(url)[:2] for url in page.requested if not url.startswith(("data:", "blob:"))}
     assert {place for _, place in fetched} == {urlsplit(viewer.page.url).netloc}

@@ -48,18 +48,17 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        advice = f'In a Tenon Lab checkout: pip install ".[{extra}]"'
-        if packages := _packages_of(extra):
-            advice += f"\nAnywhere else: pip install {' '.join(packages)}"
-        raise MissingExtraError(f"This needs {error.name}, from the '{extra}' extra. {advice}") from error
+        raise MissingExtraError(f"This needs {error.name}, from the '{extra}' extra. {how_to_add(extra)}") from error
 
 
-def _packages_of(extra: str) -> list[str]:
-    """An extra's requirements, quoted for any shell. Named one by one, they need no source of Tenon Lab itself."""
+def how_to_add(extra: str) -> str:
+    """The commands that install an extra. Its packages, named one by one, need no source of Tenon Lab itself."""
     from importlib.metadata import distributions
 
     lines = [line for found in distributions(name="tenonlab") for line in found.requires or []]
-    return sorted({f'"{line.partition(";")[0]}"' for line in lines if re.search(f"extra == .{extra}.$", line)})
+    packages = sorted({f'"{line.partition(";")[0]}"' for line in lines if re.search(f"extra == .{extra}.$", line)})
+    elsewhere = f"\nAnywhere else: pip install {' '.join(packages)}" if packages else ""
+    return f'In a Tenon Lab checkout: pip install ".[{extra}]"{elsewhere}'
 
 
 def match(patterns: str | Sequence[str], names: Sequence[str], what: str, preserve_order: bool = False) -> list[int]:
