@@ -6,11 +6,11 @@ defaults:
   - _self_
 
 num_envs: 512
-max_iterations: 400
+max_iterations: 480
 agent:
   num_steps_per_env: 16
   actor: {distribution_cfg: {init_std: 0.4}}
-  algorithm: {gamma: 0.97, lam: 0.9, entropy_coef: 0.005, desired_kl: 0.03}
+  algorithm: {gamma: 0.98, lam: 0.9, entropy_coef: 0.005, desired_kl: 0.025}
 
 task:
   name: velocity
@@ -38,7 +38,7 @@ task:
   commands:
     base_velocity:
       func: tenonlab.mdp.UniformVelocityCommand
-      resampling_time_range: [2.0, 10.0]
+      resampling_time_range: [1.0, 4.0]  # often, since it is a change of command that topples a walker
       params:
         ranges: {lin_vel_x: [-1.0, 1.0], lin_vel_y: [-1.0, 1.0], ang_vel_z: [-1.0, 1.0]}
         rel_standing_envs: 0.05
@@ -135,10 +135,11 @@ task:
       params:
         sensor_cfg: {name: contact_forces, body_names: "${robot.selections.thighs}"}
         threshold: 1.0
-    fall: {func: tenonlab.mdp.is_terminated, weight: -50.0}
+    fall: {func: tenonlab.mdp.is_terminated, weight: -200.0}
     lin_vel_z_l2: {func: tenonlab.mdp.lin_vel_z_l2, weight: -1.0}
-    ang_vel_xy_l2: {func: tenonlab.mdp.ang_vel_xy_l2, weight: -0.05}
-    flat_orientation_l2: {func: tenonlab.mdp.flat_orientation_l2, weight: -8.0}
+    ang_vel_xy_l2: {func: tenonlab.mdp.ang_vel_xy_l2, weight: -0.1}
+    flat_orientation_l2: {func: tenonlab.mdp.flat_orientation_l2, weight: -20.0}
+    trunk_height_l2: {func: tenonlab_tasks.locomotion.trunk_height_l2, weight: -30.0, params: {share: 0.82}}
     joint_deviation_l1: {func: tenonlab.mdp.joint_deviation_l1, weight: -0.05}
     dof_torques_l2: {func: tenonlab.mdp.joint_torques_l2, weight: -1.0e-5}
     action_rate_l2: {func: tenonlab.mdp.action_rate_l2, weight: -0.02}
@@ -156,4 +157,7 @@ task:
     ang_vel_error: {func: tenonlab_tasks.locomotion.ang_vel_error, params: {command_name: base_velocity}}
     fall_rate: {func: tenonlab.mdp.is_terminated, reduce: last}
 
-  evaluation: {episodes: 256, headline: lin_vel_error}
+  evaluation:
+    episodes: 256
+    headline: lin_vel_error
+    overrides: ["task.commands.base_velocity.resampling_time_range=[2.0, 10.0]"]

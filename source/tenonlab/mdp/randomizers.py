@@ -117,9 +117,7 @@ class randomize_actuator_gains:
                 change = _Change(f"{name}_distribution_params", params, operation, distribution)
                 self._gains.append((gain, gain[0, self._joints].clone(), change))
         if not self._gains:
-            raise ConfigError(
-                "give stiffness_distribution_params, damping_distribution_params or both."
-            )
+            raise ConfigError("give stiffness_distribution_params, damping_distribution_params or both.")
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         for gain, default, change in self._gains:

@@ -1,7 +1,6 @@
-"""A prescribed trot: a clock that the policy sees, and rewards for moving the feet in time with it.
+"""A prescribed trot: rewards for moving the feet in time with `gait_clock`, which the policy sees.
 
-Following a gait takes far fewer steps to learn than discovering one. The clock is a function of the episode's time
-and the command alone, so it has no state and also runs inside a pre-trained policy action.
+Following a gait takes far fewer steps to learn than discovering one.
 """
 
 import torch
@@ -63,6 +62,12 @@ class TrotSupport:
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         load = self._sensor.force[:, self._feet]
         return gait_clock(env, *self._clock)[:, 0] * (load @ self._stands) / load.sum(1).clamp_(min=1.0)
+
+
+def trunk_height_l2(env: ManagerBasedRLEnv, share: float, asset_cfg: SceneEntityCfg = SceneEntityCfg()) -> Tensor:
+    """(the root's height / its starting height - share)². Left alone, a walker stretches its legs and tips easily."""
+    data = env.scene[asset_cfg.name].data
+    return (data.root_pos_w[:, 2] / data.default_root_pos[:, 2] - share).square()
 
 
 def _diagonals(data: EntityData, feet: Index) -> Tensor:

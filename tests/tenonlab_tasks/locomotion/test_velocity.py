@@ -54,6 +54,11 @@ def test_support_is_paid_for_the_other_diagonal(env):
     assert_rows(reward(env, "trot_support", 25), -0.6 * 0.5**0.5)
 
 
+def test_the_trunks_height_counts_as_a_share_of_its_start(env):
+    place(env, pos=(0.0, 0.0, 0.3))
+    assert_rows(locomotion.trunk_height_l2(env, share=0.8), (0.8 - 0.3 / 0.6) ** 2)
+
+
 def test_a_trot_needs_four_feet():
     with pytest.raises(ConfigError, match="four feet"):
         make_quadruped("robot.selections.feet=L._FOOT")
