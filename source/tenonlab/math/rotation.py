@@ -49,7 +49,9 @@ def quat_from_euler(angles: Tensor) -> Tensor:
 
 def to_local(matrix: Tensor, vector: Tensor) -> Tensor:
     """A world vector in the frame whose axes are the columns of `matrix`."""
-    return (matrix * vector.unsqueeze(-1)).sum(-2)
+    # Written out, since Torch is slow to sum over so short an axis.
+    (x, y, z), (first, second, third) = vector.unsqueeze(-1).unbind(-2), matrix.unbind(-2)
+    return first * x + second * y + third * z
 
 
 def to_world(matrix: Tensor, vector: Tensor) -> Tensor:
