@@ -45,10 +45,10 @@ def stage_of(env, index=0):
     return Stage(env.scene, env.cfg.task.view, index, Frame.of(env.scene, index, markers))
 
 
-def share(picture, color):
+def share(picture, color, margin=18):
     """Of the pixels in which this channel stands out. Orange counts as red."""
     channel = "rgb".index(color)
-    return np.mean(picture[..., channel].astype(int) - np.delete(picture, channel, -1).max(-1) > 18)
+    return np.mean(picture[..., channel].astype(int) - np.delete(picture, channel, -1).max(-1) > margin)
 
 
 def push(env):
@@ -188,7 +188,7 @@ def test_a_browser_shows_the_parts_with_no_outside_host(tmp_path):
     def parts_are_shown():
         Image.fromarray(picture := page.screenshot()).save(tmp_path / "page.png")
         middle = picture[:, 330:470]  # The page's own panels lie to either side.
-        return share(middle, "r") > 0.02 and share(middle, "b") > 0.02
+        return share(middle, "r") > 0.02 and share(middle, "b", margin=10) > 0.05
 
     with closing(WebViewer("127.0.0.1", 0)) as viewer, tenonlab.make("disassembly", 1) as env:
         viewer.begin(env)
