@@ -42,7 +42,8 @@ def require(holds: object, complaint: str) -> None:
 def base_requirements(project: metadata.Distribution) -> list[metadata.Distribution]:
     """All that installing `project` without extras would bring."""
     found: dict[str, metadata.Distribution] = {}
-    seen, waiting = set(), [(project, "")]
+    seen: set[tuple[str, str]] = set()
+    waiting = [(project, "")]
     while waiting:
         distribution, extra = waiting.pop()
         for needed in map(Requirement, distribution.requires or []):

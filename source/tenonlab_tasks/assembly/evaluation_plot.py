@@ -51,8 +51,8 @@ class EvaluationPlot:
 
         longest = max(played["path"].shape[1] for played in self._rounds)
         paths = [p["path"][:, torch.arange(longest).clamp(max=p["path"].shape[1] - 1)] for p in self._rounds]
-        data = {key: torch.cat([played[key] for played in self._rounds]) for key in (*self._start, "seated")}
-        data = {key: value.cpu().numpy() for key, value in (data | {"path": torch.cat(paths)}).items()}
+        rounds = {key: [played[key] for played in self._rounds] for key in (*self._start, "seated")} | {"path": paths}
+        data = {key: torch.cat(values).cpu().numpy() for key, values in rounds.items()}
         parts, good = env.scene["parts"], data["seated"]
         shown = insertion_paths(parts, self._given, env.sim.threads).transpose(0, 1).flatten(0, 1).numpy()
 

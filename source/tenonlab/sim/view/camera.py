@@ -16,12 +16,10 @@ class Camera:
     def __init__(self, stage: Stage) -> None:
         self._stage, model = stage, stage.model
         width, height = stage.cfg.size
-        # Clipping, fog and the shadows' reach are in units of the extent, so a peg is drawn as well as a robot.
-        model.stat.extent = stage.distance
         visual = model.vis
         visual.global_.offwidth, visual.global_.offheight, visual.global_.fovy = width, height, FIELD_OF_VIEW
-        visual.map.znear, visual.map.zfar, visual.map.shadowclip = 0.05, 12.0, 0.6
-        visual.map.fogstart, visual.map.fogend, visual.rgba.fog = 1.5, 5.0, [*SKY, 1.0]
+        visual.map.znear, visual.map.zfar, visual.rgba.fog = 0.05, 12.0, [*SKY, 1.0]
+        model.stat.extent, visual.map.fogstart, visual.map.fogend = stage.distance, 1.5, 4.5
         visual.quality.shadowsize, visual.quality.offsamples = 2048, 4
         visual.quality.numslices, visual.quality.numstacks, visual.quality.numquads = 20, 10, 1
         turn = math.radians(stage.azimuth - 55)  # The sun stands behind the camera's shoulder.
@@ -42,6 +40,8 @@ class Camera:
         """(height, width, 3) bytes: the stage as it stands."""
         stage, scene, (width, height) = self._stage, self._scene, self._stage.cfg.size
         self._eye.lookat, self._eye.distance = stage.focus, stage.distance
+        # Clipping and the shadows' reach go by the distance, so a peg is drawn as well as a robot.
+        stage.model.stat.extent, self._context.shadowClip = stage.distance, 0.6 * stage.distance
         stage.data.light_xdir[:], stage.data.light_xpos[:] = (
             self._sunlight,
             stage.focus - stage.distance * self._sunlight,
