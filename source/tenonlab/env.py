@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
+from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
@@ -34,6 +35,8 @@ class ManagerBasedRLEnv(EnvBase):
 
     def __init__(self, cfg: EnvCfg, config: Mapping[str, Any], auto_reset: bool = True) -> None:
         self.cfg, self.num_envs, self.auto_reset = cfg, cfg.num_envs, auto_reset
+        mode = AutoresetMode.SAME_STEP if auto_reset else AutoresetMode.DISABLED
+        self.metadata = self.metadata | {"autoreset_mode": mode}
         self.config = config
         """The whole resolved config, as plain data."""
         self.physics_dt = cfg.task.physics.timestep

@@ -8,6 +8,7 @@ import typing
 from collections import abc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from numbers import Real
 from typing import Any, ClassVar, Literal, TypeVar
 
 from tenonlab.base.errors import BadKeyError, ConfigError
@@ -89,7 +90,7 @@ def convert(value: Any, annotation: Any, key: str) -> Any:
         items = [convert(item, kind, f"{key}[{i}]") for i, (item, kind) in enumerate(zip(value, kinds, strict=True))]
         return tuple(items) if origin is tuple else items
     if origin is float:
-        _expect(type(value) in (int, float) and not math.isnan(value), value, float, key)
+        _expect(isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value), value, float, key)
         return float(value)
     if origin in (bool, int, str, type(None)):
         _expect(type(value) is origin, value, annotation, key)
@@ -119,8 +120,8 @@ def require_positive(cfg: object, *names: str) -> None:
 def _convert_dataclass(value: Any, schema: type, key: str) -> Any:
     _expect(isinstance(value, Mapping), value, schema, key)
     # A section set to null is as good as absent.
-    tables = {field.name for field in dataclasses.fields(schema) if field.default_factory is dict}
-    fields = arguments(schema, {name: v for name, v in value.items() if v is not None or name not in tables}, key)
+    sections = {field.name for field in dataclasses.fields(schema) if callable(field.default_factory)}
+    fields = arguments(schema, {name: v for name, v in value.items() if v is not None or name not in sections}, key)
     try:
         instance = schema(**fields)
     except BadKeyError as error:

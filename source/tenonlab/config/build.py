@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import fields
 
+import numpy as np
+
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import parse
@@ -26,7 +28,7 @@ def make(
     else:
         config = compose(overrides if isinstance(overrides, str) else [f"task='{task}'", *overrides])
     if num_envs is not None:
-        config = config.merge({"num_envs": num_envs})
+        config = config.merge({"num_envs": int(num_envs) if isinstance(num_envs, np.integer) else num_envs})
     with config.tracing_keys():
         return ManagerBasedRLEnv(check(config), config.resolved, auto_reset)
 
@@ -38,6 +40,8 @@ def check(config: Config) -> EnvCfg:
     for name in task:
         if name not in schema and name not in config.settings:
             raise BadKeyError(f"task.{name}", f"unknown key. {suggest(name, [*sorted(config.settings), *schema])}")
+    if config.resolved.get("guard", {}) is None:
+        raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")
     data = {field.name: config.resolved[field.name] for field in fields(EnvCfg) if field.name in config.resolved}
     with config.tracing_keys():
         return parse(EnvCfg, data | {"task": {name: value for name, value in task.items() if name in schema}})

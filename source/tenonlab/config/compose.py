@@ -31,7 +31,7 @@ def compose_from(config: Config, overrides: Sequence[str]) -> Config:
     for choice in choices:
         if choice.key == "sim":
             chosen = compose([f"task={config.source['task']['name']}", choice.text]).source["sim"]
-            config = Config({**config.source, "sim": chosen})
+            config = Config({**config.source, "sim": chosen}, config.settings)
         elif choice.key != "task" or registry.find_task(choice.value).name != config.source["task"]["name"]:
             raise BadKeyError(choice.key, "cannot be chosen again for a stored run. Override its keys one by one.")
     return config.apply(values)

@@ -32,12 +32,12 @@ def parse_overrides(texts: Sequence[str]) -> list[Override]:
     return [_parse(text) for text in texts]
 
 
-def overrides_from(tree: Mapping[str, Any], path: tuple[str, ...] = ()) -> Iterator[Override]:
-    """One override per leaf of a nested mapping. At the top, a dotted key stands for nesting."""
+def overrides_from(tree: Mapping[str, Any], path: tuple[str, ...] = (), whole_terms: bool = True) -> Iterator[Override]:
+    """One override per leaf or term of a nested mapping. At the top, a dotted key stands for nesting."""
     for name, value in tree.items():
         here = (*path, str(name)) if path else tuple(str(name).split("."))
-        if isinstance(value, Mapping) and value:
-            yield from overrides_from(value, here)
+        if isinstance(value, Mapping) and value and not (whole_terms and "func" in value):
+            yield from overrides_from(value, here, whole_terms)
         else:
             yield Override(here, value, adds=True)
 
