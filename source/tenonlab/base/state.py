@@ -16,6 +16,7 @@ class State:
         self.num_envs, self.device = num_envs, device
         self._tensors: dict[str, Tensor] = {}
         self._prefix = ""
+        self._inherited: dict[str, Tensor] = {}
 
     @property
     def key(self) -> str:
@@ -38,7 +39,19 @@ class State:
         finally:
             self._prefix = outer
 
+    @contextmanager
+    def inheriting(self) -> Iterator[None]:
+        """A term that is built again gets its old tensors, so its episodes go on and others' references hold."""
+        self._inherited = self.tensors
+        try:
+            yield
+        finally:
+            self._inherited = {}
+
     def register(self, name: str, tensor: Tensor) -> Tensor:
+        old = self._inherited.pop(self._prefix + name, tensor)
+        if (old.shape, old.dtype) == (tensor.shape, tensor.dtype):
+            tensor = old
         self._tensors[self._prefix + name] = tensor
         return tensor
 

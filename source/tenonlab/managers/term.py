@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import asdict
 from functools import partial
@@ -90,15 +91,20 @@ class Manager(Generic[Cfg]):
         return deepcopy(self._term(name).cfg)
 
     def set_term_cfg(self, name: str, cfg: Cfg) -> None:
-        """Change a term's config. A new `func` or new `params` build the term again."""
+        """Change a term's config. New `params` build the term again around its state, and a new `func` afresh."""
         term = self._term(name)
-        cfg = parse(type(term.cfg), asdict(cfg), term.key)
-        if (cfg.func, cfg.params) == (term.cfg.func, term.cfg.params):
+        old, cfg = term.cfg, parse(type(term.cfg), asdict(cfg) | {"params": deepcopy(cfg.params)}, term.key)
+        if (cfg.func, cfg.params) == (old.func, old.params):
             term.cfg = cfg
         else:
-            with self._env.building():
+            with self._env.building(), self._env.state.inheriting() if cfg.func == old.func else nullcontext():
                 self.terms[name] = Term(self._env, cfg, term.key)
-        self._configure()
+        try:
+            self._configure()
+        except ConfigError:
+            self.terms[name], term.cfg = term, old
+            self._configure()
+            raise
 
     def reset(self, mask: Tensor) -> None:
         for term in self.terms.values():

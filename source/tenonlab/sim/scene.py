@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
-from tenonlab.base.errors import ConfigError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import blame
 from tenonlab.base.state import State
@@ -46,7 +46,9 @@ class Scene:
         """Called whenever the physics has advanced."""
         self.components: dict[str, Component] = {}
         for name, component in cfg.components.items():
-            build, params = component.bind(f"task.scene.components.{name}")
+            build, params = component.bind(key := f"task.scene.components.{name}")
+            if not (isinstance(build, type) and issubclass(build, Component)):
+                raise BadKeyError(key, f"{component.func} must be a subclass of tenonlab.sim.scene.Component.")
             self.components[name] = build(self.blueprint, **params)
 
         self.sim = create_backend(self.blueprint.compile(), num_envs, sim, self.blueprint.hooks)

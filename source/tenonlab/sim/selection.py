@@ -3,6 +3,7 @@
 from copy import copy
 from dataclasses import dataclass, field
 
+from tenonlab.base.errors import ConfigError
 from tenonlab.math.masks import Index, as_index
 from tenonlab.sim.scene import Scene
 
@@ -31,6 +32,8 @@ class SceneEntityCfg:
         result, owner = copy(self), scene[self.name]
         for kind in ("joint", "body", "geom", "site"):
             if (patterns := getattr(self, f"{kind}_names")) is not None:
+                if not hasattr(owner, "find"):
+                    raise ConfigError(f"'{self.name}' has no {kind} to select. Leave out {kind}_names.")
                 ids = owner.find(kind, patterns, self.preserve_order)
                 setattr(result, f"{kind}_ids", as_index(ids, scene.sim.device))
         return result

@@ -46,7 +46,7 @@ class ResetParts:
         protocols: dict[str, Errors] | None = None,
     ) -> None:
         protocols = protocols or {}
-        if protocol is not None and protocol not in protocols:
+        if (protocols or protocol is not None) and protocol not in protocols:
             raise BadKeyError("task.protocol", f"there is no protocol '{protocol}'. {suggest(protocol, protocols)}")
         self._errors = Errors() if protocol is None else protocols[protocol]
         self._parts = parts = env.scene["parts"]
@@ -55,7 +55,7 @@ class ResetParts:
         self._heights = [parts.lift + above for above in clearance] if clearance else [0 * parts.lift] * 2
         self._reach = InverseKinematics(env.sim, parts.site)
         self._target = env.scene[parts.robot].impedance_target()
-        self.floor = env.state.zeros("floor").fill_(1.0)
+        self.floor = env.state.register("floor", torch.ones(env.num_envs, device=env.device))
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         parts, errors, rng = self._parts, self._errors, env.rng

@@ -6,6 +6,7 @@ import torch
 import trimesh
 from torch import Tensor
 
+from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import rows
 from tenonlab_tasks.assembly.demonstrations import insertion_paths
@@ -19,6 +20,8 @@ class DistanceFieldReward:
     """
 
     def __init__(self, env: ManagerBasedRLEnv, points: int = 32, near: float = 0.0002, far: float = 0.1) -> None:
+        if points < 1 or not 0 < near < far:
+            raise ConfigError(f"give points >= 1 and 0 < near < far, not {points}, {near} and {far}.")
         self._parts = parts = env.scene["parts"]
         self._surface = parts.per_env(lambda assembly: trimesh.sample.sample_surface(assembly.plug, points, seed=0)[0])
         self._points, self._distances = torch.zeros_like(self._surface), torch.zeros_like(self._surface[:, :, 0])

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
@@ -32,7 +32,7 @@ class Parts(Component):
         self,
         blueprint: Blueprint,
         assembly_id: Any,
-        fingers: list[str],
+        fingers: tuple[str, str],
         assets_dir: str | None = None,
         units: str = "m",
         axis: str = "+z",
@@ -47,6 +47,9 @@ class Parts(Component):
         self._which = np.arange(blueprint.num_envs) % len(self.assemblies)
         self.robot, self.site = robot, f"{robot}/{site}"
         self._fingers = [f"{robot}/{finger}" for finger in fingers]
+        if blueprint.spec.site(self.site) is None or not all(map(blueprint.spec.body, self._fingers)):
+            wanted = f"the site '{site}' and the bodies '{fingers[0]}' and '{fingers[1]}'"
+            raise ConfigError(f"'{robot}' needs {wanted}. Correct robot.impedance.site or robot.selections.fingers.")
 
         # One model serves every env, so it shows the first assembly, and carries a plug of the mean mass.
         spec, shown = blueprint.spec, self.assemblies[0]
@@ -72,7 +75,6 @@ class Parts(Component):
         self.assembly_of_env = torch.tensor(self._which, device=sim.device)
         self.lift = self.per_env(lambda assembly: assembly.lift)
         self.origin = self.per_env(lambda assembly: assembly.origin)
-        self.through = self.per_env(lambda assembly: assembly.through).bool()
         self.grasp_pos = self.per_env(lambda assembly: assembly.grasp.pos)
         """With `grasp_quat`: the fingertips in the plug's frame, as planned."""
         self.grasp_quat = quat_mul(quat_from_yaw(self.per_env(lambda a: a.grasp.yaw)), _HAND_DOWN.to(sim.device))

@@ -147,3 +147,25 @@ def test_the_curriculum_follows_success():
 def test_a_wrong_setting_is_refused(override, message):
     with pytest.raises(tenonlab.ConfigError, match=f"(?i){message}"):
         make(1, override)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("task.protocol=null", "no protocol"),
+        ("robot.selections.fingers=[left,right]", "the bodies 'left' and 'right'"),
+        ("task.rewards.distance_field.params.near=0", "0 < near < far"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused(override, message):
+    with pytest.raises(tenonlab.ConfigError, match=message):
+        make(1, override)
+
+
+def test_the_curriculum_keeps_its_hold_on_a_reset_event_whose_params_change():
+    env = tenonlab.make("assembly", 16, ["task.rewards.imitation=null"])
+    cfg = env.event_manager.get_term_cfg("reset_parts")
+    cfg.params["spread"] = 0.002
+    env.event_manager.set_term_cfg("reset_parts", cfg)
+    env.reset()
+    assert (env.scene["parts"].offset[:, 2] < env.scene["parts"].lift).any()
