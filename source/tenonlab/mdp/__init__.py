@@ -11,6 +11,7 @@ from tenonlab.mdp.events import (
     reset_root_state_uniform,
     reset_scene_to_default,
 )
+from tenonlab.mdp.impedance_action import ImpedanceAction
 from tenonlab.mdp.observations import (
     base_ang_vel,
     base_lin_vel,
@@ -63,6 +64,7 @@ from tenonlab.mdp.terminations import (
 from tenonlab.sim.selection import SceneEntityCfg
 
 __all__ = [
+    "ImpedanceAction",
     "JointEffortAction",
     "JointPositionAction",
     "JointVelocityAction",
