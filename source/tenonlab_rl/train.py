@@ -70,7 +70,8 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
 
 
 def _for_training(config: Config) -> Config:
-    extra = config.resolved["task"].get("training_terminations")
+    listed = config.resolved["task"].get("training_terminations") or {}
+    extra = {name: term for name, term in listed.items() if term is not None}
     return config.merge({"task.terminations": extra}) if extra else config
 
 
