@@ -11,17 +11,22 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from pathlib import Path
 from typing import Any
 
-from tenonlab.base.errors import BadKeyError, TenonError
+from tenonlab.base.errors import BadKeyError, ConfigError, FileError, TenonError
 from tenonlab.base.files import check_version, read_text, write_text
 from tenonlab.config.compose import compose, compose_from
 from tenonlab.config.tree import Config
-from tenonlab_cli._arguments import guarded
+from tenonlab_cli._arguments import guarded, split
 from tenonlab_cli._assembly_table import Row, write_csv
 from tenonlab_rl import run_folder
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_tasks.assembly.parts import catalogue
 
 FORMAT_VERSION = 1
+_SET_BY_THE_SWEEP = {
+    "task.assembly_id": "List the ids as arguments.",
+    "run_dir": "Use --out.",
+    "resume": "Run the same command again to continue.",
+}
 _log = logging.getLogger("tenonlab")
 
 
@@ -38,10 +43,15 @@ def sweep(
     from tenonlab.base.kernels import cpu_count
     from tenonlab_rl.cfg import check_run
 
+    for key, _ in map(split, overrides):
+        if key in _SET_BY_THE_SWEEP:
+            raise BadKeyError(key, f"the sweep sets this itself. {_SET_BY_THE_SWEEP[key]}")
     overrides, saved = guarded(overrides), None if checkpoint is None else Checkpoint(checkpoint, "--checkpoint")
     config = compose(["task=assembly", *overrides]) if saved is None else compose_from(saved.config, overrides)
-    sources = catalogue.find(list(ids), assets_dir or config.resolved["task"]["assets_dir"], "ID")
-    check_run(config)
+    if "seated" not in check_run(config)[1].metrics:
+        raise ConfigError("The sweep reports the metric `seated`. Keep it, and use a checkpoint of task=assembly.")
+    assets_dir = config.resolved["task"]["assets_dir"] if assets_dir is None else assets_dir
+    sources = catalogue.find(list(ids), assets_dir, "ID")
     _claim(out, {"overrides": sorted(overrides), "checkpoint": saved and str(saved.path)})
     threads = config.resolved["sim"]["threads"] or max(1, cpu_count() // jobs)
     rows: dict[str, Row] = {}
@@ -63,10 +73,17 @@ def _claim(out: Path, settings: dict[str, Any]) -> None:
     run_folder.make_folder(out, "--out")
     if not (path := out / "sweep.json").exists():
         write_text(path, json.dumps({"format_version": FORMAT_VERSION, **settings}, indent=2))
-    before = json.loads(read_text(path))
+    before = _read_json(path)
     check_version(path, before.pop("format_version", None), FORMAT_VERSION)
     if before != settings:
         raise BadKeyError("--out", f"{out} holds a sweep with other settings, {before}. Repeat them, or name another.")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(read_text(path)))
+    except (ValueError, TypeError) as error:
+        raise FileError(f"{path} is damaged: {error}. Delete it, and run this again.") from None
 
 
 def _in_workers(work: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Row]:
@@ -102,7 +119,7 @@ def _run(source: catalogue.Source, config: Config, folder: Path, checkpoint: str
 
     jammed = load_once(source, config.resolved["task"]["units"], config.resolved["task"]["axis"]).obstruction > 0
     if (folder / "summary.json").is_file():
-        summary = json.loads(read_text(folder / "summary.json"))
+        summary = _read_json(folder / "summary.json")
     elif checkpoint is not None:
         summary = play(Checkpoint(checkpoint), run_dir=str(folder), config=config)
     elif run_folder.checkpoints_in(folder / run_folder.CHECKPOINTS):

@@ -3,6 +3,7 @@
 import csv
 import io
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import mean
@@ -29,12 +30,13 @@ def write_csv(rows: Sequence[Row], path: Path) -> None:
 
 def as_markdown(rows: Sequence[Row]) -> str:
     """The mean leaves out the pairs that jam, and counts a failed run as 0."""
-    lines = [f"| Assembly | {' | '.join(f'`{rate}`' for rate in _RATES)} |", "| --- |" + " ---: |" * len(_RATES)]
+    rates = [rate for rate in _RATES if any(rate in row for row in rows)] or _RATES[:1]
+    lines = [f"| Assembly | {' | '.join(f'`{rate}`' for rate in rates)} |", "| --- |" + " ---: |" * len(rates)]
     table = {row["id"] + " (jammed)" * row.get("jammed", 0) + " (failed)" * ("error" in row): row for row in rows}
     if free := [row for row in rows if not row.get("jammed")]:
-        table[f"Mean of the {len(free)} not jammed"] = {rate: mean(r.get(rate, 0) for r in free) for rate in _RATES}
+        table[f"Mean of the {len(free)} not jammed"] = {rate: mean(r.get(rate, 0) for r in free) for rate in rates}
     for name, row in table.items():
-        lines.append(f"| {name} | {' | '.join(f'{row.get(rate, 0):.3f}' for rate in _RATES)} |")
+        lines.append(f"| {name} | {' | '.join(f'{row.get(rate, 0):.3f}' for rate in rates)} |")
     return "\n".join(lines)
 
 
@@ -49,7 +51,8 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     ranked, axes = sorted(rows, key=lambda row: -row.get("seated", 0)), figure.subplots()
     names = [row["id"] + "*" * row.get("jammed", 0) for row in ranked]
     axes.bar(names, [row.get("seated", 0) for row in ranked], label="policy")
-    axes.plot(names, [row.get("scripted_seated", 0) for row in ranked], "_k", markeredgewidth=2, label="spiral search")
+    spiral = [row.get("scripted_seated", math.nan) for row in ranked]
+    axes.plot(names, spiral, "_k", markeredgewidth=2, label="spiral search")
     axes.set(ylabel="seated", ylim=(0, 1.02), xlim=(-0.7, len(rows) - 0.3), xlabel="assembly (*: the meshes jam)")
     axes.tick_params("x", labelrotation=90, labelsize="x-small")
     axes.spines[["top", "right"]].set_visible(False)

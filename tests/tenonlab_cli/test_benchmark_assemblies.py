@@ -30,7 +30,10 @@ def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, caps
     assert "other settings" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("words", [["ASSEMBLY_ID"], ["seed=1"], ["round_peg", "sed=1"], ["round_peg", "--jobs", "0"]])
+MISTAKES = ["sed=1", "--jobs=0", "--assets_dir=", "task=ant", "run_dir=elsewhere", "task.assembly_id=d_shaft"]
+
+
+@pytest.mark.parametrize("words", [["ASSEMBLY_ID"], ["seed=1"], *(["round_peg", word] for word in MISTAKES)])
 def test_a_mistake_is_refused_before_anything_is_written(tmp_path, words):
     assert main(["benchmark-assemblies", *words, "--out", str(tmp_path / "out")]) == 2
     assert not list(tmp_path.iterdir())
@@ -40,3 +43,7 @@ def test_the_mean_leaves_out_jammed_pairs_and_counts_failures():
     rates = {"seated": 0.9, "engaged": 1.0, "scripted_seated": 0.5}
     rows = [{"id": "a", "jammed": False, **rates}, {"id": "b", "jammed": True, **rates}, {"id": "c", "error": "no"}]
     assert as_markdown(rows).splitlines()[-1] == "| Mean of the 2 not jammed | 0.450 | 0.500 | 0.250 |"
+
+
+def test_a_rate_that_was_not_measured_is_not_shown_as_zero():
+    assert as_markdown([{"id": "a", "seated": 0.9}]).splitlines()[2] == "| a | 0.900 |"
