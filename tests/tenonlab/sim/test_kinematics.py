@@ -15,7 +15,9 @@ MODEL = """
     <body pos="0.3 0 0.1" euler="0 90 5">
       <joint axis="1 2 3" pos="0.1 0 -0.2" ref="20"/><joint type="slide" axis="0 1 1" ref="0.1"/><geom size="1"/>
       <body pos="0 0.2 0" euler="40 0 0">
-        <body pos="0 0 0.2"><joint axis="0 1 0"/><geom size="1"/><body name="end" pos="0.1 0.1 0" euler="0 0 70"/></body>
+        <body pos="0 0 0.2"><joint axis="0 1 0"/><geom size="1"/>
+          <body name="end" pos="0.1 0.1 0" euler="0 0 70"/>
+        </body>
       </body>
     </body>
   </body>

@@ -3,9 +3,19 @@
 from tenonlab.base.kernels import wp
 
 LANES = 8
-Numbers = wp.types.vector(LANES, wp.float32)
-Integers = wp.types.vector(LANES, wp.int32)
-Vectors = wp.types.matrix((3, LANES), wp.float32)  # one column each
+
+
+class Numbers(wp.types.vector(LANES, wp.float32)):  # type: ignore[misc]
+    pass
+
+
+class Integers(wp.types.vector(LANES, wp.int32)):  # type: ignore[misc]
+    pass
+
+
+class Vectors(wp.types.matrix((3, LANES), wp.float32)):  # type: ignore[misc]
+    """One column each."""
+
 
 KERNEL_OPTIONS = {
     "enable_backward": False,

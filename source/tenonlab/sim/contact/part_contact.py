@@ -1,5 +1,7 @@
 """Part contact in a scene: the proxies in its model, and the kernel that moves them before every substep."""
 
+# mypy: disable-error-code="no-untyped-def, call-arg"
+
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -47,7 +49,7 @@ class _Scene:
 
 
 @wp.kernel(module="unique", module_options=KERNEL_OPTIONS)
-def _update(  # type: ignore[no-untyped-def]
+def _update(
     first: int,
     stride: int,
     mask: wp.array[wp.bool],
@@ -80,7 +82,7 @@ def _update(  # type: ignore[no-untyped-def]
 
 
 @wp.kernel
-def _held_distances(first: int, stride: int, geometry: Geometry, points: wp.array2d[wp.vec3], out: wp.array2d[float]):  # type: ignore[no-untyped-def]
+def _held_distances(first: int, stride: int, geometry: Geometry, points: wp.array2d[wp.vec3], out: wp.array2d[float]):
     world = first + stride * wp.tid()
     grid = geometry.pairs[geometry.pair_of_world[world]].held
     last = points.shape[1] - 1

@@ -8,12 +8,12 @@ MuJoCo's own friction is not used because it cannot act across a gap, and becaus
 surface by `friction * speed * timestep`. Here that lift is added to the edge's gap, so that the part slides on it.
 """
 
+# mypy: disable-error-code="no-untyped-def"
+
 from typing import Any
 
 from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.search import Candidate, Motion, spread, surprise_at, travel
-
-wp.set_module_options({"enable_backward": False})
 
 PROXIES = 24
 RADIUS = 0.01  # m
@@ -34,13 +34,13 @@ class Spheres:
 
 
 @wp.func
-def _write(geom_pos: wp.array2d[Any], world: int, column: int, position: wp.vec3):  # type: ignore[no-untyped-def]
+def _write(geom_pos: wp.array2d[Any], world: int, column: int, position: wp.vec3):
     for axis in range(3):
         geom_pos[world, column + axis] = geom_pos.dtype(position[axis])
 
 
 @wp.func
-def _place(  # type: ignore[no-untyped-def]
+def _place(
     geom_pos: wp.array2d[Any],
     spheres: Spheres,
     world: int,
@@ -67,7 +67,7 @@ def _slip_direction(slip: wp.vec3, normal: wp.vec3) -> wp.vec3:
 
 
 @wp.func
-def place_proxies(  # type: ignore[no-untyped-def]
+def place_proxies(
     candidates: wp.array2d[Candidate],
     found: int,
     motion: Motion,

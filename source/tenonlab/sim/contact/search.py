@@ -5,6 +5,8 @@ cross. The search follows each point along its way, so that it meets the surface
 passes the edges that it will really miss.
 """
 
+# mypy: disable-error-code="no-untyped-def, call-arg"
+
 from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.field import Grid, field_distances
 from tenonlab.sim.contact.geometry import Geometry
@@ -24,8 +26,6 @@ from tenonlab.sim.contact.lanes import (
     stack,
     unit,
 )
-
-wp.set_module_options({"enable_backward": False})
 
 MOST_CANDIDATES = 256
 SURPRISE = 0.3e-3  # m that forces may move the part within a substep, beyond what its velocity foretells
@@ -170,6 +170,40 @@ def _keep_distinct(
 
 
 @wp.func
+def _planes_ahead(geometry: Geometry, probe: _Probe, points: Vectors, gaps: Numbers, nearest: Vectors, step: wp.vec3):
+    """The gaps and normals of the planes that the points will meet, given those of their nearest surfaces."""
+    stride, closing = wp.length(step), -dots(nearest, step)
+    hitting = smaller(closing + Numbers(0.3 * stride) - gaps, closing - Numbers(0.5 * _GRAZE))
+    if wp.max(hitting) <= 0.0:
+        return gaps, nearest
+    # A tangent plane foretells a hit, or nearly. Look from just beyond it: near an edge, the point may slip past.
+    share = wp.cw_div(larger(gaps, Numbers()), closing) + Numbers(_BEYOND / stride)
+    ahead = scaled(repeat(step), if_positive(hitting, smaller(share, Numbers(1.0)), Numbers()))
+    there, directions = _distances(geometry, probe, points + ahead)
+    missed = if_positive(smaller(hitting, there + Numbers(_GRAZE)), Numbers(1.0), Numbers())
+    normals = nearest + scaled(unit(directions) - nearest, missed)
+    return if_positive(missed, larger(there - pair_dots(normals, ahead), smaller(gaps, Numbers())), gaps), normals
+
+
+@wp.func
+def _planes_across(
+    geometry: Geometry, probe: _Probe, points: Vectors, gaps: Numbers, nearest: Vectors, outward: Vectors, step: wp.vec3
+):
+    """The planes across the way of leading points that glide along their nearest surface, which hides the rest."""
+    stride, absent = wp.length(step), Numbers(1.0e6)
+    leading = dots(outward, step * probe.motion.rotation) - Numbers(0.25 * stride)
+    gliding = smaller(Numbers(stride - _GLIDING) - gaps, Numbers(0.7 * stride) + dots(nearest, step))
+    blind = smaller(leading, gliding)
+    if wp.max(blind) <= 0.0:
+        return absent, nearest
+    there, directions = _distances(geometry, probe, points + repeat(step))
+    normals = unit(directions)
+    closing = -dots(normals, step)
+    across = smaller(closing - Numbers(0.5 * stride), Numbers(0.8) - pair_dots(normals, nearest))
+    return if_positive(smaller(blind, across), larger(there + closing, larger(gaps, Numbers())), absent), normals
+
+
+@wp.func
 def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d[Candidate], world: int, before: int):
     """Test the points of one tree. Returns the new number of candidates."""
     count, top, blocks = int(before), wp.int32(1), _Stack(root)
@@ -181,45 +215,20 @@ def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d
         points = stack(dots(own, rotation[0]), dots(own, rotation[1]), dots(own, rotation[2])) + repeat(position)
         distances, directions = _distances(geometry, probe, points)
         clearances = distances - radii
-        step = travel(probe.motion, lane_of(points, 0))
-        stride = wp.length(step)
+        step = travel(probe.motion, lane_of(points, 0))  # Siblings are close, so they travel almost alike.
+        reach = SURPRISE + wp.length(step)
         if child > 0:
-            reach = SURPRISE + stride + turn * 4.0 * radii[0]
+            # Every child is pushed and the far ones are overwritten, which takes no branch.
             for lane in range(LANES):
                 blocks[top] = block + child + lane
-                top += int(clearances[lane] < reach)
-            continue
-        if wp.min(clearances) > SURPRISE + stride:
-            continue
-
-        nearest = unit(directions)
-        normals, gaps, closing = Vectors(nearest), Numbers(clearances), -dots(nearest, step)
-        hitting = smaller(closing + Numbers(0.3 * stride) - clearances, closing - Numbers(0.5 * _GRAZE))
-        if wp.max(hitting) > 0.0:
-            # A tangent plane foretells a hit. Look from just beyond it: near an edge, the point may slip past.
-            share = wp.cw_div(larger(clearances, Numbers()), closing) + Numbers(_BEYOND / stride)
-            ahead = scaled(repeat(step), if_positive(hitting, smaller(share, Numbers(1.0)), Numbers()))
-            there, directions = _distances(geometry, probe, points + ahead)
-            missed = if_positive(smaller(hitting, there + Numbers(_GRAZE)), Numbers(1.0), Numbers())
-            normals = nearest + scaled(unit(directions) - nearest, missed)
-            gaps = if_positive(
-                missed, larger(there - pair_dots(normals, ahead), smaller(clearances, Numbers())), clearances
-            )
-        count = _keep_distinct(points, normals, gaps, step, probe, candidates, world, count)
-
-        if stride > _GLIDING:
-            # A point that glides along its nearest surface cannot see a second one across its way. Look from its end.
-            leading = dots(geometry.normals[block], step * rotation) - Numbers(0.25 * stride)
-            gliding = smaller(
-                smaller(leading, Numbers(stride - _GLIDING) - clearances), Numbers(0.7 * stride) - closing
-            )
-            if wp.max(gliding) > 0.0:
-                there, directions = _distances(geometry, probe, points + repeat(step))
-                normals = unit(directions)
-                closing = -dots(normals, step)
-                across = smaller(closing - Numbers(0.5 * stride), Numbers(0.8) - pair_dots(normals, nearest))
-                gaps = if_positive(
-                    smaller(gliding, across), larger(there + closing, larger(clearances, Numbers())), Numbers(1.0e6)
+                top += int(clearances[lane] < reach + turn * 4.0 * radii[0])
+        elif wp.min(clearances) < reach:
+            nearest = unit(directions)
+            gaps, normals = _planes_ahead(geometry, probe, points, clearances, nearest, step)
+            count = _keep_distinct(points, normals, gaps, step, probe, candidates, world, count)
+            if reach > SURPRISE + _GLIDING:
+                gaps, normals = _planes_across(
+                    geometry, probe, points, clearances, nearest, geometry.normals[block], step
                 )
                 count = _keep_distinct(points, normals, gaps, step, probe, candidates, world, count)
     return count
@@ -230,6 +239,7 @@ def find_candidates(geometry: Geometry, motion: Motion, candidates: wp.array2d[C
     """Fill row `world` of `candidates`, given the held part's motion in the fixed frame. Returns their number."""
     pair = geometry.pairs[geometry.pair_of_world[world]]
     count = wp.int32(0)
+    # The plug's points, the socket's, the boxes' edges, and the socket's against each box: one loop, so one copy.
     for test in range(2 + wp.where(pair.boxes > 0, 1 + pair.boxes, 0)):
         probe, root = (
             _Probe(motion, False, pair.fixed, wp.vec3()),

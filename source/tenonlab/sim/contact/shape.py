@@ -10,7 +10,8 @@ import trimesh
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.files import cached, check_version
 from tenonlab.base.progress import progress_bar
-from tenonlab.sim.contact.field import Field, bake_field
+from tenonlab.sim.contact.field import Field
+from tenonlab.sim.contact.measure import CELL, bake_field
 from tenonlab.sim.contact.surface import PointTree, point_tree, surface_points
 
 _VERSION = 4  # Raise it when the stored arrays, or the way they are made, change.
@@ -71,7 +72,7 @@ def _write(path: Path, vertices: np.ndarray, faces: np.ndarray) -> None:
         mesh.invert()
     with progress_bar("Baking a part's distance field", 1.1) as advance:
         distances = bake_field(mesh, advance)
-        points = point_tree(*surface_points(mesh, scale=float(distances.cell) / 1e-3))
+        points = point_tree(*surface_points(mesh, scale=float(distances.cell) / CELL))
     with path.open("wb") as file:
         np.savez(file, version=_VERSION, **vars(distances), **vars(points))
 
@@ -80,4 +81,5 @@ def _read(path: Path) -> Shape:
     # The archive's checksums catch damage, which the kernels could not survive: they trust the indices.
     with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         check_version(path, int(arrays["version"]), _VERSION)
-        return Shape(*(kind(*(arrays[entry.name] for entry in fields(kind))) for kind in (Field, PointTree)))
+        stored = [{entry.name: arrays[entry.name] for entry in fields(kind)} for kind in (Field, PointTree)]
+    return Shape(Field(**stored[0]), PointTree(**stored[1]))

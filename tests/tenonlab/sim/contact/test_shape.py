@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from contact_rig import MM, slab
 from tenonlab.base.errors import ConfigError
-from tenonlab.sim.contact import PartPair, bake, field, shape
+from tenonlab.sim.contact import PartPair, bake, measure, shape
 from tenonlab.sim.contact.surface import point_tree
 
 MESH = slab(6.3, 4.1, 3.0)
@@ -58,7 +58,7 @@ def test_a_bake_does_not_depend_on_the_number_of_cores(tmp_path, monkeypatch):
     shapes = []
     for cores in (1, 3):
         monkeypatch.setenv("TENONLAB_CACHE", str(tmp_path / str(cores)))
-        monkeypatch.setattr(field, "cpu_count", lambda cores=cores: cores)
+        monkeypatch.setattr(measure, "cpu_count", lambda cores=cores: cores)
         shapes.append(bake(MESH.vertices, MESH.faces))
     assert_same(*shapes)
 
