@@ -13,8 +13,8 @@ import time
 import mujoco
 
 import tenonlab
+from tenonlab.managers.term import Term
 from tenonlab_tasks.assembly.scene import Parts
-from tenonlab_tasks.assembly.spiral import SpiralSearch
 from tenonlab_tasks.assembly.success import seated
 
 TUNING_TEN = ["00015", "00062", "00117", "00141", "00301", "00346", "00444", "00486", "00731", "00863"]
@@ -48,15 +48,13 @@ class Runner:
         settings += [f"task.assets_dir='{args.assets_dir}'"] if args.assets_dir else []
         settings += [f"sim.threads={args.threads}"] if args.threads else []
         self.env = tenonlab.make("assembly", num_envs=args.num_envs, overrides=settings)
-        self._policy = SpiralSearch(
-            self.env, **self.env.config["task"]["evaluation"]["baselines"]["scripted"]["params"]
-        )
+        self._policy = Term(self.env, self.env.cfg.task.evaluation.baselines["scripted"], "spiral")
         self.seconds = self.cpu_seconds = self.seated = 0.0
 
     def step(self):
         self.seated = float(seated(self.env).float().mean())
         began, cpu_began = time.perf_counter(), time.process_time()
-        self.env.step(self._policy(self.env))
+        self.env.step(self._policy())
         self.seconds += time.perf_counter() - began
         self.cpu_seconds += time.process_time() - cpu_began
 

@@ -8,15 +8,15 @@ defaults:
   - _self_
 
 num_envs: 128
-max_iterations: 100
+max_iterations: 150
 warm_start: {iterations: 10}
-anneal: {iterations: 100, final_std: 0.08}
+anneal: {iterations: 150, final_std: 0.08}
 
 task:
   name: assembly
   gym_id: Tenon-Assembly-Franka-v0
   protocol: standard
-  turns_per_second: 1.75  # of the actor's clock, and of the spiral
+  turns_per_second: 1.4  # of the actor's clock, and of the spiral
 
   scene:
     components:
@@ -75,12 +75,10 @@ task:
         func: tenonlab_tasks.assembly.spiral.SpiralSearch
         params:
           turns_per_second: ${task.turns_per_second}
-          radius: [0.0003, 0.0033]
-          sweep_seconds: 2.0
-          press: 0.0025
-          gain: 1.4
-          lean_degrees: 1.3
-          twist_degrees: 0.5
+          protocol: ${task.protocol}
+          tunings:
+            standard: {radius: [0.0004, 0.0037], sweep_seconds: 2.0, press: 0.002, gain: 1.3, lean_degrees: 1.3, twist_degrees: 0.5}
+            hard: {radius: [0.0006, 0.0075], sweep_seconds: 3.5, press: 0.0028, gain: 1.3, lean_degrees: 1.3, twist_degrees: 2.0}
         report: [seated]
 
 agent:
@@ -88,4 +86,4 @@ agent:
   obs_groups: {actor: [policy], critic: [policy, critic]}
   actor: {hidden_dims: [128, 64], distribution_cfg: {init_std: 0.25}}
   critic: {hidden_dims: [128, 64]}
-  algorithm: {gamma: 0.95, lam: 0.9, entropy_coef: 0.0, learning_rate: 2.0e-4, desired_kl: 0.02}
+  algorithm: {gamma: 0.96, lam: 0.9, entropy_coef: 0.0, learning_rate: 2.0e-4, desired_kl: 0.02}

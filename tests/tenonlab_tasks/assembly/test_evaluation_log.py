@@ -4,15 +4,15 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 from tenonlab.config.compose import compose
+from tenonlab.managers.term import Term
 from tenonlab_rl.evaluation import evaluate
 from tenonlab_tasks.assembly.evaluation_log import EvaluationLog
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.assembly import load
-from tenonlab_tasks.assembly.spiral import SpiralSearch
 
 
 def spiral(env):
-    return SpiralSearch(env, **env.cfg.task.evaluation.baselines["scripted"].params)
+    return Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral").instance
 
 
 def test_the_log_can_be_audited_from_the_meshes_alone(tmp_path):

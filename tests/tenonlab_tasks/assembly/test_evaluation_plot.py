@@ -5,15 +5,15 @@ import pytest
 from PIL import Image
 
 from tenonlab.config.compose import compose
+from tenonlab.managers.term import Term
 from tenonlab_rl.evaluation import evaluate
 from tenonlab_tasks.assembly.evaluation_log import EvaluationLog
 from tenonlab_tasks.assembly.evaluation_plot import EvaluationPlot
-from tenonlab_tasks.assembly.spiral import SpiralSearch
 
 
 def played(folder, seconds, *watchers):
     def spiral(env):
-        return SpiralSearch(env, **env.cfg.task.evaluation.baselines["scripted"].params)
+        return Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral").instance
 
     config = compose(["task=assembly", f"task.episode_length_s={seconds}"])
     return evaluate(config, spiral, 24, watchers=watchers, overrides=["num_envs=12"], folder=folder)

@@ -1,0 +1,25 @@
+from functools import partial
+
+from tenonlab.config.compose import compose
+from tenonlab_rl.cfg import check_run
+from tenonlab_rl.checkpoint import Checkpoint
+from tenonlab_rl.evaluation import evaluate
+from tenonlab_rl.policy import ActorPolicy
+from tenonlab_rl.train import train
+
+SHORT = ["task=assembly", "seed=1", "sim.threads=1", "task.evaluation.episodes=48", "task.evaluation.watchers=null"]
+
+
+def test_ppo_learns_from_the_rewards_alone(tmp_path):
+    config = compose([*SHORT, "warm_start.iterations=0", "max_iterations=25", "task.evaluation.baselines=null"])
+    trained = train(config.merge({"run_dir": str(tmp_path)}))
+    first = Checkpoint(tmp_path / "checkpoints" / "model_0.pt").contents["actor_state_dict"]
+    untrained = evaluate(config, partial(ActorPolicy, cfg=check_run(config)[0].agent, weights=first), seed=1)
+    assert untrained["seated"] < 0.05 and trained["seated"] > 0.2
+    assert trained["mean_reward"] > 1.5 * untrained["mean_reward"]
+
+
+def test_a_short_default_run_seats_the_peg_and_so_does_the_spiral(tmp_path):
+    summary = train(compose([*SHORT, "max_iterations=12"]).merge({"run_dir": str(tmp_path)}))
+    assert summary["seated"] > 0.8 and summary["scripted_seated"] > 0.9
+    assert 0.3 < summary["seconds_to_seat"] < 3.0 and 1.0 < summary["peak_force"] < 60.0
