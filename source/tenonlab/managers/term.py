@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
@@ -43,7 +42,7 @@ class Term(Generic[Cfg]):
                     params[name] = value.resolved(env.scene)
         self.instance: Any = None
         self.call: Callable[..., Any] = partial(target, **params)
-        if inspect.isclass(target):
+        if isinstance(target, type):
             with blame(key), env.state.scope(key):
                 env.rng.enter(f"{key}:build")
                 self.call = self.instance = target(env, **params)

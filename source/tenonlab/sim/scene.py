@@ -47,7 +47,7 @@ class Scene:
         self.components: dict[str, Component] = {}
         for name, component in cfg.components.items():
             build, params = component.bind(key := f"task.scene.components.{name}")
-            if not (isinstance(build, type) and issubclass(build, Component)):
+            if Component not in getattr(build, "__mro__", ()):
                 raise BadKeyError(key, f"{component.func} must be a subclass of tenonlab.sim.scene.Component.")
             self.components[name] = build(self.blueprint, **params)
 

@@ -51,7 +51,7 @@ class ResetParts:
         self._errors = Errors() if protocol is None else protocols[protocol]
         self._parts = parts = env.scene["parts"]
         self._centre, self._socket_spread = torch.tensor(socket_pos, device=env.device), socket_spread
-        self._yaws, self._spread = [math.radians(yaw) for yaw in socket_yaw_degrees], spread
+        self._yaws, self._spread = (math.radians(socket_yaw_degrees[0]), math.radians(socket_yaw_degrees[1])), spread
         self._heights = [parts.lift + above for above in clearance] if clearance else [0 * parts.lift] * 2
         self._reach = InverseKinematics(env.sim, parts.site)
         self._target = env.scene[parts.robot].impedance_target()

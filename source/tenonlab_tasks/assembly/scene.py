@@ -64,7 +64,8 @@ class Parts(Component):
             spec.body(finger).pos[1] = side * shown.grasp.width
 
         pairs = [
-            PartPair(*(bake(m.vertices, m.faces) for m in (a.plug, a.socket)), a.grasp.boxes) for a in self.assemblies
+            PartPair(bake(a.plug.vertices, a.plug.faces), bake(a.socket.vertices, a.socket.faces), a.grasp.boxes)
+            for a in self.assemblies
         ]
         self.contact = PartContact(spec, "plug", "socket", pairs, self._which, friction)
         blueprint.hooks.append(self.contact)
