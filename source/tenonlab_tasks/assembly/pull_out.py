@@ -39,6 +39,10 @@ class PullOut:
         wanted = self._end * share.unsqueeze(1)
         wanted[:, 2] = self._end[:, 2]
         kept_tilt = (1 - self._action.straighten) * parts.seen_tilt
-        action = ((wanted - torch.cat([parts.seen_offset, kept_tilt], dim=1)) / self._action.scale).clamp_(-1.0, 1.0)
+        action = (
+            ((wanted - torch.cat([parts.seen_offset, kept_tilt], dim=1)) / self._action.scale)
+            .nan_to_num_()
+            .clamp_(-1.0, 1.0)
+        )
         action[:, 2] *= self._effort
         return action

@@ -65,4 +65,4 @@ class SpiralSearch:
         lean = math.radians(tuning.lean_degrees) * outwards
         twist = math.radians(tuning.twist_degrees) * (angle / 2).sin() * searching
         step = torch.stack([*sideways, down, lean[1], -lean[0], twist], dim=1)
-        return (step / self._scale).clamp_(-1.0, 1.0)
+        return (step / self._scale).nan_to_num_().clamp_(-1.0, 1.0)  # An axis may have a step of 0.

@@ -9,6 +9,7 @@ from scipy import stats
 from scipy.spatial.transform import Rotation
 
 import tenonlab
+from tenonlab.managers.term import Term
 from tenonlab.math.rotation import quat_from_rotvec, quat_inv, quat_mul
 from tenonlab_tasks.assembly import success
 
@@ -169,3 +170,9 @@ def test_the_curriculum_keeps_its_hold_on_a_reset_event_whose_params_change():
     env.event_manager.set_term_cfg("reset_parts", cfg)
     env.reset()
     assert (env.scene["parts"].offset[:, 2] < env.scene["parts"].lift).any()
+
+
+@pytest.mark.parametrize("task", ["assembly", "disassembly"])
+def test_the_scripts_work_without_rotation(task):
+    with tenonlab.make(task, 2, ["task.actions.plug.params.rotation_step=[0,0,0]", "task.rewards=null"]) as env:
+        assert Term(env, env.cfg.task.evaluation.baselines["scripted"], "script")().isfinite().all()
