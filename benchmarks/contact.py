@@ -78,7 +78,7 @@ def make_env(assembly_id, assets_dir, num_envs, *overrides):
 
 def start(env, floor):
     """Begin episodes above the socket (`floor` 1), or anywhere from seated upwards (0)."""
-    env.event_manager.get_term("reset_parts").floor.fill_(floor)
+    env.event_manager.get_term("reset_parts").floor[:] = floor
     env.reset(seed=0)
 
 
@@ -114,9 +114,11 @@ def misaimed_push(env):
     scale[2] = top_step
 
 
-def random_actions(env):
+def random_actions(env, audit):
     """Each action is held for a random time, and leans downwards, so that the parts spend the trial in contact."""
     start(env, 0.0)
+    # On a jammed pair, some starts inside the socket overlap before any step. Those envs start above it.
+    start(env, torch.tensor(audit.depths(env.scene["recorder"].poses[0], FLOOR) > FLOOR).float())
     generator, action = torch.Generator().manual_seed(0), torch.zeros(env.num_envs, 6)
     for _ in range(40):
         fresh = 1.2 * torch.randn(action.shape, generator=generator) - torch.tensor([0, 0, 0.4, 0, 0, 0])
@@ -153,11 +155,12 @@ def measure(assembly_id, assets_dir, num_envs):
     with make_env(assembly_id, assets_dir, num_envs) as env:
         ready = time.process_time() - began
         assembly = env.scene["parts"].assemblies[0]
-        audits, verdicts = audits_of(assembly), []
+        audits = audits_of(assembly)
         seats = centred_push(env)
-        for trial in (misaimed_push, random_actions):
-            trial(env)
-            verdicts.append(verdict(env, audits))
+        misaimed_push(env)
+        verdicts = [verdict(env, audits)]
+        random_actions(env, audits[0])
+        verdicts.append(verdict(env, audits))
     return {
         "Assembly": assembly_id,
         "Jammed": "yes" if assembly.obstruction else "",
