@@ -161,3 +161,4 @@ task:
     episodes: 256
     headline: lin_vel_error
     overrides: ["task.commands.base_velocity.resampling_time_range=[2.0, 10.0]"]
+  view: {look_at: robot, elevation: 25.0, zoom: 0.85}  # with room for the arrows
