@@ -33,18 +33,19 @@ def jam_every_plug(env):
 
 
 def fell_every_quadruped(env):
-    """Drop each robot on its side or back, let it flail, and then let it go limp in a heap."""
+    """Throw each robot half into the ground on its side or back, let it flail, and then let it go limp in a heap."""
     robot, everyone = env.scene["robot"], torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
     roll = torch.linspace(0.6 * math.pi, 1.4 * math.pi, env.num_envs, device=env.device)
     attitude = quat_from_rotvec(torch.stack([roll, 0.3 * torch.randn_like(roll), 0 * roll], dim=1))
-    robot.write_root_pose(torch.tensor([0.0, 0.0, 0.25], device=env.device), attitude, everyone)
+    robot.write_root_pose(torch.tensor([0.0, 0.0, 0.05], device=env.device), attitude, everyone)
     fell = ~everyone
     for step in range(40):
         if step == 10:
             robot.data.joint_stiffness.zero_()
             robot.write_gains(everyone)
-        fell |= env.step(torch.randn(env.action_space.shape, device=env.device))[2]
-    return fell | (robot.data.root_mat_w[:, 2, 2] < 0.5)  # The trunk has hit the ground, or lies on its legs.
+        env.step(3 * torch.randn(env.action_space.shape, device=env.device))
+        fell |= (robot.data.root_mat_w[:, 2, 2] < 0.5) & (robot.data.root_pos_w[:, 2] < 0.3)
+    return fell
 
 
 ORDEALS = {
