@@ -13,7 +13,7 @@ from statistics import mean, median
 
 from tenonlab_cli.main import prepare_process
 
-IDS, SEEDS = ["00015", "00346", "00731"], (1, 2)
+IDS, SEEDS = ["00062", "00731", "00863"], (1, 2)
 NO_FIELD, NO_IMITATION = "task.rewards.distance_field=null", "task.rewards.imitation=null"
 VARIANTS = {
     "Default": [],
@@ -63,7 +63,7 @@ def ablation(args):
         runs = []
         for seed in SEEDS:
             folder = Path(args.out, f"{name.lower().replace(' ', '_')}_{seed}")
-            settings = [*overrides, *args.overrides, f"seed={seed}", "task.evaluation.baselines=null"]
+            settings = [*overrides, *args.overrides, f"seed={seed}", "task.evaluation={baselines:null,watchers:null}"]
             runs.append(sweep(args.ids, folder, settings, jobs=args.jobs))
         cells = [", ".join(f"{row['seated']:.2f}" for row in rows) for rows in zip(*runs, strict=True)]
         rows = [row for rows in runs for row in rows]

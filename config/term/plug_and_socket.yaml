@@ -24,7 +24,7 @@ task:
           assets_dir: ${task.assets_dir}
           units: ${task.units}
           axis: ${task.axis}
-          friction: 0.5
+          friction: 0.6  # a slow slide feels up to a tenth less
           site: ${robot.impedance.site}
           fingers: ${robot.selections.fingers}
 
