@@ -74,3 +74,15 @@ def test_times_follow_a_drop_and_a_reset_clears_them(env):
 def test_a_sensor_that_could_feel_nothing_is_refused(params, message):
     with pytest.raises(ConfigError, match=message):
         make_quadruped(SENSOR % params)
+
+
+def test_mujoco_warp_senses_the_same(env):
+    with make_quadruped("sim.backend=warp", "sim.device=cpu") as other:
+        for each in (env, other):
+            place(each, pos=(0.0, 0.0, 0.6), lin=(0.3, 0.2, 0.0))
+            for _ in range(10):
+                each.scene.step(4)
+        ours, theirs = env.scene["contact_forces"], other.scene["contact_forces"]
+        assert ours.force.max() > 50
+        torch.testing.assert_close(theirs.net_forces_w, ours.net_forces_w, atol=0.5, rtol=0)
+        torch.testing.assert_close(theirs.last_air_time, ours.last_air_time)
