@@ -1,6 +1,6 @@
 """`sim=warp` against `sim=cpu`: trained policies scored on both, and the engine's buffers under the worst load.
 
-python -m benchmarks.backends [RUN_FOLDER ...] [--episodes N] [--envs 128 1024] [--device cuda]
+python -m benchmarks.backends [RUN_FOLDER ...] [--set key=value ...] [--episodes N] [--envs 128 1024] [--device cuda]
 """
 
 import argparse
@@ -90,11 +90,12 @@ def print_buffers(sizes, sim):
     return passed
 
 
-def print_scores(runs, episodes, sim):
+def print_scores(runs, overrides, episodes, sim):
     rows, passed = [], True
     for run in runs:
         with tempfile.TemporaryDirectory() as folder:
-            cpu, warp = (play(Checkpoint(run), keys, episodes=episodes, run_dir=folder) for keys in (["sim=cpu"], sim))
+            both = ["sim=cpu", *overrides], [*sim, *overrides]
+            cpu, warp = (play(Checkpoint(run), keys, episodes=episodes, run_dir=folder) for keys in both)
         for metric in (name for name in SHARES + ERRORS if name in cpu):
             points, style = 100 * (warp[metric] - cpu[metric]), ".1%" if metric in SHARES else ".3f"
             scores = f"{cpu[metric]:{style}} | {warp[metric]:{style}} | {points:+.1f}"
@@ -108,13 +109,14 @@ def print_scores(runs, episodes, sim):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("runs", nargs="*", help="run folders of policies that were trained on sim=cpu")
+    parser.add_argument("--set", nargs="+", default=[], help="overrides for the runs, such as task.protocol=hard")
     parser.add_argument("--episodes", type=int, help="per backend (default: the task's own number)")
     parser.add_argument("--envs", type=int, nargs="*", default=[128, 1024], help="for the buffers; none skips them")
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     args = parser.parse_args()
     sim = ["sim=warp", f"sim.device='{args.device}'"]
     print(f"sim=warp runs on {args.device}.")
-    passed = [print_scores(args.runs, args.episodes, sim)] if args.runs else []
+    passed = [print_scores(args.runs, args.set, args.episodes, sim)] if args.runs else []
     passed += [print_buffers(args.envs, sim)] if args.envs else []
     sys.exit(None if all(passed) else "A target was missed.")
 

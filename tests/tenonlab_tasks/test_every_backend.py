@@ -96,7 +96,7 @@ def test_the_backends_agree_from_the_same_state_and_actions(task, place):
 
 @pytest.mark.parametrize("place", ON_WARP)
 def test_the_same_actions_give_the_same_verdict_on_an_insertion(place):
-    known = ("task.curriculum=null", "task.events.reset_parts.params.protocol=null")
+    known = ("task.curriculum=null", "task.events.reset_parts.params.protocols.standard.goal_std=0")
     aims = torch.tensor([[0.0, 0.0], [0.003, 0.0]]).repeat(N // 2, 1)
     with make("assembly", "cpu", *known) as cpu, make("assembly", place, *known) as warp:
         parts, action = cpu.scene["parts"], torch.zeros(cpu.action_space.shape)
