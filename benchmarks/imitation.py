@@ -63,7 +63,12 @@ def ablation(args):
         runs = []
         for seed in SEEDS:
             folder = Path(args.out, f"{name.lower().replace(' ', '_')}_{seed}")
-            settings = [*overrides, *args.overrides, f"seed={seed}", "task.evaluation={baselines:null,watchers:null}"]
+            settings = [
+                *overrides,
+                *args.overrides,
+                f"seed={seed}",
+                "task.evaluation={baselines:{scripted:{report:[]}},watchers:null}",
+            ]
             runs.append(sweep(args.ids, folder, settings, jobs=args.jobs))
         cells = [", ".join(f"{row['seated']:.2f}" for row in rows) for rows in zip(*runs, strict=True)]
         rows = [row for rows in runs for row in rows]

@@ -69,6 +69,8 @@ def evaluate(
         for watcher in own:
             watcher.write(env, folder)
         for name, cfg in env.cfg.task.evaluation.baselines.items():
+            if not cfg.report:
+                continue
             with env.building():
                 baseline = _Baseline(env, cfg, f"task.evaluation.baselines.{name}")
             scores = evaluator.score(baseline, f"Evaluating the {name} baseline")
