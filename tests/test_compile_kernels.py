@@ -8,7 +8,7 @@ import pytest
 
 from tenonlab.base.kernels import wp
 
-SCRIPT = runpy.run_path(str(Path(__file__).parents[1] / ".ci" / "compile_kernels.py"))
+SCRIPT = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "compile_kernels.py"))
 HEADER = "from typing import Any\nimport warp as wp\nwp.set_module_options({'enable_backward': False})\n"
 
 

@@ -1,6 +1,6 @@
 """Compile every Warp kernel in source/ for CUDA, down to machine code. It needs no GPU and no driver.
 
-python .ci/compile_kernels.py [FOLDER] [--arch 80 90 120] [--optimization 3]
+python tools/compile_kernels.py [FOLDER] [--arch 80 90 120] [--optimization 3]
 
 Kernels are found by their decorator. A generic one is compiled for float32, which is what MuJoCo Warp's arrays hold.
 A function that makes a kernel is called with every combination of its flags and of `real` precisions.
