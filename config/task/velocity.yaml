@@ -160,5 +160,6 @@ task:
   evaluation:
     episodes: 256
     headline: lin_vel_error
+    lower_is_better: true
     overrides: ["task.commands.base_velocity.resampling_time_range=[2.0, 10.0]"]
   view: {look_at: robot, elevation: 25.0, zoom: 0.85}  # with room for the arrows

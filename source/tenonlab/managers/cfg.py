@@ -18,7 +18,7 @@ from tenonlab.sim.view.cfg import ViewCfg
 
 @dataclass(kw_only=True)
 class BaselineCfg(CallCfg):
-    """A scripted policy, built as `Class(env, **params)` and called as `policy(env)`, with an optional `reset(mask)`."""
+    """A scripted policy, built as `Class(env, **params)` and called as `policy(env)`. It may have `reset(mask)`."""
 
     report: list[str] = field(default_factory=list)
     """The metrics that the summary gives for it, as `<baseline>_<metric>`."""
