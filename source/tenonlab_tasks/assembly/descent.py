@@ -16,13 +16,20 @@ class Descent(Component):
 
     def bind(self, scene: Scene) -> None:
         self._position = scene["parts"].seen_offset
+        self._seat = (scene["parts"].lift / 3).clamp(max=0.002)
         self.deepest = scene.state.zeros("deepest", 3)
         self.stalled = scene.state.zeros("stalled")
         """Seconds since the plug was at `deepest`."""
         self._fresh = scene.state.zeros("fresh", dtype=torch.bool)
 
+    @property
+    def arrived(self) -> Tensor:
+        """The plug seems to be at its seat."""
+        return self._position[:, 2] < self._seat
+
     def update(self, dt: float) -> None:
-        deeper = self._position[:, 2] < self.deepest[:, 2] - self._least_progress
+        # At the seat the clock stands still. A policy presses harder as it runs, and would creep through an open hole.
+        deeper = (self._position[:, 2] < self.deepest[:, 2] - self._least_progress) | self.arrived
         assign(self.deepest, deeper, self._position)
         self.stalled.add_(dt).masked_fill_(deeper, 0.0)
 

@@ -49,8 +49,8 @@ class SpiralSearch:
         parts, descent, tuning = env.scene["parts"], env.scene["descent"], self._tuning
         aside, height, stalled = parts.seen_offset[:, :2].T, parts.seen_offset[:, 2], descent.stalled
         above_rim = height - parts.lift
-        inside, arrived = above_rim < -_SURELY, height < (parts.lift / 3).clamp(max=-_SEAT)
-        searching = (stalled > 0) & (above_rim < 1.5 * _SURELY) & ~arrived
+        inside, arrived = above_rim < -_SURELY, descent.arrived
+        searching = (stalled > 0) & (above_rim < 1.5 * _SURELY)
 
         angle = self._pace * stalled
         outwards = torch.stack([angle.cos(), angle.sin()]) * searching

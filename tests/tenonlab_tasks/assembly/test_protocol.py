@@ -176,3 +176,13 @@ def test_the_curriculum_keeps_its_hold_on_a_reset_event_whose_params_change():
 def test_the_scripts_work_without_rotation(task):
     with tenonlab.make(task, 2, ["task.actions.plug.params.rotation_step=[0,0,0]", "task.rewards=null"]) as env:
         assert Term(env, env.cfg.task.evaluation.baselines["scripted"], "script")().isfinite().all()
+
+
+def test_the_search_clock_runs_on_the_rim_and_stands_still_at_the_seat():
+    env = make(2, "task.events.reset_parts.params.spread=0")
+    env.scene["parts"].socket_pos[0, 0] += 0.003
+    for _ in range(45):
+        env.step(torch.tensor([0, 0, -0.3, 0, 0, 0]).expand(2, 6))
+    assert success.seated(env).tolist() == [False, True]
+    on_the_rim, at_the_seat = env.scene["descent"].stalled.tolist()
+    assert on_the_rim > 1.5 and at_the_seat == 0
