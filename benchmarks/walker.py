@@ -4,7 +4,7 @@
     python -m benchmarks.walker --checkpoint DIR             # measures a finished run
 
 Noise, pushes and randomisation are on throughout. The first row is the task as it is, and the targets apply to it.
-The other rows hold the command in a narrow range, or redraw it at a navigation policy's rate.
+The other rows hold the command in a narrow range, or redraw it more often, up to a navigation policy's rate.
 """
 
 import argparse
@@ -28,6 +28,7 @@ CASES = {
     "On the spot, 1 rad/s": within(yaw=(1, 1)),
     "Small, ±0.15": within(*[(-0.15, 0.15)] * 3),
     "Standing": within(),
+    "Redrawn every 2 to 10 s": [f"{COMMAND}.resampling_time_range=[2.0, 10.0]"],
     "Redrawn at 5 Hz": [f"{COMMAND}.resampling_time_range=[0.2, 0.2]"],
 }
 

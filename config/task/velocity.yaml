@@ -152,14 +152,19 @@ task:
         sensor_cfg: {name: contact_forces, body_names: "${robot.selections.trunk}"}
         threshold: 1.0
 
+  # True falls are too rare to learn from, and come long after their cause. So in training a stumble counts as one.
+  training_terminations:
+    tilted: {func: tenonlab.mdp.bad_orientation, params: {limit_angle: 0.35}}
+    sunk: {func: tenonlab.mdp.root_height_below_minimum, params: {minimum_height: 0.35}}
+
   metrics:
     lin_vel_error: {func: tenonlab_tasks.locomotion.lin_vel_error, params: {command_name: base_velocity}}
     ang_vel_error: {func: tenonlab_tasks.locomotion.ang_vel_error, params: {command_name: base_velocity}}
     fall_rate: {func: tenonlab.mdp.is_terminated, reduce: last}
 
   evaluation:
-    episodes: 256
+    episodes: 512
     headline: lin_vel_error
     lower_is_better: true
-    overrides: ["task.commands.base_velocity.resampling_time_range=[2.0, 10.0]"]
+    overrides: ["task.commands.base_velocity.resampling_time_range=[10.0, 10.0]"]  # Isaac Lab's
   view: {look_at: robot, elevation: 25.0, zoom: 0.85}  # with room for the arrows
