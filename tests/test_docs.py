@@ -17,7 +17,7 @@ def examples(page):
     return re.findall(r"^```python\n(.*?)^```", text(page), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES))
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)))
 def test_the_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"__name__": "example"}

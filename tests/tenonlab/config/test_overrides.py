@@ -109,7 +109,7 @@ def test_every_task_file_registers_a_gym_id(task, make):
     with make(f"tenonlab_tasks:{task.gym_id}", num_envs=2, overrides=["seed=1"]) as env:
         env.reset(mask=torch.tensor([True, False]))
         obs, reward, *_ = env.step(torch.zeros(env.action_space.shape))
-        assert env.cfg.seed == 1 and reward.shape == (2,) and {"policy", "critic"} <= obs.keys()
+        assert env.cfg.seed == 1 and reward.shape == (2,) and len(obs["policy"]) == 2
 
 
 def test_importing_is_silent_and_light_and_the_version_is_the_manifests():

@@ -22,13 +22,6 @@ def squared(x, y):
     return (x[:, :, None] - y[:, None]).square().sum(3)
 
 
-@pytest.fixture
-def import_peer(monkeypatch):
-    """Interpreted, the peers finish these small cases sooner than they would compile."""
-    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    return pytest.importorskip
-
-
 def test_known_answers_through_isaac_labs_call(each_solver):
     x, y = torch.tensor([[[0.0], [1.0]]]), torch.tensor([[[0.0], [2.0]]])
     assert SoftDTW(use_cuda=True, device="cuda:0", gamma=0)(x, y).item() == 1
@@ -56,8 +49,8 @@ def test_against_every_alignment(each_solver, gamma, n, m, bandwidth, radius):
 
 
 @pytest.mark.parametrize("gamma", [0.1, 1.0])
-def test_against_tslearn(import_peer, gamma):
-    metrics = import_peer("tslearn.metrics")
+def test_against_tslearn(gamma):
+    metrics = pytest.importorskip("tslearn.metrics")
     x, y = (points.detach() for points in random_pairs(1, 10, 40))
     alignment, value = metrics.soft_dtw_alignment(x[0].numpy(), y[0].numpy(), gamma=gamma)
     assert SoftDTW(gamma=gamma)(x, y).item() == pytest.approx(value, rel=1e-12)
@@ -65,8 +58,8 @@ def test_against_tslearn(import_peer, gamma):
 
 
 @pytest.mark.parametrize("bandwidth", [None, 2])
-def test_against_pysdtw(import_peer, bandwidth):
-    peer = import_peer("pysdtw").SoftDTW(gamma=0.5, use_cuda=False, bandwidth=bandwidth)
+def test_against_pysdtw(bandwidth):
+    peer = pytest.importorskip("pysdtw").SoftDTW(gamma=0.5, use_cuda=False, bandwidth=bandwidth)
     x, y = random_pairs(4, 20, 20, dtype=torch.float32)
     ours = with_gradients(SoftDTW(gamma=0.5, bandwidth=bandwidth), x, y)
     assert_close(ours, with_gradients(peer, x, y), rtol=1e-3, atol=1e-3)

@@ -153,7 +153,7 @@ def test_a_wrong_setting_is_refused(override, message):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("task.protocol=null", "no protocol"),
+        ("task.protocol=null", "task.protocol: expected text"),
         ("robot.selections.fingers=[left,right]", "the bodies 'left' and 'right'"),
         ("task.rewards.distance_field.params.near=0", "0 < near < far"),
     ],

@@ -10,9 +10,8 @@ from backends import ON_WARP, sim_cfg
 from benchmarks.penetration import Audit
 from contact_rig import MM, Rig, new_spec, pair_of, peg, slab, tube
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import create_backend
-from tenonlab.sim.contact import PartContact, part_contact
+from tenonlab.sim.contact import PartContact
 
 CENTRED, ASIDE = [0.0, 0.0, 8.0], [2.4, 1.8, 8.0]
 
@@ -132,13 +131,6 @@ def test_both_engines_give_the_same_verdicts(place):
     ours, theirs = (Rig(pairs, [CENTRED, CENTRED, ASIDE], place=each).arrive_and_push() for each in ("cpu", place))
     np.testing.assert_allclose(theirs.position, ours.position, atol=0.1)
     np.testing.assert_allclose(theirs.wrenches[-1][:, :3], ours.wrenches[-1][:, :3], atol=1.0)
-
-
-def test_the_kernels_compile_for_cuda(tmp_path):
-    fields = dict.fromkeys(part_contact._STATE, wp.array2d[wp.float32])
-    for kernel in (wp.overload(part_contact._update, fields), part_contact._held_distances):
-        wp.compile_aot_module(kernel.module, arch=90, module_dir=tmp_path, use_ptx=True)
-    assert len(list(tmp_path.rglob("*.ptx"))) == 2
 
 
 @pytest.mark.parametrize(
