@@ -1,7 +1,7 @@
 """What the imitation reward costs, and what it buys.
 
     python -m benchmarks.imitation cost                    # its share of the assembly env's step
-    python -m benchmarks.imitation ablation [key=value]    # 24 training runs; TENONLAB_ASSETS names the dataset
+    python -m benchmarks.imitation ablation [key=value]    # 36 training runs; TENONLAB_ASSETS names the dataset
 
 The ablation continues where it stopped, from the runs in --out.
 """
@@ -15,10 +15,13 @@ from tenonlab_cli.main import prepare_process
 
 IDS, SEEDS = ["00062", "00731", "00863"], (1, 2)
 NO_FIELD, NO_IMITATION = "task.rewards.distance_field=null", "task.rewards.imitation=null"
+WEIGHT = "task.rewards.imitation.weight"
 VARIANTS = {
     "Default": [],
+    "Imitation weight 0.1": [f"{WEIGHT}=0.1"],
+    "Imitation weight 0.3": [f"{WEIGHT}=0.3"],
     "No imitation": [NO_IMITATION],
-    "Imitation and success": [NO_FIELD],
+    "Imitation and success": [NO_FIELD, f"{WEIGHT}=0.1"],  # The weight of the term that it stands in for.
     "Success only": [NO_FIELD, NO_IMITATION],
 }
 
@@ -57,9 +60,8 @@ def timed(function, seconds):
 def ablation(args):
     from tenonlab_cli._assembly_sweep import sweep
 
-    variants = {f"Imitation weight {w}": [f"task.rewards.imitation.weight={w}"] for w in args.weights} or VARIANTS
     print(f"| Rewards | {' | '.join(args.ids)} | Mean | Seconds to seat |\n| --- |" + " ---: |" * (len(args.ids) + 2))
-    for name, overrides in variants.items():
+    for name, overrides in VARIANTS.items():
         runs = []
         for seed in SEEDS:
             folder = Path(args.out, f"{name.lower().replace(' ', '_')}_{seed}")
@@ -83,7 +85,6 @@ def main():
     parser.add_argument("what", choices=["cost", "ablation"])
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument("--ids", nargs="+", default=IDS)
-    parser.add_argument("--weights", nargs="+", default=[], help="compare these imitation weights instead")
     parser.add_argument("--out", default="runs/ablation")
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_intermixed_args()

@@ -5,7 +5,7 @@ task:
   rewards:
     imitation:
       func: tenonlab_tasks.assembly.rewards.SoftDTWReward
-      weight: 0.1
+      weight: 0.03
       params:
         demonstrations: ${task.demonstrations}
         window: 10
