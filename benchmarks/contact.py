@@ -8,6 +8,7 @@ a centred straight push; a 40 N push that arrives 3 mm off at the action's top s
 """
 
 import argparse
+import copy
 import csv
 import math
 import time
@@ -40,24 +41,29 @@ class Recorder(Component):
         blueprint.spec.add_sensor(name="felt", type=kind, objtype=body, objname="plug", intprm=net_force)
 
     def bind(self, scene):
-        sim, self._parts = scene.sim, scene["parts"]
-        start, step = sim.model.sensor("felt").adr[0], sim.step
-
-        def step_and_note(substeps):
-            for _ in range(substeps):
-                step(1)
-                self.poses.append(self._pose())
-                self.forces.append(sim.sensordata[:, start : start + 3].norm(dim=1).numpy())
-
-        sim.step = step_and_note
+        self._sim, self._parts = scene.sim, scene["parts"]
+        self._felt = self._sim.sensordata[:, self._sim.model.sensor("felt").adr[0] :][:, :3]
+        self._model = copy.copy(self._sim.model)
+        self._data = mujoco.MjData(self._model)
+        self._sim.on_substep = self._note
 
     def refresh(self, mask):
-        self.poses, self.forces = [self._pose()], []
+        self.poses, self.forces = [self._poses()], []
 
-    def _pose(self):
-        parts, back = self._parts, quat_inv(self._parts.socket_quat)
-        pose = [quat_apply(back, parts.plug_pos - parts.socket_pos), quat_mul(back, parts.plug_quat)]
-        return torch.cat(pose, dim=1).double().numpy()
+    def _note(self):
+        self.poses.append(self._poses())
+        self.forces.append(self._felt.norm(dim=1).numpy())
+
+    def _poses(self):
+        """From the joints, since within a step the bodies' poses are a substep old."""
+        plug, rows = self._model.body("plug"), []
+        in_hand = (self._sim.model_fields[name][:, plug.id].numpy() for name in ("body_pos", "body_quat"))
+        for self._data.qpos, plug.pos, plug.quat in zip(self._sim.qpos.numpy(), *in_hand, strict=True):
+            mujoco.mj_kinematics(self._model, self._data)
+            rows.append(np.concatenate([self._data.xpos[plug.id], self._data.xquat[plug.id]]))
+        pos, quat = torch.tensor(np.array(rows)).split([3, 4], dim=1)
+        back = quat_inv(self._parts.socket_quat.double())
+        return torch.cat([quat_apply(back, pos - self._parts.socket_pos), quat_mul(back, quat)], dim=1).numpy()
 
 
 def make_env(assembly_id, assets_dir, num_envs, *overrides):

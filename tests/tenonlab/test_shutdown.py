@@ -30,7 +30,7 @@ _FAILURES_AND_LEAKS = """
 from unittest.mock import patch
 stages = [f"tenonlab.env.{name}" for name in vars(tenonlab.env) if name.endswith("Manager")]
 stages += ["tenonlab.env.Scene", "tenonlab.env.Guard", "tenonlab.env.batch_space", "tenonlab.env.Log"]
-stages += ["tenonlab.sim.cpu.Batch", "tenonlab.sim.cpu.CpuBackend._bind_hooks", "tenonlab.sim.scene.Entity"]
+stages += ["tenonlab.sim.cpu_share.Batch", "tenonlab.sim.cpu.CpuBackend._bind_hooks", "tenonlab.sim.scene.Entity"]
 assert len(stages) == 15
 for stage in stages:
     with patch(stage, fail):
@@ -79,7 +79,9 @@ def no_collector():
 def test_close_frees_everything_at_once():
     env = make_toy(planted("force"))
     run(env, 10)
-    parts = [weakref.ref(part) for part in (env.sim, env.sim._batch, env.sim.qpos, env.scene, env.reward_manager)]
+    held = (env.sim, env.sim._shares[0].batch, env.sim.qpos, env.scene, env.reward_manager)
+    parts = [weakref.ref(part) for part in held]
+    del held
     parts += [weakref.ref(tensor) for name, tensor in env.state.tensors.items() if not name.startswith("guard/")]
     parts.append(weakref.ref(env.guard._history))
     env.close()

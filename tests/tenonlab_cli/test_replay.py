@@ -124,7 +124,7 @@ def test_part_contact_is_replayed_with_each_envs_own_parts(dump_of, replayed):
     overrides = ["task.assembly_id=[round_peg,d_shaft]"]
     env = tenonlab.make("assembly", 4, [*overrides, planted("reward", step=14)])
     results = []
-    env.sim.on_substep = lambda: results.append(int(env.sim._batch.bind("nefc")[VICTIM]))
+    env.sim.on_substep = lambda: results.append(int(env.sim._shares[0].batch.bind("nefc")[VICTIM]))
     text = replayed(dump_of(env, 14, press))
     assert max(results) > min(results), "the parts never touched"
     assert "Reproduced exactly, over 14 steps" in text

@@ -3,15 +3,15 @@
 import os
 import sys
 import tempfile
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import Any
 
 import warp as wp
 
-__all__ = ["Launch", "cpu_count", "on_torch_stream", "wp"]
+__all__ = ["Launch", "cpu_count", "in_parallel", "on_torch_stream", "wp"]
 
 
 def _start_quietly() -> None:
@@ -43,6 +43,19 @@ def cpu_count() -> int:
 def _pool(process_id: int) -> ThreadPoolExecutor:
     """One pool per process: a forked child inherits none of its parent's threads."""
     return ThreadPoolExecutor(cpu_count(), thread_name_prefix="tenonlab-kernel")
+
+
+def in_parallel(calls: Sequence[Callable[[], None]]) -> None:
+    """Run the first call on this thread and the others beside it. None is still running when this ends."""
+    others = [_pool(os.getpid()).submit(call) for call in calls[1:]]
+    try:
+        for call in calls[:1]:
+            call()
+        for other in others:
+            other.result()
+    except BaseException:
+        wait(others)
+        raise
 
 
 def on_torch_stream(device: Any) -> AbstractContextManager[Any]:
@@ -80,11 +93,5 @@ class Launch:
         ]
 
     def __call__(self) -> None:
-        others = [_pool(os.getpid()).submit(share.launch) for share in self._shares[1:]]
-        try:
-            with nullcontext() if self._device == "cpu" else on_torch_stream(self._device):
-                for share in self._shares[:1]:
-                    share.launch()
-        finally:
-            for other in others:
-                other.result()
+        with nullcontext() if self._device == "cpu" else on_torch_stream(self._device):
+            in_parallel([share.launch for share in self._shares])

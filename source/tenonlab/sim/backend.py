@@ -26,17 +26,23 @@ INERTIAL_FIELDS = frozenset({"body_mass", "body_inertia", "body_ipos", "body_iqu
 
 
 class SubstepHook(Protocol):
-    """Kernels that run before every substep, on the engine's own arrays. Part contact is one."""
+    """Kernels that run before every substep, on the engine's own arrays. Part contact is one.
+
+    The CPU backend deals the envs out to its threads, and binds a shallow copy of the hook to each further share.
+    """
 
     @property
     def model_fields(self) -> tuple[str, ...]:
         """The model fields that it writes, which must be per-env."""
 
     def bind(self, engine: Any) -> None:
-        """Record launches. `engine` has `model`, `num_envs`, `device`, `threads` and `array(name)`."""
+        """Record launches. `engine` has `model`, `device`, `num_envs`, `envs` (a range) and `array(name)` of those."""
 
-    def update(self, mask: Any = None) -> None:
-        """Launch, for all envs or for those in a Warp array of booleans."""
+    def update(self, mask: Any = None, continued: bool = False) -> None:
+        """Launch, for all its envs or for those in a Warp array of booleans.
+
+        Only a launch that is `continued`, within one step, may use what the one before found: no checkpoint holds it.
+        """
 
 
 class Backend(ABC):

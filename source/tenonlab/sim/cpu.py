@@ -4,26 +4,21 @@ The engine computes in float64. The float32 tensors that terms see are the state
 before each call and out after it, so that a checkpoint of them continues a run exactly.
 """
 
-from collections.abc import Callable, Sequence
-from types import SimpleNamespace
-from typing import Any
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 import mujoco
 import numpy as np
 import torch
-from mujoco.batch import Batch, SimulationError
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ClosedError
-from tenonlab.base.kernels import cpu_count, wp
+from tenonlab.base.kernels import cpu_count, in_parallel
 from tenonlab.sim.arena import worst_case_memory
-from tenonlab.sim.backend import DERIVED_FIELDS, DIVERGENCES, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
+from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
 from tenonlab.sim.cfg import SimCfg
-
-_POSITIONS_AND_VELOCITIES = int(mujoco.mjtStage.mjSTAGE_VEL)
-_WARNINGS = {name.removeprefix("mjWARN_"): int(index) for name, index in mujoco.mjtWarning.__members__.items()}
-_BAD_VALUES = [_WARNINGS[f"BAD{field.upper()}"] for field in DIVERGENCES[:-1]]
-_FULL = [_WARNINGS["CONTACTFULL"], _WARNINGS["CNSTRFULL"]]
+from tenonlab.sim.cpu_share import Share
 
 
 class CpuBackend(Backend):
@@ -36,45 +31,36 @@ class CpuBackend(Backend):
         """Called after each substep, with the fields current. It changes no result, and is for diagnosis."""
         self.diverged_entry = np.zeros(num_envs, np.int32)
         """The index within the field that `diverged` names."""
-        self._open_batch: Batch | None = Batch(model, num_envs, self.threads)
-        self._state = self._batch.state.astype(np.float32)
-        self._default_state = self._state[0].copy()
-        for name in STATE_FIELDS:
-            setattr(self, name, self._state_view(name))
-        self._derived = []
-        for name in DERIVED_FIELDS:
-            source = self._batch.bind(name)
-            copy = np.zeros(source.shape, np.float32)
-            self._derived.append((copy, source))
-            setattr(self, name, torch.from_numpy(copy.reshape(*copy.shape[:2], 3, 3) if "xmat" in name else copy))
-        self._hooks = hooks
-        self._hook_mask = wp.zeros(num_envs, dtype=wp.bool, device="cpu")
+        # Hooks and engine take turns at every substep. With a share for each thread, no thread is woken for a turn.
+        count = self.threads if hooks else 1
+        self._open_shares = [
+            Share(
+                model,
+                range(num_envs * index // count, num_envs * (index + 1) // count),
+                num_envs,
+                self.threads // count,
+                [copy.copy(hook) if index else hook for hook in hooks],
+            )
+            for index in range(count)
+        ]
+        self._allocate()
         self._bind_hooks()
 
     def step(self, substeps: int = 1) -> None:
-        np.copyto(self._batch.state, self._state)
-        if self._hooks or self.on_substep:
-            for remaining in reversed(range(substeps)):
-                for hook in self._hooks:
-                    hook.update()
-                self._run(self._batch.step, stage=0 if remaining else _POSITIONS_AND_VELOCITIES)
-                if self.on_substep:
-                    self._copy_out(slice(None))
-                    self.on_substep()
-        else:
-            self._run(self._batch.step, nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
-        self._copy_out(slice(None))
+        if not self.on_substep:
+            in_parallel([partial(share.step, substeps) for share in self._shares])
+            return
+        for share in self._shares:
+            share.copy_in()
+        for index in range(substeps):
+            in_parallel([partial(share.substep, index, substeps) for share in self._shares])
+            for share in self._shares:
+                share.copy_out()
+            self.on_substep()
 
     def forward(self, mask: Tensor) -> None:
-        ids = np.flatnonzero(mask.numpy())
-        if not len(ids):
-            return
-        self._batch.state[ids] = self._state[ids]
-        for hook in self._hooks:
-            self._hook_mask.numpy()[:] = mask.numpy()
-            hook.update(self._hook_mask)
-        self._run(self._batch.forward, ids=ids)
-        self._copy_out(ids)
+        for share, ids in self._among(mask):
+            share.forward(ids)
 
     def reset(self, mask: Tensor) -> None:
         self._state[mask.numpy()] = self._default_state
@@ -89,15 +75,16 @@ class CpuBackend(Backend):
         return not float(np.einsum("ij,ij->", rows, rows)) <= limit**2
 
     def update_model(self, mask: Tensor) -> None:
-        ids = np.flatnonzero(mask.numpy())
-        for name, values in self.model_fields.items():
-            self._batch.expand(name)[ids] = values.numpy()[ids]
-        if len(ids) and not INERTIAL_FIELDS.isdisjoint(self.model_fields):
-            self._run(self._batch.set_const, ids=ids)
+        for share, ids in self._among(mask):
+            for name, values in self.model_fields.items():
+                share.batch.expand(name)[ids] = values.numpy()[share.rows][ids]
+            if not INERTIAL_FIELDS.isdisjoint(self.model_fields):
+                share.set_constants(ids)
 
     def give_priority(self, geoms: Sequence[int]) -> None:
         self.model.geom_priority[geoms] = self.model.geom_priority.max() + 1
-        self._batch.expand("geom_priority")[:] = self.model.geom_priority
+        for share in self._shares:
+            share.batch.expand("geom_priority")[:] = self.model.geom_priority
 
     def explain_overflow(self) -> str:
         enough = max(worst_case_memory(self.model), 2 * self.model.narena)
@@ -107,69 +94,45 @@ class CpuBackend(Backend):
         )
 
     def close(self) -> None:
-        self._hooks, self._derived, self._open_batch = (), [], None
+        self._open_shares = []
 
     @property
-    def _batch(self) -> Batch:
-        if self._open_batch is None:
+    def _shares(self) -> list[Share]:
+        if not self._open_shares:
             raise ClosedError("This simulation is closed. Build a new env with tenonlab.make.")
-        return self._open_batch
+        return self._open_shares
 
-    def _run(self, call: Callable[..., None], **arguments: Any) -> None:
-        """Call the engine and note its warnings: it resets a world that blows up, and drops what does not fit."""
-        diverged, overflow, warnings = self.diverged.numpy(), self.overflow.numpy(), self._batch.warning
-        try:
-            call(**arguments)
-        except SimulationError as error:  # Those worlds stand still, and the others have advanced.
-            for world in error.ids:
-                if "out of memory" in self._batch.error(world):
-                    overflow[world] = 1
-                elif not diverged[world].any():
-                    diverged[world, -1] = True
-        if warnings.any():
-            counts = warnings[:, :, 1]
-            worlds, fields = np.nonzero(counts[:, _BAD_VALUES] * ~diverged.any(axis=1, keepdims=True))
-            diverged[worlds, fields] = True
-            self.diverged_entry[worlds] = warnings[:, _BAD_VALUES, 0][worlds, fields]
-            overflow |= counts[:, _FULL].any(axis=1)
-            warnings[:] = 0
+    def _among(self, mask: Tensor) -> Iterator[tuple[Share, np.ndarray]]:
+        """Each share that has envs in `mask`, and their places in it."""
+        for share in self._shares:
+            if len(ids := np.flatnonzero(mask.numpy()[share.rows])):
+                yield share, ids
+
+    def _allocate(self) -> None:
+        batch = self._shares[0].batch
+        self._default_state = batch.state[0].astype(np.float32)
+        self._state = np.tile(self._default_state, (self.num_envs, 1))
+        for name in STATE_FIELDS:
+            field = batch.bind(name)
+            start = (field.ctypes.data - batch.state.ctypes.data) // field.itemsize if field.size else 0
+            columns = torch.from_numpy(self._state)[:, start : start + field[0].size]
+            setattr(self, name, columns.view(self.num_envs, *field.shape[1:]))
+        derived = {name: np.zeros((self.num_envs, *batch.bind(name).shape[1:]), np.float32) for name in DERIVED_FIELDS}
+        for name, array in derived.items():
+            setattr(self, name, torch.from_numpy(array.reshape(*array.shape[:2], 3, 3) if "xmat" in name else array))
+        for share in self._shares:
+            share.attach(self._state, derived, (self.diverged.numpy(), self.diverged_entry, self.overflow.numpy()))
 
     def _expand(self, name: str) -> Tensor:
-        values = self._batch.expand(name)
-        copy = values.astype(np.float32)
-        values[:] = copy
+        values = np.concatenate([share.batch.expand(name) for share in self._shares]).astype(np.float32)
+        for share in self._shares:
+            share.batch.expand(name)[:] = values[share.rows]
         self._bind_hooks()
-        return torch.from_numpy(copy)
-
-    def _copy_out(self, envs: slice | np.ndarray) -> None:
-        with np.errstate(over="ignore"):  # A blow-up becomes infinity, which the guard reports.
-            self._state[envs] = self._batch.state[envs]
-            for copy, source in self._derived:
-                copy[envs] = source[envs]
-
-    def _state_view(self, name: str) -> Tensor:
-        """The columns of the float32 state that match a field's columns of the engine's."""
-        field = self._batch.bind(name)
-        start = (field.ctypes.data - self._batch.state.ctypes.data) // field.itemsize if field.size else 0
-        return torch.from_numpy(self._state)[:, start : start + field[0].size].view(field.shape)
+        return torch.from_numpy(values)
 
     def _bind_hooks(self) -> None:
-        engine = SimpleNamespace(
-            model=self.model, num_envs=self.num_envs, device="cpu", threads=self.threads, array=self._array
-        )
-        for hook in self._hooks:
-            for name in hook.model_fields:
-                self._batch.expand(name)
-            hook.bind(engine)
-
-    def _array(self, name: str) -> Any:
-        """A live Warp view of the engine's own array, with one row per env, or one row in all if it is shared."""
-        if not hasattr(self.model, name):
-            values = self._batch.bind(name)
-        elif (values := self._batch.expanded(name)) is None:
-            values = getattr(self.model, name)[None]
-        shape, strides = (len(values), values[0].size), (values.strides[0] or values.nbytes, values.itemsize)
-        return wp.array(ptr=values.ctypes.data, dtype=wp.float64, shape=shape, strides=strides, device="cpu")
+        for share in self._shares:
+            share.bind_hooks()
 
 
 def _silence_engine() -> None:

@@ -116,13 +116,13 @@ def test_the_defaults_survive_fallen_robots():
 
 def test_an_engine_error_in_one_world_is_a_fault_of_that_world(guarded, monkeypatch):
     env, twin = guarded(), guarded()
-    step = env.sim._batch.step
+    step = env.sim._shares[0].batch.step
 
     def fail_in_one(**arguments):
         step(ids=range(VICTIM), **arguments)
         raise SimulationError([VICTIM], "rank-deficient Hessian")
 
-    monkeypatch.setattr(env.sim._batch, "step", fail_in_one)
+    monkeypatch.setattr(env.sim._shares[0].batch, "step", fail_in_one)
     (result,), (expected,) = run(env, 1), run(twin, 1)
     assert result[3].tolist() == [False, False, False, True]
     assert torch.equal(result[0]["policy"][:VICTIM], expected[0]["policy"][:VICTIM])

@@ -269,35 +269,50 @@ def test_it_steps_in_every_grad_mode(build):
 
 
 class Clock:
-    """A hook that counts its launches in each env, by the size of a site."""
+    """A hook that notes its launches in each env as the size of a site: all, the continued, and the env's number."""
 
     model_fields = ("site_size",)
 
+    def __init__(self):
+        self.views = {}
+
     def bind(self, engine):
         self.engine, self.sizes = engine, engine.array("site_size")
-        self.everyone = wp.ones(N, dtype=wp.bool, device=engine.device)
+        self.views[engine.envs.start] = self.sizes
+        self.everyone = wp.ones(len(engine.envs), dtype=wp.bool, device=engine.device)
+        self.record(self.everyone, False)  # Warp compiles on one thread only.
 
-    def update(self, mask=None):
-        self.launch = Launch(_count, N, [mask or self.everyone, self.sizes], self.engine.device, self.engine.threads)
+    def record(self, mask, continued):
+        arguments = [mask, continued, self.engine.envs.start, self.sizes]
+        return Launch(_count, len(self.engine.envs), arguments, self.engine.device)
+
+    def read(self):
+        return np.concatenate([self.views[start].numpy()[:, :3] for start in sorted(self.views)])
+
+    def update(self, mask=None, continued=False):
+        self.launch = self.record(mask or self.everyone, continued)
         self.launch()
 
 
 @wp.kernel(enable_backward=False)
-def _count(first: int, stride: int, mask: wp.array[wp.bool], sizes: wp.array2d[wp.Float]):
+def _count(first: int, stride: int, mask: wp.array[wp.bool], continued: bool, start: int, sizes: wp.array2d[wp.Float]):
     world = first + stride * wp.tid()
     if mask[world]:
         sizes[world, 0] += sizes.dtype(1.0)
+        sizes[world, 1] += sizes.dtype(wp.where(continued, 1.0, 0.0))
+        sizes[world, 2] = sizes.dtype(start + world)
 
 
 def test_a_hook_runs_before_every_substep_and_for_the_envs_of_a_forward(build):
     sim = build([clock := Clock()])
-    start = clock.sizes.numpy()[:, 0].copy()
+    start = clock.read()
     sim.step(2)
     sim.model_field("body_mass")
     sim.step(2)
     sim.step(2)
     sim.forward(only(sim, 3))
-    np.testing.assert_allclose(clock.sizes.numpy()[:, 0] - start, [6, 6, 6, 7], atol=1e-5)
+    np.testing.assert_allclose((clock.read() - start)[:, :2].T, [[6, 6, 6, 7], [3, 3, 3, 3]], atol=1e-5)
+    np.testing.assert_array_equal(clock.read()[:, 2], range(N))
 
 
 def test_a_closed_simulation_says_so_and_its_tensors_stay_readable(sim):

@@ -13,7 +13,8 @@ from tenonlab.base.kernels import Launch, wp
 from tenonlab.sim.contact.field import field_distances
 from tenonlab.sim.contact.geometry import Geometry, pack
 from tenonlab.sim.contact.lanes import KERNEL_OPTIONS, LANES, Vectors
-from tenonlab.sim.contact.proxies import PROXIES, RADIUS, Spheres, place_proxies
+from tenonlab.sim.contact.manifold import PROXIES, Manifold, choose_contacts, still_holds
+from tenonlab.sim.contact.proxies import RADIUS, Spheres, place_proxies
 from tenonlab.sim.contact.search import MOST_CANDIDATES, Candidate, Motion, find_candidates
 from tenonlab.sim.contact.shape import PartPair
 from tenonlab.sim.kinematics import Link, chain, chain_motion, read_pose
@@ -35,12 +36,13 @@ class _Engine(Protocol):
     @property
     def device(self) -> str: ...
     @property
-    def threads(self) -> int: ...
+    def envs(self) -> range: ...
     def array(self, name: str) -> wp.array: ...
 
 
 @wp.struct
 class _Scene:
+    first_env: int
     links: wp.array[Link]
     mocap: int
     spheres: Spheres
@@ -53,9 +55,12 @@ def _update(
     first: int,
     stride: int,
     mask: wp.array[wp.bool],
+    continued: bool,
     scene: _Scene,
     geometry: Geometry,
     candidates: wp.array2d[Candidate],
+    contacts: wp.array2d[Candidate],
+    manifolds: wp.array[Manifold],
     body_pos: wp.array2d[Any],
     body_quat: wp.array2d[Any],
     qpos: wp.array2d[Any],
@@ -74,11 +79,16 @@ def _update(
     turn = wp.transform_vector(to_fixed, angular) * scene.timestep
     shift = wp.transform_vector(to_fixed, linear) * scene.timestep - wp.cross(turn, position)
 
-    motion, count = Motion(), wp.int32(0)
+    motion, manifold = Motion(), Manifold()
     if wp.length(position) + wp.length(shift) + wp.length(turn) < _SANE:  # False for NaN too.
         motion = Motion(wp.quat_to_matrix(wp.transform_get_rotation(pose)), position, shift, turn)
-        count = find_candidates(geometry, motion, candidates, world)
-    place_proxies(candidates, count, motion, scene.friction, geom_pos, scene.spheres, world)
+        pair = geometry.pairs[geometry.pair_of_world[scene.first_env + world]]
+        manifold = manifolds[world]
+        if not (continued and still_holds(manifold.motion, motion, pair.fixed)):
+            found = find_candidates(geometry, pair, motion, candidates, world)
+            manifold = Manifold(choose_contacts(candidates, found, motion, scene.friction, contacts, world), motion)
+    manifolds[world] = manifold
+    place_proxies(contacts, manifold.count, manifold.motion, motion, scene.friction, geom_pos, scene.spheres, world)
 
 
 @wp.kernel
@@ -131,27 +141,29 @@ class PartContact:
 
     def bind(self, engine: _Engine) -> None:
         """Take up the engine's arrays. Call it after compiling, and whenever one of them has been replaced."""
-        model, worlds = engine.model, len(self._pair_of_world)
+        model, worlds = engine.model, len(engine.envs)
         if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
             raise ConfigError("Part contact needs MuJoCo's `discrete` integrator. Set the integrator to discrete.")
-        if engine.num_envs != worlds or engine.array("geom_pos").shape[0] != worlds:
-            raise ConfigError(f"Part contact was made for {worlds} worlds, each with its own geom_pos.")
-        self._device, self._threads = str(engine.device), engine.threads
-        candidates = wp.empty((worlds, MOST_CANDIDATES), dtype=Candidate, device=self._device)
+        if engine.num_envs != len(self._pair_of_world) or engine.array("geom_pos").shape[0] != worlds:
+            raise ConfigError(f"Part contact was made for {len(self._pair_of_world)} worlds, each with its own geom_pos.")
+        self._device = str(engine.device)
+        found = [wp.empty((worlds, most), dtype=Candidate, device=self._device) for most in (MOST_CANDIDATES, PROXIES)]
+        found.append(wp.zeros(worlds, dtype=Manifold, device=self._device))
         self._everyone = wp.ones(worlds, dtype=wp.bool, device=self._device)
         held, fixed = self._bodies
         spheres, scene = Spheres(), _Scene()
         spheres.held, spheres.fixed = (3 * model.geom(_sphere_name(body, 0)).id for body in self._bodies)
-        scene.links = chain(model, model.body(held).id, self._device)
+        scene.first_env, scene.links = engine.envs.start, chain(model, model.body(held).id, self._device)
         scene.mocap, scene.spheres = int(model.body(fixed).mocapid[0]), spheres
         scene.timestep, scene.friction = model.opt.timestep, self._friction
-        self._args = [scene, self._geometry(self._device), candidates, *(engine.array(name) for name in _STATE)]
-        self._launches: dict[int, Launch] = {}
-        self._launch(self._everyone)
+        self._args = [scene, self._geometry(self._device), *found, *(engine.array(name) for name in _STATE)]
+        self._launches: dict[tuple[int, bool], Launch] = {}
+        for continued in (False, True):  # Now, since a step may call from several threads.
+            self._launch(self._everyone, continued)
 
-    def update(self, mask: wp.array | None = None) -> None:
+    def update(self, mask: wp.array | None = None, continued: bool = False) -> None:
         """Place the proxies for the current state of every world, or of those in `mask`."""
-        self._launch(self._everyone if mask is None else mask)()
+        self._launch(self._everyone if mask is None else mask, continued)()
 
     def distance_query(self, points: "torch.Tensor", out: "torch.Tensor") -> Callable[[], None]:
         """A call that fills `out` (N, P) with the signed distances of `points` (N, P, 3) to each world's held mesh.
@@ -171,10 +183,11 @@ class PartContact:
             self._packed[device] = pack(self._pairs, self._pair_of_world, device)
         return self._packed[device]
 
-    def _launch(self, mask: wp.array) -> Launch:
-        if id(mask) not in self._launches:  # The launch keeps the mask alive, so its id is never reused.
-            self._launches[id(mask)] = Launch(_update, len(mask), [mask, *self._args], self._device, self._threads)
-        return self._launches[id(mask)]
+    def _launch(self, mask: wp.array, continued: bool) -> Launch:
+        key = id(mask), continued  # The launch keeps the mask alive, so its id is never reused.
+        if key not in self._launches:
+            self._launches[key] = Launch(_update, len(mask), [mask, continued, *self._args], self._device)
+        return self._launches[key]
 
 
 def _sphere_name(body: str, proxy: int) -> str:

@@ -1,4 +1,4 @@
-"""Turn the candidates into a few constraints that MuJoCo can solve.
+"""Turn the chosen contacts into constraints that MuJoCo can solve.
 
 A proxy is a frictionless contact between two spheres, one on each body. Placing the spheres sets any line of force
 and any gap, and the solver then keeps `gap + timestep * velocity >= 0` along that line. A contact that is touching
@@ -13,14 +13,10 @@ surface by `friction * speed * timestep`. Here that lift is added to the edge's 
 from typing import Any
 
 from tenonlab.base.kernels import wp
-from tenonlab.sim.contact.search import Candidate, Motion, spread, surprise_at, travel
+from tenonlab.sim.contact.manifold import GIVE, PROXIES, carried, grips
+from tenonlab.sim.contact.search import Candidate, Motion, travel
 
-PROXIES = 24
 RADIUS = 0.01  # m
-_MOST_GRIPPING = 4  # contacts with friction
-_TOUCHING = 0.12e-3  # m of gap within which a contact gets friction
-_NEEDLESS = 0.01e-3  # m; a touching candidate that could sink by no more is left out
-_GIVE = 0.03e-3  # m by which a frictionless contact yields, so that those with friction bear the load
 _BRAKING = 0.1e-3  # m by which a sliding contact may sink as it slows down
 _RECOVERY = 0.2e-3  # m of overlap undone in one substep, at most
 
@@ -68,24 +64,25 @@ def _slip_direction(slip: wp.vec3, normal: wp.vec3) -> wp.vec3:
 
 @wp.func
 def place_proxies(
-    candidates: wp.array2d[Candidate],
-    found: int,
+    contacts: wp.array2d[Candidate],
+    count: int,
+    chosen_at: Motion,
     motion: Motion,
     friction: float,
     geom_pos: wp.array2d[Any],
     spheres: Spheres,
     world: int,
 ):
-    """Take the most needed candidate, lower the others' need by what it does for them, and repeat."""
-    count, proxy, gripping, best = int(found), wp.int32(0), wp.int32(0), wp.int32(0)
-    for index in range(1, count):
-        if candidates[world, index].need > candidates[world, best].need:
-            best = index
-    while count > 0 and proxy < PROXIES:
-        chosen = candidates[world, best]
-        point, normal, gap = chosen.point, chosen.normal, wp.max(chosen.gap, -_RECOVERY)
-        step = travel(motion, point)
-        if chosen.next_gap < _TOUCHING and gripping < _MOST_GRIPPING and proxy + 3 <= PROXIES and friction > 0.0:
+    """Place the proxies of contacts that were chosen when the part was at `chosen_at`, for its present `motion`."""
+    proxy, gripping = wp.int32(0), wp.int32(0)
+    for index in range(count):
+        if proxy == PROXIES:
+            break
+        contact = contacts[world, index]
+        point, normal = carried(chosen_at, motion, contact.point), contact.normal
+        step, gap = travel(motion, point), contact.gap + wp.dot(normal, point - contact.point)
+        next_gap, gap = gap + wp.dot(normal, step), wp.max(gap, -_RECOVERY)
+        if grips(next_gap, gripping, proxy, friction):
             slip = step - normal * wp.dot(step, normal)
             along = _slip_direction(slip, normal) * friction
             lift = friction * wp.length(slip)
@@ -99,22 +96,8 @@ def place_proxies(
             proxy += 3
             gripping += 1
         else:
-            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + wp.where(gripping > 0, _GIVE, 0.0))
+            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + wp.where(gripping > 0, GIVE, 0.0))
             proxy += 1
-
-        surprise = surprise_at(wp.length(step))
-        needless = wp.where(gripping < _MOST_GRIPPING, _NEEDLESS, 2.0 * _GIVE)
-        left, most = wp.int32(0), wp.float32(0.0)
-        for index in range(count):
-            other = candidates[world, index]
-            other.need = wp.min(other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap)
-            if other.need > needless + 0.3 * wp.max(other.next_gap, 0.0):
-                candidates[world, left] = other
-                if other.need > most:
-                    most = other.need
-                    best = left
-                left += 1
-        count = left
 
     for idle in range(proxy, PROXIES):
         _write(geom_pos, world, spheres.held + 3 * idle, wp.vec3(0.0, 0.0, RADIUS))

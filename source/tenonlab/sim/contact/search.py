@@ -9,7 +9,7 @@ passes the edges that it will really miss.
 
 from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.field import Grid, field_distances
-from tenonlab.sim.contact.geometry import Geometry
+from tenonlab.sim.contact.geometry import Geometry, Pair
 from tenonlab.sim.contact.lanes import (
     LANES,
     Numbers,
@@ -235,9 +235,8 @@ def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d
 
 
 @wp.func
-def find_candidates(geometry: Geometry, motion: Motion, candidates: wp.array2d[Candidate], world: int) -> int:
+def find_candidates(geometry: Geometry, pair: Pair, motion: Motion, candidates: wp.array2d[Candidate], world: int):
     """Fill row `world` of `candidates`, given the held part's motion in the fixed frame. Returns their number."""
-    pair = geometry.pairs[geometry.pair_of_world[world]]
     count = wp.int32(0)
     # The plug's points, the socket's, the boxes' edges, and the socket's against each box: one loop, so one copy.
     for test in range(2 + wp.where(pair.boxes > 0, 1 + pair.boxes, 0)):

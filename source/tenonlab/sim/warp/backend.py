@@ -94,9 +94,9 @@ class WarpBackend(Backend):
 
     def _step(self, substeps: int) -> None:
         m, d = self._m, self._d
-        for _ in range(substeps):
+        for substep in range(substeps):
             for hook in self._hooks:
-                hook.update()
+                hook.update(continued=substep > 0)
             mjw.step(m, d)
             self._latch()
         if (self.model.sensor_needstage < int(mujoco.mjtStage.mjSTAGE_ACC)).any():
@@ -185,7 +185,8 @@ class WarpBackend(Backend):
         def array(name: str) -> wp.array:
             return rows_of(getattr(self._m if hasattr(self.model, name) else self._d, name))
 
-        engine = SimpleNamespace(model=self.model, num_envs=self.num_envs, device=self._device, threads=1, array=array)
+        envs = range(self.num_envs)
+        engine = SimpleNamespace(model=self.model, device=self._device, num_envs=len(envs), envs=envs, array=array)
         for hook in self._hooks:
             for name in hook.model_fields:
                 self._per_env(name)
