@@ -15,9 +15,9 @@ resume: null      # a run folder to continue
 checkpoint: null  # a run folder or checkpoint whose weights a new run starts from
 init_at_random_ep_len: true
 profile: false    # time physics, each manager and each term
-warm_start:       # imitate one of the task's baselines for the first iterations
+warm_start:       # imitate a scripted policy for the first iterations
   iterations: 0
-  baseline: scripted
+  teacher: null   # {func: ..., params: ...}, as a baseline is given
 anneal:           # take the exploration noise from the actor's init_std to final_std; 0 iterations: PPO learns it
   iterations: 0
   final_std: 0.1

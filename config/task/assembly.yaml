@@ -8,19 +8,24 @@ defaults:
   - _self_
 
 num_envs: 128
-max_iterations: 150
-warm_start: {iterations: 10}
-anneal: {iterations: 150, final_std: 0.08}
+max_iterations: 40
+warm_start:
+  iterations: 20
+  teacher:
+    func: tenonlab_tasks.assembly.guide.Guide
+    params: {turns_per_second: "${task.turns_per_second}"}
+anneal: {iterations: 40, final_std: 0.1}
 
 task:
   name: assembly
   gym_id: Tenon-Assembly-Franka-v0
   protocol: standard
-  turns_per_second: 1.4  # of the actor's clock, and of the spiral
+  turns_per_second: 1.4  # of the actor's clock, its teacher and the spiral
 
   scene:
     components:
       descent: {func: tenonlab_tasks.assembly.descent.Descent}
+      touch: {func: tenonlab_tasks.assembly.touch.Touch}
 
   events:
     reset_parts:
@@ -38,6 +43,7 @@ task:
         pose: {func: tenonlab_tasks.assembly.observations.seen_pose}
         shift: {func: tenonlab_tasks.assembly.observations.seen_shift}
         wrench: {func: tenonlab_tasks.assembly.observations.wrist_wrench}
+        touch: {func: tenonlab_tasks.assembly.observations.touch}
         search:
           func: tenonlab_tasks.assembly.observations.search_state
           params: {turns_per_second: "${task.turns_per_second}"}
@@ -84,6 +90,6 @@ task:
 agent:
   num_steps_per_env: 16
   obs_groups: {actor: [policy], critic: [policy, critic]}
-  actor: {hidden_dims: [128, 64], distribution_cfg: {init_std: 0.25}}
+  actor: {hidden_dims: [128, 64], distribution_cfg: {init_std: 0.14}}
   critic: {hidden_dims: [128, 64]}
   algorithm: {gamma: 0.96, lam: 0.9, entropy_coef: 0.0, learning_rate: 2.0e-4, desired_kl: 0.02}

@@ -13,7 +13,7 @@ import rsl_rl.utils
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
-from tenonlab.base.schema import arguments, convert, parse, require_positive
+from tenonlab.base.schema import CallCfg, arguments, convert, parse, require_positive
 from tenonlab.config.build import check
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg
@@ -58,10 +58,14 @@ class AgentCfg:
 
 @dataclass(kw_only=True)
 class WarmStartCfg:
-    """The first iterations of a run from scratch imitate one of `task.evaluation.baselines`."""
+    """The first iterations of a run from scratch imitate a scripted policy, which may see more than the actor."""
 
     iterations: int = 0
-    baseline: str = "scripted"
+    teacher: CallCfg | None = None
+
+    def __post_init__(self) -> None:
+        if self.iterations > 0 and self.teacher is None:
+            raise BadKeyError("teacher", "a warm start needs one. Give {func: ...}, or set warm_start.iterations=0.")
 
 
 @dataclass(kw_only=True)
@@ -113,9 +117,6 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
     for name in task.metrics:
         if name in RUN_KEYS:
             raise BadKeyError(f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it.")
-    if run.warm_start.iterations > 0 and (name := run.warm_start.baseline) not in task.evaluation.baselines:
-        hint = suggest(name, task.evaluation.baselines)
-        raise BadKeyError("warm_start.baseline", f"the task has no '{name}'. {hint} Or set warm_start.iterations=0.")
     if run.anneal.iterations > 0 and run.agent.actor["distribution_cfg"]["class_name"] != "GaussianDistribution":
         raise BadKeyError("anneal.iterations", "annealing needs the actor's GaussianDistribution. Use it, or set 0.")
     _check_groups(run.agent.obs_groups, task)

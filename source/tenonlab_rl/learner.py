@@ -104,6 +104,7 @@ class Learner:
             "episode": self._episode.cpu(),
             "random": torch.get_rng_state(),
             "cuda_random": torch.cuda.get_rng_state(self.env.device) if on_gpu else None,
+            "lessons": {name: values.cpu() for name, values in self.tutor.lessons.items()} if self.tutor else {},
             "hidden": {name: _moved(model.get_hidden_state(), "cpu") for name, model in self._models.items()},
         }
 
@@ -112,6 +113,8 @@ class Learner:
         self.ppo.load(shared, None, strict=True)
         self.env.load_state_dict(own["env"])
         self._episode.copy_(own["episode"])
+        if self.tutor:
+            self.tutor.lessons = dict(own["lessons"])
         torch.set_rng_state(own["random"])
         if own["cuda_random"] is not None and self.env.device.type == "cuda":
             torch.cuda.set_rng_state(own["cuda_random"], self.env.device)

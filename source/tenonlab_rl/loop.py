@@ -131,6 +131,8 @@ class Loop:
         learnt = time.perf_counter()
         self._progress.iterations += 1
         self._progress.env_steps += self._steps
+        if tutor and self._progress.iterations == self._cfg.warm_start.iterations:
+            tutor.lessons.clear()  # Or every later checkpoint would carry them.
         for key in dict.fromkeys(self._curves):
             if key in totals:
                 self._progress.curves.setdefault(key, []).append((self._progress.env_steps, *totals[key]))

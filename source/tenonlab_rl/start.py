@@ -42,9 +42,9 @@ class Start:
 
     def prepare(self, learner: Learner) -> Progress:
         """Put the learner and its env in their first state, and say how far the run has come."""
-        if self._cfg.warm_start.iterations > 0 and self._cfg.checkpoint is None:
-            # Before any state is loaded, because the baseline may keep some of its own in the env.
-            learner.tutor = Tutor(learner.env, self._cfg.warm_start.baseline)
+        if self._cfg.warm_start.iterations > 0 and self._cfg.warm_start.teacher and self._cfg.checkpoint is None:
+            # Before any state is loaded, because the teacher may keep some of its own in the env.
+            learner.tutor = Tutor(learner.env, self._cfg.warm_start.teacher)
         if self._resumed:
             contents = self._resumed.contents
             learner.load_state(contents, contents["ranks"][self._ranks.rank])

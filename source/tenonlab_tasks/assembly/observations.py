@@ -48,3 +48,9 @@ def search_state(env: ManagerBasedRLEnv, turns_per_second: float, scale: float =
     angle = 2 * math.pi * turns_per_second * time
     clock = torch.cat([angle.cos(), angle.sin()], dim=1)
     return torch.cat([way, (4 * time).tanh(), time, clock, clock * time.sqrt()], dim=1)
+
+
+def touch(env: ManagerBasedRLEnv) -> Tensor:
+    """Where the plug is touched now, what the last turns of the search have felt, and where it first landed."""
+    felt = env.scene["touch"]
+    return torch.cat([felt.now, felt.memory.flatten(1), felt.rim], dim=1)
