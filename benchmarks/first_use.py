@@ -1,0 +1,58 @@
+"""What the first use of a pair costs: reading it, the grasp, both bakes and the demonstrations, from an empty cache.
+
+    python -m benchmarks.first_use                          # the built-in parts
+    python -m benchmarks.first_use all --assets_dir DIR     # a whole dataset; or a few ids
+
+The time is that of building the whole env. The memory is this process's peak, with Torch and every pair so far in it.
+"""
+
+import argparse
+import os
+import statistics
+import sys
+import tempfile
+import time
+
+import tenonlab
+from tenonlab_tasks.assembly.parts import catalogue
+
+
+def seconds_to_build(assembly_id, args):
+    settings = [f"task.assembly_id='{assembly_id}'"]
+    settings += [f"task.assets_dir='{args.assets_dir}'"] if args.assets_dir else []
+    settings += [f"sim.threads={args.threads}"] if args.threads else []
+    began = time.perf_counter()
+    tenonlab.make("assembly", overrides=settings).close()
+    return time.perf_counter() - began
+
+
+def peak_gigabytes():
+    import resource  # Windows has none.
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("ids", nargs="*", default=catalogue.BUILT_IN, help="assembly ids, or all")
+    parser.add_argument("--assets_dir")
+    parser.add_argument("--threads", type=int)
+    parser.add_argument("--cache", help="a new folder in which to keep what is made")
+    args = parser.parse_args()
+    ids = catalogue.available(args.assets_dir) if args.ids == ["all"] else args.ids
+    with tempfile.TemporaryDirectory() as warm_up, tempfile.TemporaryDirectory() as cache:
+        os.environ["TENONLAB_CACHE"] = warm_up
+        seconds_to_build("round_peg", args)  # Kernels are compiled and loaded once, whatever the part.
+        if args.cache:
+            os.makedirs(args.cache)
+        os.environ["TENONLAB_CACHE"] = args.cache or cache
+        print("| Assembly | Seconds | Peak so far (GB) |\n| --- | --- | --- |")
+        seconds = []
+        for assembly_id in ids:
+            seconds.append(seconds_to_build(assembly_id, args))
+            print(f"| {assembly_id} | {seconds[-1]:.1f} | {peak_gigabytes():.2f} |", flush=True)
+    print(f"\nMedian {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s, peak {peak_gigabytes():.2f} GB.")
+
+
+if __name__ == "__main__":
+    main()
