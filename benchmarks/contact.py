@@ -58,7 +58,8 @@ class Recorder(Component):
         """From the joints, since within a step the bodies' poses are a substep old."""
         plug, rows = self._model.body("plug"), []
         in_hand = (self._sim.model_fields[name][:, plug.id].numpy() for name in ("body_pos", "body_quat"))
-        for self._data.qpos, plug.pos, plug.quat in zip(self._sim.qpos.numpy(), *in_hand, strict=True):
+        for state in zip(self._sim.qpos.numpy(), *in_hand, strict=True):
+            self._data.qpos, plug.pos, plug.quat = state
             mujoco.mj_kinematics(self._model, self._data)
             rows.append(np.concatenate([self._data.xpos[plug.id], self._data.xquat[plug.id]]))
         pos, quat = torch.tensor(np.array(rows)).split([3, 4], dim=1)

@@ -12,6 +12,7 @@ import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 import tenonlab
 from tenonlab_tasks.assembly.parts import catalogue
@@ -44,7 +45,7 @@ def main():
         os.environ["TENONLAB_CACHE"] = warm_up
         seconds_to_build("round_peg", args)  # Kernels are compiled and loaded once, whatever the part.
         if args.cache:
-            os.makedirs(args.cache)
+            Path(args.cache).mkdir(parents=True)
         os.environ["TENONLAB_CACHE"] = args.cache or cache
         print("| Assembly | Seconds | Peak so far (GB) |\n| --- | --- | --- |")
         seconds = []

@@ -20,7 +20,7 @@ _LABELS = "/labels"  # No observation group has such a name.
 class Tutor:
     """Labels a rollout as it is collected, then fits the actor to the labels and the critic to the returns.
 
-    The labels are for the states that the actor's own mistakes lead to, so it also learns to recover from them (DAgger).
+    The labels are for the states that the actor's own mistakes lead to, so it learns to recover from them (DAgger).
     """
 
     def __init__(self, env: ManagerBasedRLEnv, teacher: CallCfg) -> None:

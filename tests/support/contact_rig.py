@@ -59,12 +59,19 @@ def pair_of(held, fixed, *boxes):
     return PartPair(*(bake(mesh.vertices, mesh.faces) for mesh in (held, fixed)), np.reshape(boxes, (-1, 10)))
 
 
+class Keeping(PartContact):
+    """Keeps its contacts for as long as they hold, as it does within a step, though the rig takes single substeps."""
+
+    def update(self, mask=None, continued=False):
+        super().update(mask, continued=mask is None)
+
+
 class Rig:
     """World `i` starts at `starts[i]` (mm, in the fixed part's frame) and holds pair `i` modulo their number."""
 
-    def __init__(self, pairs, starts, friction=0.5, place="cpu", threads=1):
+    def __init__(self, pairs, starts, friction=0.5, place="cpu", threads=1, kind=PartContact):
         spec, count = new_spec(), len(starts)
-        self.contact = PartContact(spec, "held", "fixed", pairs, np.arange(count) % len(pairs), friction)
+        self.contact = kind(spec, "held", "fixed", pairs, np.arange(count) % len(pairs), friction)
         self.sim = sim = create_backend(spec.compile(), count, sim_cfg(place, threads=threads), [self.contact])
         self.target = sim.mocap_pos[:, 0]
         sim.mocap_pos[:, 1] = self._socket = torch.tensor(SOCKET_AT, device=sim.device)

@@ -22,7 +22,7 @@ from toy_runs import SCRIPTS, learnt, logged, resume, run, small_config, summary
 
 COMMON = (
     *("max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"),
-    *("+task.evaluation.baselines.scripted={func:toy_runs.Push}", "warm_start.iterations=1"),
+    *("warm_start.teacher={func:toy_runs.Push}", "warm_start.iterations=1"),
 )
 SCENES = {
     "whole": lambda: run("whole", *COMMON, term("bell", "zeros")),

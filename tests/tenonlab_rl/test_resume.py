@@ -45,7 +45,7 @@ def test_ten_and_ten_iterations_are_twenty(tmp_path, networks):
 
 
 def test_a_run_that_stops_within_its_warm_start_resumes_exactly(tmp_path):
-    taught = "+task.evaluation.baselines.scripted={func:toy_runs.Push,params:{force:1}}", "warm_start.iterations=2"
+    taught = "warm_start.teacher={func:toy_runs.Push,params:{force:1}}", "warm_start.iterations=2"
     run(tmp_path / "whole", *taught, "anneal.iterations=3", "max_iterations=3")
     run(tmp_path / "halves", *taught, "anneal.iterations=3", "max_iterations=1")
     resume(tmp_path / "halves", "max_iterations=3")

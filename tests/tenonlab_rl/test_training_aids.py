@@ -11,7 +11,7 @@ from tenonlab_rl.learner import Learner
 from tenonlab_rl.warm_start import Tutor
 from toy_runs import learnt, logged, resume, run, small_config
 
-BASELINE = f"+task.evaluation.baselines.scripted={{func:{__name__}.homewards}}"
+TEACHER = f"warm_start.teacher={{func:{__name__}.homewards}}"
 SHORTCUT = f"+task.training_terminations.early={{func:{__name__}.third_step,time_out:true}}"
 RECURRENT = "agent.actor={class_name:RNNModel,rnn_type:gru,rnn_hidden_dim:16}"
 
@@ -30,11 +30,12 @@ def noise(source):
 
 
 @pytest.mark.parametrize("networks", [[], [RECURRENT]], ids=["mlp", "recurrent"])
-def test_a_warm_start_teaches_the_actor_the_baseline(networks):
-    config = small_config(BASELINE, "num_envs=32", *networks)
+def test_a_warm_start_teaches_the_actor_what_the_teacher_does(networks):
+    config = small_config(TEACHER, "num_envs=32", *networks)
     torch.manual_seed(0)
     with tenonlab.make(config) as env:
-        learner, tutor = Learner(env, check_run(config)[0].agent), Tutor(env, "scripted")
+        cfg, _ = check_run(config)
+        learner, tutor = Learner(env, cfg.agent), Tutor(env, cfg.warm_start.teacher)
         for _ in range(3):
             learner.collect(tutor)
             learner.update(tutor)
@@ -44,13 +45,20 @@ def test_a_warm_start_teaches_the_actor_the_baseline(networks):
 
 
 def test_ppo_takes_over_after_the_warm_start_also_in_a_resumed_run(tmp_path):
-    taught = BASELINE, RECURRENT, "warm_start.iterations=1", "anneal.iterations=2"
+    taught = TEACHER, RECURRENT, "warm_start.iterations=1", "anneal.iterations=2"
     run(tmp_path / "whole", *taught)
     run(tmp_path / "halves", *taught, "max_iterations=1")
     resume(tmp_path / "halves", "max_iterations=2")
     assert learnt(tmp_path / "halves") == learnt(tmp_path / "whole")
     curves = logged(tmp_path / "whole")
     assert (list(curves["Loss/warm_start"]), list(curves["Loss/surrogate"])) == ([1], [2])
+
+
+def test_checkpoints_hold_the_last_ten_lessons_until_the_warm_start_ends(tmp_path):
+    run(tmp_path, TEACHER, "warm_start.iterations=12", "max_iterations=12", "agent.save_interval=1")
+    saved = (Checkpoint(tmp_path / "checkpoints" / f"model_{n}.pt").contents["ranks"][0] for n in (1, 2, 11, 12))
+    first, *sizes = [sum(map(len, state["lessons"].values())) for state in saved]
+    assert first > 0 and sizes == [2 * first, 10 * first, 0]
 
 
 @pytest.mark.parametrize("kind", ["scalar", "log"])
@@ -69,7 +77,7 @@ def test_training_terminations_cut_training_short_and_never_the_evaluation(tmp_p
     assert summary["steps"] == 10
 
 
-def test_a_warm_start_needs_its_baseline_and_null_turns_an_aid_off():
+def test_a_warm_start_needs_a_teacher_and_null_turns_an_aid_off():
     with pytest.raises(ConfigError, match=r"warm_start\.iterations=0"):
         check_run(small_config("warm_start.iterations=1"))
     cfg, _ = check_run(small_config("warm_start=null", "anneal=null"))

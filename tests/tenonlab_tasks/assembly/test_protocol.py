@@ -12,6 +12,7 @@ import tenonlab
 from tenonlab.managers.term import Term
 from tenonlab.math.rotation import quat_from_rotvec, quat_inv, quat_mul
 from tenonlab_tasks.assembly import success
+from tenonlab_tasks.assembly.guide import Guide
 
 EVALUATED = ["task.curriculum=null", "task.rewards.imitation=null"]
 
@@ -176,6 +177,7 @@ def test_the_curriculum_keeps_its_hold_on_a_reset_event_whose_params_change():
 def test_the_scripts_work_without_rotation(task):
     with tenonlab.make(task, 2, ["task.actions.plug.params.rotation_step=[0,0,0]", "task.rewards=null"]) as env:
         assert Term(env, env.cfg.task.evaluation.baselines["scripted"], "script")().isfinite().all()
+        assert task == "disassembly" or Guide(env, turns_per_second=1.4)(env).isfinite().all()
 
 
 def test_the_search_clock_runs_on_the_rim_and_stands_still_at_the_seat():

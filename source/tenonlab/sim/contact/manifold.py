@@ -39,7 +39,7 @@ def carried(before: Motion, now: Motion, point: wp.vec3) -> wp.vec3:
 
 @wp.func
 def still_holds(before: Motion, now: Motion, fixed: Grid) -> bool:
-    """Whether every point near the fixed part starts and ends this substep close to where it did in the searched one."""
+    """Whether every point near the fixed part starts and ends this substep about where it did in the searched one."""
     half = fixed.last * (0.5 * fixed.cell)
     centre, radius = fixed.origin + half, wp.length(half)
     turned = now.rotation * wp.transpose(before.rotation)

@@ -145,7 +145,9 @@ class PartContact:
         if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
             raise ConfigError("Part contact needs MuJoCo's `discrete` integrator. Set the integrator to discrete.")
         if engine.num_envs != len(self._pair_of_world) or engine.array("geom_pos").shape[0] != worlds:
-            raise ConfigError(f"Part contact was made for {len(self._pair_of_world)} worlds, each with its own geom_pos.")
+            raise ConfigError(
+                f"Part contact was made for {len(self._pair_of_world)} worlds, each with its own geom_pos."
+            )
         self._device = str(engine.device)
         found = [wp.empty((worlds, most), dtype=Candidate, device=self._device) for most in (MOST_CANDIDATES, PROXIES)]
         found.append(wp.zeros(worlds, dtype=Manifold, device=self._device))
