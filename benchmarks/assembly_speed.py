@@ -11,6 +11,7 @@ import statistics
 import time
 
 import mujoco
+import torch
 
 import tenonlab
 from tenonlab.managers.term import Term
@@ -72,7 +73,7 @@ def main():
     for assembly_id in TUNING_TEN if args.ids == ["ten"] else args.ids:
         ours = Runner(assembly_id, args)
         peer = Runner(assembly_id, args, "task.scene.components.parts.func=benchmarks.assembly_speed.SdfParts")
-        with ours.env, peer.env:
+        with ours.env, peer.env, torch.inference_mode():  # As in training.
             for _ in range(ours.env.max_episode_length):
                 ours.step()
                 peer.step()

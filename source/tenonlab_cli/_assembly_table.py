@@ -10,8 +10,8 @@ from statistics import mean
 from typing import Any
 
 from tenonlab.base.errors import MissingExtraError
-from tenonlab.base.files import atomic_path, write_text
-from tenonlab.base.names import import_extra
+from tenonlab.base.files import write_text
+from tenonlab.base.pictures import new_figure, save_figure
 
 Row = dict[str, Any]
 _RATES = ("seated", "engaged", "scripted_seated")
@@ -42,9 +42,7 @@ def as_markdown(rows: Sequence[Row]) -> str:
 
 def draw(rows: Sequence[Row], path: Path) -> None:
     try:
-        figure = import_extra("matplotlib.figure", "view").Figure(
-            (max(5, 0.16 * len(rows) + 2), 3.6), layout="constrained"
-        )
+        figure = new_figure(max(5, 0.16 * len(rows) + 2), 3.6)
     except MissingExtraError as error:
         logging.getLogger("tenonlab").info("No chart. %s", error)
         return
@@ -57,5 +55,4 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     axes.tick_params("x", labelrotation=90, labelsize="x-small")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=110)
+    save_figure(figure, path)

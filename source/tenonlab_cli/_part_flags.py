@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
 
 if TYPE_CHECKING:
     from tenonlab.config.tree import Config
@@ -15,10 +16,10 @@ if TYPE_CHECKING:
 _KEYS = {"num_envs": "num_envs", "seed": "seed", "max_iterations": "max_iterations", "assets_dir": "task.assets_dir"}
 
 
-class Parser(argparse.ArgumentParser):
+class Parser(CommandParser):
     def __init__(self, command: str, summary: str | None, examples: str) -> None:
-        formatter = argparse.RawDescriptionHelpFormatter
-        super().__init__(f"tenonlab {command}", None, summary, examples, formatter_class=formatter, allow_abbrev=False)
+        super().__init__(command, summary, examples)
+        self.allow_abbrev = False
         self._guarded: list[str] = []
         self.add_guarded(
             "--assembly_id", "ID", "00015, 15, asset_00015, a built-in part such as round_peg, or a folder"

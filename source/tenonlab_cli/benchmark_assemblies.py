@@ -1,10 +1,10 @@
 """Train and evaluate a policy for each of many assemblies, into one table and one chart."""
 
-import argparse
 from pathlib import Path
 
 from tenonlab.base.errors import ConfigError, RunError
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
 
 _EXAMPLES = """examples:
   tenonlab benchmark-assemblies round_peg d_shaft --out runs/built_in
@@ -16,10 +16,7 @@ The same command again continues where it stopped, and tries the failed ids agai
 
 
 def main(argv: list[str]) -> None:
-    formatter = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(
-        "tenonlab benchmark-assemblies", None, __doc__, _EXAMPLES, formatter_class=formatter
-    )
+    parser = CommandParser("benchmark-assemblies", __doc__, _EXAMPLES)
     parser.add_argument("words", nargs="+", metavar="ID|key=value", help="ids or `all`, and overrides for every run")
     parser.add_argument("--out", default="runs/assemblies", metavar="DIR", help="default: %(default)s")
     parser.add_argument("--assets_dir", metavar="DIR", help="default: TENONLAB_ASSETS, then the cache")

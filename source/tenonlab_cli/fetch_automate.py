@@ -1,9 +1,9 @@
 """Download the AutoMate dataset of 100 assemblies into the cache."""
 
-import argparse
 import textwrap
 
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
 
 _EXAMPLES = """examples:
   tenonlab fetch-automate
@@ -13,12 +13,7 @@ TENONLAB_CACHE moves the cache. Running the command again downloads nothing, unl
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(
-        "tenonlab fetch-automate",
-        description=__doc__,
-        epilog=_EXAMPLES,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
+    parser = CommandParser("fetch-automate", __doc__, _EXAMPLES)
     parser.add_argument("--url", help="a git URL or folder to fetch from (default: isaac-sim/IsaacGymEnvs on GitHub)")
     parser.add_argument("--revision", help="a full commit hash, branch or tag (default: the pinned commit)")
     args = parser.parse_args(argv)

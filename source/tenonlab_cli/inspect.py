@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError, TenonError
+from tenonlab.base.files import cache_dir
+from tenonlab.base.pictures import SUFFIXES
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
 
 if TYPE_CHECKING:
     from tenonlab_tasks.assembly.parts.assembly import Assembly
@@ -17,7 +20,6 @@ _EXAMPLES = """examples:
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
   tenonlab inspect parts/hinge --picture hinge.png
   tenonlab inspect pin.stl bracket.stl --units mm --axis +y"""
-_PICTURES = (".png", ".svg", ".pdf", ".jpg")
 
 
 def main(argv: list[str]) -> None:
@@ -29,8 +31,8 @@ def main(argv: list[str]) -> None:
     sources = catalogue.find(wanted, args.assets_dir, key="the assembly")
     if args.picture is not None:
         refuse_placeholder(args.picture, "--picture", "section.png")
-        if Path(args.picture).suffix.lower() not in _PICTURES or len(sources) > 1:
-            raise ConfigError(f"--picture names one assembly's file, ending in {', '.join(_PICTURES)}: section.png")
+        if Path(args.picture).suffix.lower() not in SUFFIXES or len(sources) > 1:
+            raise ConfigError(f"--picture names one assembly's file, ending in {', '.join(SUFFIXES)}: section.png")
     failures = []
     for source in sources:
         try:
@@ -43,9 +45,7 @@ def main(argv: list[str]) -> None:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "tenonlab inspect", description=__doc__, epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = CommandParser("inspect", __doc__, _EXAMPLES)
     parser.add_argument("assembly", nargs="?", help="an id, a folder with a plug and a socket, 'all', or a plug's file")
     parser.add_argument("socket", nargs="?", help="the socket's file, after a plug's")
     parser.add_argument("--units", default="m", help="of the files: m (default), cm, mm or in")
@@ -58,7 +58,6 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _inspect(source: "Source", args: argparse.Namespace) -> None:
-    from tenonlab.base.files import cache_dir
     from tenonlab_tasks.assembly.parts import sections
     from tenonlab_tasks.assembly.parts.assembly import load
 

@@ -1,6 +1,5 @@
 """Show the extensions, tasks and gym ids, robots, terms and assemblies that there are."""
 
-import argparse
 import inspect
 import logging
 import re
@@ -15,6 +14,7 @@ from tenonlab.base.extension import Extension
 from tenonlab.base.files import read_text
 from tenonlab.base.names import suggest
 from tenonlab.config import registry
+from tenonlab_cli._parser import CommandParser
 
 _FUNC = re.compile(r"""^[^#\n]*\bfunc:\s*["']?([\w.]+)[.:]\w+""", re.MULTILINE)
 
@@ -27,7 +27,7 @@ def main(argv: list[str]) -> None:
         "terms": lambda: _terms(broken),
         "assemblies": lambda: _assemblies(args.assets_dir),
     }
-    parser = argparse.ArgumentParser("tenonlab list", description=__doc__, epilog="example: tenonlab list tasks")
+    parser = CommandParser("list", __doc__, "example: tenonlab list tasks")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
     parser.add_argument("--assets_dir", help="where assemblies lie (default: TENONLAB_ASSETS, then the cache)")
     args = parser.parse_args(argv)

@@ -1,6 +1,5 @@
 """Write a working extension, with a task, a robot and terms, to make one's own."""
 
-import argparse
 import keyword
 import os
 import re
@@ -13,13 +12,14 @@ from tenonlab.base.extension import PATH_VARIABLE
 from tenonlab.base.files import write_text
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.config import registry
+from tenonlab_cli._parser import CommandParser
 
 _TEMPLATE = Path(__file__).with_name("_template")
 _READ_AS_VALUES = ("true", "false", "null", "inf", "nan")
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser("tenonlab new", description=__doc__, epilog="example: tenonlab new balance")
+    parser = CommandParser("new", __doc__, "example: tenonlab new balance")
     parser.add_argument("name", help="the folder to write. Its last part names the extension, its module and its task.")
     given = parser.parse_args(argv).name
     refuse_placeholder(given, "The name", "balance")

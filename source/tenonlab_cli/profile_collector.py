@@ -10,6 +10,7 @@ from typing import Any
 
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
 
 FORMAT_VERSION = 1
 _STEPS_PER_BATCH = 32
@@ -57,8 +58,7 @@ def main(argv: list[str]) -> None:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    formatter = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser("tenonlab profile-collector", None, __doc__, _EXAMPLES, formatter_class=formatter)
+    parser = CommandParser("profile-collector", __doc__, _EXAMPLES)
     add = parser.add_argument
     add("overrides", nargs="*", metavar="key=value", help="overrides of the task's config")
     add("--task", default="Tenon-Ant-v0", help="a name or a gym id (default: %(default)s)")

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError
-from tenonlab.base.files import atomic_path
-from tenonlab.base.names import import_extra
+from tenonlab.base.pictures import SUFFIXES, new_figure, save_figure
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
 
 if TYPE_CHECKING:
     from tenonlab.guard.dump import Dump
@@ -17,7 +17,6 @@ _EXAMPLES = """examples:
   tenonlab replay runs/velocity/2026-05-04_09-30-00/faults/fault_step812_env37.npz
   tenonlab replay runs/velocity/2026-05-04_09-30-00 --plot lead-up.png
   tenonlab replay fault_step812_env37.npz task.assets_dir=~/datasets/automate"""
-_PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _SHOWN = {"action": "action", "ctrl": "ctrl", "qpos": "qpos", "qvel": "qvel", "qacc_warmstart": "qacc"}
 _ROWS_SHOWN, _SIGHTINGS_SHOWN = 8, 4
 
@@ -49,16 +48,14 @@ def main(argv: list[str]) -> None:
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        "tenonlab replay", description=__doc__, epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = CommandParser("replay", __doc__, _EXAMPLES)
     parser.add_argument("dump", help="a dump, or a run folder, whose first dump is taken")
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="changes to the dump's config")
     parser.add_argument("--plot", metavar="FILE", help="where to save the plot (default: beside the dump)")
     args = parser.parse_intermixed_args(argv)
     refuse_placeholder(args.dump, "the dump", "faults/fault_step812_env37.npz")
-    if args.plot is not None and Path(args.plot).suffix.lower() not in _PICTURES:
-        raise ConfigError(f"--plot names a file that ends in {', '.join(_PICTURES)}, such as lead-up.png.")
+    if args.plot is not None and Path(args.plot).suffix.lower() not in SUFFIXES:
+        raise ConfigError(f"--plot names a file that ends in {', '.join(SUFFIXES)}, such as lead-up.png.")
     return args
 
 
@@ -96,7 +93,7 @@ def _verdict(dump: "Dump", result: "Replay") -> str:
 
 
 def _plot(dump: "Dump", path: Path) -> None:
-    figure = import_extra("matplotlib.figure", "view").Figure(figsize=(9, 10), layout="constrained")
+    figure = new_figure(9, 10)
     figure.suptitle(str(dump.fault))
     panels = figure.subplots(len(_SHOWN), sharex=True)
     for axes, (name, label) in zip(panels, _SHOWN.items(), strict=True):
@@ -108,7 +105,6 @@ def _plot(dump: "Dump", path: Path) -> None:
     panels[-1].set_xlabel("step (values as it began)")
     panels[-1].xaxis.get_major_locator().set_params(integer=True)
     try:
-        with atomic_path(path) as partial:
-            figure.savefig(partial)
+        save_figure(figure, path)
     except OSError as error:
         raise FileError(f"Cannot write {path}: {error.strerror}. Name another file with --plot.") from None

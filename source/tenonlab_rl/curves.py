@@ -5,21 +5,22 @@ from pathlib import Path
 
 import numpy as np
 
-from tenonlab.base.files import atomic_path
+from tenonlab.base.errors import MissingExtraError
+from tenonlab.base.pictures import new_figure, save_figure
 
 _POINTS = 100
 
 
 def draw_curves(curves: Mapping[str, Sequence[tuple[int, float, float]]], title: str, path: Path) -> None:
     """One panel for each curve of (env step, sum, count). Without matplotlib there is no picture."""
-    try:
-        from matplotlib.figure import Figure  # Not pyplot, which would pick a window system and keep the figure.
-        from matplotlib.ticker import EngFormatter
-    except ImportError:
-        return
     if not curves:
         return
-    figure = Figure(figsize=(4.0 * len(curves), 3.2), layout="constrained")
+    try:
+        figure = new_figure(4.0 * len(curves), 3.2)
+    except MissingExtraError:
+        return
+    from matplotlib.ticker import EngFormatter
+
     figure.suptitle(f"{title}: training episodes, with exploration noise", fontsize="medium")
     for axes, (key, points) in zip(figure.subplots(1, len(curves), squeeze=False)[0], curves.items(), strict=True):
         steps, sums, counts = np.array(points).T
@@ -30,5 +31,4 @@ def draw_curves(curves: Mapping[str, Sequence[tuple[int, float, float]]], title:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=110)
+    save_figure(figure, path)

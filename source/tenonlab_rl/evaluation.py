@@ -16,10 +16,10 @@ from tenonlab.config.compose import compose_from
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg, ManagerBasedRLEnv
 from tenonlab.managers.log import Log
+from tenonlab.managers.metrics import METRIC_PREFIX
 from tenonlab.managers.term import Term
 from tenonlab_rl.seeds import derive_seed
 
-METRIC_PREFIX = "Episode_Metrics/"
 _REWARD = "mean_reward"
 _BATCH = 256  # However few envs a run trains on, rounds smaller than this would only be slower.
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from tenonlab.config.tree import Config
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.cfg import EvaluationCfg
-from tenonlab_rl.evaluation import METRIC_PREFIX, Evaluator, Policy
+from tenonlab.managers.metrics import METRIC_PREFIX
+from tenonlab_rl.evaluation import Evaluator, Policy
 from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.reporting import Totals, means, pooled
 from tenonlab_rl.seeds import derive_seed

@@ -11,9 +11,9 @@ from typing import Any
 
 from tenonlab.base.errors import RunError, TenonError
 from tenonlab.config.tree import Config
+from tenonlab.managers.metrics import METRIC_PREFIX
 from tenonlab_rl.cfg import RunCfg
 from tenonlab_rl.checkpoint import write_checkpoint
-from tenonlab_rl.evaluation import METRIC_PREFIX
 from tenonlab_rl.goal import Goal
 from tenonlab_rl.learner import EPISODE_LENGTH, REWARD, Learner
 from tenonlab_rl.policy import ActorPolicy
@@ -131,8 +131,8 @@ class Loop:
         learnt = time.perf_counter()
         self._progress.iterations += 1
         self._progress.env_steps += self._steps
-        if tutor and self._progress.iterations == self._cfg.warm_start.iterations:
-            tutor.lessons.clear()  # Or every later checkpoint would carry them.
+        if self._learner.tutor and self._progress.iterations >= self._cfg.warm_start.iterations:
+            self._learner.tutor.lessons.clear()  # Or every later checkpoint would carry them.
         for key in dict.fromkeys(self._curves):
             if key in totals:
                 self._progress.curves.setdefault(key, []).append((self._progress.env_steps, *totals[key]))

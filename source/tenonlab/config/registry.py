@@ -1,6 +1,5 @@
 """Which extensions, tasks and gym ids there are. Only `load_extensions` runs an extension's code."""
 
-import logging
 import re
 import sys
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.extension import MANIFEST, PATH_VARIABLE, Extension, find_extensions
 from tenonlab.base.files import read_text
 from tenonlab.base.names import suggest
+from tenonlab.base.notices import warn_once
 
 _GYM_ID = re.compile(r"([\w-]+/)?[\w.-]+")
 _GLOBAL_HEADER = re.compile(r"\s*(#.*\s*)*?#\s*@package\s+_global_\s")
@@ -31,7 +31,7 @@ def extensions() -> list[Extension]:
     """Those whose manifests are sound. Each of the others is named in a warning, once."""
     found, problems = find_extensions()
     for problem in problems:
-        _warn(problem)
+        warn_once(problem)
     _refuse_rivals("extension name", [(extension.name, extension.root) for extension in found])
     _refuse_rivals("module", [(module, extension.root) for extension in found for module in extension.modules])
     return found
@@ -56,9 +56,9 @@ def tasks() -> list[Task]:
             try:
                 found.append(Task(path.stem, _gym_id(path), path, extension))
             except FileError as error:
-                _warn(f"The task '{path.stem}' of the extension '{extension.name}' is left out. {error}")
+                warn_once(f"The task '{path.stem}' of the extension '{extension.name}' is left out. {error}")
         for path in (path for folder in extension.config_folders for path in folder.glob("*/[!.]*.yml")):
-            _warn(f"{path} is left out, because Hydra reads only .yaml files. Rename it.")
+            warn_once(f"{path} is left out, because Hydra reads only .yaml files. Rename it.")
     _refuse_rivals("id", [(alias, task.path) for task in found for alias in {task.name, task.gym_id} if alias])
     return found
 
@@ -82,7 +82,7 @@ def load_extensions(task: str | None = None) -> dict[str, str]:
             problem = f"The extension '{extension.name}' in {extension.root} is broken: {_describe(error)}"
             if extension == owner:
                 raise ConfigError(f"{problem}. Mend it to use task={task}.") from error
-            _warn(problem)
+            warn_once(problem)
             failures[extension.name] = problem
     return failures
 
@@ -151,8 +151,3 @@ def _nearby_extension() -> str | None:
     if Path(MANIFEST).is_file() and Path.cwd().resolve() not in [extension.root for extension in extensions()]:
         return f"To use the extension in this folder, set {PATH_VARIABLE}={Path.cwd()}"
     return None
-
-
-@cache
-def _warn(message: str) -> None:
-    logging.getLogger("tenonlab").warning(message)

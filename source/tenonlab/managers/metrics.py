@@ -18,6 +18,8 @@ from tenonlab.managers.term import Manager
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
 
+METRIC_PREFIX = "Episode_Metrics/"
+
 
 @dataclass(kw_only=True)
 class MetricTermCfg(CallCfg):
@@ -29,7 +31,7 @@ class MetricTermCfg(CallCfg):
 class MetricsManager(Manager[MetricTermCfg]):
     def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, MetricTermCfg], key: str) -> None:
         super().__init__(env, cfgs, key)
-        self._log_keys = [f"Episode_Metrics/{name}" for name in self.terms]
+        self._log_keys = [METRIC_PREFIX + name for name in self.terms]
         with env.state.scope(key):
             self._values = env.state.table("values", len(cfgs))
             self._steps = env.state.zeros("steps")

@@ -1,9 +1,7 @@
 """Reading a model from an MJCF or URDF file. The content tells which it is, whatever the file is called."""
 
-import logging
 import re
 from codecs import BOM_UTF8
-from functools import cache
 from itertools import combinations
 from pathlib import Path
 from xml.etree.ElementTree import Element, TreeBuilder, tostring
@@ -13,6 +11,7 @@ import mujoco
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import locate, read_text
+from tenonlab.base.notices import warn_once
 from tenonlab.sim.urdf import read_urdf
 
 _DECLARATION = re.compile(r"<\?xml\s.*?\?>", re.DOTALL)
@@ -29,7 +28,9 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
         if root.tag == "robot":
             spec, repairs = read_urdf(root, path.parent)
             if repairs:
-                _notify(f"Repaired {path} in memory, leaving the file as it is:" + "".join(f"\n- {r}" for r in repairs))
+                warn_once(
+                    f"Repaired {path} in memory, leaving the file as it is:" + "".join(f"\n- {r}" for r in repairs)
+                )
         elif root.tag == "mujoco":
             spec = _read_mjcf(root, path)
         else:
@@ -40,12 +41,6 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
     if not (root.tag == "mujoco" if self_collisions is None else self_collisions):
         _exclude_self_collisions(spec)
     return spec
-
-
-@cache
-def _notify(message: str) -> None:
-    """Tell the user of a change to a model once, though a run builds its env several times."""
-    logging.getLogger("tenonlab").warning(message)
 
 
 def _exclude_self_collisions(spec: mujoco.MjSpec) -> None:

@@ -18,6 +18,9 @@ from tenonlab.sim.entity import Entity
 class Component:
     """A part of the scene that code makes, such as a sensor. It is built as `Class(blueprint, **params)`."""
 
+    def __init__(self, blueprint: Blueprint) -> None:
+        """The scene is yet to be compiled: add to `blueprint.spec`."""
+
     def bind(self, scene: "Scene") -> None:
         """The scene is compiled: resolve names, and allocate from `scene.state`."""
 

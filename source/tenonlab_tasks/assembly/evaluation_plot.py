@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenonlab.base.files import atomic_path
+from tenonlab.base.pictures import new_figure, save_figure
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.demonstrations import insertion_paths
 from tenonlab_tasks.assembly.evaluation_log import start_of_episodes
@@ -43,12 +43,9 @@ class EvaluationPlot:
     def write(self, env: ManagerBasedRLEnv, folder: Path) -> None:
         """Without matplotlib there is no picture."""
         if find_spec("matplotlib") is not None:
-            with atomic_path(folder / "evaluation.png") as partial:
-                self.figure(env).savefig(partial, dpi=110)
+            save_figure(self.figure(env), folder / "evaluation.png")
 
     def figure(self, env: ManagerBasedRLEnv) -> Any:
-        from matplotlib.figure import Figure
-
         longest = max(played["path"].shape[1] for played in self._rounds)
         paths = [p["path"][:, torch.arange(longest).clamp(max=p["path"].shape[1] - 1)] for p in self._rounds]
         rounds = {key: [played[key] for played in self._rounds] for key in (*self._start, "seated")} | {"path": paths}
@@ -56,7 +53,7 @@ class EvaluationPlot:
         parts, good = env.scene["parts"], data["seated"]
         shown = insertion_paths(parts, self._given, env.sim.threads).transpose(0, 1).flatten(0, 1).numpy()
 
-        figure = Figure(figsize=(14.0, 3.9), layout="constrained")
+        figure = new_figure(14.0, 3.9)
         name = parts.sources[0].name if len(parts.sources) == 1 else f"{len(parts.sources)} assemblies"
         figure.suptitle(f"{name}: {good.sum()} of {len(good)} evaluation episodes end seated", fontsize="medium")
         starts, errors, *sides = figure.subplots(1, 4)

@@ -30,7 +30,9 @@ class DistanceFieldReward:
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         parts = self._parts
-        torch.baddbmm(parts.offset.unsqueeze(1), self._surface, parts.rotation.mT, out=self._points)
+        self._points.copy_(parts.offset.unsqueeze(1))
+        for axis in range(3):  # A matrix product of this size would wake Torch's threads, which costs more.
+            self._points.addcmul_(self._surface[:, :, axis, None], parts.rotation[:, None, :, axis])
         self._query()
         return (1 - torch.log1p(self._distances.clamp(min=0).mean(1) / self._near) / self._span).clamp_(min=0)
 

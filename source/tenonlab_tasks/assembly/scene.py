@@ -1,6 +1,7 @@
 """The plug in the robot's hand and the socket in space: where they truly are, and where the robot believes them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -36,7 +37,7 @@ class Parts(Component):
         assets_dir: str | None = None,
         units: str = "m",
         axis: str = "+z",
-        friction: float = 0.75,
+        friction: float = 0.6,
         site: str = "fingertip",
         robot: str = "robot",
     ) -> None:
@@ -186,7 +187,8 @@ def small_rotvec(matrix: Tensor) -> Tensor:
 def load_once(source: catalogue.Source, units: str, axis: str) -> Assembly:
     """A run builds several envs of one assembly, and should read it, and warn about it, once."""
     files = [path.stat() for path in (source.plug, source.socket) if path]
-    return _load(source, units, axis, tuple((file.st_mtime_ns, file.st_size) for file in files))
+    # The same two files may be named by their folder or one by one.
+    return _load(replace(source, folder=None), units, axis, tuple((file.st_mtime_ns, file.st_size) for file in files))
 
 
 @lru_cache(maxsize=128)

@@ -4,7 +4,6 @@ import torch
 from torch import Tensor
 
 from tenonlab.math.masks import assign
-from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.scene import Component, Scene
 
 _SIDEWAYS, _TILT, _DIP, _RIM = 0.004, 0.02, 0.0002, 0.005  # m, rad, m, m: the scales of what is felt
@@ -15,9 +14,6 @@ _USUAL_RATE, _MEMORY_RATES = 0.15, (0.25, 0.06)  # shares of the newest step in 
 
 class Touch(Component):
     """Made of the believed pose and the wrist's wrench alone, so an actor may use it. It comes after `descent`."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        pass
 
     def bind(self, scene: Scene) -> None:
         self._parts, self._descent, zeros = scene["parts"], scene["descent"], scene.state.zeros

@@ -25,7 +25,7 @@ def gpus(monkeypatch):
         monkeypatch.setattr(torch.cuda, "device_count", lambda: in_torch)
         monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
         monkeypatch.setattr(wp, "get_cuda_device_count", lambda: in_warp)
-        device._say_once.cache_clear()
+        device.warn_once.cache_clear()
 
     return pretend
 

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 import tenonlab
 from tenonlab.base.errors import FileError
 from tenonlab.config.compose import compose
-from tenonlab_tasks.assembly import demonstrations
+from tenonlab_tasks.assembly import demonstrations, scene
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.assembly import load
 
@@ -91,3 +91,14 @@ def test_a_damaged_file_is_refused_with_the_cure(parts, tmp_path, text):
 def test_a_named_file_that_is_missing_is_not_ignored(parts, tmp_path):
     with pytest.raises(FileError, match=r"task\.demonstrations"):
         demonstrations.insertion_paths(parts, str(tmp_path / "absent.json"), 1)
+
+
+def test_a_folder_is_read_once_though_its_demonstrations_need_an_env_of_their_own(peg, tmp_path, monkeypatch):
+    for role in ("plug", "socket"):
+        getattr(peg, role).export(tmp_path / f"{role}.obj")
+    read = []
+    monkeypatch.setattr(scene, "load", lambda *arguments: read.append(arguments) or load(*arguments))
+    with tenonlab.make("disassembly", 1, [f"task.assembly_id='{tmp_path}'"]) as env:
+        parts = env.scene["parts"]
+        demonstrations._make(parts, parts.sources[0], 1, tmp_path / "made.npz")
+    assert len(read) == 1

@@ -1,13 +1,12 @@
 """Which device `sim=warp` runs on."""
 
-import logging
 import re
-from functools import cache
 
 import torch
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.kernels import wp
+from tenonlab.base.notices import warn_once
 
 
 def choose_device(wanted: str | None) -> torch.device:
@@ -26,15 +25,10 @@ def choose_device(wanted: str | None) -> torch.device:
             cause = "Warp cannot use the CUDA device that is here, whose driver may be too old"
         if wanted is not None:
             raise BadKeyError("sim.device", f"'{wanted}' is absent: {cause}. Mend that, or use sim=cpu.")
-        _say_once(f"sim=warp runs on Warp's CPU device, because {cause}. There, sim=cpu is much faster.")
+        warn_once(f"sim=warp runs on Warp's CPU device, because {cause}. There, sim=cpu is much faster.")
         return torch.device("cpu")
     index = int(wanted[5:]) if wanted and ":" in wanted else torch.cuda.current_device()
     if index >= count:
         present = ", ".join(f"cuda:{each}" for each in range(count))
         raise BadKeyError("sim.device", f"'{wanted}' is absent. Give one of {present}.")
     return torch.device("cuda", index)
-
-
-@cache
-def _say_once(message: str) -> None:
-    logging.getLogger("tenonlab").warning(message)

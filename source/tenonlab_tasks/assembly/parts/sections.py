@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.spatial import KDTree
 
-from tenonlab.base.files import atomic_path
 from tenonlab.base.names import import_extra
+from tenonlab.base.pictures import new_figure, save_figure
 from tenonlab_tasks.assembly.parts.assembly import Assembly
 from tenonlab_tasks.assembly.parts.heights import spread
 
@@ -32,7 +32,7 @@ def gap(assembly: Assembly) -> tuple[float, float]:
 
 def draw(assembly: Assembly, path: Path, level: float) -> None:
     """Save three cuts through the seated parts: two upright ones with the hand, and a level one at height `level`."""
-    figure = import_extra("matplotlib.figure", "view").Figure(figsize=(13, 5.5), layout="constrained")
+    figure = new_figure(13, 5.5)
     grasp = assembly.grasp
     cos, sin = np.cos(grasp.yaw), np.sin(grasp.yaw)
     across, closing, up = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
@@ -56,8 +56,7 @@ def draw(assembly: Assembly, path: Path, level: float) -> None:
     keys = [patch(color=colour, label=name) for name, colour in _COLOURS.items()]
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     figure.suptitle(assembly.name)
-    with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=130)
+    save_figure(figure, path)
 
 
 def _cut(triangles: np.ndarray, z: float = 0.0) -> np.ndarray:

@@ -1,0 +1,9 @@
+"""What the user should hear once, though a run composes its config and builds its env several times."""
+
+import logging
+from functools import cache
+
+
+@cache
+def warn_once(message: str) -> None:
+    logging.getLogger("tenonlab").warning(message)
