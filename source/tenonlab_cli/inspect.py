@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError, TenonError
-from tenonlab.base.files import cache_dir
 from tenonlab.base.pictures import SUFFIXES
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
@@ -58,6 +57,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 
 def _inspect(source: "Source", args: argparse.Namespace) -> None:
+    from tenonlab.base.files import cache_dir
     from tenonlab_tasks.assembly.parts import sections
     from tenonlab_tasks.assembly.parts.assembly import load
 

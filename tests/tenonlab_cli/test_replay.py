@@ -121,10 +121,11 @@ def test_part_contact_is_replayed_with_each_envs_own_parts(dump_of, replayed):
     def press(env, step, action):
         action[:, 2] = -1.0
 
-    overrides = ["task.assembly_id=[round_peg,d_shaft]"]
+    overrides = ["task.assembly_id=[round_peg,d_shaft]", "sim.threads=2"]
     env = tenonlab.make("assembly", 4, [*overrides, planted("reward", step=14)])
     results = []
-    env.sim.on_substep = lambda: results.append(int(env.sim._shares[0].batch.bind("nefc")[VICTIM]))
+    rows = [share.batch.bind("nefc") for share in env.sim._shares]
+    env.sim.on_substep = lambda: results.append(int(np.concatenate(rows)[VICTIM]))
     text = replayed(dump_of(env, 14, press))
     assert max(results) > min(results), "the parts never touched"
     assert "Reproduced exactly, over 14 steps" in text

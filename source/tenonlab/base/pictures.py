@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from tenonlab.base.files import atomic_path
 from tenonlab.base.names import import_extra
 
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
@@ -15,5 +14,7 @@ def new_figure(width: float, height: float) -> Any:
 
 
 def save_figure(figure: Any, path: Path) -> None:
+    from tenonlab.base.files import atomic_path  # Its imports would slow every command's --help.
+
     with atomic_path(path) as partial:
         figure.savefig(partial, dpi=110)
