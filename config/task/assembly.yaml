@@ -84,7 +84,7 @@ task:
           protocol: ${task.protocol}
           tunings:
             standard: {radius: [0.0004, 0.0037], sweep_seconds: 2.0, press: 0.002, gain: 1.3, lean_degrees: 1.3, twist_degrees: 0.5}
-            hard: {radius: [0.0006, 0.0075], sweep_seconds: 3.5, press: 0.0028, gain: 1.3, lean_degrees: 1.3, twist_degrees: 2.0}
+            hard: {radius: [0.0001, 0.0066], sweep_seconds: 3.1, press: 0.0033, gain: 1.3, lean_degrees: 2.7, twist_degrees: 4.0}
         report: [seated]
 
 agent:

@@ -15,6 +15,7 @@ from tenonlab_tasks.assembly.scene import small_rotvec
 _SEAT = -0.002  # m: the middle of the heights that count as seated
 _DOWN, _INSIDE, _NEAR_RIM = 0.0005, -0.002, 0.0045  # m above the seat, the rim and the rim
 _LEAST_RADIUS, _LEAST_TWIST = 0.0004, math.radians(0.5)
+_MISS_RATE = 0.15  # the share of the newest step in the running mean of the miss
 
 
 class Guide:
@@ -40,6 +41,7 @@ class Guide:
         self._action = env.action_manager.get_term(action_name)
         self._pace, self._lean = 2 * math.pi * turns_per_second, math.radians(lean_degrees)
         self._radius, self._press, self._gain = radius, press, gain
+        self._miss = env.state.zeros("miss", 2)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         parts, stalled, scale = env.scene["parts"], env.scene["descent"].stalled, self._action.scale
@@ -49,7 +51,9 @@ class Guide:
 
         angle = self._pace * stalled
         outwards = torch.stack([angle.cos(), angle.sin()]) * searching
-        radius = _LEAST_RADIUS + torch.minimum(self._radius * stalled.sqrt(), 1.2 * aside.norm(dim=0))
+        # A mean over the turn, since the circle's own radius would otherwise count as a miss and never shrink.
+        self._miss.copy_(torch.where(searching, self._miss.T.lerp(aside, _MISS_RATE), aside).T)
+        radius = _LEAST_RADIUS + torch.minimum(self._radius * stalled.sqrt(), 1.2 * self._miss.norm(dim=1))
         sideways = self._gain * (radius * outwards - aside)
 
         # The approach goes by the believed pose, since the actor has felt nothing yet.
