@@ -1,9 +1,10 @@
-# What scripts/train.py and tenonlab.make compose. The task's file comes last, so it may set any key.
+# What scripts/train.py and tenonlab.make compose. The task and its recipe come last, so they may set any key.
 defaults:
   - _self_
   - sim: cpu
   - agent: ppo
   - task: assembly
+  - recipe: null
 
 guard: {}      # on in every task; term/nan_guard.yaml lists its keys
 seed: 0

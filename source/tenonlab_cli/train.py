@@ -6,6 +6,7 @@ _HELP = """usage: tenonlab train [task=NAME] [key=value ...] [--multirun]
 
   task=NAME          {tasks}, or a gym id (default: assembly)
   sim=cpu|warp       the physics backend
+  recipe=generalist  the settings for one assembly policy on many parts
   num_envs=N  seed=N
   max_iterations=N   the total, also when resuming
   stop_at=X          stop once the task's headline metric reaches X on fresh episodes

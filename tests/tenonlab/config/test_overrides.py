@@ -117,3 +117,9 @@ def test_importing_is_silent_and_light_and_the_version_is_the_manifests():
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     manifest = tomllib.loads((Path(tenonlab.__file__).parents[2] / "extension.toml").read_text())
     assert (said.stdout, said.stderr) == (f"{manifest['package']['version']} False\n", "")
+
+
+def test_a_recipe_wins_over_its_task_and_an_override_over_both():
+    plain, recipe = (compose(["task=assembly", "num_envs=7", *more]).resolved for more in ([], ["recipe=generalist"]))
+    assert recipe["max_iterations"] > plain["max_iterations"] and recipe["num_envs"] == 7
+    assert recipe["task"] == plain["task"] and recipe["warm_start"]["teacher"] == plain["warm_start"]["teacher"]
