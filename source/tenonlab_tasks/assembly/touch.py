@@ -26,7 +26,7 @@ class Touch(Component):
         self._usual = zeros("usual", 5)
         self._rates = self.now.new_tensor(_MEMORY_RATES).unsqueeze(1)
         self._scale = self.now.new_tensor([_SIDEWAYS, _SIDEWAYS, _DIP, _TILT, _TILT])
-        self._quarter_turn = self.now.new_tensor([[0.0, -1.0], [1.0, 0.0]])
+        self._signs = self.now.new_tensor([1.0, -1.0])
 
     def update(self, dt: float) -> None:
         parts, descent = self._parts, self._descent
@@ -38,9 +38,9 @@ class Touch(Component):
         pressing = parts.wrench[:, 2:3]
         per_force = pressing / (pressing.square() + _LIGHT**2)
         touching = pressing * per_force
-        where = (parts.wrench[:, 3:5] @ self._quarter_turn * (per_force / -_SIDEWAYS)).asinh_()
+        where = (self._quarter_turn(parts.wrench[:, 3:5]) * (per_force / -_SIDEWAYS)).asinh_()
         slant = (parts.wrench[:, :2] * per_force).tanh_()
-        lean = pose[:, 3:] @ self._quarter_turn
+        lean = self._quarter_turn(pose[:, 3:])
         lean /= lean.norm(dim=1, keepdim=True) + 0.3
         # A plug that leans towards the hole dips into it, and is not touched at its lowest edge.
         at_lowest_edge = (where * lean).sum(1, keepdim=True)
@@ -58,3 +58,7 @@ class Touch(Component):
     def reset(self, mask: Tensor) -> None:
         for memory in (self.now, self.memory, self.rim, self._usual):
             assign(memory, mask, 0.0)
+
+    def _quarter_turn(self, vectors: Tensor) -> Tensor:
+        # A matrix product would wake Torch's threads, which then spin through the engine's turn.
+        return vectors.flip(1) * self._signs

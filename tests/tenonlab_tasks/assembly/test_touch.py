@@ -57,3 +57,10 @@ def test_the_teacher_seats_the_plug_whatever_the_errors(part):
         for _ in range(60):
             env.step(guide(env))
         assert seated(env).float().mean() > 0.9
+
+
+def test_a_step_calls_no_blas_whose_threads_would_fight_the_engines():
+    with tenonlab.make("assembly", 4) as env, torch.profiler.profile() as profile:
+        env.step(torch.zeros(4, 6))
+    names = {event.key for event in profile.key_averages()}
+    assert "aten::cat" in names and names.isdisjoint({"aten::mm", "aten::addmm", "aten::mv"})
