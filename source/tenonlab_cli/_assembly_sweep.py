@@ -76,7 +76,12 @@ def _claim(out: Path, settings: dict[str, Any]) -> None:
     before = _read_json(path)
     check_version(path, before.pop("format_version", None), FORMAT_VERSION)
     if before != settings:
-        raise BadKeyError("--out", f"{out} holds a sweep with other settings, {before}. Repeat them, or name another.")
+        words = [
+            *before.get("overrides", []),
+            *(["--checkpoint", given] if (given := before.get("checkpoint")) else []),
+        ]
+        shown = " ".join(words) or "the defaults"
+        raise BadKeyError("--out", f"{out} holds a sweep with other settings: {shown}. Repeat them, or name another.")
 
 
 def _read_json(path: Path) -> dict[str, Any]:

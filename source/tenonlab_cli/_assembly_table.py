@@ -34,7 +34,8 @@ def as_markdown(rows: Sequence[Row]) -> str:
     lines = [f"| Assembly | {' | '.join(f'`{rate}`' for rate in rates)} |", "| --- |" + " ---: |" * len(rates)]
     table = {row["id"] + " (jammed)" * row.get("jammed", 0) + " (failed)" * ("error" in row): row for row in rows}
     if free := [row for row in rows if not row.get("jammed")]:
-        table[f"Mean of the {len(free)} not jammed"] = {rate: mean(r.get(rate, 0) for r in free) for rate in rates}
+        label = f"Mean of the {len(free)} not jammed" if len(free) < len(rows) else "Mean"
+        table[label] = {rate: mean(row.get(rate, 0) for row in free) for rate in rates}
     for name, row in table.items():
         lines.append(f"| {name} | {' | '.join(f'{row.get(rate, 0):.3f}' for rate in rates)} |")
     return "\n".join(lines)
@@ -51,7 +52,8 @@ def draw(rows: Sequence[Row], path: Path) -> None:
     axes.bar(names, [row.get("seated", 0) for row in ranked], label="policy")
     spiral = [row.get("scripted_seated", math.nan) for row in ranked]
     axes.plot(names, spiral, "_k", markeredgewidth=2, label="spiral search")
-    axes.set(ylabel="seated", ylim=(0, 1.02), xlim=(-0.7, len(rows) - 0.3), xlabel="assembly (*: the meshes jam)")
+    label = "assembly (*: the meshes jam)" if any(row.get("jammed") for row in rows) else "assembly"
+    axes.set(ylabel="seated", ylim=(0, 1.02), xlim=(-0.7, len(rows) - 0.3), xlabel=label)
     axes.tick_params("x", labelrotation=90, labelsize="x-small")
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)

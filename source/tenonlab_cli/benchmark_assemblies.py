@@ -1,10 +1,12 @@
 """Train and evaluate a policy for each of many assemblies, into one table and one chart."""
 
+import logging
 from pathlib import Path
 
 from tenonlab.base.errors import ConfigError, RunError
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
+from tenonlab_rl.signals import Interrupted, signal_behind
 
 _EXAMPLES = """examples:
   tenonlab benchmark-assemblies round_peg d_shaft --out runs/built_in
@@ -32,8 +34,12 @@ def main(argv: list[str]) -> None:
     from tenonlab_cli._assembly_sweep import sweep
 
     out = Path(args.out).expanduser()
-    rows = sweep(ids, out, overrides, assets_dir=args.assets_dir, checkpoint=args.checkpoint, jobs=args.jobs)
+    try:
+        rows = sweep(ids, out, overrides, assets_dir=args.assets_dir, checkpoint=args.checkpoint, jobs=args.jobs)
+    except KeyboardInterrupt as interrupt:
+        raise Interrupted("Interrupted. The same command continues the sweep.", signal_behind(interrupt)) from None
     print(_assembly_table.as_markdown(rows))
     _assembly_table.draw(rows, out / "results.png")
+    logging.getLogger("tenonlab").info("The results are in %s", out)
     if failed := [row["id"] for row in rows if "error" in row]:
         raise RunError(f"{', '.join(failed)} failed: {out / 'results.csv'} says why. Run this again to retry.")

@@ -2,6 +2,7 @@
 
 import argparse
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,10 +38,14 @@ def main(argv: list[str]) -> None:
         try:
             _inspect(source, args)
         except TenonError as error:
-            hint = " Here, use --units and --axis." if "task." in str(error) else ""
-            failures.append(type(error)(f"{error}{hint}"))
+            failures.append(type(error)(_with_flags(str(error))))
     if failures:
         raise type(failures[0])("\n".join(map(str, failures)))
+
+
+def _with_flags(message: str) -> str:
+    """The parts' messages name the task's keys, which are flags here."""
+    return re.sub(r"task\.(units|axis)(=?)", lambda key: f"--{key[1]}" + " " * len(key[2]), message)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

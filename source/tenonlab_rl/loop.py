@@ -91,7 +91,7 @@ class Loop:
             if self._ranks.leads:
                 writer = open_writer(cfg.agent, self._folder, self._config.resolved, progress.iterations)
                 self._writer = stack.enter_context(writer)
-                name = self._folder.name if cfg.run_dir else self._learner.env.cfg.task.name
+                name = self._folder.name if cfg.run_dir or cfg.resume else self._learner.env.cfg.task.name
                 self._display = stack.enter_context(Display(name, progress.iterations, cfg.max_iterations))
             while not self._finished:
                 started = time.perf_counter()

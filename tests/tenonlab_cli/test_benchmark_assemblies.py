@@ -27,7 +27,8 @@ def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, caps
     assert json.loads(summary.read_text())["train_seconds"] == seconds
 
     assert main([*command, "seed=2"]) == 2
-    assert "other settings" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    assert "other settings" in said and " ".join(sorted(QUICK)) in said
 
 
 MISTAKES = ["sed=1", "--jobs=0", "--assets_dir=", "task=ant", "run_dir=elsewhere", "task.assembly_id=d_shaft"]
@@ -47,3 +48,12 @@ def test_the_mean_leaves_out_jammed_pairs_and_counts_failures():
 
 def test_a_rate_that_was_not_measured_is_not_shown_as_zero():
     assert as_markdown([{"id": "a", "seated": 0.9}]).splitlines()[2] == "| a | 0.900 |"
+
+
+def test_an_interrupt_says_how_to_go_on(monkeypatch, capsys):
+    def interrupted(*args, **kwargs):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("tenonlab_cli._assembly_sweep.sweep", interrupted)
+    assert main(["benchmark-assemblies", "round_peg"]) == 130
+    assert "same command continues" in capsys.readouterr().err

@@ -56,3 +56,11 @@ def test_one_bad_assembly_does_not_hide_the_others(tmp_path, capsys, monkeypatch
 def test_mistakes_are_refused(argv, message):
     with pytest.raises(ConfigError, match=message):
         main(argv)
+
+
+def test_a_clean_stl_has_no_defects_and_its_units_are_asked_for_by_flag(tmp_path, capsys):
+    save(tmp_path, *(binary_stl(v * 1000, f) for v, f in map(arrays, peg_and_block())), ".stl")
+    with pytest.raises(ConfigError, match="--units mm"):
+        main([str(tmp_path)])
+    main([str(tmp_path), "--units", "mm"])
+    assert "defects  none" in capsys.readouterr().out

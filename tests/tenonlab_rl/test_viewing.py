@@ -1,3 +1,4 @@
+import socket
 import time
 from contextlib import closing
 from urllib.parse import urlsplit
@@ -18,6 +19,7 @@ from tenonlab.sim.view.camera import Camera
 from tenonlab.sim.view.opengl import find_backend
 from tenonlab.sim.view.stage import Frame, Stage
 from tenonlab.sim.view.video import VideoFile
+from tenonlab.sim.view.web import WebPage
 from tenonlab_cli.main import main
 from tenonlab_rl.evaluation import evaluate
 from tenonlab_rl.viewing import Video, WebViewer
@@ -197,3 +199,10 @@ def test_a_browser_shows_the_parts_with_no_outside_host(tmp_path):
             wait_for(parts_are_shown)
     fetched = {urlsplit(url)[:2] for url in page.requested if not url.startswith(("data:", "blob:"))}
     assert {place for _, place in fetched} == {urlsplit(viewer.page.url).netloc}
+
+
+def test_a_connection_that_the_browser_drops_unused_is_not_reported(caplog):
+    with closing(WebPage("127.0.0.1", 0)) as page:
+        socket.create_connection(("127.0.0.1", urlsplit(page.url).port)).close()
+        assert build_opener(ProxyHandler({})).open(page.url).status == 200
+    assert not [record for record in caplog.records if record.exc_info]

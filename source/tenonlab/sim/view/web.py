@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import math
 import socket
 from typing import Any
@@ -22,6 +23,7 @@ class WebPage:
     def __init__(self, host: str, port: int) -> None:
         self._mjviser, viser = import_extra("mjviser", "view"), import_extra("viser", "view")
         _check_address(host, port)
+        logging.getLogger("websockets.server").addFilter(_is_no_spare_connection)
         with contextlib.redirect_stdout(io.StringIO()):  # Its banner cannot be turned off.
             self._server = viser.ViserServer(host, port, label="Tenon Lab", verbose=False)
         # Sharing would open a tunnel through an outside host.
@@ -84,6 +86,11 @@ class WebPage:
             self._lines[index].points, self._lines[index].colors = points, color
         for index, line in enumerate(self._lines):
             line.visible = index < len(markers)
+
+
+def _is_no_spare_connection(record: logging.LogRecord) -> bool:
+    """Browsers open connections ahead of need and drop the unused, which the server would log with a traceback."""
+    return not (record.exc_info and type(record.exc_info[1]).__name__ == "InvalidMessage")
 
 
 def _check_address(host: str, port: int) -> None:

@@ -137,7 +137,10 @@ def _git(clone: Path, *arguments: str) -> str:
     if result.returncode:
         lines = result.stderr.strip().splitlines() or ["no message"]
         cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
-        raise ConfigError(f"git {arguments[0]} failed ({cause}). Check the network, --url and --revision, then retry.")
+        raise ConfigError(
+            f"git {arguments[0]} failed ({cause}). Check the network, --url and --revision, then retry. "
+            "A plain folder of assemblies needs no fetching: name it with --assets_dir."
+        )
     return result.stdout.strip()
 
 

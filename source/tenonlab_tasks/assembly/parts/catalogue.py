@@ -79,7 +79,7 @@ def _find(value: object, root: Path, key: str) -> list[Source]:
         # The number is not echoed as an id: YAML reads 00015 as the octal number 13, which may be another assembly.
         raise ConfigError(
             f"{key} was read as a number, which changes an id with leading zeros. "
-            f"""Quote it: "00015" in YAML, or {key}='"00015"' on a command line."""
+            f"""Quote it, as in "00015" in YAML, or {key}='"00015"' on a command line."""
         )
     if isinstance(value, Mapping):
         return [_by_paths(value, key)]

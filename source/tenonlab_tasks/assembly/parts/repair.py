@@ -35,7 +35,7 @@ def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surfac
     """Repair a mesh given in metres, closing small holes if `fill`. A mesh without any area ends with no faces."""
     used, given = len(np.unique(faces)), len(faces)
     vertices, faces = _weld(vertices, faces)
-    merged = used - len(np.unique(faces))
+    merged = used - len(np.unique(faces)) if used < 3 * given else 0  # An STL shares no vertex, by its format.
     faces = _without_repeats(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
     if not len(faces):
         return Surface(vertices, faces, 0.0, False, ())
