@@ -19,8 +19,8 @@ import h5py
 import trimesh
 
 from benchmarks.penetration import Audit
+from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.parts import catalogue
-from tenonlab_tasks.assembly.parts.assembly import load
 
 COLUMNS = "Assembly | `seated` | `scripted_seated` | Env steps | Training (s) | In all (s) | Memory (GB) | Deepest (mm)"
 
@@ -30,20 +30,34 @@ def meshes(source):
     if source.plug is not None:
         return [trimesh.load(path, force="mesh") for path in (source.plug, source.socket)]
     built = load(source)
-    return [mesh.copy().apply_transform(built.file_from_working) for mesh in (built.plug, built.socket)]
+    return [
+        mesh.copy().apply_transform(built.file_from_working) for mesh in (built.plug, built.socket)
+    ]
 
 
 def measure(source, folder, cache):
-    command = [sys.executable, "-m", "tenonlab_cli.main", "run_w_id", "--assembly_id", source.name, "--train"]
+    command = [
+        sys.executable,
+        "-m",
+        "tenonlab_cli.main",
+        "run_w_id",
+        "--assembly_id",
+        source.name,
+        "--train",
+    ]
     started, env = time.perf_counter(), os.environ | {"TENONLAB_CACHE": cache}
-    process = subprocess.Popen([*command, "--log_eval", "--run_dir", folder], env=env, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [*command, "--log_eval", "--run_dir", folder], env=env, stdout=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started
     if status:
         sys.exit(f"The run of {source.name} failed.")
     gigabytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
     with h5py.File(folder / f"evaluation_{source.name}.h5") as log:
-        deepest = Audit(*meshes(source)).deepest(log["held_asset_path"][:].reshape(-1, 7).astype(float))
+        deepest = Audit(*meshes(source)).deepest(
+            log["held_asset_path"][:].reshape(-1, 7).astype(float)
+        )
     got = json.loads((folder / "summary.json").read_text())
     rates = f"{got['seated']:.3f} | {got['scripted_seated']:.3f} | {got['env_steps']:,}"
     costs = f"{got['train_seconds']:.0f} | {seconds:.0f} | {gigabytes:.2f}"
@@ -51,12 +65,17 @@ def measure(source, folder, cache):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("ids", nargs="*", default=["round_peg", "00015", "00346", "00731"])
     parser.add_argument("--out", help="keep the runs here")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [measure(s, Path(args.out or scratch, s.name), f"{scratch}/cache") for s in catalogue.find(args.ids)]
+        rows = [
+            measure(s, Path(args.out or scratch, s.name), f"{scratch}/cache")
+            for s in catalogue.find(args.ids)
+        ]
     print(f"| {COLUMNS} |", "| --- |" + " ---: |" * COLUMNS.count("|"), *rows, sep="\n")
 
 

@@ -15,10 +15,21 @@ import torch
 
 import tenonlab
 from tenonlab.managers.term import Term
-from tenonlab_tasks.assembly.scene import Parts
-from tenonlab_tasks.assembly.success import seated
+from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.mdp.success import seated
 
-TUNING_TEN = ["00015", "00062", "00117", "00141", "00301", "00346", "00444", "00486", "00731", "00863"]
+TUNING_TEN = [
+    "00015",
+    "00062",
+    "00117",
+    "00141",
+    "00301",
+    "00346",
+    "00444",
+    "00486",
+    "00731",
+    "00863",
+]
 
 
 class SdfParts(Parts):
@@ -35,11 +46,16 @@ class SdfParts(Parts):
         spec.option.sdf_iterations = 0
         # Contacts as stiff as the step allows. Bit 4 keeps them apart from whatever else collides.
         common = {"mass": 0, "friction": [friction, 0, 0], "solref": [2 * spec.option.timestep, 1]}
-        held, fixed = {"contype": 16, "conaffinity": 0} | common, {"contype": 0, "conaffinity": 16} | common
+        held, fixed = (
+            {"contype": 16, "conaffinity": 0} | common,
+            {"contype": 0, "conaffinity": 16} | common,
+        )
         for name, settings in (("plug", held), ("socket", fixed)):
             spec.body(name).add_geom(type=mujoco.mjtGeom.mjGEOM_SDF, meshname=name, **settings)
         for box in self.assemblies[0].grasp.boxes:
-            spec.body("plug").add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, pos=box[:3], quat=box[3:7], size=box[7:], **held)
+            spec.body("plug").add_geom(
+                type=mujoco.mjtGeom.mjGEOM_BOX, pos=box[:3], quat=box[3:7], size=box[7:], **held
+            )
 
 
 class Runner:
@@ -61,18 +77,30 @@ class Runner:
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("ids", nargs="*", default=["00015", "00731"], help="assembly ids, or ten")
     parser.add_argument("--assets_dir")
     parser.add_argument("--num_envs", type=int, default=128)
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
-    columns = ["Assembly", "Steps/s", "With SDF geoms", "Ratio", "Ratio of CPU time", "Seated", "Seated with SDF geoms"]
+    columns = [
+        "Assembly",
+        "Steps/s",
+        "With SDF geoms",
+        "Ratio",
+        "Ratio of CPU time",
+        "Seated",
+        "Seated with SDF geoms",
+    ]
     print("| " + " | ".join(columns) + " |\n|" + " --- |" * len(columns))
     ratios = []
     for assembly_id in TUNING_TEN if args.ids == ["ten"] else args.ids:
         ours = Runner(assembly_id, args)
-        peer = Runner(assembly_id, args, "task.scene.components.parts.func=benchmarks.assembly_speed.SdfParts")
+        peer = Runner(
+            assembly_id, args, "task.scene.components.parts.func=benchmarks.assembly_speed.SdfParts"
+        )
         with ours.env, peer.env, torch.inference_mode():  # As in training.
             for _ in range(ours.env.max_episode_length):
                 ours.step()

@@ -16,11 +16,14 @@ from tenonlab.math.rotation import quat_from_rotvec
 from tenonlab.sim.warp.capacity import Capacity, worst_case
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.play import play
-from tenonlab_tasks.assembly.success import contact_force
+from tenonlab_tasks.assembly.mdp.success import contact_force
 
 MOST_POINTS = 5.0
 SHARES = ("seated", "engaged", "extracted", "success", "fall_rate")
-ERRORS = ("lin_vel_error", "ang_vel_error")  # The commands reach 1 m/s and 1 rad/s, so a point is 0.01 of either.
+ERRORS = (
+    "lin_vel_error",
+    "ang_vel_error",
+)  # The commands reach 1 m/s and 1 rad/s, so a point is 0.01 of either.
 
 
 def jam_every_plug(env):
@@ -34,7 +37,10 @@ def jam_every_plug(env):
 
 def fell_every_quadruped(env):
     """Throw each robot half into the ground on its side or back, let it flail, and then let it go limp in a heap."""
-    robot, everyone = env.scene["robot"], torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
+    robot, everyone = (
+        env.scene["robot"],
+        torch.ones(env.num_envs, dtype=torch.bool, device=env.device),
+    )
     roll = torch.linspace(0.6 * math.pi, 1.4 * math.pi, env.num_envs, device=env.device)
     attitude = quat_from_rotvec(torch.stack([roll, 0.3 * torch.randn_like(roll), 0 * roll], dim=1))
     robot.write_root_pose(torch.tensor([0.0, 0.0, 0.05], device=env.device), attitude, everyone)
@@ -51,7 +57,11 @@ def fell_every_quadruped(env):
 ORDEALS = {
     "every plug jammed": (
         "assembly",
-        ["task.curriculum=null", "task.protocol=hard", "task.events.reset_parts.params.clearance=[-0.004,-0.002]"],
+        [
+            "task.curriculum=null",
+            "task.protocol=hard",
+            "task.events.reset_parts.params.clearance=[-0.004,-0.002]",
+        ],
         jam_every_plug,
     ),
     "every quadruped fallen": ("velocity", [], fell_every_quadruped),
@@ -74,18 +84,29 @@ def undergo(ordeal, num_envs, sim):
     with tenonlab.make(task, num_envs, [*sim, *overrides], auto_reset=False) as env:
         afflicted, sim = int(afflict(env).sum()), env.sim
         overflowed, demand = int(sim.overflow.count_nonzero()), sim.demand.amax(0).tolist()
-        return Outcome(afflicted, overflowed, env.guard.faults, *demand, sim.capacity, worst_case(sim.model, num_envs))
+        return Outcome(
+            afflicted,
+            overflowed,
+            env.guard.faults,
+            *demand,
+            sim.capacity,
+            worst_case(sim.model, num_envs),
+        )
 
 
 def print_buffers(sizes, sim):
-    print("\n| Load | Envs | Envs under it | Most rows / `njmax` | Most contacts / `naconmax` | Overflows | Faults |")
+    print(
+        "\n| Load | Envs | Envs under it | Most rows / `njmax` | Most contacts / `naconmax` | Overflows | Faults |"
+    )
     print("| --- " * 7 + "|")
     passed = True
     for ordeal in ORDEALS:
         for num_envs in sizes:
             found = undergo(ordeal, num_envs, sim)
             use = f"{found.rows} / {found.capacity.njmax} | {found.contacts:,} / {found.capacity.naconmax:,}"
-            print(f"| {ordeal} | {num_envs:,} | {found.afflicted:,} | {use} | {found.overflowed} | {found.faults} |")
+            print(
+                f"| {ordeal} | {num_envs:,} | {found.afflicted:,} | {use} | {found.overflowed} | {found.faults} |"
+            )
             passed &= (found.afflicted, found.overflowed) == (num_envs, 0)
     return passed
 
@@ -95,23 +116,40 @@ def print_scores(runs, overrides, episodes, sim):
     for run in runs:
         with tempfile.TemporaryDirectory() as folder:
             both = ["sim=cpu", *overrides], [*sim, *overrides]
-            cpu, warp = (play(Checkpoint(run), keys, episodes=episodes, run_dir=folder) for keys in both)
+            cpu, warp = (
+                play(Checkpoint(run), keys, episodes=episodes, run_dir=folder) for keys in both
+            )
         for metric in (name for name in SHARES + ERRORS if name in cpu):
             points, style = 100 * (warp[metric] - cpu[metric]), ".1%" if metric in SHARES else ".3f"
             scores = f"{cpu[metric]:{style}} | {warp[metric]:{style}} | {points:+.1f}"
             rows.append(f"| {cpu['task']} | {cpu['episodes']} | {metric} | {scores} |")
             passed &= abs(points) <= MOST_POINTS
-    print(f"\nBoth backends play the same episodes. The target is a difference within {MOST_POINTS:g} points.\n")
-    print("| Task | Episodes | Metric | `sim=cpu` | `sim=warp` | Points |", "| --- " * 6 + "|", *rows, sep="\n")
+    print(
+        f"\nBoth backends play the same episodes. The target is a difference within {MOST_POINTS:g} points.\n"
+    )
+    print(
+        "| Task | Episodes | Metric | `sim=cpu` | `sim=warp` | Points |",
+        "| --- " * 6 + "|",
+        *rows,
+        sep="\n",
+    )
     return passed
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("runs", nargs="*", help="run folders of policies that were trained on sim=cpu")
-    parser.add_argument("--set", nargs="+", default=[], help="overrides for the runs, such as task.protocol=hard")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "runs", nargs="*", help="run folders of policies that were trained on sim=cpu"
+    )
+    parser.add_argument(
+        "--set", nargs="+", default=[], help="overrides for the runs, such as task.protocol=hard"
+    )
     parser.add_argument("--episodes", type=int, help="per backend (default: the task's own number)")
-    parser.add_argument("--envs", type=int, nargs="*", default=[128, 1024], help="for the buffers; none skips them")
+    parser.add_argument(
+        "--envs", type=int, nargs="*", default=[128, 1024], help="for the buffers; none skips them"
+    )
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     args = parser.parse_args()
     sim = ["sim=warp", f"sim.device='{args.device}'"]

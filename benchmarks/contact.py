@@ -23,8 +23,8 @@ import tenonlab
 from benchmarks.penetration import Audit
 from tenonlab.math.rotation import quat_apply, quat_inv, quat_mul
 from tenonlab.sim.scene import Component
+from tenonlab_tasks.assembly.mdp.success import seated
 from tenonlab_tasks.assembly.parts import catalogue
-from tenonlab_tasks.assembly.success import seated
 
 LIMIT = 0.3e-3  # m of penetration; also the gap beyond which a force counts as one in empty space
 FLOOR = 0.1e-3  # m; shallower depths are not told apart, which makes the audit quick
@@ -36,9 +36,14 @@ class Recorder(Component):
     """Notes the plug's pose in the socket's frame, and the contact force on it, at every substep."""
 
     def __init__(self, blueprint):
-        body, net_force = mujoco.mjtObj.mjOBJ_BODY, [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1]
+        body, net_force = (
+            mujoco.mjtObj.mjOBJ_BODY,
+            [1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE), 3, 1],
+        )
         kind = mujoco.mjtSensor.mjSENS_CONTACT
-        blueprint.spec.add_sensor(name="felt", type=kind, objtype=body, objname="plug", intprm=net_force)
+        blueprint.spec.add_sensor(
+            name="felt", type=kind, objtype=body, objname="plug", intprm=net_force
+        )
 
     def bind(self, scene):
         self._sim, self._parts = scene.sim, scene["parts"]
@@ -57,14 +62,18 @@ class Recorder(Component):
     def _poses(self):
         """From the joints, since within a step the bodies' poses are a substep old."""
         plug, rows = self._model.body("plug"), []
-        in_hand = (self._sim.model_fields[name][:, plug.id].numpy() for name in ("body_pos", "body_quat"))
+        in_hand = (
+            self._sim.model_fields[name][:, plug.id].numpy() for name in ("body_pos", "body_quat")
+        )
         for state in zip(self._sim.qpos.numpy(), *in_hand, strict=True):
             self._data.qpos, plug.pos, plug.quat = state
             mujoco.mj_kinematics(self._model, self._data)
             rows.append(np.concatenate([self._data.xpos[plug.id], self._data.xquat[plug.id]]))
         pos, quat = torch.tensor(np.array(rows)).split([3, 4], dim=1)
         back = quat_inv(self._parts.socket_quat.double())
-        return torch.cat([quat_apply(back, pos - self._parts.socket_pos), quat_mul(back, quat)], dim=1).numpy()
+        return torch.cat(
+            [quat_apply(back, pos - self._parts.socket_pos), quat_mul(back, quat)], dim=1
+        ).numpy()
 
 
 def make_env(assembly_id, assets_dir, num_envs, *overrides):
@@ -128,20 +137,26 @@ def random_actions(env, audit):
     start(env, torch.tensor(audit.depths(env.scene["recorder"].poses[0], FLOOR) > FLOOR).float())
     generator, action = torch.Generator().manual_seed(0), torch.zeros(env.num_envs, 6)
     for _ in range(40):
-        fresh = 1.2 * torch.randn(action.shape, generator=generator) - torch.tensor([0, 0, 0.4, 0, 0, 0])
-        action = torch.where(torch.rand(env.num_envs, 1, generator=generator) < 0.5, fresh.clamp(-1.0, 1.0), action)
+        fresh = 1.2 * torch.randn(action.shape, generator=generator) - torch.tensor(
+            [0, 0, 0.4, 0, 0, 0]
+        )
+        action = torch.where(
+            torch.rand(env.num_envs, 1, generator=generator) < 0.5, fresh.clamp(-1.0, 1.0), action
+        )
         env.step(action)
 
 
 def audits_of(assembly):
     """One audit for the plug, and one for the gripper."""
     boxes = [
-        trimesh.creation.box(2 * box[7:], trimesh.transformations.quaternion_matrix(box[3:7])).apply_translation(
-            box[:3]
-        )
+        trimesh.creation.box(
+            2 * box[7:], trimesh.transformations.quaternion_matrix(box[3:7])
+        ).apply_translation(box[:3])
         for box in assembly.grasp.boxes
     ]
-    return [Audit(mesh, assembly.socket) for mesh in (assembly.plug, trimesh.util.concatenate(boxes))]
+    return [
+        Audit(mesh, assembly.socket) for mesh in (assembly.plug, trimesh.util.concatenate(boxes))
+    ]
 
 
 def verdict(env, audits):
@@ -181,7 +196,9 @@ def measure(assembly_id, assets_dir, num_envs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("ids", nargs="*", default=catalogue.BUILT_IN, help="assembly ids, or all")
     parser.add_argument("--assets_dir")
     parser.add_argument("--num_envs", type=int, default=6)
@@ -198,8 +215,13 @@ def main():
             csv.writer(file).writerows([rows[0].keys(), *(row.values() for row in rows)])
     deepest = [max(row["40 N push (mm)"], row["Random actions (mm)"]) for row in rows]
     unseated = [row["Assembly"] for row in rows if row["Centred push seats"] < 1]
-    print(f"\nDepths under {1e3 * FLOOR} mm are shown as that. Deepest: {max(deepest)} mm.", end=" ")
-    print(f"Over {1e3 * LIMIT} mm: {sum(depth > 1e3 * LIMIT for depth in deepest)} of {len(rows)}.", end=" ")
+    print(
+        f"\nDepths under {1e3 * FLOOR} mm are shown as that. Deepest: {max(deepest)} mm.", end=" "
+    )
+    print(
+        f"Over {1e3 * LIMIT} mm: {sum(depth > 1e3 * LIMIT for depth in deepest)} of {len(rows)}.",
+        end=" ",
+    )
     print(f"Not always seated: {', '.join(unseated) or 'none'}.", end=" ")
     print(f"Substeps with a force in empty space: {sum(row['In empty space'] for row in rows)}.")
 

@@ -30,11 +30,17 @@ def seconds_to_build(assembly_id, args):
 def peak_gigabytes():
     import resource  # Windows has none.
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        * (1 if sys.platform == "darwin" else 1024)
+        / 1e9
+    )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("ids", nargs="*", default=catalogue.BUILT_IN, help="assembly ids, or all")
     parser.add_argument("--assets_dir")
     parser.add_argument("--threads", type=int)
@@ -43,7 +49,9 @@ def main():
     ids = catalogue.available(args.assets_dir) if args.ids == ["all"] else args.ids
     with tempfile.TemporaryDirectory() as warm_up, tempfile.TemporaryDirectory() as cache:
         os.environ["TENONLAB_CACHE"] = warm_up
-        seconds_to_build("round_peg", args)  # Kernels are compiled and loaded once, whatever the part.
+        seconds_to_build(
+            "round_peg", args
+        )  # Kernels are compiled and loaded once, whatever the part.
         if args.cache:
             Path(args.cache).mkdir(parents=True)
         os.environ["TENONLAB_CACHE"] = args.cache or cache
@@ -52,7 +60,9 @@ def main():
         for assembly_id in ids:
             seconds.append(seconds_to_build(assembly_id, args))
             print(f"| {assembly_id} | {seconds[-1]:.1f} | {peak_gigabytes():.2f} |", flush=True)
-    print(f"\nMedian {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s, peak {peak_gigabytes():.2f} GB.")
+    print(
+        f"\nMedian {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s, peak {peak_gigabytes():.2f} GB."
+    )
 
 
 if __name__ == "__main__":

@@ -23,7 +23,10 @@ def measure(task, num_envs, rounds, overrides):
 
     import tenonlab
 
-    off, on = (tenonlab.make(task, num_envs, [*overrides, f"guard.mode={mode}"]) for mode in ("off", "contain"))
+    off, on = (
+        tenonlab.make(task, num_envs, [*overrides, f"guard.mode={mode}"])
+        for mode in ("off", "contain")
+    )
     wait = torch.cuda.synchronize if on.device.type == "cuda" else lambda: None
     steps, seconds = on.guard.cfg.history, {off: [], on: []}
     torch.manual_seed(0)
@@ -41,14 +44,23 @@ def measure(task, num_envs, rounds, overrides):
                     spent[env] += time.perf_counter() - start
             for env, total in spent.items():
                 seconds[env].append(total / steps)
-        if on.device.type == "cpu" and (on.guard.faults or not torch.equal(on.sim.qpos, off.sim.qpos)):
+        if on.device.type == "cpu" and (
+            on.guard.faults or not torch.equal(on.sim.qpos, off.sim.qpos)
+        ):
             raise SystemExit("The two envs did not do the same work.")
     return seconds[off][1:], seconds[on][1:]  # The first round warms up.
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("cases", nargs="*", default=["velocity:512", "velocity:1024", "assembly:128"], metavar="TASK:N")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "cases",
+        nargs="*",
+        default=["velocity:512", "velocity:1024", "assembly:128"],
+        metavar="TASK:N",
+    )
     parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--overrides", nargs="*", default=[])
     args = parser.parse_args()
@@ -61,9 +73,13 @@ def main():
     for case in args.cases:
         task, num_envs = case.split(":")
         off, on = measure(task, int(num_envs), args.rounds, args.overrides)
-        low, cost, high = statistics.quantiles([b / a - 1 for a, b in zip(off, on, strict=True)], n=4)
+        low, cost, high = statistics.quantiles(
+            [b / a - 1 for a, b in zip(off, on, strict=True)], n=4
+        )
         times = " | ".join(f"{statistics.median(seconds) * 1e3:.2f}" for seconds in (off, on))
-        print(f"| {task} | {num_envs} | {times} | {cost:.1%} | {low:.1%} to {high:.1%} |", flush=True)
+        print(
+            f"| {task} | {num_envs} | {times} | {cost:.1%} | {low:.1%} to {high:.1%} |", flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,10 @@ VARIANTS = {
     "Imitation weight 0.1": [f"{WEIGHT}=0.1"],
     "Imitation weight 0.3": [f"{WEIGHT}=0.3"],
     "No imitation": [NO_IMITATION],
-    "Imitation and success": [NO_FIELD, f"{WEIGHT}=0.1"],  # The weight of the term that it stands in for.
+    "Imitation and success": [
+        NO_FIELD,
+        f"{WEIGHT}=0.1",
+    ],  # The weight of the term that it stands in for.
     "Success only": [NO_FIELD, NO_IMITATION],
 }
 
@@ -33,9 +36,14 @@ def cost():
     import tenonlab
     from tenonlab.managers.term import Term
 
-    print("| Envs | Step (ms) | Imitation reward (ms) | Share | Per env (µs) |\n| ---: | ---: | ---: | ---: | ---: |")
+    print(
+        "| Envs | Step (ms) | Imitation reward (ms) | Share | Per env (µs) |\n| ---: | ---: | ---: | ---: | ---: |"
+    )
     for envs in (128, 1280):
-        with tenonlab.make("assembly", envs, ["task.curriculum=null"]) as env, torch.inference_mode():
+        with (
+            tenonlab.make("assembly", envs, ["task.curriculum=null"]) as env,
+            torch.inference_mode(),
+        ):
             spiral = Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral")
             term, rewards, steps = env.reward_manager.terms["imitation"], [], []
             term.call = timed(term.call, rewards)
@@ -60,7 +68,10 @@ def timed(function, seconds):
 def ablation(args):
     from tenonlab_cli._assembly_sweep import sweep
 
-    print(f"| Rewards | {' | '.join(args.ids)} | Mean | Seconds to seat |\n| --- |" + " ---: |" * (len(args.ids) + 2))
+    print(
+        f"| Rewards | {' | '.join(args.ids)} | Mean | Seconds to seat |\n| --- |"
+        + " ---: |" * (len(args.ids) + 2)
+    )
     for name, overrides in VARIANTS.items():
         runs = []
         for seed in SEEDS:
@@ -72,16 +83,21 @@ def ablation(args):
                 "task.evaluation={baselines:{scripted:{report:[]}},watchers:null}",
             ]
             runs.append(sweep(args.ids, folder, settings, jobs=args.jobs))
-        cells = [", ".join(f"{row['seated']:.2f}" for row in rows) for rows in zip(*runs, strict=True)]
+        cells = [
+            ", ".join(f"{row['seated']:.2f}" for row in rows) for rows in zip(*runs, strict=True)
+        ]
         rows = [row for rows in runs for row in rows]
         seconds = median(row["seconds_to_seat"] or float("inf") for row in rows)
         print(
-            f"| {name} | {' | '.join(cells)} | {mean(row['seated'] for row in rows):.3f} | {seconds:.2f} |", flush=True
+            f"| {name} | {' | '.join(cells)} | {mean(row['seated'] for row in rows):.3f} | {seconds:.2f} |",
+            flush=True,
         )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("what", choices=["cost", "ablation"])
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     parser.add_argument("--ids", nargs="+", default=IDS)

@@ -28,7 +28,9 @@ def clocks():
 
 
 def peak_bytes():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
+        1 if sys.platform == "darwin" else 1024
+    )
 
 
 def measure(num_envs, steps, overrides):
@@ -43,7 +45,9 @@ def measure(num_envs, steps, overrides):
         return ACTION_STD * torch.randn(env.action_space.shape)
 
     torch.manual_seed(0)
-    with tenonlab.make("velocity", 2, overrides) as small:  # So that libraries are loaded before memory is counted.
+    with tenonlab.make(
+        "velocity", 2, overrides
+    ) as small:  # So that libraries are loaded before memory is counted.
         small.step(act(small))
     memory = -peak_bytes()
     with tenonlab.make("velocity", num_envs, overrides) as env, torch.inference_mode():
@@ -68,9 +72,15 @@ def measure(num_envs, steps, overrides):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("sizes", nargs="*", type=int, default=[1024, 2500, 5000, 10_000], metavar="NUM_ENVS")
-    parser.add_argument("--steps", type=int, default=200, help="at 1,024 envs; larger sizes take fewer")
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "sizes", nargs="*", type=int, default=[1024, 2500, 5000, 10_000], metavar="NUM_ENVS"
+    )
+    parser.add_argument(
+        "--steps", type=int, default=200, help="at 1,024 envs; larger sizes take fewer"
+    )
     parser.add_argument("--overrides", nargs="*", default=[])
     args = parser.parse_args()
 
@@ -84,7 +94,11 @@ def main():
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
             steps = max(10, min(args.steps, args.steps * 1024 // size))
             ours, bare, resets, memory = pool.submit(measure, size, steps, args.overrides).result()
-        (step, _), (bare_step, _), (wall, cpu) = ours.mean(0), bare.mean(0), bare.sum(0) / ours.sum(0)
+        (step, _), (bare_step, _), (wall, cpu) = (
+            ours.mean(0),
+            bare.mean(0),
+            bare.sum(0) / ours.sum(0),
+        )
         print(
             f"| {size:,} | {size / step:,.0f} | {size / bare_step:,.0f} | {wall:.2f} | {cpu:.2f} | {resets:.1f} "
             f"| {step / size * 1e6:.1f} | {memory / 1e6:.0f} | {memory / size / 1e3:.1f} |",

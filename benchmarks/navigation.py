@@ -23,20 +23,28 @@ COLUMNS = {
 
 def run(seed, overrides):
     with tempfile.TemporaryDirectory() as folder:
-        return train(compose(["task=navigation", f"seed={seed}", *overrides]).merge({"run_dir": folder}))
+        return train(
+            compose(["task=navigation", f"seed={seed}", *overrides]).merge({"run_dir": folder})
+        )
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--seeds", type=int, default=1, help="how many runs")
     parser.add_argument("overrides", nargs="*", help="such as task.policy_path=RUN_FOLDER")
     args = parser.parse_args()
     summaries = [run(seed, args.overrides) for seed in range(args.seeds)]
-    print("\nSuccess is ending within 0.25 m and 0.3 rad. The target is 95% within 300,000 outer steps.\n")
+    print(
+        "\nSuccess is ending within 0.25 m and 0.3 rad. The target is 95% within 300,000 outer steps.\n"
+    )
     print("|", " | ".join(title for title, _ in COLUMNS.values()), "|")
     print("|", " | ".join("---" for _ in COLUMNS), "|")
     for summary in summaries:
-        print("|", " | ".join(format(summary[key], spec) for key, (_, spec) in COLUMNS.items()), "|")
+        print(
+            "|", " | ".join(format(summary[key], spec) for key, (_, spec) in COLUMNS.items()), "|"
+        )
 
 
 if __name__ == "__main__":

@@ -41,7 +41,9 @@ def _tree(items):
     for level in range(leaves.bit_length() - 1):
         centres = items.mean(axis=1).reshape(1 << level, -1, 3)
         keys = centres[np.arange(1 << level), :, np.ptp(centres, axis=1).argmax(axis=1)]
-        items = items[(keys.argsort(axis=1) + np.arange(0, leaves, leaves >> level)[:, None]).ravel()]
+        items = items[
+            (keys.argsort(axis=1) + np.arange(0, leaves, leaves >> level)[:, None]).ravel()
+        ]
 
     def pooled(values, merge):
         levels = [values]
@@ -57,8 +59,13 @@ def _tree(items):
 def _trees(mesh):
     """The mesh's triangles, and its edges but for those that only divide a flat face."""
     mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
-    flat = {tuple(edge) for edge in np.sort(mesh.face_adjacency_edges[mesh.face_adjacency_angles < 5e-3]).tolist()}
-    ends = mesh.vertices[[edge for edge in np.sort(mesh.edges_unique).tolist() if tuple(edge) not in flat]]
+    flat = {
+        tuple(edge)
+        for edge in np.sort(mesh.face_adjacency_edges[mesh.face_adjacency_angles < 5e-3]).tolist()
+    }
+    ends = mesh.vertices[
+        [edge for edge in np.sort(mesh.edges_unique).tolist() if tuple(edge) not in flat]
+    ]
     counts = np.ceil(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) / _PIECE).astype(int).clip(1)
     start, along = (
         np.repeat(ends[:, 0], counts, axis=0),
@@ -116,7 +123,10 @@ def _to_triangle(items, i, point):
         _minus(_corner(items, i, 2), point),
     )
     normal = _cross(_minus(b, a), _minus(c, a))
-    if min(_dot(_cross(a, b), normal), _dot(_cross(b, c), normal), _dot(_cross(c, a), normal)) > 1e-34:
+    if (
+        min(_dot(_cross(a, b), normal), _dot(_cross(b, c), normal), _dot(_cross(c, a), normal))
+        > 1e-34
+    ):
         return _dot(a, normal) ** 2 / _dot(normal, normal), _dot(a, normal) < 0
     return min(_to_segment(a, b), _to_segment(b, c), _to_segment(c, a)), False
 
@@ -168,7 +178,9 @@ def _signed_distance(solid, point, hint, outside_from, stack):
         if _to_box(low, high, node, point) >= least:
             continue
         if node < len(items):
-            nearer = 2 * node + (_to_box(low, high, 2 * node + 1, point) < _to_box(low, high, 2 * node, point))
+            nearer = 2 * node + (
+                _to_box(low, high, 2 * node + 1, point) < _to_box(low, high, 2 * node, point)
+            )
             stack[top], stack[top + 1], top = nearer ^ 1, nearer, top + 2
         else:
             squared, front = _to_triangle(items, node - len(items), point)
@@ -187,9 +199,19 @@ def _moved(pose, point):
 @_compiled
 def _slot(point, radius):
     """Where to remember a distance: a hash of the point's voxel, whose size goes with `radius`."""
-    level = 1 + (radius > 4 * _FINE) + (radius > 8 * _FINE) + (radius > 16 * _FINE) - (radius < 2 * _FINE)
+    level = (
+        1
+        + (radius > 4 * _FINE)
+        + (radius > 8 * _FINE)
+        + (radius > 16 * _FINE)
+        - (radius < 2 * _FINE)
+    )
     size = _FINE * (1 << level)
-    x, y, z = int(np.floor(point[0] / size)), int(np.floor(point[1] / size)), int(np.floor(point[2] / size))
+    x, y, z = (
+        int(np.floor(point[0] / size)),
+        int(np.floor(point[1] / size)),
+        int(np.floor(point[2] / size)),
+    )
     return (x * 73856093 + y * 19349663 + z * 83492791 + level * 2654435761) & (_MEMORY - 1)
 
 
@@ -205,7 +227,10 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
         node, start, end = nodes[top], spans[top, 0], spans[top, 1]
         leaf = node >= len(segments)
         if leaf:
-            one, other = _corner(segments, node - len(segments), 0), _corner(segments, node - len(segments), 1)
+            one, other = (
+                _corner(segments, node - len(segments), 0),
+                _corner(segments, node - len(segments), 1),
+            )
             a, b = _moved(pose, _mix(one, other, start)), _moved(pose, _mix(one, other, end))
         else:
             a, b = _moved(pose, _row(low, node)), _moved(pose, _row(high, node))
@@ -223,7 +248,8 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
             outside_from = away - memory[slot, 3] if memory[slot, 3] > 0 else np.inf
             if last_distance > 0:
                 outside_from = min(
-                    outside_from, np.sqrt(_dot(_minus(last, centre), _minus(last, centre))) - last_distance
+                    outside_from,
+                    np.sqrt(_dot(_minus(last, centre), _minus(last, centre))) - last_distance,
                 )
             hint = int(memory[slot, 4]) if away < 1e-3 else hint
             distance, hint = _signed_distance(solid, centre, hint, outside_from + 1e-9, inner)
@@ -233,14 +259,23 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
             if leaf:
                 lowest = min(lowest, distance)
                 # No point is deeper than its distance to one triangle, which along a segment is greatest at an end.
-                farthest = np.sqrt(max(_to_triangle(solid.items, hint, a)[0], _to_triangle(solid.items, hint, b)[0]))
+                farthest = np.sqrt(
+                    max(
+                        _to_triangle(solid.items, hint, a)[0], _to_triangle(solid.items, hint, b)[0]
+                    )
+                )
                 if -farthest >= lowest - TOLERANCE:
                     continue
             if distance - radius >= lowest - TOLERANCE:
                 continue
         if leaf:
             middle = (start + end) / 2
-            nodes[top + 1], spans[top, 1], spans[top + 1, 0], spans[top + 1, 1] = node, middle, middle, end
+            nodes[top + 1], spans[top, 1], spans[top + 1, 0], spans[top + 1, 1] = (
+                node,
+                middle,
+                middle,
+                end,
+            )
         else:
             nodes[top], spans[top, 0], spans[top, 1] = 2 * node, 0.0, 1.0
             nodes[top + 1], spans[top + 1, 0], spans[top + 1, 1] = 2 * node + 1, 0.0, 1.0
@@ -252,8 +287,13 @@ class Audit:
     """Overlap between a plug and a socket. Poses are (T, 7): the plug's position and wxyz in the socket's frame."""
 
     def __init__(self, plug_mesh, socket_mesh):
-        (self._plug, self._plug_edges), (self._socket, self._socket_edges) = _trees(plug_mesh), _trees(socket_mesh)
-        self._memory = np.tile([1e3, 1e3, 1e3, -1e3, 0.0], (2, _MEMORY, 1))  # point, distance, nearest triangle
+        (self._plug, self._plug_edges), (self._socket, self._socket_edges) = (
+            _trees(plug_mesh),
+            _trees(socket_mesh),
+        )
+        self._memory = np.tile(
+            [1e3, 1e3, 1e3, -1e3, 0.0], (2, _MEMORY, 1)
+        )  # point, distance, nearest triangle
         self._stacks = np.empty(_STACK, np.int64), np.empty(_STACK, np.int64), np.empty((_STACK, 2))
 
     def depths(self, poses, floor=0.0):
@@ -263,18 +303,27 @@ class Audit:
     def deepest(self, poses, floor=0.0):
         """The greatest of `depths(poses)` and `floor`. Much faster: most poses are soon shown to be less deep."""
         lowest = -floor
-        distinct = np.unique(np.round(poses / ([4e-6] * 3 + [2e-5] * 4)), axis=0, return_index=True)[1]
+        distinct = np.unique(
+            np.round(poses / ([4e-6] * 3 + [2e-5] * 4)), axis=0, return_index=True
+        )[1]
         for pose in _matrices(poses[np.random.default_rng(0).permutation(distinct)]):
             lowest = self._both_ways(pose, lowest, -np.inf)
         return 0.0 - lowest
 
     def within(self, poses, distance):
         """Whether, at each pose, the meshes overlap or come within `distance` of each other."""
-        return np.array([self._both_ways(pose, distance, distance) < distance for pose in _matrices(poses)], bool)
+        return np.array(
+            [self._both_ways(pose, distance, distance) < distance for pose in _matrices(poses)],
+            bool,
+        )
 
     def _both_ways(self, pose, lowest, enough):
-        lowest = _lowest(self._plug_edges, self._socket, self._memory[0], self._stacks, pose[0], lowest, enough)
-        return _lowest(self._socket_edges, self._plug, self._memory[1], self._stacks, pose[1], lowest, enough)
+        lowest = _lowest(
+            self._plug_edges, self._socket, self._memory[0], self._stacks, pose[0], lowest, enough
+        )
+        return _lowest(
+            self._socket_edges, self._plug, self._memory[1], self._stacks, pose[1], lowest, enough
+        )
 
 
 def _matrices(poses):
@@ -284,12 +333,17 @@ def _matrices(poses):
         raise ValueError("A pose is not finite, so the simulation blew up there.")
     matrices = np.tile(np.eye(4), (len(poses), 1, 1))
     if len(poses):
-        matrices[:, :3, :3], matrices[:, :3, 3] = Rotation.from_quat(poses[:, [4, 5, 6, 3]]).as_matrix(), poses[:, :3]
+        matrices[:, :3, :3], matrices[:, :3, 3] = (
+            Rotation.from_quat(poses[:, [4, 5, 6, 3]]).as_matrix(),
+            poses[:, :3],
+        )
     return np.stack([matrices, np.linalg.inv(matrices)], axis=1)
 
 
 def main(argv=None):
-    parser = argparse.ArgumentParser(description="Measure the penetration along the paths of an evaluation log.")
+    parser = argparse.ArgumentParser(
+        description="Measure the penetration along the paths of an evaluation log."
+    )
     parser.add_argument("log", help="an evaluation_<id>.h5, as --log_eval writes it")
     parser.add_argument("plug", help="the plug's mesh file, in metres")
     parser.add_argument("socket", help="the socket's mesh file")
@@ -300,7 +354,9 @@ def main(argv=None):
     depths = 1e3 * np.array([audit.deepest(path) for path in paths])
     print("| Episodes | Poses | Deepest (mm) | In episode | Median of the episodes' deepest (mm) |")
     print("| --- | --- | --- | --- | --- |")
-    print(f"| {len(paths)} | {paths[..., 0].size} | {depths.max():.3f} | {depths.argmax()} | {np.median(depths):.3f} |")
+    print(
+        f"| {len(paths)} | {paths[..., 0].size} | {depths.max():.3f} | {depths.argmax()} | {np.median(depths):.3f} |"
+    )
 
 
 if __name__ == "__main__":

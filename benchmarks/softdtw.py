@@ -14,7 +14,7 @@ from tslearn.metrics import SoftDTWLossPyTorch
 
 from tenonlab import SoftDTW
 from tenonlab.base.kernels import cpu_count
-from tenonlab_tasks.assembly.imitation import Imitation
+from tenonlab_tasks.assembly.demonstrations.imitation import Imitation
 
 SHAPES = [(128, 10, 100, 3), (32, 256, 256, 16)]
 
@@ -43,18 +43,28 @@ def forward_and_backward(loss, x, y):
 
 
 def compare_with_peers(seconds):
-    print("| B, N, M, D | γ | Pass | Tenon Lab (ms) | pysdtw (ms) | tslearn (ms) | Times as fast as the faster |")
+    print(
+        "| B, N, M, D | γ | Pass | Tenon Lab (ms) | pysdtw (ms) | tslearn (ms) | Times as fast as the faster |"
+    )
     print("| --- | --- | --- | --- | --- | --- | --- |")
     for batch, n, m, features in SHAPES:
         x, y = (torch.randn(batch, length, features, requires_grad=True) for length in (n, m))
         for gamma in (0.01, 1.0):
-            losses = SoftDTW(gamma=gamma), pysdtw.SoftDTW(gamma=gamma, use_cuda=False), SoftDTWLossPyTorch(gamma=gamma)
+            losses = (
+                SoftDTW(gamma=gamma),
+                pysdtw.SoftDTW(gamma=gamma, use_cuda=False),
+                SoftDTWLossPyTorch(gamma=gamma),
+            )
             for run in (forward, forward_and_backward):
                 calls = [partial(run, loss, x, y) for loss in losses]
                 for peer in calls[1:]:
                     torch.testing.assert_close(calls[0]()[0], peer()[0], rtol=1e-4, atol=0)
                 ours, *peers = milliseconds(calls, seconds)
-                cells = [f"{batch}, {n}, {m}, {features}", f"{gamma:g}", run.__name__.replace("_", " ")]
+                cells = [
+                    f"{batch}, {n}, {m}, {features}",
+                    f"{gamma:g}",
+                    run.__name__.replace("_", " "),
+                ]
                 cells += [f"{value:.2f}" for value in (ours, *peers)] + [f"{min(peers) / ours:.1f}"]
                 print("|", " | ".join(cells), "|", flush=True)
 
@@ -62,9 +72,15 @@ def compare_with_peers(seconds):
 def demonstrations(count=100, points=100, lift=0.03):
     """From a fan of starts to the top of the socket, then straight down, with the jitter of a recording."""
     top = torch.tensor([0.0, 0.0, lift])
-    starts = top + torch.tensor([-0.015, -0.015, 0.005]) + torch.rand(count, 1, 3) * torch.tensor([0.03, 0.03, 0.02])
+    starts = (
+        top
+        + torch.tensor([-0.015, -0.015, 0.005])
+        + torch.rand(count, 1, 3) * torch.tensor([0.03, 0.03, 0.02])
+    )
     share = torch.linspace(0, 2, points)[:, None]
-    return torch.where(share < 1, starts.lerp(top, share), top * (2 - share)) + 2e-5 * torch.randn(count, points, 3)
+    return torch.where(share < 1, starts.lerp(top, share), top * (2 - share)) + 2e-5 * torch.randn(
+        count, points, 3
+    )
 
 
 def time_the_reward(threads, seconds):
@@ -76,8 +92,12 @@ def time_the_reward(threads, seconds):
             # Windows that span anything from one point to a whole demonstration, a few millimetres off it.
             ends = torch.rand(2, envs, 1).sort(0).values * (paths.shape[1] - 1)
             along = ends[0].lerp(ends[1], torch.linspace(0, 1, 10)).long()
-            recent = paths[torch.randint(len(paths), (envs, 1)), along] + 0.003 * torch.randn(envs, 10, 3)
-            reward = Imitation(paths[None], torch.zeros(envs, dtype=torch.long), gamma=gamma, threads=threads)
+            recent = paths[torch.randint(len(paths), (envs, 1)), along] + 0.003 * torch.randn(
+                envs, 10, 3
+            )
+            reward = Imitation(
+                paths[None], torch.zeros(envs, dtype=torch.long), gamma=gamma, threads=threads
+            )
             (cost,) = milliseconds([partial(reward, recent)], seconds)
             print(f"| {envs} | {gamma:g} | {cost:.2f} | {1e3 * cost / envs:.2f} |", flush=True)
 

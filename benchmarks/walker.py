@@ -42,17 +42,23 @@ class Gait:
     def begin(self, env):
         self._sensor, self._robot = env.scene["contact_forces"], env.scene["robot"]
         names = ["LF_FOOT", "RH_FOOT", "RF_FOOT", "LH_FOOT"]
-        self._sensed, self._feet = (owner.find("body", names, True) for owner in (self._sensor, self._robot))
+        self._sensed, self._feet = (
+            owner.find("body", names, True) for owner in (self._sensor, self._robot)
+        )
         self._peak = env.sim.qpos.new_zeros(env.num_envs, 4)
 
     def step(self, env):
         down = self._sensor.current_contact_time[:, self._sensed] > 0
         landed = self._sensor.first_contact(env.step_dt)[:, self._sensed]
         height = self._robot.data.body_pos_w[:, self._feet, 2]
-        counted = env.episode_length_buf > 1 / env.step_dt  # The first second holds the drop from the start.
+        counted = (
+            env.episode_length_buf > 1 / env.step_dt
+        )  # The first second holds the drop from the start.
         landed &= counted[:, None]
         self.steps += float(counted.sum())
-        self.trotting += float((counted & (down[:, :2].sum(1).sub(down[:, 2:].sum(1)).abs() == 2)).sum())
+        self.trotting += float(
+            (counted & (down[:, :2].sum(1).sub(down[:, 2:].sum(1)).abs() == 2)).sum()
+        )
         self.swings += float(landed.sum())
         self.lift += float((self._peak.maximum(height) - height)[landed].sum())
         self.flight += float(self._sensor.last_air_time[:, self._sensed][landed].sum())
@@ -76,8 +82,12 @@ def report(run, episodes):
     cfg, progress = check_run(checkpoint.config)[0], checkpoint.contents["progress"]
     policy = partial(ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"])
     steps, seconds = progress["env_steps"], progress["train_seconds"]
-    print(f"{steps:,} env steps in {seconds:.0f} s ({steps / seconds:,.0f} a second). Targets: {TARGETS}.\n")
-    print("| Commands | Episodes | Error (m/s) | Error (rad/s) | Falls | Time on a diagonal | Lift (cm) | Swing (s) |")
+    print(
+        f"{steps:,} env steps in {seconds:.0f} s ({steps / seconds:,.0f} a second). Targets: {TARGETS}.\n"
+    )
+    print(
+        "| Commands | Episodes | Error (m/s) | Error (rad/s) | Falls | Time on a diagonal | Lift (cm) | Swing (s) |"
+    )
     print("| --- " + "| ---: " * 7 + "|")
     for name, overrides in ({"The task's": []} | CASES).items():
         count, gait = max(1, episodes // 16) if overrides else episodes, Gait()
@@ -87,7 +97,9 @@ def report(run, episodes):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--checkpoint")
     parser.add_argument("--run_dir")
     parser.add_argument("--seed", type=int, default=0)

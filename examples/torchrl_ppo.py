@@ -14,10 +14,14 @@ import tenonlab
 from tenonlab_rl.torchrl import TorchRLEnv, make_actor
 
 
-def train(env: TorchRLEnv, iterations: int, steps: int = 24, width: int = 128) -> Iterator[TensorDictBase]:
+def train(
+    env: TorchRLEnv, iterations: int, steps: int = 24, width: int = 128
+) -> Iterator[TensorDictBase]:
     """Yield each batch of `steps` steps per env, after learning from it."""
     actor = make_actor(env, hidden_dims=(width, width))
-    value = MLP(env.observation_spec["policy"].shape[-1], 1, num_cells=[width, width], device=env.device)
+    value = MLP(
+        env.observation_spec["policy"].shape[-1], 1, num_cells=[width, width], device=env.device
+    )
     critic = ValueOperator(value, in_keys=["policy"])
     advantage = GAE(gamma=0.99, lmbda=0.95, value_network=critic, device=env.device)
     loss = ClipPPOLoss(actor, critic, entropy_bonus=False, normalize_advantage=True)

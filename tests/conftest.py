@@ -40,7 +40,11 @@ def reference_urdf():
     """Find a published URDF in the folder `robots` beside the dataset, or skip the test."""
 
     def find(name):
-        path = Path(os.environ.get("TENONLAB_ASSETS") or "absent").resolve().parent / "robots" / f"{name}.urdf"
+        path = (
+            Path(os.environ.get("TENONLAB_ASSETS") or "absent").resolve().parent
+            / "robots"
+            / f"{name}.urdf"
+        )
         if not path.is_file():
             pytest.skip(f"needs robots/{name}.urdf beside TENONLAB_ASSETS")
         return path

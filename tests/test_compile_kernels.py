@@ -9,7 +9,9 @@ import pytest
 from tenonlab.base.kernels import wp
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[1] / "tools" / "compile_kernels.py"))
-HEADER = "from typing import Any\nimport warp as wp\nwp.set_module_options({'enable_backward': False})\n"
+HEADER = (
+    "from typing import Any\nimport warp as wp\nwp.set_module_options({'enable_backward': False})\n"
+)
 
 
 @pytest.fixture
@@ -19,7 +21,9 @@ def compile_source(tmp_path, monkeypatch, request):
         monkeypatch.setattr(sys, "argv", ["compile_kernels.py", str(tmp_path), "--arch", "120"])
         monkeypatch.setattr(sys, "path", [*sys.path])
         monkeypatch.setattr(wp.config, "use_precompiled_headers", False)
-        monkeypatch.setattr(wp.config, "optimization_level", None)  # The script sets it for the whole process.
+        monkeypatch.setattr(
+            wp.config, "optimization_level", None
+        )  # The script sets it for the whole process.
         SCRIPT["main"]()
 
     return run
@@ -27,7 +31,10 @@ def compile_source(tmp_path, monkeypatch, request):
 
 def test_it_finds_plain_generic_and_made_kernels():
     found = dict(SCRIPT["find_kernels"](SCRIPT["SOURCE"]))
-    assert "tenonlab.sim.warp.arrays.latch" in found and "tenonlab_tasks.assembly.imitation._match" in found
+    assert (
+        "tenonlab.sim.warp.arrays.latch" in found
+        and "tenonlab_tasks.assembly.demonstrations.imitation._match" in found
+    )
     assert sum("sweep_kernel" in label for label in found) == 8
     overloads = found["tenonlab.sim.contact.part_contact._update"].overloads.values()
     assert any(overload.adj.arg_types["qpos"].dtype is wp.float32 for overload in overloads)
@@ -43,4 +50,6 @@ def test_code_that_only_a_cpu_compiles_fails(compile_source):
 
 def test_a_kernel_that_cannot_be_reached_fails(compile_source):
     with pytest.raises(SystemExit, match="cannot reach hidden"):
-        compile_source("class Holder:\n    def make(self):\n        @wp.kernel\n        def hidden(): ...\n")
+        compile_source(
+            "class Holder:\n    def make(self):\n        @wp.kernel\n        def hidden(): ...\n"
+        )

@@ -42,7 +42,9 @@ class Project:
         self.types = [kind["directory"] for kind in self.towncrier["type"]]
         found = sorted((root / FRAGMENTS).rglob("*"))
         # Editors and file browsers leave hidden files and backups about.
-        self.fragments = [path for path in found if path.is_file() and not re.search(r"^[.#]|~$", path.name)]
+        self.fragments = [
+            path for path in found if path.is_file() and not re.search(r"^[.#]|~$", path.name)
+        ]
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -61,7 +63,9 @@ class Project:
         tracked = self.git("diff", "--name-only", "--no-renames", "--relative", "-z", commit, "--")
         untracked = self.git("ls-files", "--others", "--exclude-standard", "-z")
         if tracked is None or untracked is None:
-            raise TenonError(f"Git cannot compare the working tree with {commit}. See what `git diff {commit}` says.")
+            raise TenonError(
+                f"Git cannot compare the working tree with {commit}. See what `git diff {commit}` says."
+            )
         return {*tracked.split("\0"), *untracked.split("\0")} - {""}
 
 
@@ -71,7 +75,11 @@ def check(project: Project, base: str | None) -> str:
     since, all_count = _starting_point(project, base)
     changed = project.changed_since(since) if since else set()
     touched = {package: path for path in sorted(changed, reverse=True) if (package := _owner(path))}
-    told = {path.parent.name for path in project.fragments if all_count or project.relative(path) in changed}
+    told = {
+        path.parent.name
+        for path in project.fragments
+        if all_count or project.relative(path) in changed
+    }
     for package in sorted(touched.keys() - told):
         problems.append(
             f"{package} changed ({touched[package]}) and has no new fragment. Write one line in "
@@ -80,7 +88,11 @@ def check(project: Project, base: str | None) -> str:
         )
     if problems:
         raise TenonError("\n".join(problems))
-    covered = f"They cover the {len(touched)} packages changed since {since[:10]}" if since else "No change to cover"
+    covered = (
+        f"They cover the {len(touched)} packages changed since {since[:10]}"
+        if since
+        else "No change to cover"
+    )
     return f"{len(project.fragments)} fragments are well formed. {covered}."
 
 
@@ -93,9 +105,13 @@ def compile_release(project: Project, dry_run: bool) -> str:
     manifest = read_text(project.root / MANIFEST).replace("\r\n", "\n")
     version = _next_version(manifest, {path.suffix[1:] for path in project.fragments})
     notes = _notes(project, entries, version)
-    head, start, earlier = read_text(project.root / CHANGELOG).partition(project.towncrier["start_string"])
+    head, start, earlier = read_text(project.root / CHANGELOG).partition(
+        project.towncrier["start_string"]
+    )
     if not start:
-        raise TenonError(f"{CHANGELOG} has lost the line {project.towncrier['start_string']}. Put it back.")
+        raise TenonError(
+            f"{CHANGELOG} has lost the line {project.towncrier['start_string']}. Put it back."
+        )
     if dry_run:
         return notes
     text = f"{head}{start}\n\n{notes}\n\n{earlier.strip()}".replace("\r\n", "\n")
@@ -114,12 +130,16 @@ def _starting_point(project: Project, base: str | None) -> tuple[str | None, boo
         forks = [project.git("merge-base", "HEAD", main) for main in ("origin/main", "main")]
         since = next(filter(None, forks), head)
     elif (since := project.git("merge-base", "HEAD", "--end-of-options", base)) is None:
-        raise TenonError(f"--base: '{base}' is no commit that shares history with this one. Check it, or fetch it.")
+        raise TenonError(
+            f"--base: '{base}' is no commit that shares history with this one. Check it, or fetch it."
+        )
     released = _VERSION.findall(project.git("show", f"HEAD:./{MANIFEST}") or "")
     if not project.fragments and released != _VERSION.findall(read_text(project.root / MANIFEST)):
         return None, True  # A release is compiled, and not yet committed.
     release = project.last_release()
-    if (base is None and since == head) or (release and project.git("rev-list", f"{since}..{release}")):
+    if (base is None and since == head) or (
+        release and project.git("rev-list", f"{since}..{release}")
+    ):
         return release, True
     return since, False
 
@@ -128,11 +148,22 @@ def _owner(path: str) -> str | None:
     parts = PurePosixPath(path).parts
     if parts[0] == "source" and len(parts) > 2:
         return parts[1]
-    return next((package for folder, package in OWNERS.items() if PurePosixPath(path).is_relative_to(folder)), None)
+    return next(
+        (
+            package
+            for folder, package in OWNERS.items()
+            if PurePosixPath(path).is_relative_to(folder)
+        ),
+        None,
+    )
 
 
 def _malformed(project: Project) -> list[str]:
-    return [f"{project.relative(path)}: {fault}" for path in project.fragments if (fault := _fault(project, path))]
+    return [
+        f"{project.relative(path)}: {fault}"
+        for path in project.fragments
+        if (fault := _fault(project, path))
+    ]
 
 
 def _fault(project: Project, path: Path) -> str | None:
@@ -145,7 +176,11 @@ def _fault(project: Project, path: Path) -> str | None:
         return None
     if name["marker"]:
         has_entry = any(path.parent.glob(f"+{name['slug']}.*.md"))
-        return None if has_entry else f"gives the tier of no entry. Write +{name['slug']}.TYPE.md beside it."
+        return (
+            None
+            if has_entry
+            else f"gives the tier of no entry. Write +{name['slug']}.TYPE.md beside it."
+        )
     if name["type"] not in project.types:
         return f"there is no type '{name['type']}'. {suggest(name['type'], project.types)}"
     if not (text := read_text(path).strip()):
@@ -168,7 +203,17 @@ def _notes(project: Project, entries: list[Path], version: str) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         for path in entries:  # Towncrier reads plain UTF-8 alone.
             write_text(Path(scratch, project.relative(path)), " ".join(read_text(path).split()))
-        command = [sys.executable, "-X", "utf8", "-m", "towncrier", "build", "--draft", "--version", version]
+        command = [
+            sys.executable,
+            "-X",
+            "utf8",
+            "-m",
+            "towncrier",
+            "build",
+            "--draft",
+            "--version",
+            version,
+        ]
         command += ["--config", str(project.root / "pyproject.toml"), "--dir", scratch]
         result = subprocess.run(command, capture_output=True, encoding="utf-8")
     if result.returncode:
@@ -184,7 +229,9 @@ def main(argv: list[str] | None = None, root: Path = ROOT) -> int:
     )
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("check", help=check.__doc__).add_argument(
-        "--base", metavar="COMMIT", help="default: where this branch left main; on main, the last release"
+        "--base",
+        metavar="COMMIT",
+        help="default: where this branch left main; on main, the last release",
     )
     commands.add_parser("compile", help=compile_release.__doc__).add_argument(
         "--dry-run", action="store_true", help="print the release's notes, and change nothing"
@@ -192,7 +239,11 @@ def main(argv: list[str] | None = None, root: Path = ROOT) -> int:
     args = parser.parse_args(argv)
     try:
         project = Project(root)
-        print(check(project, args.base or None) if args.command == "check" else compile_release(project, args.dry_run))
+        print(
+            check(project, args.base or None)
+            if args.command == "check"
+            else compile_release(project, args.dry_run)
+        )
     except TenonError as error:
         print(error, file=sys.stderr)
         return 1

@@ -51,7 +51,10 @@ def base_requirements(project: metadata.Distribution) -> list[metadata.Distribut
                 name = canonicalize_name(needed.name)
                 found[name] = metadata.distribution(name)
                 fits = needed.specifier.contains(found[name].version, prereleases=True)
-                require(fits, f"{distribution.name} needs {needed}, and {found[name].version} is installed.")
+                require(
+                    fits,
+                    f"{distribution.name} needs {needed}, and {found[name].version} is installed.",
+                )
                 new = {(name, wanted) for wanted in ("", *needed.extras)} - seen
                 seen |= new
                 waiting += [(found[name], wanted) for _, wanted in new]
@@ -60,7 +63,9 @@ def base_requirements(project: metadata.Distribution) -> list[metadata.Distribut
 
 def contents(folder: Path) -> dict[Path, int]:
     """When each file and folder inside was last written. Links are not followed."""
-    paths = [Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files]
+    paths = [
+        Path(parent, name) for parent, folders, files in os.walk(folder) for name in folders + files
+    ]
     return {path: path.stat().st_mtime_ns for path in [folder, *paths] if not path.is_symlink()}
 
 
@@ -70,14 +75,25 @@ class Installation:
         paths = sysconfig.get_paths("venv", {"base": self.prefix, "platbase": self.prefix})
         self._scripts, self._packages = Path(paths["scripts"]), Path(paths["purelib"])
         ours = ("TENONLAB", "PYTHON", "MUJOCO", "VIRTUAL_ENV")
-        self._variables = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+        self._variables = {
+            name: value for name, value in os.environ.items() if not name.startswith(ours)
+        }
         self._variables |= {"TENONLAB_CACHE": str(scratch / "cache")}
         self.folder.mkdir()
 
     def install(self, wheel: Path) -> None:
         venv.create(self.prefix, symlinks=os.name != "nt")
-        pip = [sys.executable, "-m", "pip", "--python", str(self.prefix), "--disable-pip-version-check"]
-        subprocess.run([*pip, "install", "--quiet", "--no-deps", "--no-index", str(wheel)], check=True)
+        pip = [
+            sys.executable,
+            "-m",
+            "pip",
+            "--python",
+            str(self.prefix),
+            "--disable-pip-version-check",
+        ]
+        subprocess.run(
+            [*pip, "install", "--quiet", "--no-deps", "--no-index", str(wheel)], check=True
+        )
         (project,) = metadata.distributions(name="tenonlab", path=[str(self._packages)])
         (borrowed := self.prefix.with_name("borrowed")).mkdir()
         (self._packages / "borrowed.pth").write_bytes(os.fsencode(borrowed))
@@ -94,9 +110,14 @@ class Installation:
     def run(self, program: str, *arguments: str, status: int = 0) -> str:
         """All that a command prints, in which there must be no warning."""
         command = [str(self._scripts / program), *arguments]
-        result = subprocess.run(command, cwd=self.folder, env=self._variables, capture_output=True, text=True)
+        result = subprocess.run(
+            command, cwd=self.folder, env=self._variables, capture_output=True, text=True
+        )
         said, shown = result.stdout + result.stderr, " ".join([program, *arguments])
-        require(result.returncode == status, f"`{shown}` ended with {result.returncode}, not {status}:\n{said}")
+        require(
+            result.returncode == status,
+            f"`{shown}` ended with {result.returncode}, not {status}:\n{said}",
+        )
         require(not _COMPLAINT.search(said), f"`{shown}` printed a warning:\n{said}")
         return said
 
@@ -107,20 +128,42 @@ class Installation:
 def use(user: Installation) -> None:
     require(not (said := user.run("python", "-c", _IMPORTS)), f"importing prints:\n{said}")
     commands = re.findall(r"(?m)^  ([\w-]+)  ", user.run("tenonlab", "--help"))
-    require({"train", "play", "run_w_id"} <= set(commands), f"`tenonlab --help` lists only {commands}.")
+    require(
+        {"train", "play", "run_w_id"} <= set(commands), f"`tenonlab --help` lists only {commands}."
+    )
     for command in commands:
-        require("example" in user.run("tenonlab", command, "--help").lower(), f"{command} --help shows no example.")
+        require(
+            "example" in user.run("tenonlab", command, "--help").lower(),
+            f"{command} --help shows no example.",
+        )
 
     user.run("tenonlab", "train", "task=assembly", "run_dir=assembly", *_SMALL)
-    evaluation = ["--assembly_id", "round_peg", "--checkpoint", "assembly", "--log_eval", "--run_dir", "again"]
+    evaluation = [
+        "--assembly_id",
+        "round_peg",
+        "--checkpoint",
+        "assembly",
+        "--log_eval",
+        "--run_dir",
+        "again",
+    ]
     user.run("tenonlab", "run_w_id", *evaluation)
-    require(user.summary("again")["seated"] == user.summary("assembly")["seated"], "run_w_id scores differently.")
-    require((user.folder / "again" / "evaluation_round_peg.h5").is_file(), "run_w_id --log_eval wrote no log.")
+    require(
+        user.summary("again")["seated"] == user.summary("assembly")["seated"],
+        "run_w_id scores differently.",
+    )
+    require(
+        (user.folder / "again" / "evaluation_round_peg.h5").is_file(),
+        "run_w_id --log_eval wrote no log.",
+    )
     user.run("tenonlab", "train", "task=navigation", "run_dir=navigation", *_SMALL)
     require(user.summary("navigation")["fall_rate"] == 0, "the shipped walker falls.")
 
     tasks = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("config/task/*.yaml"))
-    wanted, made = set(re.findall(r"gym_id: (\S+)", tasks)), set(user.run("python", "-c", _GYM_IDS).split())
+    wanted, made = (
+        set(re.findall(r"gym_id: (\S+)", tasks)),
+        set(user.run("python", "-c", _GYM_IDS).split()),
+    )
     require(wanted and made == wanted, f"the gym ids are {sorted(made)}, not {sorted(wanted)}.")
 
     said = user.run("tenonlab", "play", "checkpoint=assembly", "video=out.mp4", status=2)
@@ -136,7 +179,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
         # By way of the source distribution, so that it is checked too.
-        built = subprocess.run([sys.executable, "-m", "build", "-o", name, str(ROOT)], capture_output=True, text=True)
+        built = subprocess.run(
+            [sys.executable, "-m", "build", "-o", name, str(ROOT)], capture_output=True, text=True
+        )
         require(built.returncode == 0, f"it does not build:\n{built.stdout}{built.stderr}")
         (wheel,), user = scratch.glob("*.whl"), Installation(scratch)
         user.install(wheel)
@@ -149,7 +194,9 @@ def main() -> None:
             require(not changed, f"using it changed the installation: {sorted(changed)}")
         finally:
             user.set_writable(True)
-        print(f"{wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) works from a read-only base install.")
+        print(
+            f"{wheel.name} ({wheel.stat().st_size / 1e6:.1f} MB) works from a read-only base install."
+        )
 
 
 if __name__ == "__main__":

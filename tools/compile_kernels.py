@@ -37,24 +37,35 @@ def find_kernels(folder):
                 continue
             holder = getattr(import_module(name), getattr(top, "name", ""), None)
             made = (
-                dict(instantiate(holder)) if isinstance(top, ast.FunctionDef) and not is_kernel(top) else {"": holder}
+                dict(instantiate(holder))
+                if isinstance(top, ast.FunctionDef) and not is_kernel(top)
+                else {"": holder}
             )
-            reached = {kernel.func.__name__ for kernel in made.values() if isinstance(kernel, wp.Kernel)}
+            reached = {
+                kernel.func.__name__ for kernel in made.values() if isinstance(kernel, wp.Kernel)
+            }
             if missed := set(defined) - reached:
                 sys.exit(
                     f"{path}: cannot reach {', '.join(missed)}. Define it at the top, or return it from a function."
                 )
-            yield from ((f"{name}.{top.name}{label}", specialise(kernel)) for label, kernel in made.items())
+            yield from (
+                (f"{name}.{top.name}{label}", specialise(kernel)) for label, kernel in made.items()
+            )
 
 
 def instantiate(factory):
     choices = []
     for name, parameter in inspect.signature(factory, eval_str=True).parameters.items():
         if name != "real" and parameter.annotation is not bool:
-            sys.exit(f"{factory.__name__} makes a kernel from '{name}'. Teach {Path(__file__).name} its values.")
+            sys.exit(
+                f"{factory.__name__} makes a kernel from '{name}'. Teach {Path(__file__).name} its values."
+            )
         choices.append((wp.float32, wp.float64) if name == "real" else (False, True))
     for values in itertools.product(*choices):
-        yield f"({', '.join(str(getattr(value, '__name__', value)) for value in values)})", factory(*values)
+        yield (
+            f"({', '.join(str(getattr(value, '__name__', value)) for value in values)})",
+            factory(*values),
+        )
 
 
 def specialise(kernel):
@@ -74,14 +85,22 @@ def compile_module(module, labels, architecture):
     (binary,) = wp.compile_aot_module(module, arch=architecture, use_ptx=False)
     if not binary.read_bytes().startswith(b"\x7fELF"):
         sys.exit(f"{binary} holds no machine code.")
-    print(f"sm_{architecture:<3} {time.thread_time() - start:5.1f} s  {', '.join(labels)}", flush=True)
+    print(
+        f"sm_{architecture:<3} {time.thread_time() - start:5.1f} s  {', '.join(labels)}", flush=True
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, default=SOURCE)
     parser.add_argument("--arch", nargs="+", type=int, default=[80, 90, 120])
-    parser.add_argument("--optimization", type=int, choices=[1, 2, 3], default=1, help="a run uses 3, which is slower")
+    parser.add_argument(
+        "--optimization",
+        type=int,
+        choices=[1, 2, 3],
+        default=1,
+        help="a run uses 3, which is slower",
+    )
     args = parser.parse_args()
     wp.config.optimization_level = args.optimization
     sys.path.insert(0, str(args.folder))
@@ -91,7 +110,11 @@ def main():
     if not modules:
         sys.exit(f"{args.folder} holds no kernel.")
     with ThreadPoolExecutor(cpu_count()) as pool:  # The compiler releases the GIL.
-        for job in [pool.submit(compile_module, *module, arch) for arch in args.arch for module in modules.items()]:
+        for job in [
+            pool.submit(compile_module, *module, arch)
+            for arch in args.arch
+            for module in modules.items()
+        ]:
             job.result()
     targets = ", ".join(f"sm_{architecture}" for architecture in args.arch)
     print(f"Compiled {sum(map(len, modules.values()))} kernels for {targets}.")

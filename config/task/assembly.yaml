@@ -12,7 +12,7 @@ max_iterations: 40
 warm_start:
   iterations: 20
   teacher:
-    func: tenonlab_tasks.assembly.guide.Guide
+    func: tenonlab_tasks.assembly.scripted.teacher.Guide
     params: {turns_per_second: "${task.turns_per_second}"}
 anneal: {iterations: 40, final_std: 0.1}
 
@@ -24,8 +24,8 @@ task:
 
   scene:
     components:
-      descent: {func: tenonlab_tasks.assembly.descent.Descent}
-      touch: {func: tenonlab_tasks.assembly.touch.Touch}
+      descent: {func: tenonlab_tasks.assembly.skill.descent.Descent}
+      touch: {func: tenonlab_tasks.assembly.skill.contact_features.Touch}
 
   events:
     reset_parts:
@@ -40,45 +40,45 @@ task:
   observations:
     policy:
       terms:
-        pose: {func: tenonlab_tasks.assembly.observations.seen_pose}
-        shift: {func: tenonlab_tasks.assembly.observations.seen_shift}
-        wrench: {func: tenonlab_tasks.assembly.observations.wrist_wrench}
-        touch: {func: tenonlab_tasks.assembly.observations.touch}
+        pose: {func: tenonlab_tasks.assembly.mdp.observations.seen_pose}
+        shift: {func: tenonlab_tasks.assembly.mdp.observations.seen_shift}
+        wrench: {func: tenonlab_tasks.assembly.mdp.observations.wrist_wrench}
+        touch: {func: tenonlab_tasks.assembly.mdp.observations.touch}
         search:
-          func: tenonlab_tasks.assembly.observations.search_state
+          func: tenonlab_tasks.assembly.mdp.observations.search_state
           params: {turns_per_second: "${task.turns_per_second}"}
     critic:  # read together with the policy's group
       terms:
-        true_pose: {func: tenonlab_tasks.assembly.observations.true_pose}
+        true_pose: {func: tenonlab_tasks.assembly.mdp.observations.true_pose}
 
   rewards:
-    distance_field: {func: tenonlab_tasks.assembly.rewards.DistanceFieldReward, weight: 0.1}
-    success: {func: tenonlab_tasks.assembly.success.seated, weight: 0.1}
+    distance_field: {func: tenonlab_tasks.assembly.mdp.rewards.DistanceFieldReward, weight: 0.1}
+    success: {func: tenonlab_tasks.assembly.mdp.success.seated, weight: 0.1}
 
   training_terminations:
-    settled: {func: tenonlab_tasks.assembly.success.settled, time_out: true, params: {mean_seconds: 0.4}}
+    settled: {func: tenonlab_tasks.assembly.mdp.success.settled, time_out: true, params: {mean_seconds: 0.4}}
 
   curriculum:
     start_height:
-      func: tenonlab_tasks.assembly.events.StartHeightCurriculum
+      func: tenonlab_tasks.assembly.mdp.events.StartHeightCurriculum
       params: {event_name: reset_parts, up: 0.25, down: 0.05}
 
   metrics:
-    seated: {func: tenonlab_tasks.assembly.success.seated, reduce: last}
-    engaged: {func: tenonlab_tasks.assembly.success.engaged, reduce: max}
-    seconds_to_seat: {func: tenonlab_tasks.assembly.success.SecondsToSeat, reduce: last, given: seated}
-    peak_force: {func: tenonlab_tasks.assembly.success.contact_force, reduce: max}
+    seated: {func: tenonlab_tasks.assembly.mdp.success.seated, reduce: last}
+    engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max}
+    seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.success.SecondsToSeat, reduce: last, given: seated}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.success.contact_force, reduce: max}
 
   evaluation:
     episodes: 256
     headline: seated
     watchers:
       plot:
-        func: tenonlab_tasks.assembly.evaluation_plot.EvaluationPlot
+        func: tenonlab_tasks.assembly.evaluation.plot.EvaluationPlot
         params: {demonstrations: "${task.demonstrations}"}
     baselines:
       scripted:
-        func: tenonlab_tasks.assembly.spiral.SpiralSearch
+        func: tenonlab_tasks.assembly.scripted.spiral.SpiralSearch
         params:
           turns_per_second: ${task.turns_per_second}
           protocol: ${task.protocol}

@@ -16,24 +16,24 @@ task:
   observations:
     policy:
       terms:
-        pose: {func: tenonlab_tasks.assembly.observations.seen_pose}
-        shift: {func: tenonlab_tasks.assembly.observations.seen_shift}
-        wrench: {func: tenonlab_tasks.assembly.observations.wrist_wrench}
+        pose: {func: tenonlab_tasks.assembly.mdp.observations.seen_pose}
+        shift: {func: tenonlab_tasks.assembly.mdp.observations.seen_shift}
+        wrench: {func: tenonlab_tasks.assembly.mdp.observations.wrist_wrench}
     critic: ${task.observations.policy}
 
   rewards:
-    lifted: {func: tenonlab_tasks.assembly.rewards.lifted, weight: 0.1}
+    lifted: {func: tenonlab_tasks.assembly.mdp.rewards.lifted, weight: 0.1}
     action: {func: tenonlab.mdp.action_l2, weight: -0.002}
 
   metrics:
-    extracted: {func: tenonlab_tasks.assembly.success.extracted, reduce: last}
-    peak_force: {func: tenonlab_tasks.assembly.success.contact_force, reduce: max}
+    extracted: {func: tenonlab_tasks.assembly.mdp.success.extracted, reduce: last}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.success.contact_force, reduce: max}
 
   evaluation:
     headline: extracted
     baselines:
       scripted:
-        func: tenonlab_tasks.assembly.pull_out.PullOut
+        func: tenonlab_tasks.assembly.scripted.pull_out.PullOut
         params: {rise: [0.008, 0.025], spread: 0.015, turn_degrees: 2.0}
         report: [extracted]
 

@@ -29,7 +29,7 @@ task:
       robot: ${robot}
     components:
       contact_forces:
-        func: tenonlab.sim.contact_sensor.ContactSensor
+        func: tenonlab.sim.sensors.contact.ContactSensor
         params: {body_names: "${robot.selections.trunk}"}
 
   actions:

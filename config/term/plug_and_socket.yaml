@@ -18,7 +18,7 @@ task:
       robot: ${robot}
     components:
       parts:
-        func: tenonlab_tasks.assembly.scene.Parts
+        func: tenonlab_tasks.assembly.cell.parts.Parts
         params:
           assembly_id: ${task.assembly_id}
           assets_dir: ${task.assets_dir}
@@ -30,7 +30,7 @@ task:
 
   actions:
     plug:
-      func: tenonlab_tasks.assembly.actions.PlugStepAction
+      func: tenonlab_tasks.assembly.mdp.actions.PlugStepAction
       params:
         position_step: [0.004, 0.004, 0.01]
         rotation_step: [0.035, 0.035, 0.07]
@@ -38,7 +38,7 @@ task:
 
   events:
     reset_parts:
-      func: tenonlab_tasks.assembly.events.ResetParts
+      func: tenonlab_tasks.assembly.mdp.events.ResetParts
       mode: reset
       params:
         socket_pos: [0.6, 0.0, 0.1935]

@@ -4,7 +4,7 @@ task:
   demonstrations: null  # a file or folder in Isaac Lab's format; null: found beside the meshes, or made and cached
   rewards:
     imitation:
-      func: tenonlab_tasks.assembly.rewards.SoftDTWReward
+      func: tenonlab_tasks.assembly.mdp.rewards.SoftDTWReward
       weight: 0.03
       params:
         demonstrations: ${task.demonstrations}

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tenonlab.base.errors import ConfigError, TenonError
+from tenonlab.base.moved import allow_released_imports
 
 if TYPE_CHECKING:
     from tenonlab.config.build import make
@@ -15,7 +16,13 @@ if TYPE_CHECKING:
 
 __all__ = ["ConfigError", "ManagerBasedRLEnv", "SoftDTW", "TenonError", "make"]
 
-_HOMES = {"make": "tenonlab.config.build", "ManagerBasedRLEnv": "tenonlab.env", "SoftDTW": "tenonlab.softdtw"}
+_HOMES = {
+    "make": "tenonlab.config.build",
+    "ManagerBasedRLEnv": "tenonlab.env",
+    "SoftDTW": "tenonlab.softdtw",
+}
+
+allow_released_imports()
 
 
 def __getattr__(name: str) -> Any:

@@ -56,7 +56,9 @@ class ManagerBasedRLEnv(EnvBase):
         self.sim, self.state, self.device = self.scene.sim, self.scene.state, self.scene.sim.device
         self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), self.cfg.seed)
         self.episode_length_buf = self.state.zeros("episode_length", dtype=torch.long)
-        self._steps = self.state.register("steps", torch.zeros(1, dtype=torch.long, device="cpu")).numpy()
+        self._steps = self.state.register(
+            "steps", torch.zeros(1, dtype=torch.long, device="cpu")
+        ).numpy()
         self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         self.scene.reset(self._everyone)
         self.scene.forward(self._everyone)
@@ -73,15 +75,23 @@ class ManagerBasedRLEnv(EnvBase):
         self.curriculum_manager = CurriculumManager(self, task.curriculum, "task.curriculum")
         self.event_manager.apply("startup", self._everyone)
 
-        actions = {name: columns.stop - columns.start for name, columns in self.action_manager.columns.items()}
-        self.guard = Guard(self.cfg.guard, self.sim, self.state, actions, self.config, self.auto_reset)
+        actions = {
+            name: columns.stop - columns.start
+            for name, columns in self.action_manager.columns.items()
+        }
+        self.guard = Guard(
+            self.cfg.guard, self.sim, self.state, actions, self.config, self.auto_reset
+        )
         self.reward_manager.watch_with(self.guard.watch)
         self.observation_manager.watch_with(self.guard.watch)
 
         self.single_action_space = gym.spaces.Box(*self.action_manager.bounds().numpy())
         groups = self.observation_manager.groups
         self.single_observation_space = gym.spaces.Dict(
-            [(name, gym.spaces.Box(-np.inf, np.inf, (group.size,))) for name, group in groups.items()]
+            [
+                (name, gym.spaces.Box(-np.inf, np.inf, (group.size,)))
+                for name, group in groups.items()
+            ]
         )
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
@@ -104,12 +114,15 @@ class ManagerBasedRLEnv(EnvBase):
         observation. If the value is in an observation that would be returned, all that happens at the next step.
         """
         self._require_open()
-        self.action_manager.process(self.guard.begin(self._as_batch(action, "action", self.action_manager.action)))
+        self.action_manager.process(
+            self.guard.begin(self._as_batch(action, "action", self.action_manager.action))
+        )
         substeps = self.action_manager.substeps_per_apply
         for substep in range(0, self.cfg.task.decimation, substeps):
             self.action_manager.apply(substep)
             self.scene.step(substeps)
-            self.rng.tick()
+        self.scene.end_step(self.step_dt)
+        self.rng.tick()
         self.episode_length_buf += 1
         self._steps += 1
         self.guard.check_physics()
@@ -122,14 +135,19 @@ class ManagerBasedRLEnv(EnvBase):
 
         log, ended = Log(), self.termination_manager.dones | self.guard.faulted
         final_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
-        terminated, truncated = self.termination_manager.terminated.clone(), self.termination_manager.time_outs.clone()
+        terminated, truncated = (
+            self.termination_manager.terminated.clone(),
+            self.termination_manager.time_outs.clone(),
+        )
         fresh = ended if self.auto_reset else ~self._everyone
         if self.sim.may_be_any(fresh):
             self._reset(fresh, log)
         if self.sim.may_be_any(moved := moved | fresh):
             self._forward(moved)
         self.command_manager.advance(fresh, stepped=True)
-        self.observation_manager.advance(~self.guard.faulted if self.sim.may_be_any(self.guard.faulted) else None)
+        self.observation_manager.advance(
+            ~self.guard.faulted if self.sim.may_be_any(self.guard.faulted) else None
+        )
         self._finish(log, stepped=True)
 
         obs, last_obs = self.observation_manager.latest(), self.observation_manager.latest()
@@ -147,7 +165,9 @@ class ManagerBasedRLEnv(EnvBase):
         """
         self._require_open()
         mask = (options or {}).get("reset_mask") if mask is None else mask
-        mask = self._everyone if mask is None else self._as_batch(mask, "mask", self._everyone).clone()
+        mask = (
+            self._everyone if mask is None else self._as_batch(mask, "mask", self._everyone).clone()
+        )
         if seed is not None:
             super().reset(seed=seed)
             self.rng.seed(seed, mask)
@@ -173,7 +193,12 @@ class ManagerBasedRLEnv(EnvBase):
             self.termination_manager.truncate(faulted)
             reward.masked_fill_(faulted, 0.0)
             ended = ended & ~faulted
-        for manager in (self.reward_manager, self.termination_manager, self.command_manager, self.metrics_manager):
+        for manager in (
+            self.reward_manager,
+            self.termination_manager,
+            self.command_manager,
+            self.metrics_manager,
+        ):
             manager.report(log, ended)
         return final_obs
 
@@ -186,8 +211,18 @@ class ManagerBasedRLEnv(EnvBase):
         self.scene.reset(mask)
         self.event_manager.apply("reset", mask)
         for manager in (
-            *(self.command_manager, self.action_manager, self.event_manager, self.termination_manager),
-            *(self.reward_manager, self.metrics_manager, self.observation_manager, self.curriculum_manager),
+            *(
+                self.command_manager,
+                self.action_manager,
+                self.event_manager,
+                self.termination_manager,
+            ),
+            *(
+                self.reward_manager,
+                self.metrics_manager,
+                self.observation_manager,
+                self.curriculum_manager,
+            ),
         ):
             manager.reset(mask)
         self.episode_length_buf.masked_fill_(mask, 0)

@@ -85,7 +85,9 @@ class EnvBase(gym.Env):
         tensor = torch.as_tensor(value, device=self.device)
         if tensor.shape != like.shape or (like.dtype == torch.bool and tensor.dtype != torch.bool):
             wanted = f"{like.dtype} of shape {tuple(like.shape)}"
-            raise ConfigError(f"{name} must be {wanted}, one row per env; got {tensor.dtype}, {tuple(tensor.shape)}.")
+            raise ConfigError(
+                f"{name} must be {wanted}, one row per env; got {tensor.dtype}, {tuple(tensor.shape)}."
+            )
         return tensor
 
     def _require_open(self) -> None:
@@ -101,4 +103,10 @@ class EnvBase(gym.Env):
 
 
 def _is_part(name: str) -> bool:
-    return name.endswith("_manager") or name in ("scene", "sim", "state", "rng", "episode_length_buf")
+    return name.endswith("_manager") or name in (
+        "scene",
+        "sim",
+        "state",
+        "rng",
+        "episode_length_buf",
+    )

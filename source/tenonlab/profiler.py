@@ -15,7 +15,18 @@ from tenonlab.managers.observation import ObservationManager
 
 # What the env calls on a manager or the guard, and what a manager or the scene calls on the objects that it holds.
 _MANAGER_METHODS = (
-    *("process", "apply", "apply_intervals", "compute", "measure", "advance", "peek", "latest", "report", "reset"),
+    *(
+        "process",
+        "apply",
+        "apply_intervals",
+        "compute",
+        "measure",
+        "advance",
+        "peek",
+        "latest",
+        "report",
+        "reset",
+    ),
     *("begin", "check_physics", "commit", "end"),
 )
 _TERM_METHODS = ("process_actions", "apply_actions", "resample", "update", "metrics")
@@ -36,7 +47,9 @@ class Profiler:
     work. `annotate` also names the spans to a running `torch.profiler`.
     """
 
-    def __init__(self, env: ManagerBasedRLEnv, synchronize: bool = True, annotate: bool = False) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, synchronize: bool = True, annotate: bool = False
+    ) -> None:
         self._env, self._annotate = env, annotate
         self._waits = synchronize and env.device.type == "cuda"
         self.spans: dict[str, Span] = {}
@@ -52,14 +65,16 @@ class Profiler:
         self.wrap(env.sim, "physics/forward", "forward")
         for hook in env.scene.blueprint.hooks:
             self.wrap(hook, f"physics/{type(hook).__name__}", "update")
-        self.wrap(env.scene, "scene", "step", "forward", "reset")
+        self.wrap(env.scene, "scene", "step", "end_step", "forward", "reset")
         for name, component in env.scene.components.items():
-            self.wrap(component, f"scene/{name}", "update", "reset")
+            self.wrap(component, f"scene/{name}", "update", "end_step", "reset")
         self.wrap(env.guard, "guard", *_MANAGER_METHODS)
         for name, manager in vars(env).items():
             if name.endswith("_manager"):
                 self.wrap(manager, name, *_MANAGER_METHODS)
-                groups = manager.groups if isinstance(manager, ObservationManager) else {"": manager}
+                groups = (
+                    manager.groups if isinstance(manager, ObservationManager) else {"": manager}
+                )
                 for group, holder in groups.items():
                     self._wrap_terms(holder, f"{name}/{group}".rstrip("/"))
         self._started = self._clock()
@@ -97,7 +112,10 @@ class Profiler:
         parts: dict[str, float] = {}
         for name, span in ran.items():
             parts[_part(name)] = parts.get(_part(name), 0.0) + span.seconds
-        order = sorted(ran, key=lambda name: (-parts[_part(name)], _part(name), "/" in name, -ran[name].seconds))
+        order = sorted(
+            ran,
+            key=lambda name: (-parts[_part(name)], _part(name), "/" in name, -ran[name].seconds),
+        )
         width, wall = max(map(len, [*ran, "wall time"])), self.wall_seconds
 
         def row(name: str, seconds: float, calls: int = 0) -> str:
@@ -112,10 +130,14 @@ class Profiler:
         def wrap(name: str) -> None:
             term = manager.terms[name]
             self.wrap(term, f"{prefix}/{name}", "call", "_reset")
-            if not callable(term.instance):  # An action or a command, which its manager drives method by method.
+            if not callable(
+                term.instance
+            ):  # An action or a command, which its manager drives method by method.
                 self.wrap(term.instance, f"{prefix}/{name}", *_TERM_METHODS)
 
-        def set_term_cfg(name: str, cfg: Any, unwrapped: Callable[..., None] = manager.set_term_cfg) -> None:
+        def set_term_cfg(
+            name: str, cfg: Any, unwrapped: Callable[..., None] = manager.set_term_cfg
+        ) -> None:
             unwrapped(name, cfg)
             wrap(name)  # A curriculum may have built the term again.
 

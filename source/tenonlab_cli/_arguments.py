@@ -32,7 +32,12 @@ def guarded(arguments: Sequence[str]) -> list[str]:
                 f"Cannot read '{argument}'. Write {name}={value or 'VALUE'}, without dashes, or see --help."
             )
         is_structure = key == _PART_KEY and re.fullmatch(r"\{.*:.*\}|\[.*\]", value)
-        if key in (*_PATH_KEYS, _PART_KEY) and "=" in argument and value != "null" and not is_structure:
+        if (
+            key in (*_PATH_KEYS, _PART_KEY)
+            and "=" in argument
+            and value != "null"
+            and not is_structure
+        ):
             refuse_placeholder(_INTERPOLATION.sub("0", value), key, example(key))
             if key in _PATH_KEYS and not re.fullmatch(r"'.*'|\".*\"", value):
                 argument = f"{key}={quoted(value)}"
@@ -54,8 +59,14 @@ def example(key: str) -> str:
     name = re.split(r"[.-]", key)[-1]
     if name in ("resume", "checkpoint"):
         return run_folder.example_run()
-    folders = {"assets_dir": "~/datasets/automate", "cfg_path": "overrides.yaml", "disassembly_dir": "demonstrations"}
-    return (folders | {"run_dir": "runs/first", "video": "out.mp4", "assembly_id": "round_peg or 00015"})[name]
+    folders = {
+        "assets_dir": "~/datasets/automate",
+        "cfg_path": "overrides.yaml",
+        "disassembly_dir": "demonstrations",
+    }
+    return (
+        folders | {"run_dir": "runs/first", "video": "out.mp4", "assembly_id": "round_peg or 00015"}
+    )[name]
 
 
 def path_in(config: Config, key: str) -> str | None:
@@ -96,7 +107,9 @@ def with_known_parts(config: Config, key: str = _PART_KEY) -> Config:
             return {"plug": str(first.plug), "socket": str(first.socket)}
         if others or part.strip().lower() == "all":
             return part
-        if first.folder is None or (first.folder.parent == assets and first.folder.name == first.name):
+        if first.folder is None or (
+            first.folder.parent == assets and first.folder.name == first.name
+        ):
             return first.name
         return part if first.folder.parent == assets else str(first.folder)
 

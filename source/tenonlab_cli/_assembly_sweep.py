@@ -46,10 +46,19 @@ def sweep(
     for key, _ in map(split, overrides):
         if key in _SET_BY_THE_SWEEP:
             raise BadKeyError(key, f"the sweep sets this itself. {_SET_BY_THE_SWEEP[key]}")
-    overrides, saved = guarded(overrides), None if checkpoint is None else Checkpoint(checkpoint, "--checkpoint")
-    config = compose(["task=assembly", *overrides]) if saved is None else compose_from(saved.config, overrides)
+    overrides, saved = (
+        guarded(overrides),
+        None if checkpoint is None else Checkpoint(checkpoint, "--checkpoint"),
+    )
+    config = (
+        compose(["task=assembly", *overrides])
+        if saved is None
+        else compose_from(saved.config, overrides)
+    )
     if "seated" not in check_run(config)[1].metrics:
-        raise ConfigError("The sweep reports the metric `seated`. Keep it, and use a checkpoint of task=assembly.")
+        raise ConfigError(
+            "The sweep reports the metric `seated`. Keep it, and use a checkpoint of task=assembly."
+        )
     assets_dir = config.resolved["task"]["assets_dir"] if assets_dir is None else assets_dir
     sources = catalogue.find(list(ids), assets_dir, "ID")
     _claim(out, {"overrides": sorted(overrides), "checkpoint": saved and str(saved.path)})
@@ -57,13 +66,25 @@ def sweep(
     rows: dict[str, Row] = {}
     work = []
     for source in sources:
-        part = {"task.assembly_id": str(source.folder or source.name), "task.assets_dir": None, "sim.threads": threads}
-        work.append((source, config.merge(part), out / source.name, saved and str(saved.path), threads))
+        part = {
+            "task.assembly_id": str(source.folder or source.name),
+            "task.assets_dir": None,
+            "sim.threads": threads,
+        }
+        work.append(
+            (source, config.merge(part), out / source.name, saved and str(saved.path), threads)
+        )
     for row in _in_workers(work, jobs):
         rows[row["id"]] = row
-        write_csv([rows[source.name] for source in sources if source.name in rows], out / "results.csv")
+        write_csv(
+            [rows[source.name] for source in sources if source.name in rows], out / "results.csv"
+        )
         _log.info(
-            "%d of %d, %s: %s", len(rows), len(work), row["id"], row.get("error") or f"seated {row['seated']:.3f}"
+            "%d of %d, %s: %s",
+            len(rows),
+            len(work),
+            row["id"],
+            row.get("error") or f"seated {row['seated']:.3f}",
         )
     return [rows[source.name] for source in sources]
 
@@ -81,7 +102,10 @@ def _claim(out: Path, settings: dict[str, Any]) -> None:
             *(["--checkpoint", given] if (given := before.get("checkpoint")) else []),
         ]
         shown = " ".join(words) or "the defaults"
-        raise BadKeyError("--out", f"{out} holds a sweep with other settings: {shown}. Repeat them, or name another.")
+        raise BadKeyError(
+            "--out",
+            f"{out} holds a sweep with other settings: {shown}. Repeat them, or name another.",
+        )
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -98,7 +122,11 @@ def _in_workers(work: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Row]:
     try:
         while waiting or running:
             while waiting and len(running) < jobs:
-                worker = idle.pop() if idle else ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                worker = (
+                    idle.pop()
+                    if idle
+                    else ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+                )
                 job = waiting.popleft()
                 running[worker.submit(_run, *job)] = job[0].name, worker
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -108,7 +136,10 @@ def _in_workers(work: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Row]:
                     yield future.result()
                 else:
                     worker.shutdown()
-                    yield {"id": name, "error": str(error) if isinstance(error, TenonError) else repr(error)}
+                    yield {
+                        "id": name,
+                        "error": str(error) if isinstance(error, TenonError) else repr(error),
+                    }
     finally:
         for child in multiprocessing.active_children() if running else []:
             child.terminate()  # A run saves itself on this signal.
@@ -116,13 +147,20 @@ def _in_workers(work: Sequence[tuple[Any, ...]], jobs: int) -> Iterator[Row]:
             worker.shutdown(cancel_futures=True)
 
 
-def _run(source: catalogue.Source, config: Config, folder: Path, checkpoint: str | None, threads: int) -> Row:
+def _run(
+    source: catalogue.Source, config: Config, folder: Path, checkpoint: str | None, threads: int
+) -> Row:
     os.environ["OMP_NUM_THREADS"] = str(threads)
     from tenonlab_rl.play import play
     from tenonlab_rl.train import train
-    from tenonlab_tasks.assembly.scene import load_once
+    from tenonlab_tasks.assembly.cell.assembly import load_once
 
-    jammed = load_once(source, config.resolved["task"]["units"], config.resolved["task"]["axis"]).obstruction > 0
+    jammed = (
+        load_once(
+            source, config.resolved["task"]["units"], config.resolved["task"]["axis"]
+        ).obstruction
+        > 0
+    )
     if (folder / "summary.json").is_file():
         summary = _read_json(folder / "summary.json")
     elif checkpoint is not None:
@@ -130,7 +168,9 @@ def _run(source: catalogue.Source, config: Config, folder: Path, checkpoint: str
     elif run_folder.checkpoints_in(folder / run_folder.CHECKPOINTS):
         summary = train(config.merge({"resume": str(folder)}))
     else:
-        shutil.rmtree(folder / run_folder.CHECKPOINTS, ignore_errors=True)  # Stopped before its first checkpoint.
+        shutil.rmtree(
+            folder / run_folder.CHECKPOINTS, ignore_errors=True
+        )  # Stopped before its first checkpoint.
         (folder / "config.yaml").unlink(missing_ok=True)
         summary = train(config.merge({"run_dir": str(folder)}))
     return {"id": source.name, "jammed": jammed, **summary}

@@ -22,17 +22,27 @@ _COLUMNS = (
 
 
 def write_csv(rows: Sequence[Row], path: Path) -> None:
-    writer = csv.DictWriter(text := io.StringIO(), _COLUMNS, extrasaction="ignore", lineterminator="\n")
+    writer = csv.DictWriter(
+        text := io.StringIO(), _COLUMNS, extrasaction="ignore", lineterminator="\n"
+    )
     writer.writeheader()
-    writer.writerows({key: round(v, 4) if isinstance(v, float) else v for key, v in row.items()} for row in rows)
+    writer.writerows(
+        {key: round(v, 4) if isinstance(v, float) else v for key, v in row.items()} for row in rows
+    )
     write_text(path, text.getvalue())
 
 
 def as_markdown(rows: Sequence[Row]) -> str:
     """The mean leaves out the pairs that jam, and counts a failed run as 0."""
     rates = [rate for rate in _RATES if any(rate in row for row in rows)] or _RATES[:1]
-    lines = [f"| Assembly | {' | '.join(f'`{rate}`' for rate in rates)} |", "| --- |" + " ---: |" * len(rates)]
-    table = {row["id"] + " (jammed)" * row.get("jammed", 0) + " (failed)" * ("error" in row): row for row in rows}
+    lines = [
+        f"| Assembly | {' | '.join(f'`{rate}`' for rate in rates)} |",
+        "| --- |" + " ---: |" * len(rates),
+    ]
+    table = {
+        row["id"] + " (jammed)" * row.get("jammed", 0) + " (failed)" * ("error" in row): row
+        for row in rows
+    }
     if free := [row for row in rows if not row.get("jammed")]:
         label = f"Mean of the {len(free)} not jammed" if len(free) < len(rows) else "Mean"
         table[label] = {rate: mean(row.get(rate, 0) for row in free) for rate in rates}

@@ -13,7 +13,12 @@ from tenonlab_cli._parser import CommandParser
 if TYPE_CHECKING:
     from tenonlab.config.tree import Config
 
-_KEYS = {"num_envs": "num_envs", "seed": "seed", "max_iterations": "max_iterations", "assets_dir": "task.assets_dir"}
+_KEYS = {
+    "num_envs": "num_envs",
+    "seed": "seed",
+    "max_iterations": "max_iterations",
+    "assets_dir": "task.assets_dir",
+}
 
 
 class Parser(CommandParser):
@@ -22,13 +27,23 @@ class Parser(CommandParser):
         self.allow_abbrev = False
         self._guarded: list[str] = []
         self.add_guarded(
-            "--assembly_id", "ID", "00015, 15, asset_00015, a built-in part such as round_peg, or a folder"
+            "--assembly_id",
+            "ID",
+            "00015, 15, asset_00015, a built-in part such as round_peg, or a folder",
         )
-        self.add_guarded("--assets_dir", "DIR", "where ids are looked up (default: TENONLAB_ASSETS, then the cache)")
-        self.add_guarded("--cfg_path", "YAML", "a file of overrides; flags and key=value win over it")
+        self.add_guarded(
+            "--assets_dir",
+            "DIR",
+            "where ids are looked up (default: TENONLAB_ASSETS, then the cache)",
+        )
+        self.add_guarded(
+            "--cfg_path", "YAML", "a file of overrides; flags and key=value win over it"
+        )
         self.add_argument("--num_envs", type=int, metavar="N")
         self.add_argument("--seed", type=int, metavar="N", help="-1 draws one, and records it")
-        self.add_argument("--headless", action="store_true", help="accepted for Isaac Lab's sake: no window opens")
+        self.add_argument(
+            "--headless", action="store_true", help="accepted for Isaac Lab's sake: no window opens"
+        )
         self.add_argument("overrides", nargs="*", metavar="key=value", help="any key of the config")
 
     def add_guarded(self, flag: str, metavar: str, meaning: str) -> None:
@@ -43,17 +58,23 @@ class Parser(CommandParser):
         args, unknown = self.parse_known_intermixed_args(argv)
         if unknown:
             flag = unknown[0].partition("=")[0]
-            raise ConfigError(f"There is no flag {flag}. {suggest(flag, self._option_string_actions)}")
+            raise ConfigError(
+                f"There is no flag {flag}. {suggest(flag, self._option_string_actions)}"
+            )
         from tenonlab_cli._arguments import example, guarded, split
 
         for flag in self._guarded:
             if (value := getattr(args, flag[2:])) is not None:
                 refuse_placeholder(value, flag, example(flag))
         if args.assembly_id is None:
-            raise ConfigError(f"--assembly_id is missing. Name an assembly, such as {example('--assembly_id')}")
+            raise ConfigError(
+                f"--assembly_id is missing. Name an assembly, such as {example('--assembly_id')}"
+            )
         for key, _ in map(split, args.overrides):
             if key in ("task", "task.assembly_id", "resume", "checkpoint"):
-                raise ConfigError(f"{key}= is not for this command, whose flags set it. Use: tenonlab train {key}=...")
+                raise ConfigError(
+                    f"{key}= is not for this command, whose flags set it. Use: tenonlab train {key}=..."
+                )
         args.overrides = guarded(args.overrides)
         if args.seed == -1:
             args.seed = secrets.randbelow(2**31)
@@ -75,4 +96,6 @@ def configure(args: argparse.Namespace, task: str, stored: "Config | None" = Non
         config = config.merge_file(absolute(args.cfg_path))
     flags: dict[str, Any] = {key: getattr(args, flag, None) for flag, key in _KEYS.items()}
     config = config.merge({key: value for key, value in flags.items() if value is not None})
-    return with_known_parts(config.merge({"task.assembly_id": args.assembly_id}).apply(values), "--assembly_id")
+    return with_known_parts(
+        config.merge({"task.assembly_id": args.assembly_id}).apply(values), "--assembly_id"
+    )

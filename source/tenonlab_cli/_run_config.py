@@ -17,11 +17,15 @@ _SOURCES = ("resume", "checkpoint", "task")
 def run_config(arguments: Sequence[str]) -> Config:
     """`resume=` and `checkpoint=` bring their run's config, which the other arguments then override."""
     arguments = guarded(arguments)
-    given = {o.key: o.value for o in parse_overrides([a for a in arguments if split(a)[0] in _SOURCES])}
+    given = {
+        o.key: o.value for o in parse_overrides([a for a in arguments if split(a)[0] in _SOURCES])
+    }
     if given.get("resume") is not None:
         config = compose_from(stored_config(Checkpoint(given["resume"], "resume")), arguments)
     elif given.get("checkpoint") is not None:
-        config = _from_weights(stored_config(Checkpoint(given["checkpoint"])), given.get("task"), arguments)
+        config = _from_weights(
+            stored_config(Checkpoint(given["checkpoint"])), given.get("task"), arguments
+        )
     else:
         config = compose(arguments)
     return checked(with_known_parts(config))

@@ -26,7 +26,12 @@ from tenonlab_cli._run_config import run_config
 from tenonlab_cli.main import notices
 from tenonlab_rl import run_folder
 
-_QUIET = ("hydra.output_subdir=null", "hydra.sweep.subdir=.", "hydra/job_logging=none", "hydra/hydra_logging=none")
+_QUIET = (
+    "hydra.output_subdir=null",
+    "hydra.sweep.subdir=.",
+    "hydra/job_logging=none",
+    "hydra/hydra_logging=none",
+)
 
 
 def sweep(arguments: Sequence[str]) -> None:
@@ -36,20 +41,32 @@ def sweep(arguments: Sequence[str]) -> None:
     choices = [_choices(argument) for argument in arguments if argument not in launcher]
     combinations = list(itertools.product(*choices))
     configs = [run_config(combination) for combination in combinations]
-    swept = [[a for a, options in zip(each, choices, strict=True) if len(options) > 1] for each in combinations]
+    swept = [
+        [a for a, options in zip(each, choices, strict=True) if len(options) > 1]
+        for each in combinations
+    ]
     if launcher:
         _hydra(launcher, None)
     _check(configs)
 
     root, configs = _with_folders(configs, swept)
     logging.getLogger("tenonlab").info("Sweeping %d runs in %s", len(configs), root)
-    settings = [f"hydra.sweep.dir={quoted(str(root))}", *_QUIET, *launcher, f"+job=range({len(configs)})"]
-    outcomes = [job.return_value for batch in _hydra(settings, partial(_run_job, configs)) for job in batch]
+    settings = [
+        f"hydra.sweep.dir={quoted(str(root))}",
+        *_QUIET,
+        *launcher,
+        f"+job=range({len(configs)})",
+    ]
+    outcomes = [
+        job.return_value for batch in _hydra(settings, partial(_run_job, configs)) for job in batch
+    ]
     for values, outcome in zip(swept, outcomes, strict=True):
         print(f"\n{' '.join(values)}")
         print_summary(outcome)
     if failed := [outcome for outcome in outcomes if "error" in outcome]:
-        raise RunError(f"{len(failed)} of {len(outcomes)} runs failed. The first: {failed[0]['error']}")
+        raise RunError(
+            f"{len(failed)} of {len(outcomes)} runs failed. The first: {failed[0]['error']}"
+        )
 
 
 def _choices(argument: str) -> list[str]:
@@ -61,9 +78,13 @@ def _choices(argument: str) -> list[str]:
     if not override.is_sweep_override():
         return [argument]
     try:
-        return [f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()]
+        return [
+            f"{override.get_key_element()}={value}" for value in override.sweep_string_iterator()
+        ]
     except HydraException:
-        raise BadKeyError(split(argument)[0], "list the values to sweep, as in 1,2,3 or range(1,4).") from None
+        raise BadKeyError(
+            split(argument)[0], "list the values to sweep, as in 1,2,3 or range(1,4)."
+        ) from None
 
 
 def _check(configs: Sequence[Config]) -> None:
@@ -73,19 +94,31 @@ def _check(configs: Sequence[Config]) -> None:
         check_run(config)
 
 
-def _with_folders(configs: Sequence[Config], swept: Sequence[Sequence[str]]) -> tuple[Path, list[Config]]:
+def _with_folders(
+    configs: Sequence[Config], swept: Sequence[Sequence[str]]
+) -> tuple[Path, list[Config]]:
     """The sweep's folder, and the configs with a run folder each: inside it, unless each names its own."""
     named = [config.resolved["run_dir"] or config.resolved["resume"] for config in configs]
     if len(named) > 1 and None not in named and len(set(named)) == len(named):
         return run_folder.new_folder(Path("runs", "sweeps")), list(configs)
     if len(roots := {config.resolved["run_dir"] for config in configs}) > 1:
-        raise BadKeyError("run_dir", "is the same for only some of the runs. Give one for the sweep, or one for each.")
-    root = run_folder.absolute(given) if (given := roots.pop()) else run_folder.new_folder(Path("runs", "sweeps"))
+        raise BadKeyError(
+            "run_dir",
+            "is the same for only some of the runs. Give one for the sweep, or one for each.",
+        )
+    root = (
+        run_folder.absolute(given)
+        if (given := roots.pop())
+        else run_folder.new_folder(Path("runs", "sweeps"))
+    )
     folders = [root / _name(number, values) for number, values in enumerate(swept)]
     for folder in folders:
         run_folder.require_unused(folder)
     run_folder.make_folder(root)
-    return root, [config.merge({"run_dir": str(folder)}) for config, folder in zip(configs, folders, strict=True)]
+    return root, [
+        config.merge({"run_dir": str(folder)})
+        for config, folder in zip(configs, folders, strict=True)
+    ]
 
 
 def _name(number: int, values: Sequence[str]) -> str:
@@ -102,7 +135,9 @@ def _hydra(settings: list[str], job: Any) -> Any:
             return GlobalHydra.instance().hydra.multirun(None, job, settings)  # type: ignore[union-attr]
     except HydraException as error:
         problem = " ".join(str(error).split("Config search path")[0].split())
-        cure = f"The joblib and submitit launchers come with the 'sweep' extra. {how_to_add('sweep')}"
+        cure = (
+            f"The joblib and submitit launchers come with the 'sweep' extra. {how_to_add('sweep')}"
+        )
         raise ConfigError(f"{problem}. {cure}") from None
 
 

@@ -14,20 +14,30 @@ TENONLAB_CACHE moves the cache. Running the command again downloads nothing, unl
 
 def main(argv: list[str]) -> None:
     parser = CommandParser("fetch-automate", __doc__, _EXAMPLES)
-    parser.add_argument("--url", help="a git URL or folder to fetch from (default: isaac-sim/IsaacGymEnvs on GitHub)")
-    parser.add_argument("--revision", help="a full commit hash, branch or tag (default: the pinned commit)")
+    parser.add_argument(
+        "--url",
+        help="a git URL or folder to fetch from (default: isaac-sim/IsaacGymEnvs on GitHub)",
+    )
+    parser.add_argument(
+        "--revision", help="a full commit hash, branch or tag (default: the pinned commit)"
+    )
     args = parser.parse_args(argv)
 
     from tenonlab_tasks.assembly.parts import automate
 
-    for flag, value, example in (("--url", args.url, automate.URL), ("--revision", args.revision, automate.COMMIT)):
+    for flag, value, example in (
+        ("--url", args.url, automate.URL),
+        ("--revision", args.revision, automate.COMMIT),
+    ):
         if value is not None:
             refuse_placeholder(value, flag, example)
     url = args.url or automate.URL
     print(textwrap.fill(automate.CREDIT, 100), end="\n\n")
     print(f"Source: {url}", flush=True)
     fetched = automate.fetch(url, args.revision)
-    print(f"{'Fetched' if fetched.downloaded else 'Already there:'} {len(fetched.ids)} assemblies in {fetched.folder}")
+    print(
+        f"{'Fetched' if fetched.downloaded else 'Already there:'} {len(fetched.ids)} assemblies in {fetched.folder}"
+    )
     if fetched.commit != automate.COMMIT:
         print(
             f"This is commit {fetched.commit[:12]}, not the pinned {automate.COMMIT[:12]}: "

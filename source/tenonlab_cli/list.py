@@ -29,18 +29,29 @@ def main(argv: list[str]) -> None:
     }
     parser = CommandParser("list", __doc__, "example: tenonlab list tasks")
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)} (default: all)")
-    parser.add_argument("--assets_dir", help="where assemblies lie (default: TENONLAB_ASSETS, then the cache)")
+    parser.add_argument(
+        "--assets_dir", help="where assemblies lie (default: TENONLAB_ASSETS, then the cache)"
+    )
     args = parser.parse_args(argv)
     for name in args.sections:
         if name not in sections:
             raise ConfigError(f"There is no list of '{name}'. {suggest(name, sections)}")
     broken = registry.load_extensions()
-    print("\n\n".join("\n  ".join([f"{name}:", *sections[name]()]) for name in args.sections or sections))
+    print(
+        "\n\n".join(
+            "\n  ".join([f"{name}:", *sections[name]()]) for name in args.sections or sections
+        )
+    )
 
 
 def _extensions(broken: dict[str, str]) -> list[str]:
     every = registry.extensions()
-    return _aligned([(each.name, "broken" if each.name in broken else each.version, str(each.root)) for each in every])
+    return _aligned(
+        [
+            (each.name, "broken" if each.name in broken else each.version, str(each.root))
+            for each in every
+        ]
+    )
 
 
 def _tasks(broken: dict[str, str]) -> list[str]:
@@ -50,7 +61,9 @@ def _tasks(broken: dict[str, str]) -> list[str]:
 
 def _robots() -> list[str]:
     every = registry.extensions()
-    return _aligned([(path.stem, each.name) for each in every for path in registry.config_files(each, "robot")])
+    return _aligned(
+        [(path.stem, each.name) for each in every for path in registry.config_files(each, "robot")]
+    )
 
 
 def _terms(broken: dict[str, str]) -> list[str]:
@@ -58,7 +71,9 @@ def _terms(broken: dict[str, str]) -> list[str]:
     sound = [extension for extension in registry.extensions() if extension.name not in broken]
     lines: list[str] = []
     seen: set[object] = set()
-    for name in dict.fromkeys(["tenonlab.mdp", *(module for extension in sound for module in _modules(extension))]):
+    for name in dict.fromkeys(
+        ["tenonlab.mdp", *(module for extension in sound for module in _modules(extension))]
+    ):
         try:
             members = vars(import_module(name))
         except Exception as error:  # One module's fault must not hide the others' terms.
@@ -98,4 +113,6 @@ def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
 def _wrapped(names: list[str], indent: str = "") -> list[str]:
     width = shutil.get_terminal_size().columns - 2
     whole: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
-    return textwrap.wrap("  ".join(names), width, initial_indent=indent, subsequent_indent=indent, **whole)
+    return textwrap.wrap(
+        "  ".join(names), width, initial_indent=indent, subsequent_indent=indent, **whole
+    )

@@ -76,7 +76,10 @@ def notices() -> Iterator[None]:
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # A progress bar stands in for sys.stderr while it runs, so that is looked up each time.
-        print(("warning: " if record.levelno >= logging.WARNING else "") + self.format(record), file=sys.stderr)
+        print(
+            ("warning: " if record.levelno >= logging.WARNING else "") + self.format(record),
+            file=sys.stderr,
+        )
 
 
 def _commands() -> dict[str, Path]:

@@ -47,7 +47,10 @@ class _PlayCfg:
     def __post_init__(self) -> None:
         require_positive(self, "episodes", "video_seconds")
         if self.viewer and self.video and self.episodes is None:
-            raise BadKeyError("video", "the viewer plays for ever, so this would never be written. Add episodes=3.")
+            raise BadKeyError(
+                "video",
+                "the viewer plays for ever, so this would never be written. Add episodes=3.",
+            )
 
 
 def main(argv: list[str]) -> None:
@@ -56,7 +59,14 @@ def main(argv: list[str]) -> None:
         return
     from tenonlab.config.compose import compose, compose_from
     from tenonlab.config.tree import Config
-    from tenonlab_cli._arguments import example, guarded, print_summary, split, stored_config, with_known_parts
+    from tenonlab_cli._arguments import (
+        example,
+        guarded,
+        print_summary,
+        split,
+        stored_config,
+        with_known_parts,
+    )
     from tenonlab_rl.checkpoint import Checkpoint
 
     arguments, defaults = guarded(argv), compose(primary="play")
@@ -64,7 +74,9 @@ def main(argv: list[str]) -> None:
     overrides = [argument for argument in arguments if argument not in own]
     cfg = parse(_PlayCfg, defaults.override(*own).resolved)
     if cfg.checkpoint is None:
-        raise BadKeyError("checkpoint", f"is missing. Name a run folder, as in checkpoint={example('checkpoint')}")
+        raise BadKeyError(
+            "checkpoint", f"is missing. Name a run folder, as in checkpoint={example('checkpoint')}"
+        )
     checkpoint = Checkpoint(cfg.checkpoint)
     # With our own keys in the tree, a typo can be told the nearest of them too.
     compose_from(Config(defaults.source | checkpoint.config.source), overrides)
@@ -79,12 +91,19 @@ def main(argv: list[str]) -> None:
         watchers: list[Any] = [*videos]
         if cfg.viewer is not None:
             watchers.append(stack.enter_context(closing(WebViewer(cfg.host, cfg.port))))
-            overrides = [f"num_envs={_fewest_envs(config)}", *overrides]  # More would not keep up with the clock.
+            overrides = [
+                f"num_envs={_fewest_envs(config)}",
+                *overrides,
+            ]  # More would not keep up with the clock.
             if cfg.episodes is None:
                 with suppress(KeyboardInterrupt):
                     play_forever(checkpoint, config, overrides, watchers)
         if cfg.viewer is None or cfg.episodes is not None:
-            options: dict[str, Any] = {"episodes": cfg.episodes, "run_dir": cfg.run_dir, "config": config}
+            options: dict[str, Any] = {
+                "episodes": cfg.episodes,
+                "run_dir": cfg.run_dir,
+                "config": config,
+            }
             print_summary(play(checkpoint, overrides, watchers=watchers, **options))
     for video in videos:
         video.write()

@@ -17,7 +17,13 @@ _EXAMPLES = """examples:
   tenonlab replay runs/velocity/2026-05-04_09-30-00/faults/fault_step812_env37.npz
   tenonlab replay runs/velocity/2026-05-04_09-30-00 --plot lead-up.png
   tenonlab replay fault_step812_env37.npz task.assets_dir=~/datasets/automate"""
-_SHOWN = {"action": "action", "ctrl": "ctrl", "qpos": "qpos", "qvel": "qvel", "qacc_warmstart": "qacc"}
+_SHOWN = {
+    "action": "action",
+    "ctrl": "ctrl",
+    "qpos": "qpos",
+    "qvel": "qvel",
+    "qacc_warmstart": "qacc",
+}
 _ROWS_SHOWN, _SIGHTINGS_SHOWN = 8, 4
 
 
@@ -50,12 +56,18 @@ def main(argv: list[str]) -> None:
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = CommandParser("replay", __doc__, _EXAMPLES)
     parser.add_argument("dump", help="a dump, or a run folder, whose first dump is taken")
-    parser.add_argument("overrides", nargs="*", metavar="key=value", help="changes to the dump's config")
-    parser.add_argument("--plot", metavar="FILE", help="where to save the plot (default: beside the dump)")
+    parser.add_argument(
+        "overrides", nargs="*", metavar="key=value", help="changes to the dump's config"
+    )
+    parser.add_argument(
+        "--plot", metavar="FILE", help="where to save the plot (default: beside the dump)"
+    )
     args = parser.parse_intermixed_args(argv)
     refuse_placeholder(args.dump, "the dump", "faults/fault_step812_env37.npz")
     if args.plot is not None and Path(args.plot).suffix.lower() not in SUFFIXES:
-        raise ConfigError(f"--plot names a file that ends in {', '.join(SUFFIXES)}, such as lead-up.png.")
+        raise ConfigError(
+            f"--plot names a file that ends in {', '.join(SUFFIXES)}, such as lead-up.png."
+        )
     return args
 
 
@@ -64,12 +76,22 @@ def _steps(dump: "Dump") -> range:
 
 
 def _lead_up(dump: "Dump") -> str:
-    recent = {label: rows for name, label in _SHOWN.items() if (rows := dump.recording.recent[name]).numel()}
+    recent = {
+        label: rows
+        for name, label in _SHOWN.items()
+        if (rows := dump.recording.recent[name]).numel()
+    }
     if not recent:
         return "No step came before it."
-    lines = ["", "Largest magnitudes as each step began:", "".join(f"{label:>11}" for label in ("step", *recent))]
+    lines = [
+        "",
+        "Largest magnitudes as each step began:",
+        "".join(f"{label:>11}" for label in ("step", *recent)),
+    ]
     for row, step in list(enumerate(_steps(dump)))[-_ROWS_SHOWN:]:
-        lines.append(f"{step:>11}" + "".join(f"{rows[row].abs().max():>11.3g}" for rows in recent.values()))
+        lines.append(
+            f"{step:>11}" + "".join(f"{rows[row].abs().max():>11.3g}" for rows in recent.values())
+        )
     return "\n".join([*lines, ""])
 
 
@@ -79,7 +101,11 @@ def _verdict(dump: "Dump", result: "Replay") -> str:
     if result.is_exact(dump):
         lines = [f"Reproduced exactly, over {span}."]
     else:
-        outcome = f"Not exactly reproduced: {result.fault}." if result.fault else "The fault did not recur."
+        outcome = (
+            f"Not exactly reproduced: {result.fault}."
+            if result.fault
+            else "The fault did not recur."
+        )
         lines = [
             f"{outcome} Over {span}, states were within {result.deviation:.3g} of the recording.",
             "A replay differs when the run used another backend, when the task has changed, or when a term reads "
@@ -99,7 +125,9 @@ def _plot(dump: "Dump", path: Path) -> None:
     for axes, (name, label) in zip(panels, _SHOWN.items(), strict=True):
         rows = dump.recording.recent[name].double()
         if rows.numel():
-            axes.plot(_steps(dump), rows.where(rows.isfinite(), float("nan")), marker=".", linewidth=1)
+            axes.plot(
+                _steps(dump), rows.where(rows.isfinite(), float("nan")), marker=".", linewidth=1
+            )
         axes.axvline(dump.fault.step, color="red", linestyle="--")
         axes.set(ylabel=label, yscale="symlog" if (rows.abs() > 100).any() else "linear")
     panels[-1].set_xlabel("step (values as it began)")
@@ -107,4 +135,6 @@ def _plot(dump: "Dump", path: Path) -> None:
     try:
         save_figure(figure, path)
     except OSError as error:
-        raise FileError(f"Cannot write {path}: {error.strerror}. Name another file with --plot.") from None
+        raise FileError(
+            f"Cannot write {path}: {error.strerror}. Name another file with --plot."
+        ) from None

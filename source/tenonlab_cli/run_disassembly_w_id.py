@@ -16,11 +16,13 @@ def main(argv: list[str]) -> None:
 
     folder = run_folder.absolute(args.disassembly_dir or "disassembly_dir")
     from tenonlab.config.build import check
-    from tenonlab_tasks.assembly.demonstrations import write_disassembly
+    from tenonlab_tasks.assembly.demonstrations.recording import write_disassembly
 
     check(config)
     run_folder.make_folder(folder, "--disassembly_dir")
     with run_folder.writing(folder):
         path = write_disassembly(config, folder)
-        config.save(path.with_suffix(".yaml"))  # The record of the seed, for which Isaac Lab's format has no place.
+        config.save(
+            path.with_suffix(".yaml")
+        )  # The record of the seed, for which Isaac Lab's format has no place.
     print(path)

@@ -31,12 +31,16 @@ def main(argv: list[str]) -> None:
     if args.run_dir is not None:
         config = config.merge({"run_dir": args.run_dir})
     if args.train:
-        config = checked(config.merge({"checkpoint": str(checkpoint.path)}) if checkpoint else config)
+        config = checked(
+            config.merge({"checkpoint": str(checkpoint.path)}) if checkpoint else config
+        )
     elif checkpoint is None:
-        raise ConfigError(f"Evaluating needs a checkpoint, as in --checkpoint {example('checkpoint')}. Or add --train.")
+        raise ConfigError(
+            f"Evaluating needs a checkpoint, as in --checkpoint {example('checkpoint')}. Or add --train."
+        )
     run_dir = path_in(config, "run_dir")
 
-    from tenonlab_tasks.assembly.evaluation_log import EvaluationLog
+    from tenonlab_tasks.assembly.evaluation.log import EvaluationLog
 
     logs = [EvaluationLog()] if args.log_eval else []
     if checkpoint is None or args.train:
@@ -47,7 +51,13 @@ def main(argv: list[str]) -> None:
         from tenonlab_rl.play import play
 
         overrides = [f"num_envs={args.num_envs}"] * (args.num_envs is not None) + args.overrides
-        summary = play(checkpoint, overrides, run_dir=run_dir, watchers=logs, config=config.merge({"run_dir": None}))
+        summary = play(
+            checkpoint,
+            overrides,
+            run_dir=run_dir,
+            watchers=logs,
+            config=config.merge({"run_dir": None}),
+        )
     for log in logs if summary else []:
         for path in log.write(Path(summary["run_dir"])):
             logging.getLogger("tenonlab").info("Evaluation log: %s", path)
@@ -56,11 +66,19 @@ def main(argv: list[str]) -> None:
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = Parser("run_w_id", __doc__, _EXAMPLES)
-    parser.add_argument("--train", action="store_true", help="train; without it, --checkpoint is evaluated")
-    parser.add_guarded("--checkpoint", "DIR_OR_FILE", "the policy to evaluate, or with --train to start a new run from")
+    parser.add_argument(
+        "--train", action="store_true", help="train; without it, --checkpoint is evaluated"
+    )
+    parser.add_guarded(
+        "--checkpoint",
+        "DIR_OR_FILE",
+        "the policy to evaluate, or with --train to start a new run from",
+    )
     parser.add_argument("--log_eval", action="store_true", help="also write evaluation_<id>.h5")
     parser.add_argument("--max_iterations", type=int, metavar="N")
-    parser.add_guarded("--run_dir", "DIR", "where the results go (default: a new folder under runs/)")
+    parser.add_guarded(
+        "--run_dir", "DIR", "where the results go (default: a new folder under runs/)"
+    )
     return parser.read(argv)
 
 
@@ -77,7 +95,9 @@ def _for_this_part(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Confi
         )
     assets_dir = args.assets_dir or task["assets_dir"]
     try:
-        same_part = catalogue.find(args.assembly_id, assets_dir) == catalogue.find(task["assembly_id"], assets_dir)
+        same_part = catalogue.find(args.assembly_id, assets_dir) == catalogue.find(
+            task["assembly_id"], assets_dir
+        )
     except ConfigError:
         same_part = False
     return config if same_part else config.merge(_OF_ONE_PART)

@@ -30,7 +30,9 @@ def main(argv: list[str]) -> None:
     if {"-h", "--help"} & set(argv):
         from tenonlab.config import registry
 
-        print(_HELP.format(summary=__doc__, tasks=", ".join(task.name for task in registry.tasks())))
+        print(
+            _HELP.format(summary=__doc__, tasks=", ".join(task.name for task in registry.tasks()))
+        )
     elif flags := {"-m", "--multirun"} & set(argv):
         from tenonlab_cli._sweep import sweep
 

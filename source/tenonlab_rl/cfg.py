@@ -23,9 +23,23 @@ from tenonlab_rl.seeds import SEED_LIMIT
 
 _GIVEN_TO_MODELS = ("obs", "obs_groups", "obs_set", "output_dim")
 _GIVEN_TO_PPO = ("actor", "critic", "storage", "device", "multi_gpu_cfg")
-_ABOVE_ZERO = ("num_learning_epochs", "num_mini_batches", "learning_rate", "clip_param", "max_grad_norm", "desired_kl")
-_CHOICES = {"schedule": ("adaptive", "fixed"), "std_type": ("scalar", "log"), "rnn_type": ("lstm", "gru")}
-_RESOLVERS = {"activation": rsl_rl.utils.resolve_nn_activation, "optimizer": rsl_rl.utils.resolve_optimizer}
+_ABOVE_ZERO = (
+    "num_learning_epochs",
+    "num_mini_batches",
+    "learning_rate",
+    "clip_param",
+    "max_grad_norm",
+    "desired_kl",
+)
+_CHOICES = {
+    "schedule": ("adaptive", "fixed"),
+    "std_type": ("scalar", "log"),
+    "rnn_type": ("lstm", "gru"),
+}
+_RESOLVERS = {
+    "activation": rsl_rl.utils.resolve_nn_activation,
+    "optimizer": rsl_rl.utils.resolve_optimizer,
+}
 
 
 @dataclass(kw_only=True)
@@ -46,14 +60,21 @@ class AgentCfg:
         for name in ("actor", "critic"):
             _check_block(getattr(self, name), name, rsl_rl.models, _GIVEN_TO_MODELS)
         if not self.actor.get("distribution_cfg"):
-            raise BadKeyError("actor.distribution_cfg", "PPO needs one, such as {class_name: GaussianDistribution}.")
-        if not issubclass(_find_class(self.algorithm, "algorithm", rsl_rl.algorithms), rsl_rl.algorithms.PPO):
+            raise BadKeyError(
+                "actor.distribution_cfg",
+                "PPO needs one, such as {class_name: GaussianDistribution}.",
+            )
+        if not issubclass(
+            _find_class(self.algorithm, "algorithm", rsl_rl.algorithms), rsl_rl.algorithms.PPO
+        ):
             raise BadKeyError("algorithm.class_name", "must be PPO or a subclass of it.")
         _check_block(self.algorithm, "algorithm", rsl_rl.algorithms, _GIVEN_TO_PPO)
         if isinstance(self.logger, dict):
             _check_block(self.logger, "logger", rsl_rl.utils, ("log_dir",))
         elif self.logger not in (loggers := ("tensorboard", "wandb")):
-            raise BadKeyError("logger", f"there is no '{self.logger}'. {suggest(self.logger, loggers)}")
+            raise BadKeyError(
+                "logger", f"there is no '{self.logger}'. {suggest(self.logger, loggers)}"
+            )
 
 
 @dataclass(kw_only=True)
@@ -65,7 +86,10 @@ class WarmStartCfg:
 
     def __post_init__(self) -> None:
         if self.iterations > 0 and self.teacher is None:
-            raise BadKeyError("teacher", "a warm start needs one. Give {func: ...}, or set warm_start.iterations=0.")
+            raise BadKeyError(
+                "teacher",
+                "a warm start needs one. Give {func: ...}, or set warm_start.iterations=0.",
+            )
 
 
 @dataclass(kw_only=True)
@@ -105,27 +129,48 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
     """The typed keys of the run and of its task, checked against each other."""
     task = check(config).task
     known = [key.name for key in (*fields(RunCfg), *fields(EnvCfg))]
-    for name in config.source:  # A task's file may set any key, and mistype it. A key that is referred to is a setting.
+    for name in (
+        config.source
+    ):  # A task's file may set any key, and mistype it. A key that is referred to is a setting.
         if name not in (*known, "robot") and f"${{{name}" not in repr(config.source):
             raise BadKeyError(name, f"unknown key. {suggest(name, known)}")
     with config.tracing_keys():
         run = parse(
-            RunCfg, {key.name: config.resolved[key.name] for key in fields(RunCfg) if key.name in config.resolved}
+            RunCfg,
+            {
+                key.name: config.resolved[key.name]
+                for key in fields(RunCfg)
+                if key.name in config.resolved
+            },
         )
     if run.stop_at is not None and task.evaluation.headline is None:
-        raise BadKeyError("stop_at", "needs a metric to watch. Name one in task.evaluation.headline.")
+        raise BadKeyError(
+            "stop_at", "needs a metric to watch. Name one in task.evaluation.headline."
+        )
     for name in task.metrics:
         if name in RUN_KEYS:
-            raise BadKeyError(f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it.")
-    if run.anneal.iterations > 0 and run.agent.actor["distribution_cfg"]["class_name"] != "GaussianDistribution":
-        raise BadKeyError("anneal.iterations", "annealing needs the actor's GaussianDistribution. Use it, or set 0.")
+            raise BadKeyError(
+                f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it."
+            )
+    if (
+        run.anneal.iterations > 0
+        and run.agent.actor["distribution_cfg"]["class_name"] != "GaussianDistribution"
+    ):
+        raise BadKeyError(
+            "anneal.iterations",
+            "annealing needs the actor's GaussianDistribution. Use it, or set 0.",
+        )
     _check_groups(run.agent.obs_groups, task)
     recurrent = any(
-        _find_class(getattr(run.agent, name), name, rsl_rl.models).is_recurrent for name in ("actor", "critic")
+        _find_class(getattr(run.agent, name), name, rsl_rl.models).is_recurrent
+        for name in ("actor", "critic")
     )
     most = run.num_envs * (1 if recurrent else run.agent.num_steps_per_env)
     if run.agent.algorithm.get("num_mini_batches", 4) > most:
-        raise BadKeyError("agent.algorithm.num_mini_batches", f"can be {most} at most. Lower it, or raise num_envs.")
+        raise BadKeyError(
+            "agent.algorithm.num_mini_batches",
+            f"can be {most} at most. Lower it, or raise num_envs.",
+        )
     return run, task
 
 
@@ -148,7 +193,9 @@ def _find_class(block: Mapping[str, Any], key: str, home: Any) -> Any:
         found = None
     if not inspect.isclass(found) or (name.isidentifier() and not hasattr(home, name)):
         classes = [known for known, value in vars(home).items() if inspect.isclass(value)]
-        raise BadKeyError(f"{key}.class_name", f"there is no such class as '{name}'. {suggest(name, classes)}")
+        raise BadKeyError(
+            f"{key}.class_name", f"there is no such class as '{name}'. {suggest(name, classes)}"
+        )
     return found
 
 
@@ -157,7 +204,9 @@ def _check_block(block: Mapping[str, Any], key: str, home: Any, supplied: tuple[
     given = {name: value for name, value in block.items() if name != "class_name"}
     if given.get("desired_kl", 0) is None:  # Allowed, though its annotation does not say so.
         del given["desired_kl"]
-    for name, value in arguments(_less(_find_class(block, key, home), supplied), given, key).items():
+    for name, value in arguments(
+        _less(_find_class(block, key, home), supplied), given, key
+    ).items():
         if name == "distribution_cfg" and value is not None:
             _check_block(value, f"{key}.{name}", rsl_rl.modules, ("output_dim",))
         elif name in given and (problem := _problem(name, value)):
@@ -167,13 +216,20 @@ def _check_block(block: Mapping[str, Any], key: str, home: Any, supplied: tuple[
 def _less(target: type, supplied: tuple[str, ...]) -> Callable[..., Any]:
     def constructor() -> None: ...
 
-    kept = [parameter for name, parameter in inspect.signature(target).parameters.items() if name not in supplied]
+    kept = [
+        parameter
+        for name, parameter in inspect.signature(target).parameters.items()
+        if name not in supplied
+    ]
     constructor.__signature__, constructor.__module__ = inspect.Signature(kept), target.__module__  # type: ignore[attr-defined]
     return constructor
 
 
 def _problem(name: str, value: Any) -> str | None:
-    if name in (*_ABOVE_ZERO, "init_std", "rnn_hidden_dim", "rnn_num_layers") and not 0 < value < math.inf:
+    if (
+        name in (*_ABOVE_ZERO, "init_std", "rnn_hidden_dim", "rnn_num_layers")
+        and not 0 < value < math.inf
+    ):
         return f"must be above 0, and is {value}."
     if name in ("gamma", "lam") and not 0 <= value <= 1:
         return f"must be from 0 to 1, and is {value}."

@@ -18,7 +18,15 @@ from tenonlab_rl.run_folder import checkpoints_in, find_checkpoint
 
 FORMAT_VERSION = 1
 _KIND = "tenonlab checkpoint"
-_KEYS = ("config", "settings", "progress", "ranks", "actor_state_dict", "critic_state_dict", "optimizer_state_dict")
+_KEYS = (
+    "config",
+    "settings",
+    "progress",
+    "ranks",
+    "actor_state_dict",
+    "critic_state_dict",
+    "optimizer_state_dict",
+)
 
 
 def write_checkpoint(path: Path, config: Config, contents: Mapping[str, Any]) -> None:
@@ -26,7 +34,9 @@ def write_checkpoint(path: Path, config: Config, contents: Mapping[str, Any]) ->
 
     header = {"kind": _KIND, "format_version": FORMAT_VERSION}
     stored = {"config": config.source, "settings": sorted(config.settings)}
-    torch.save(header | stored | dict(contents), data := io.BytesIO())  # Torch's own writer hides a full disk.
+    torch.save(
+        header | stored | dict(contents), data := io.BytesIO()
+    )  # Torch's own writer hides a full disk.
     with atomic_path(path) as partial:
         partial.write_bytes(data.getbuffer())
 
@@ -84,7 +94,11 @@ class Checkpoint:
 
     def _damaged(self, why: str) -> FileError:
         others = [other for other in checkpoints_in(self.path.parent) if other != self.path]
-        cure = f"Delete it to fall back on {others[-1]}" if others else "Copy it again from where it was written."
+        cure = (
+            f"Delete it to fall back on {others[-1]}"
+            if others
+            else "Copy it again from where it was written."
+        )
         return FileError(f"{self.path} is damaged: {why}. {cure}")
 
 

@@ -16,7 +16,9 @@ class Episodes:
     def __init__(self, env: Any, auto_reset: bool) -> None:
         self.env: ManagerBasedRLEnv = getattr(env, "unwrapped", env)
         if not isinstance(self.env, ManagerBasedRLEnv):
-            raise ConfigError(f"Expected a Tenon Lab env, got {env!r}. Build one with tenonlab.make('ant').")
+            raise ConfigError(
+                f"Expected a Tenon Lab env, got {env!r}. Build one with tenonlab.make('ant')."
+            )
         self.env.auto_reset = auto_reset
         self._log = Log()
 

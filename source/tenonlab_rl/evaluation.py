@@ -63,7 +63,10 @@ def evaluate(
         with env.building():
             policy = policy_factory(env)
             named = env.cfg.task.evaluation.watchers if folder else {}
-            own = [Term(env, cfg, f"task.evaluation.watchers.{name}").instance for name, cfg in named.items()]
+            own = [
+                Term(env, cfg, f"task.evaluation.watchers.{name}").instance
+                for name, cfg in named.items()
+            ]
         results: dict[str, Any] = {"episodes": evaluator.rounds * env.num_envs}
         results |= evaluator.score(policy, "Evaluating", [*watchers, *own])
         for watcher in own:
@@ -86,18 +89,28 @@ def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> tuple[Co
         judging = compose_from(config.merge(changes).override(*tasks_own), overrides)
         cfg = check(judging)
     except (ConfigError, TypeError) as error:
-        check(compose_from(config, overrides))  # If this passes, the fault lies with the task's own overrides.
+        check(
+            compose_from(config, overrides)
+        )  # If this passes, the fault lies with the task's own overrides.
         raise BadKeyError("task.evaluation.overrides", str(error)) from None
     task = cfg.task
-    named = {f"baselines.{name}.report": baseline.report for name, baseline in task.evaluation.baselines.items()}
+    named = {
+        f"baselines.{name}.report": baseline.report
+        for name, baseline in task.evaluation.baselines.items()
+    }
     for key, metrics in (named | {"headline": [task.evaluation.headline]}).items():
         for metric in metrics:
             if metric is not None and metric not in (known := [*task.metrics, _REWARD]):
-                raise BadKeyError(f"task.evaluation.{key}", f"there is no metric '{metric}'. {suggest(metric, known)}")
+                raise BadKeyError(
+                    f"task.evaluation.{key}",
+                    f"there is no metric '{metric}'. {suggest(metric, known)}",
+                )
     for name, watcher in task.evaluation.watchers.items():
         target, _ = watcher.bind(key := f"task.evaluation.watchers.{name}")
         if not all(hasattr(target, method) for method in ("begin", "step", "end", "write")):
-            raise BadKeyError(key, f"{watcher.func} must be a class with begin, step, end and write.")
+            raise BadKeyError(
+                key, f"{watcher.func} must be a class with begin, step, end and write."
+            )
     return judging, cfg
 
 
@@ -107,13 +120,18 @@ class Evaluator:
     Each env gives its first episode of a round and no other. Counting episodes as they end would favour short ones.
     """
 
-    def __init__(self, config: Config, episodes: int | None, seed: int, overrides: Sequence[str] = ()) -> None:
+    def __init__(
+        self, config: Config, episodes: int | None, seed: int, overrides: Sequence[str] = ()
+    ) -> None:
         config, cfg = evaluation_config(config, overrides)
         episodes = cfg.task.evaluation.episodes if episodes is None else episodes
         if episodes < 1:
             raise BadKeyError("episodes", f"must be above 0, and is {episodes}.")
         self.rounds, self._seed = math.ceil(episodes / cfg.num_envs), seed
-        self.env = make(config.merge({"seed": seed, "num_envs": math.ceil(episodes / self.rounds)}), auto_reset=False)
+        self.env = make(
+            config.merge({"seed": seed, "num_envs": math.ceil(episodes / self.rounds)}),
+            auto_reset=False,
+        )
 
     def __enter__(self) -> "Evaluator":
         return self
@@ -121,24 +139,42 @@ class Evaluator:
     def __exit__(self, *_: object) -> None:
         self.env.close()
 
-    def score(self, policy: Policy, description: str, watchers: Sequence[Watcher] = ()) -> dict[str, float | None]:
+    def score(
+        self, policy: Policy, description: str, watchers: Sequence[Watcher] = ()
+    ) -> dict[str, float | None]:
         log = Log()
         with progress_bar(description, self.rounds * self.env.max_episode_length) as advance:
             for index in range(self.rounds):
                 log.merge(self.play_round(policy, index, watchers, advance))
-        return {name: log.get(METRIC_PREFIX + name) for name in [*self.env.metrics_manager.terms, _REWARD]}
+        return {
+            name: log.get(METRIC_PREFIX + name)
+            for name in [*self.env.metrics_manager.terms, _REWARD]
+        }
 
     def play_round(
-        self, policy: Policy, index: int, watchers: Sequence[Watcher] = (), advance: Callable[[float], object] = float
+        self,
+        policy: Policy,
+        index: int,
+        watchers: Sequence[Watcher] = (),
+        advance: Callable[[float], object] = float,
     ) -> Log:
         """One episode per env. A round's episodes depend on its `index` alone, whatever was played before."""
         seed, device = derive_seed(self._seed, index), self.env.device
         # A user's term or policy may draw from Torch's generator, which is also the learner's.
-        with torch.inference_mode(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+        with (
+            torch.inference_mode(),
+            torch.random.fork_rng([device] if device.type == "cuda" else []),
+        ):
             torch.manual_seed(seed)
             return self._play(policy, seed, watchers, advance)
 
-    def _play(self, policy: Policy, seed: int, watchers: Sequence[Watcher], advance: Callable[[float], object]) -> Log:
+    def _play(
+        self,
+        policy: Policy,
+        seed: int,
+        watchers: Sequence[Watcher],
+        advance: Callable[[float], object],
+    ) -> Log:
         env, log = self.env, Log()
         reset_policy = getattr(policy, "reset", lambda mask: None)
         running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
@@ -161,7 +197,9 @@ class Evaluator:
             if not (running := running & ~ended).any():
                 advance(steps_left)
                 break
-            env.reset(mask=ended)  # Left alone, a fallen or broken env would go on being stepped as it is.
+            env.reset(
+                mask=ended
+            )  # Left alone, a fallen or broken env would go on being stepped as it is.
             reset_policy(ended)
         for watcher in watchers:
             watcher.end(env)

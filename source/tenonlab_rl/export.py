@@ -23,7 +23,9 @@ def export_policy(actor: Any, env: ManagerBasedRLEnv, obs_groups: list[str], fol
 
     Both give the deterministic action for any batch size. The actor is left as it is.
     """
-    manifest = describe_policy(env, {name: env.observation_manager.groups[name] for name in obs_groups})
+    manifest = describe_policy(
+        env, {name: env.observation_manager.groups[name] for name in obs_groups}
+    )
     # Torch calls TorchScript deprecated, but it is what Isaac Lab and robots' runtimes load.
     with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
         network = actor.as_onnx().cpu().eval().requires_grad_(False)
@@ -58,7 +60,9 @@ class _Recurrent(nn.Module):
         super().__init__()
         self.hidden_state: Tensor
         self.register_buffer("hidden_state", torch.cat(states))
-        self.step = torch.jit.trace(_JoinedState(network, len(states)), (obs, self.hidden_state), check_trace=False)
+        self.step = torch.jit.trace(
+            _JoinedState(network, len(states)), (obs, self.hidden_state), check_trace=False
+        )
 
     def forward(self, obs: Tensor) -> Tensor:
         state = self.hidden_state
@@ -92,7 +96,11 @@ class _JoinedState(nn.Module):
 def _torchscript(network: Any, manifest: str) -> bytes:
     wrapper = _Recurrent if network.is_recurrent else _FeedForward
     saved, stripped = io.BytesIO(), io.BytesIO()
-    torch.jit.save(torch.jit.script(wrapper(network, *network.get_dummy_inputs())), saved, {MANIFEST_NAME: manifest})
+    torch.jit.save(
+        torch.jit.script(wrapper(network, *network.get_dummy_inputs())),
+        saved,
+        {MANIFEST_NAME: manifest},
+    )
     # The debug records quote the source files of this machine, with their paths.
     with zipfile.ZipFile(saved) as source, zipfile.ZipFile(stripped, "w") as target:
         for name in source.namelist():
@@ -110,7 +118,9 @@ def _onnx(network: Any, manifest: str) -> bytes:
         saved,
         input_names=inputs,
         output_names=outputs,
-        dynamic_axes={name: {0 if name in ("obs", "actions") else 1: "batch"} for name in inputs + outputs},
+        dynamic_axes={
+            name: {0 if name in ("obs", "actions") else 1: "batch"} for name in inputs + outputs
+        },
         opset_version=_ONNX_OPSET,
         dynamo=False,  # The newer exporter takes seconds to start, and records stack traces.
     )

@@ -16,7 +16,9 @@ from tenonlab_rl.seeds import derive_seed
 
 _log = logging.getLogger("tenonlab")
 _MARGIN = 0.25  # Exploration noise makes a policy look worse in training than it is.
-_STEPS_PER_CHECKED_STEP = 3  # Training after a failed check, so that checks take a quarter of the steps at most.
+_STEPS_PER_CHECKED_STEP = (
+    3  # Training after a failed check, so that checks take a quarter of the steps at most.
+)
 
 
 class Goal:
@@ -25,7 +27,9 @@ class Goal:
     Each rank plays its share of a check's episodes, and all come to the same verdict.
     """
 
-    def __init__(self, target: float, cfg: EvaluationCfg, config: Config, ranks: Ranks, dump_dir: Path) -> None:
+    def __init__(
+        self, target: float, cfg: EvaluationCfg, config: Config, ranks: Ranks, dump_dir: Path
+    ) -> None:
         self._dump_dir = dump_dir
         self._target, self._cfg, self._config, self._ranks = target, cfg, config, ranks
         self._evaluator: Evaluator | None = None
@@ -33,18 +37,28 @@ class Goal:
     def is_plausible(self, in_training: float | None) -> bool:
         return self._meets(in_training, _MARGIN * abs(self._target))
 
-    def check(self, policy_factory: Callable[[ManagerBasedRLEnv], Policy], iteration: int) -> tuple[bool, int]:
+    def check(
+        self, policy_factory: Callable[[ManagerBasedRLEnv], Policy], iteration: int
+    ) -> tuple[bool, int]:
         """Whether the policy meets the goal, and if not, how many env steps to train before the next check."""
         if self._evaluator is None:
             seed = derive_seed(self._config.resolved["seed"], "stop_at")
-            self._evaluator = Evaluator(self._config, math.ceil(self._cfg.episodes / self._ranks.size), seed)
+            self._evaluator = Evaluator(
+                self._config, math.ceil(self._cfg.episodes / self._ranks.size), seed
+            )
             self._evaluator.env.guard.dump_dir = self._dump_dir
         env, rounds = self._evaluator.env, self._evaluator.rounds
         policy, steps_before = policy_factory(env), env.common_step_counter
         totals: Totals = {}
         for index in range(iteration * rounds, (iteration + 1) * rounds):
-            totals = pooled([totals, *self._ranks.gather(self._evaluator.play_round(policy, index).totals())])
-            if not (met := self._meets(value := means(totals).get(f"{METRIC_PREFIX}{self._cfg.headline}"))):
+            totals = pooled(
+                [totals, *self._ranks.gather(self._evaluator.play_round(policy, index).totals())]
+            )
+            if not (
+                met := self._meets(
+                    value := means(totals).get(f"{METRIC_PREFIX}{self._cfg.headline}")
+                )
+            ):
                 break
         shown = "not measured" if value is None else f"{value:.3f}"
         _log.info("Iteration %d: %s is %s on fresh episodes.", iteration, self._cfg.headline, shown)
@@ -58,4 +72,8 @@ class Goal:
     def _meets(self, value: float | None, margin: float = 0.0) -> bool:
         if value is None:
             return False
-        return value <= self._target + margin if self._cfg.lower_is_better else value >= self._target - margin
+        return (
+            value <= self._target + margin
+            if self._cfg.lower_is_better
+            else value >= self._target - margin
+        )

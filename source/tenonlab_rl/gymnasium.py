@@ -34,17 +34,26 @@ class NumpyVectorEnv(VectorEnv):
         self.env, self._group = self._episodes.env, group
         self.num_envs, groups = self.env.num_envs, self.env.single_observation_space
         if group is not None and group not in groups.spaces:
-            raise ConfigError(f"The env has no observation group '{group}'. {suggest(group, groups.spaces)}")
+            raise ConfigError(
+                f"The env has no observation group '{group}'. {suggest(group, groups.spaces)}"
+            )
         self.single_observation_space = groups if group is None else groups[group]
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.single_action_space, self.action_space = self.env.single_action_space, self.env.action_space
+        self.single_action_space, self.action_space = (
+            self.env.single_action_space,
+            self.env.action_space,
+        )
         self._waiting = np.zeros(self.num_envs, dtype=bool)
         """The envs whose next step is their reset."""
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         """Begin new episodes in all envs, or in those of `options["reset_mask"]`."""
         if not isinstance(seed, int | None):
-            raise ConfigError(f"seed must be one int, from which each env gets its own stream; got {seed!r}.")
+            raise ConfigError(
+                f"seed must be one int, from which each env gets its own stream; got {seed!r}."
+            )
         super().reset(seed=seed)
         mask = (options or {}).get("reset_mask")
         obs = self._episodes.reset(mask, seed)
@@ -60,13 +69,25 @@ class NumpyVectorEnv(VectorEnv):
         info: dict[str, Any] = {}
         if self.autoreset_mode == AutoresetMode.NEXT_STEP:
             obs = self._begin_waiting(last)
-            reward[self._waiting], terminated[self._waiting], truncated[self._waiting] = 0.0, False, False
+            reward[self._waiting], terminated[self._waiting], truncated[self._waiting] = (
+                0.0,
+                False,
+                False,
+            )
             self._waiting = terminated | truncated
-        elif self.autoreset_mode == AutoresetMode.SAME_STEP and (ended := terminated | truncated).any():
+        elif (
+            self.autoreset_mode == AutoresetMode.SAME_STEP
+            and (ended := terminated | truncated).any()
+        ):
             final = np.full(self.num_envs, None, dtype=object)
             for index, row in enumerate(iterate(self.observation_space, self._numpy(last))):
                 final[index] = row if ended[index] else None
-            info = {"final_obs": final, "_final_obs": ended, "final_info": {}, "_final_info": ended.copy()}
+            info = {
+                "final_obs": final,
+                "_final_obs": ended,
+                "final_info": {},
+                "_final_info": ended.copy(),
+            }
         return self._numpy(obs), reward.astype(np.float64), terminated, truncated, info
 
     def take_log(self) -> dict[str, float]:
@@ -86,7 +107,9 @@ class NumpyVectorEnv(VectorEnv):
             return obs
         mask = torch.as_tensor(self._waiting, device=self.env.device)
         first = self._episodes.reset(mask)
-        return {name: torch.where(mask.unsqueeze(1), first[name], value) for name, value in obs.items()}
+        return {
+            name: torch.where(mask.unsqueeze(1), first[name], value) for name, value in obs.items()
+        }
 
     def _numpy(self, obs: Observations) -> Any:
         if self._group is None:
@@ -99,13 +122,17 @@ class NumpyEnv(gym.Env):
 
     def __init__(self, env: ManagerBasedRLEnv, group: str | None = "policy") -> None:
         if (count := getattr(env, "num_envs", 1)) != 1:
-            raise ConfigError(f"NumpyEnv wraps one env, and this has {count}. Give num_envs=1, or use NumpyVectorEnv.")
+            raise ConfigError(
+                f"NumpyEnv wraps one env, and this has {count}. Give num_envs=1, or use NumpyVectorEnv."
+            )
         self._batch = NumpyVectorEnv(env, AutoresetMode.DISABLED, group)
         self.env, self.take_log = self._batch.env, self._batch.take_log
         self.observation_space = self._batch.single_observation_space
         self.action_space = self._batch.single_action_space
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
         return self._only(self._batch.reset(seed=seed)[0]), {}
 

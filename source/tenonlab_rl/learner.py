@@ -26,16 +26,25 @@ REWARD, EPISODE_LENGTH = "Training/mean_reward", "Training/mean_episode_length"
 class Learner:
     """An iteration is `collect()`, then `update()`. `multi_gpu` is rsl_rl's description of the ranks."""
 
-    def __init__(self, env: ManagerBasedRLEnv, cfg: AgentCfg, multi_gpu: dict[str, int] | None = None) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfg: AgentCfg, multi_gpu: dict[str, int] | None = None
+    ) -> None:
         self.env, self._steps = env, cfg.num_steps_per_env
         self.tutor: Tutor | None = None
         """Who teaches the iterations of a warm start."""
         self._episode = torch.zeros(2, env.num_envs, device=env.device)  # Reward and length so far.
-        seen = SimpleNamespace(num_envs=env.num_envs, num_actions=env.action_manager.action.shape[1], unwrapped=env)
-        self._groups = list(dict.fromkeys(group for groups in cfg.obs_groups.values() for group in groups))
+        seen = SimpleNamespace(
+            num_envs=env.num_envs, num_actions=env.action_manager.action.shape[1], unwrapped=env
+        )
+        self._groups = list(
+            dict.fromkeys(group for groups in cfg.obs_groups.values() for group in groups)
+        )
         with contextlib.redirect_stdout(io.StringIO()):  # rsl_rl prints its networks.
             self.ppo = resolve_callable(cfg.algorithm["class_name"]).construct_algorithm(
-                self._batch(env.get_observations()), seen, asdict(cfg) | {"multi_gpu": multi_gpu}, str(env.device)
+                self._batch(env.get_observations()),
+                seen,
+                asdict(cfg) | {"multi_gpu": multi_gpu},
+                str(env.device),
             )
         self.ppo.train_mode()
         self._models = {
@@ -62,7 +71,9 @@ class Learner:
         for _ in range(self._steps):
             if tutor:
                 tutor.label()
-            in_last_step = env.episode_length_buf + 1 >= env.max_episode_length if finite_horizon else None
+            in_last_step = (
+                env.episode_length_buf + 1 >= env.max_episode_length if finite_horizon else None
+            )
             groups, reward, terminated, truncated, extras = env.step(self.ppo.act(obs))
             obs, ended = self._batch(groups), terminated | truncated
             self._episode[0] += reward
@@ -86,7 +97,9 @@ class Learner:
         try:
             losses, statistics = (tutor.teach(self.ppo), {}) if tutor else self.ppo.update()
         except RuntimeError:
-            self._require_finite({})  # The sampler is the first to trip over a NaN weight, and says nothing of use.
+            self._require_finite(
+                {}
+            )  # The sampler is the first to trip over a NaN weight, and says nothing of use.
             raise
         self._require_finite(losses)
         return {f"Loss/{name}": value for name, value in losses.items()} | statistics
@@ -104,8 +117,13 @@ class Learner:
             "episode": self._episode.cpu(),
             "random": torch.get_rng_state(),
             "cuda_random": torch.cuda.get_rng_state(self.env.device) if on_gpu else None,
-            "lessons": {name: values.cpu() for name, values in self.tutor.lessons.items()} if self.tutor else {},
-            "hidden": {name: _moved(model.get_hidden_state(), "cpu") for name, model in self._models.items()},
+            "lessons": {name: values.cpu() for name, values in self.tutor.lessons.items()}
+            if self.tutor
+            else {},
+            "hidden": {
+                name: _moved(model.get_hidden_state(), "cpu")
+                for name, model in self._models.items()
+            },
         }
 
     def load_state(self, shared: Mapping[str, Any], own: Mapping[str, Any]) -> None:
@@ -133,9 +151,13 @@ class Learner:
             group["lr"] = rate
 
     def _batch(self, obs: Mapping[str, Tensor]) -> TensorDict:
-        return TensorDict({name: obs[name] for name in self._groups}, batch_size=[self.env.num_envs])
+        return TensorDict(
+            {name: obs[name] for name in self._groups}, batch_size=[self.env.num_envs]
+        )
 
-    def _bootstrapped(self, reward: Tensor, truncated: Tensor, final_obs: Mapping[str, Tensor]) -> Tensor:
+    def _bootstrapped(
+        self, reward: Tensor, truncated: Tensor, final_obs: Mapping[str, Tensor]
+    ) -> Tensor:
         """Add the value of what a truncated episode never got to see. rsl_rl would take it from one step earlier."""
         if not self.env.sim.may_be_any(truncated):
             return reward
@@ -146,15 +168,24 @@ class Learner:
         return torch.where(truncated, reward + self.ppo.gamma * value, reward)
 
     def _require_finite(self, losses: Mapping[str, float]) -> None:
-        weights = [tensor for model in self._models.values() for tensor in model.state_dict().values()]
+        weights = [
+            tensor for model in self._models.values() for tensor in model.state_dict().values()
+        ]
         bad = [f"the {name} loss" for name, value in losses.items() if not math.isfinite(value)]
         if bad or not torch.cat([tensor.flatten() for tensor in weights]).isfinite().all():
-            cause = next(self._bad_inputs(), "Lower agent.algorithm.learning_rate, or the scale of the rewards.")
-            raise RunError(f"Learning has diverged: {bad[0] if bad else 'a weight'} is not finite. {cause}")
+            cause = next(
+                self._bad_inputs(),
+                "Lower agent.algorithm.learning_rate, or the scale of the rewards.",
+            )
+            raise RunError(
+                f"Learning has diverged: {bad[0] if bad else 'a weight'} is not finite. {cause}"
+            )
 
     def _bad_inputs(self) -> Iterator[str]:
         storage = self.ppo.storage
-        inputs = {f"observation group '{name}'": values for name, values in storage.observations.items()}
+        inputs = {
+            f"observation group '{name}'": values for name, values in storage.observations.items()
+        }
         for name, values in (inputs | {"reward": storage.rewards}).items():
             for step, env, *_ in (~values.isfinite()).nonzero()[:1].tolist():
                 yield f"Nor was the {name} of env {env} at step {step} of the rollout. The guard would name its term."

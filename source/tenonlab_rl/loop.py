@@ -52,31 +52,57 @@ class Progress:
         return total / count if count else None
 
     def summary(self, stop_at: float | None) -> dict[str, Any]:
-        summary = {key: getattr(self, key) for key in ("iterations", "env_steps", "train_seconds", "faults")}
+        summary = {
+            key: getattr(self, key)
+            for key in ("iterations", "env_steps", "train_seconds", "faults")
+        }
         if stop_at is not None:
             when = round(self.train_seconds, 3) if self.goal_reached else None
-            summary |= {"stop_at": stop_at, "stop_at_reached": self.goal_reached, "stop_at_seconds": when}
+            summary |= {
+                "stop_at": stop_at,
+                "stop_at_reached": self.goal_reached,
+                "stop_at_seconds": when,
+            }
         return summary
 
 
 class Loop:
     def __init__(
-        self, learner: Learner, progress: Progress, folder: Path, config: Config, own: Config, cfg: RunCfg, ranks: Ranks
+        self,
+        learner: Learner,
+        progress: Progress,
+        folder: Path,
+        config: Config,
+        own: Config,
+        cfg: RunCfg,
+        ranks: Ranks,
     ) -> None:
         self._learner, self._progress, self._folder = learner, progress, folder
         self._config, self._cfg, self._ranks = config, cfg, ranks
         self._steps = cfg.agent.num_steps_per_env * cfg.num_envs * ranks.size
         evaluation = learner.env.cfg.task.evaluation
-        dumps = learner.env.guard.dump_dir = folder / FAULTS / ("" if ranks.leads else f"rank_{ranks.rank}")
-        self._goal = None if cfg.stop_at is None else Goal(cfg.stop_at, evaluation, own, ranks, dumps)
+        dumps = learner.env.guard.dump_dir = (
+            folder / FAULTS / ("" if ranks.leads else f"rank_{ranks.rank}")
+        )
+        self._goal = (
+            None if cfg.stop_at is None else Goal(cfg.stop_at, evaluation, own, ranks, dumps)
+        )
         self._headline = METRIC_PREFIX + evaluation.headline if evaluation.headline else REWARD
         if evaluation.headline not in learner.env.metrics_manager.terms:
             self._headline = REWARD
-        self._shown = {self._headline.removeprefix(METRIC_PREFIX): self._headline} if self._headline != REWARD else {}
+        self._shown = (
+            {self._headline.removeprefix(METRIC_PREFIX): self._headline}
+            if self._headline != REWARD
+            else {}
+        )
         self._shown["reward"] = REWARD
         self._curves = [REWARD, EPISODE_LENGTH, self._headline]
         self._speeds: deque[float] = deque(maxlen=10)
-        self._profile = TrainingProfile(learner, folder / "profile.txt") if cfg.profile and ranks.leads else None
+        self._profile = (
+            TrainingProfile(learner, folder / "profile.txt")
+            if cfg.profile and ranks.leads
+            else None
+        )
 
     def run(self) -> None:
         progress, cfg = self._progress, self._cfg
@@ -89,10 +115,18 @@ class Loop:
             if self._goal:
                 stack.enter_context(closing(self._goal))
             if self._ranks.leads:
-                writer = open_writer(cfg.agent, self._folder, self._config.resolved, progress.iterations)
+                writer = open_writer(
+                    cfg.agent, self._folder, self._config.resolved, progress.iterations
+                )
                 self._writer = stack.enter_context(writer)
-                name = self._folder.name if cfg.run_dir or cfg.resume else self._learner.env.cfg.task.name
-                self._display = stack.enter_context(Display(name, progress.iterations, cfg.max_iterations))
+                name = (
+                    self._folder.name
+                    if cfg.run_dir or cfg.resume
+                    else self._learner.env.cfg.task.name
+                )
+                self._display = stack.enter_context(
+                    Display(name, progress.iterations, cfg.max_iterations)
+                )
             while not self._finished:
                 started = time.perf_counter()
                 if self._profile:
@@ -101,7 +135,9 @@ class Loop:
                     self._iterate()
                 self._check_goal()
                 progress.train_seconds += time.perf_counter() - started
-                received = [number for numbers in self._ranks.gather(list(signals)) for number in numbers]
+                received = [
+                    number for numbers in self._ranks.gather(list(signals)) for number in numbers
+                ]
                 if received or self._finished or progress.iterations % cfg.agent.save_interval == 0:
                     self._save()
                 if received:
@@ -121,13 +157,17 @@ class Loop:
         tutor = self._learner.tutor if done < self._cfg.warm_start.iterations else None
         if anneal.iterations > 0:
             first = self._cfg.agent.actor["distribution_cfg"].get("init_std", 1.0)
-            self._learner.set_noise(first + (anneal.final_std - first) * min(done / anneal.iterations, 1.0))
+            self._learner.set_noise(
+                first + (anneal.final_std - first) * min(done / anneal.iterations, 1.0)
+            )
         totals = self._collect(tutor)
         collected = time.perf_counter()
         try:
             statistics = self._learner.update(tutor)
         except RunError as error:
-            raise RunError(f"{error} The last good checkpoint is {find_checkpoint(self._folder)}") from None
+            raise RunError(
+                f"{error} The last good checkpoint is {find_checkpoint(self._folder)}"
+            ) from None
         learnt = time.perf_counter()
         self._progress.iterations += 1
         self._progress.env_steps += self._steps
@@ -135,8 +175,12 @@ class Loop:
             self._learner.tutor.lessons.clear()  # Or every later checkpoint would carry them.
         for key in dict.fromkeys(self._curves):
             if key in totals:
-                self._progress.curves.setdefault(key, []).append((self._progress.env_steps, *totals[key]))
-        totals |= pooled(self._ranks.gather({key: (value, 1.0) for key, value in statistics.items()}))
+                self._progress.curves.setdefault(key, []).append(
+                    (self._progress.env_steps, *totals[key])
+                )
+        totals |= pooled(
+            self._ranks.gather({key: (value, 1.0) for key, value in statistics.items()})
+        )
         if self._ranks.leads:
             self._report(totals, collected - started, learnt - collected)
 
@@ -151,7 +195,11 @@ class Loop:
             return pooled(self._ranks.gather(own))
         except TenonError as error:
             self._save()
-            _log.warning("Stopped and saved at iteration %d. %s", self._progress.iterations, self._how_to_continue)
+            _log.warning(
+                "Stopped and saved at iteration %d. %s",
+                self._progress.iterations,
+                self._how_to_continue,
+            )
             raise error from None
 
     def _report(self, totals: Totals, collecting: float, learning: float) -> None:
@@ -164,12 +212,20 @@ class Loop:
         for key, value in (means(totals) | performance).items():
             self._writer.add_scalar(key, value, self._progress.iterations)
         figures = {name: self._progress.recent(key) for name, key in self._shown.items()}
-        self._display.show(self._progress.iterations, self._steps * len(self._speeds) / sum(self._speeds), figures)
+        self._display.show(
+            self._progress.iterations, self._steps * len(self._speeds) / sum(self._speeds), figures
+        )
 
     def _check_goal(self) -> None:
         progress, goal = self._progress, self._goal
-        if goal and progress.env_steps >= progress.next_check and goal.is_plausible(progress.recent(self._headline)):
-            policy = partial(ActorPolicy, cfg=self._cfg.agent, weights=self._learner.actor.state_dict())
+        if (
+            goal
+            and progress.env_steps >= progress.next_check
+            and goal.is_plausible(progress.recent(self._headline))
+        ):
+            policy = partial(
+                ActorPolicy, cfg=self._cfg.agent, weights=self._learner.actor.state_dict()
+            )
             progress.goal_reached, wait = goal.check(policy, progress.iterations)
             progress.next_check = progress.env_steps + wait
 
@@ -178,5 +234,10 @@ class Loop:
             self._profile.report()
         states = self._ranks.gather(self._learner.rank_state())
         if self._ranks.leads:
-            contents = self._learner.ppo.save() | {"progress": vars(self._progress), "ranks": states}
-            write_checkpoint(checkpoint_path(self._folder, self._progress.iterations), self._config, contents)
+            contents = self._learner.ppo.save() | {
+                "progress": vars(self._progress),
+                "ranks": states,
+            }
+            write_checkpoint(
+                checkpoint_path(self._folder, self._progress.iterations), self._config, contents
+            )

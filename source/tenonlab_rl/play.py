@@ -37,23 +37,37 @@ def play(
     evaluation_config(config, overrides)
     folder = _folder(run_dir, task.name)
     try:
-        policy = partial(ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"])
+        policy = partial(
+            ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"]
+        )
         dumps = folder / run_folder.FAULTS
         with run_folder.writing(folder):
             results = evaluate(
-                config, policy, episodes, cfg.seed, watchers, overrides=overrides, dump_dir=dumps, folder=folder
+                config,
+                policy,
+                episodes,
+                cfg.seed,
+                watchers,
+                overrides=overrides,
+                dump_dir=dumps,
+                folder=folder,
             )
     except BaseException:
         run_folder.remove_if_empty(folder)
         raise
-    trained = {key: checkpoint.contents["progress"][key] for key in ("iterations", "env_steps", "train_seconds")}
+    trained = {
+        key: checkpoint.contents["progress"][key]
+        for key in ("iterations", "env_steps", "train_seconds")
+    }
     with run_folder.writing(folder):
         config.save(folder / "config.yaml")
         run = {"task": task.name, "seed": cfg.seed, **trained}
         return run_folder.write_summary(folder, run, results | {"checkpoint": str(checkpoint.path)})
 
 
-def play_forever(checkpoint: Checkpoint, config: Config, overrides: Sequence[str], watchers: Sequence[Watcher]) -> None:
+def play_forever(
+    checkpoint: Checkpoint, config: Config, overrides: Sequence[str], watchers: Sequence[Watcher]
+) -> None:
     """Play round after round for the watchers' sake, until an interrupt. Nothing is written."""
     cfg, _ = check_run(config.merge({"num_envs": checkpoint.config.resolved["num_envs"]}))
     one_round = evaluation_config(config, overrides)[1].num_envs
@@ -69,6 +83,8 @@ def _folder(run_dir: str | None, task: str) -> Path:
     folder = run_folder.absolute(run_dir)
     if (folder / run_folder.CHECKPOINTS).is_dir():
         folder = run_folder.new_folder(folder / "evaluations")
-        logging.getLogger("tenonlab").info("%s is a training run, so this evaluation goes in %s", run_dir, folder)
+        logging.getLogger("tenonlab").info(
+            "%s is a training run, so this evaluation goes in %s", run_dir, folder
+        )
     run_folder.make_folder(folder)
     return folder

@@ -14,12 +14,16 @@ from tenonlab_rl.cfg import AgentCfg
 class ActorPolicy:
     """A copy of the actor, so that evaluating it touches neither a learner's recurrent state nor its random stream."""
 
-    def __init__(self, env: ManagerBasedRLEnv, cfg: AgentCfg, weights: Mapping[str, Tensor]) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfg: AgentCfg, weights: Mapping[str, Tensor]
+    ) -> None:
         model, options = resolve_class(cfg.actor)
         with torch.random.fork_rng(devices=[]), env.building():
             actions = env.action_manager.action.shape[1]
             self.actor = (
-                model(env.get_observations(), cfg.obs_groups, "actor", actions, **options).to(env.device).eval()
+                model(env.get_observations(), cfg.obs_groups, "actor", actions, **options)
+                .to(env.device)
+                .eval()
             )
             load_weights(self.actor, weights, "actor")
 
@@ -33,7 +37,8 @@ class ActorPolicy:
 def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor], name: str) -> None:
     """Load all of a network, or say how the saved one differs."""
     wanted, found = (
-        {key: list(value.shape) for key, value in table.items()} for table in (model.state_dict(), weights)
+        {key: list(value.shape) for key, value in table.items()}
+        for table in (model.state_dict(), weights)
     )
     for key in wanted | found:
         if wanted.get(key) != found.get(key):

@@ -30,8 +30,12 @@ class Ranks:
     def from_environment(cls) -> "Ranks":
         if (size := int(os.environ.get("WORLD_SIZE", "1"))) == 1:
             return cls()
-        if missing := [name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if name not in os.environ]:
-            raise ConfigError(f"WORLD_SIZE is {size}, but {missing[0]} is not set. Start the ranks with torchrun.")
+        if missing := [
+            name for name in ("RANK", "MASTER_ADDR", "MASTER_PORT") if name not in os.environ
+        ]:
+            raise ConfigError(
+                f"WORLD_SIZE is {size}, but {missing[0]} is not set. Start the ranks with torchrun."
+            )
         local = int(os.environ.get("LOCAL_RANK", "0")), int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
         return cls(int(os.environ["RANK"]), size, *local)
 
@@ -43,7 +47,11 @@ class Ranks:
     @property
     def multi_gpu(self) -> dict[str, int] | None:
         """The ranks as rsl_rl wants them described, on CPUs too."""
-        described = {"global_rank": self.rank, "local_rank": self.local_rank, "world_size": self.size}
+        described = {
+            "global_rank": self.rank,
+            "local_rank": self.local_rank,
+            "world_size": self.size,
+        }
         return described if self.size > 1 else None
 
     def own_config(self, config: Config) -> Config:
@@ -53,12 +61,22 @@ class Ranks:
         sim, seed = config.resolved["sim"], config.resolved["seed"]
         own: dict[str, Any] = {"seed": seed if self.leads else derive_seed(seed, "rank", self.rank)}
         own["sim.threads"] = sim.get("threads") or max(1, cpu_count() // self.local_size)
-        if sim.get("backend") == "warp" and sim.get("device") != "cpu" and torch.cuda.is_available():
+        if (
+            sim.get("backend") == "warp"
+            and sim.get("device") != "cpu"
+            and torch.cuda.is_available()
+        ):
             if sim.get("device") not in (None, "cuda") and self.local_size > 1:
-                raise ConfigError("sim.device: ranks cannot share a GPU. Leave it out, and set CUDA_VISIBLE_DEVICES.")
+                raise ConfigError(
+                    "sim.device: ranks cannot share a GPU. Leave it out, and set CUDA_VISIBLE_DEVICES."
+                )
             if self.local_size > (gpus := torch.cuda.device_count()):
-                raise ConfigError(f"{self.local_size} ranks need a GPU each. Give torchrun --nproc-per-node {gpus}.")
-            own["sim.device"] = f"cuda:{self.local_rank}" if sim.get("device") in (None, "cuda") else sim["device"]
+                raise ConfigError(
+                    f"{self.local_size} ranks need a GPU each. Give torchrun --nproc-per-node {gpus}."
+                )
+            own["sim.device"] = (
+                f"cuda:{self.local_rank}" if sim.get("device") in (None, "cuda") else sim["device"]
+            )
         return config.merge(own)
 
     @contextmanager
@@ -71,11 +89,15 @@ class Ranks:
             torch.cuda.set_device(device)
         try:
             backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
-            dist.init_process_group(backend, rank=self.rank, world_size=self.size, timeout=_PATIENCE)
+            dist.init_process_group(
+                backend, rank=self.rank, world_size=self.size, timeout=_PATIENCE
+            )
             yield
         except RuntimeError as error:
             # Gloo raises plain RuntimeErrors, which only their text tells from a bug of ours.
-            if isinstance(error, TenonError) or not (isinstance(error, dist.DistError) or "gloo" in str(error).lower()):
+            if isinstance(error, TenonError) or not (
+                isinstance(error, dist.DistError) or "gloo" in str(error).lower()
+            ):
                 raise
             raise RunError(
                 f"Rank {self.rank} of {self.size} has lost another rank, which died or cannot be reached. "

@@ -44,7 +44,9 @@ class Display:
         self._name, self._first, self._total = name, done, total
         console = Console(stderr=True)
         columns = ("{task.description}", BarColumn(None), "{task.fields[status]}")
-        self._bar = Progress(*columns, console=console, disable=not console.is_terminal, refresh_per_second=2)
+        self._bar = Progress(
+            *columns, console=console, disable=not console.is_terminal, refresh_per_second=2
+        )
         self._task = self._bar.add_task(name, total=total, completed=done, status="")
         self._started, self._next_line, self._unsaid = time.monotonic(), 0.0, ""
 
@@ -61,11 +63,16 @@ class Display:
 
     def show(self, done: int, steps_per_second: float, figures: Mapping[str, float | None]) -> None:
         now = time.monotonic()
-        left = timedelta(seconds=round((now - self._started) / (done - self._first) * (self._total - done)))
+        left = timedelta(
+            seconds=round((now - self._started) / (done - self._first) * (self._total - done))
+        )
         named = [
-            f"{name} {'-' if value is None else format(value, '#.3g').rstrip('.')}" for name, value in figures.items()
+            f"{name} {'-' if value is None else format(value, '#.3g').rstrip('.')}"
+            for name, value in figures.items()
         ]
-        status = "  ".join([f"{done}/{self._total}", f"{steps_per_second:,.0f} steps/s", *named, f"{left} left"])
+        status = "  ".join(
+            [f"{done}/{self._total}", f"{steps_per_second:,.0f} steps/s", *named, f"{left} left"]
+        )
         self._bar.update(self._task, completed=done, status=status)
         self._unsaid = f"{self._name}  {status}"
         if self._bar.disable and now >= self._next_line:
@@ -82,7 +89,9 @@ def require_writer(cfg: AgentCfg) -> None:
     name = cfg.logger if isinstance(cfg.logger, str) else cfg.logger["class_name"]
     package = {"wandb": "wandb", "WandbLogWriter": "wandb", "NeptuneLogWriter": "neptune"}.get(name)
     if package and package not in sys.modules and importlib.util.find_spec(package) is None:
-        raise MissingExtraError(f"agent.logger: this logger needs the package {package}. Run: pip install {package}")
+        raise MissingExtraError(
+            f"agent.logger: this logger needs the package {package}. Run: pip install {package}"
+        )
 
 
 @contextmanager
@@ -98,8 +107,13 @@ def open_writer(cfg: AgentCfg, folder: Path, config: Mapping[str, Any], done: in
         writer = kind(log_dir=str(folder), **options)
     hosted = isinstance(writer, LogWriter)
     if hosted:
-        writer.store_config({key: value for key, value in config.items() if key != "agent"}, config["agent"])
-    with _quiet_writer_thread(), closing(writer) if isinstance(writer, SummaryWriter) else nullcontext():
+        writer.store_config(
+            {key: value for key, value in config.items() if key != "agent"}, config["agent"]
+        )
+    with (
+        _quiet_writer_thread(),
+        closing(writer) if isinstance(writer, SummaryWriter) else nullcontext(),
+    ):
         try:
             yield writer
         except BaseException:
@@ -116,7 +130,10 @@ def _quiet_writer_thread() -> Iterator[None]:
     usual = threading.excepthook
 
     def hook(failure: Any) -> None:
-        if not (isinstance(failure.exc_value, OSError) and type(failure.thread).__module__.startswith("tensorboard")):
+        if not (
+            isinstance(failure.exc_value, OSError)
+            and type(failure.thread).__module__.startswith("tensorboard")
+        ):
             usual(failure)
 
     threading.excepthook = hook

@@ -15,7 +15,17 @@ from tenonlab.base.errors import BadKeyError, FileError, RunError
 from tenonlab.base.files import write_text
 
 SUMMARY_VERSION = 1
-RUN_KEYS = ("task", "seed", "iterations", "env_steps", "train_seconds", "episodes", "faults", "mean_reward", "run_dir")
+RUN_KEYS = (
+    "task",
+    "seed",
+    "iterations",
+    "env_steps",
+    "train_seconds",
+    "episodes",
+    "faults",
+    "mean_reward",
+    "run_dir",
+)
 CHECKPOINTS, FAULTS = "checkpoints", "faults"
 _CHECKPOINT_NAME = re.compile(r"model_(\d+)\.pt")
 
@@ -40,7 +50,9 @@ def make_folder(folder: Path, key: str = "run_dir") -> bool:
         folder.mkdir(parents=True)
     except OSError as error:
         if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises for a name that is too long or not permitted)
-            raise FileError(f"Cannot make the folder {folder}: {error.strerror}. Give another {key}.") from None
+            raise FileError(
+                f"Cannot make the folder {folder}: {error.strerror}. Give another {key}."
+            ) from None
         return False
     return True
 
@@ -58,14 +70,23 @@ def writing(folder: Path) -> Iterator[None]:
     except OSError as error:
         if error.errno is None:
             raise
-        cure = f" Mend that, and continue with resume={folder}" if checkpoints_in(folder / CHECKPOINTS) else ""
-        raise RunError(f"Cannot write {error.filename or folder}: {error.strerror}.{cure}") from None
+        cure = (
+            f" Mend that, and continue with resume={folder}"
+            if checkpoints_in(folder / CHECKPOINTS)
+            else ""
+        )
+        raise RunError(
+            f"Cannot write {error.filename or folder}: {error.strerror}.{cure}"
+        ) from None
 
 
 def require_unused(folder: Path, key: str = "run_dir") -> None:
     if os.path.isfile(folder):  # noqa: PTH113
         raise BadKeyError(key, f"{folder} is a file. Name a folder.")
-    if any(os.path.exists(folder / name) for name in (CHECKPOINTS, "summary.json", "config.yaml", "policy.pt")):  # noqa: PTH110
+    if any(
+        os.path.exists(folder / name)
+        for name in (CHECKPOINTS, "summary.json", "config.yaml", "policy.pt")
+    ):  # noqa: PTH110
         raise _in_use(folder, key)
 
 
@@ -85,7 +106,9 @@ def checkpoint_path(folder: Path, iteration: int) -> Path:
 def checkpoints_in(folder: Path) -> list[Path]:
     """The checkpoints directly in a folder, oldest first."""
     numbered = {path: _CHECKPOINT_NAME.fullmatch(path.name) for path in folder.glob("model_*.pt")}
-    return [path for _, path in sorted((int(name[1]), path) for path, name in numbered.items() if name)]
+    return [
+        path for _, path in sorted((int(name[1]), path) for path, name in numbered.items() if name)
+    ]
 
 
 def find_checkpoint(name: str | Path, key: str = "checkpoint") -> Path:
@@ -94,10 +117,14 @@ def find_checkpoint(name: str | Path, key: str = "checkpoint") -> Path:
     if os.path.isfile(path):  # noqa: PTH113
         return path
     if not os.path.isdir(path):  # noqa: PTH112
-        raise BadKeyError(key, f"there is no {path}. Name a run folder or a checkpoint, such as {example_run()}")
+        raise BadKeyError(
+            key, f"there is no {path}. Name a run folder or a checkpoint, such as {example_run()}"
+        )
     if found := checkpoints_in(path / CHECKPOINTS) or checkpoints_in(path):
         return found[-1]
-    raise BadKeyError(key, f"{path} holds no checkpoint. Name one run's folder, such as {example_run(path)}")
+    raise BadKeyError(
+        key, f"{path} holds no checkpoint. Name one run's folder, such as {example_run(path)}"
+    )
 
 
 def run_of(checkpoint: Path) -> Path | None:
@@ -107,18 +134,35 @@ def run_of(checkpoint: Path) -> Path | None:
 
 def example_run(under: Path = Path("runs")) -> str:
     """The latest run under a folder, or else what one would be called."""
-    found = [path for depth in ("*", "*/*") for path in under.glob(f"{depth}/{CHECKPOINTS}") if checkpoints_in(path)]
-    return str(max(found, key=os.path.getmtime).parent) if found else "runs/assembly/2026-05-04_09-30-00"
+    found = [
+        path
+        for depth in ("*", "*/*")
+        for path in under.glob(f"{depth}/{CHECKPOINTS}")
+        if checkpoints_in(path)
+    ]
+    return (
+        str(max(found, key=os.path.getmtime).parent)
+        if found
+        else "runs/assembly/2026-05-04_09-30-00"
+    )
 
 
-def write_summary(folder: Path, run: Mapping[str, Any], results: Mapping[str, Any]) -> dict[str, Any]:
+def write_summary(
+    folder: Path, run: Mapping[str, Any], results: Mapping[str, Any]
+) -> dict[str, Any]:
     """Write `summary.json`, and return what it holds. JSON has no NaN, so that becomes null."""
     summary = {**run, **results, "run_dir": str(folder), "format_version": SUMMARY_VERSION}
     summary["train_seconds"] = round(summary["train_seconds"], 3)
-    plain = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in summary.items()}
+    plain = {
+        key: None if isinstance(v, float) and not math.isfinite(v) else v
+        for key, v in summary.items()
+    }
     write_text(folder / "summary.json", json.dumps(plain, indent=2, allow_nan=False) + "\n")
     return plain
 
 
 def _in_use(folder: Path, key: str) -> BadKeyError:
-    return BadKeyError(key, f"{folder} already holds a run. Name another folder, or continue it with resume={folder}")
+    return BadKeyError(
+        key,
+        f"{folder} already holds a run. Name another folder, or continue it with resume={folder}",
+    )

@@ -31,7 +31,9 @@ class Start:
     def __init__(self, config: Config, cfg: RunCfg, ranks: Ranks) -> None:
         self._config, self._cfg, self._ranks = config, cfg, ranks
         self._resumed = Checkpoint(cfg.resume, "resume") if cfg.resume is not None else None
-        self._weights = Checkpoint(cfg.checkpoint) if cfg.checkpoint is not None and not self._resumed else None
+        self._weights = (
+            Checkpoint(cfg.checkpoint) if cfg.checkpoint is not None and not self._resumed else None
+        )
         self._old_folder = None
         if self._resumed:
             self._require_same_run(self._resumed)
@@ -42,7 +44,11 @@ class Start:
 
     def prepare(self, learner: Learner) -> Progress:
         """Put the learner and its env in their first state, and say how far the run has come."""
-        if self._cfg.warm_start.iterations > 0 and self._cfg.warm_start.teacher and self._cfg.checkpoint is None:
+        if (
+            self._cfg.warm_start.iterations > 0
+            and self._cfg.warm_start.teacher
+            and self._cfg.checkpoint is None
+        ):
             # Before any state is loaded, because the teacher may keep some of its own in the env.
             learner.tutor = Tutor(learner.env, self._cfg.warm_start.teacher)
         if self._resumed:
@@ -59,7 +65,9 @@ class Start:
                 self._cfg.max_iterations,
             )
             if progress.goal_reached:
-                _log.info("It has reached its goal. To train on, give a new stop_at, or stop_at=null.")
+                _log.info(
+                    "It has reached its goal. To train on, give a new stop_at, or stop_at=null."
+                )
             return progress
         if self._weights:
             learner.load_weights(self._weights.contents)
@@ -73,36 +81,56 @@ class Start:
     @contextmanager
     def open_folder(self) -> Iterator[Path]:
         """The run's folder, which no other run can use meanwhile."""
-        folder = self._old_folder or run_folder.claim(self._cfg.run_dir, self._config.resolved["task"]["name"])
+        folder = self._old_folder or run_folder.claim(
+            self._cfg.run_dir, self._config.resolved["task"]["name"]
+        )
         lock = FileLock(folder / run_folder.CHECKPOINTS / ".lock", timeout=0)
         try:
             lock.acquire()
         except Timeout:
-            raise BadKeyError("resume", f"{folder} is still running. Stop it first, or give a new run_dir.") from None
+            raise BadKeyError(
+                "resume", f"{folder} is still running. Stop it first, or give a new run_dir."
+            ) from None
         except OSError as error:
-            raise FileError(f"Cannot write to {folder}: {error.strerror}. Give a new run_dir.") from None
+            raise FileError(
+                f"Cannot write to {folder}: {error.strerror}. Give a new run_dir."
+            ) from None
         try:
-            for left_by_a_kill in [*folder.glob(".partial-*"), *folder.glob(f"{run_folder.CHECKPOINTS}/.partial-*")]:
+            for left_by_a_kill in [
+                *folder.glob(".partial-*"),
+                *folder.glob(f"{run_folder.CHECKPOINTS}/.partial-*"),
+            ]:
                 left_by_a_kill.unlink()
             yield folder
         finally:
             lock.release()
 
     def _require_same_run(self, saved: Checkpoint) -> None:
-        cure = f"Or start a new run from its weights, with checkpoint={saved.path} in place of resume."
+        cure = (
+            f"Or start a new run from its weights, with checkpoint={saved.path} in place of resume."
+        )
         for key in _FIXED_ON_RESUME:
             if self._changed(saved.config, key):
-                raise BadKeyError(key, f"a resumed run keeps its own, {_get(saved.config, key)}. Leave it out. {cure}")
+                raise BadKeyError(
+                    key,
+                    f"a resumed run keeps its own, {_get(saved.config, key)}. Leave it out. {cure}",
+                )
         if (size := len(saved.contents["ranks"])) != self._ranks.size:
-            raise BadKeyError("resume", f"the run has {size} rank(s), not {self._ranks.size}. Start as many. {cure}")
+            raise BadKeyError(
+                "resume",
+                f"the run has {size} rank(s), not {self._ranks.size}. Start as many. {cure}",
+            )
 
     def _folder_to_continue(self, saved: Checkpoint) -> Path | None:
         folder, wanted = run_folder.run_of(saved.path), self._cfg.run_dir
-        if folder is None or (wanted is not None and run_folder.absolute(wanted).resolve() != folder.resolve()):
+        if folder is None or (
+            wanted is not None and run_folder.absolute(wanted).resolve() != folder.resolve()
+        ):
             return None
         if run_folder.checkpoints_in(saved.path.parent)[-1:] != [saved.path]:
             raise BadKeyError(
-                "resume", f"{saved.path} is not its run's newest. To branch off there, give a new run_dir."
+                "resume",
+                f"{saved.path} is not its run's newest. To branch off there, give a new run_dir.",
             )
         return folder
 
@@ -132,9 +160,17 @@ def anchor_paths(config: Config) -> Config:
             return {name: anchored(item, str(name)) for name, item in value.items()}
         if isinstance(value, list):
             return [anchored(item, key) for item in value]
-        if not isinstance(value, str) or not value or not os.path.exists(path := run_folder.absolute(value)):  # noqa: PTH110
+        if (
+            not isinstance(value, str)
+            or not value
+            or not os.path.exists(path := run_folder.absolute(value))
+        ):  # noqa: PTH110
             return value
-        is_path = _PATH_KEY.fullmatch(key) or re.search(r"[\\/]", value) or (path.suffix and path.is_file())
+        is_path = (
+            _PATH_KEY.fullmatch(key)
+            or re.search(r"[\\/]", value)
+            or (path.suffix and path.is_file())
+        )
         return str(path) if is_path else value
 
     return Config(anchored(config.source, ""), config.settings)

@@ -41,14 +41,20 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
     own_config = ranks.own_config(config)
 
     with ExitStack() as stack:
-        torch.manual_seed(own_config.resolved["seed"])  # For any term that draws from it when it is built.
+        torch.manual_seed(
+            own_config.resolved["seed"]
+        )  # For any term that draws from it when it is built.
         env = stack.enter_context(make(_for_training(own_config)))
         with ranks.joined(env.device):
-            torch.manual_seed(env.cfg.seed)  # Again, because a build may draw more or less, by what is cached.
+            torch.manual_seed(
+                env.cfg.seed
+            )  # Again, because a build may draw more or less, by what is cached.
             learner = Learner(env, cfg.agent, ranks.multi_gpu)
             progress = start.prepare(learner)
             folder = ranks.gather(_opened(start, stack) if ranks.leads else Path())[0]
-            config = config.merge({"run_dir": None, "resume": None})  # So that the folder can be moved.
+            config = config.merge(
+                {"run_dir": None, "resume": None}
+            )  # So that the folder can be moved.
             _log.info("Run folder: %s", folder)
             stack.enter_context(run_folder.writing(folder))
             Loop(learner, progress, folder, config, own_config, cfg, ranks).run()
@@ -60,7 +66,13 @@ def train(config: Config, watchers: Sequence[Watcher] = ()) -> dict[str, Any]:
             env.close()
             policy = partial(ActorPolicy, cfg=cfg.agent, weights=learner.actor.state_dict())
             results = evaluate(
-                config, policy, None, cfg.seed, watchers, dump_dir=folder / run_folder.FAULTS, folder=folder
+                config,
+                policy,
+                None,
+                cfg.seed,
+                watchers,
+                dump_dir=folder / run_folder.FAULTS,
+                folder=folder,
             )
         except KeyboardInterrupt as interrupt:
             said = f"Stopped after the training, which is saved. Evaluate it with resume={folder}"

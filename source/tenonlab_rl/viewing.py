@@ -49,7 +49,9 @@ class _Spectator:
 
     def _frame(self, index: int) -> Frame:
         terms = [term.instance for term in self._env.command_manager.terms.values()]
-        return Frame.of(self._env.scene, index, [marker for term in terms for marker in term.markers(index)])
+        return Frame.of(
+            self._env.scene, index, [marker for term in terms for marker in term.markers(index)]
+        )
 
     def _stage(self, index: int) -> Stage:
         return Stage(self._env.scene, self._env.cfg.task.view, index, self._frame(index))
@@ -79,15 +81,21 @@ class Video(_Spectator):
 
     def end(self, env: ManagerBasedRLEnv) -> None:
         super().end(env)
-        left = math.ceil(self._seconds / self.frame_dt - 1e-6) - sum(len(frames) for _, frames in self._episodes)
+        left = math.ceil(self._seconds / self.frame_dt - 1e-6) - sum(
+            len(frames) for _, frames in self._episodes
+        )
         for index, (first, *frames) in self._round.items():
             if left > 0 and frames and first.is_finite:
-                self._episodes.append((Stage(env.scene, env.cfg.task.view, index, first), frames[:left]))
+                self._episodes.append(
+                    (Stage(env.scene, env.cfg.task.view, index, first), frames[:left])
+                )
                 left -= len(frames)
 
     def write(self) -> None:
         if not self._episodes:
-            raise RunError("There is nothing to film: every episode ended at once. Look at the summary and its faults.")
+            raise RunError(
+                "There is nothing to film: every episode ended at once. Look at the summary and its faults."
+            )
         with closing(self._pictures()) as pictures:  # type: ignore[type-var]
             self._file.write(pictures, self._episodes[0][0].cfg.size, 1 / self.frame_dt)
         _log.info("Video: %s", self._file.path)
@@ -98,7 +106,9 @@ class Video(_Spectator):
             self._running = [other for other in self._running if other != index]
 
     def _pictures(self) -> Iterator[np.ndarray]:
-        with progress_bar("Drawing the video", sum(len(frames) for _, frames in self._episodes)) as advance:
+        with progress_bar(
+            "Drawing the video", sum(len(frames) for _, frames in self._episodes)
+        ) as advance:
             for stage, frames in self._episodes:
                 with closing(Camera(stage)) as camera:
                     for frame in frames:

@@ -46,16 +46,33 @@ class Tutor:
             model.update_normalization(storage.observations.flatten(0, 1))
         recurrent = any(model.is_recurrent for model in models)
         if not recurrent:
-            self._remember({name: storage.observations[name] for name in ppo.actor.obs_groups}, storage.actions)
-        batches = storage.recurrent_mini_batch_generator if recurrent else storage.mini_batch_generator
+            self._remember(
+                {name: storage.observations[name] for name in ppo.actor.obs_groups}, storage.actions
+            )
+        batches = (
+            storage.recurrent_mini_batch_generator if recurrent else storage.mini_batch_generator
+        )
         count = min(_MINI_BATCHES, storage.num_envs)
-        optimizer = torch.optim.Adam([weight for model in models for weight in model.parameters()], fused=True)
+        optimizer = torch.optim.Adam(
+            [weight for model in models for weight in model.parameters()], fused=True
+        )
         for step, batch in enumerate(batches(count, _EPOCHS)):
-            optimizer.param_groups[0]["lr"] = _LEARNING_RATE * math.sin(math.pi * (step + 0.5) / (count * _EPOCHS)) ** 2
-            seen, labels = (batch.observations, batch.actions) if recurrent else self._recall(len(batch.actions))
+            optimizer.param_groups[0]["lr"] = (
+                _LEARNING_RATE * math.sin(math.pi * (step + 0.5) / (count * _EPOCHS)) ** 2
+            )
+            seen, labels = (
+                (batch.observations, batch.actions)
+                if recurrent
+                else self._recall(len(batch.actions))
+            )
             actions = ppo.actor(seen, masks=batch.masks, hidden_state=batch.hidden_states[0])
-            values = ppo.critic(batch.observations, masks=batch.masks, hidden_state=batch.hidden_states[1])
-            losses = {"warm_start": smooth_l1_loss(actions, labels, beta=0.1), "value": mse_loss(values, batch.returns)}
+            values = ppo.critic(
+                batch.observations, masks=batch.masks, hidden_state=batch.hidden_states[1]
+            )
+            losses = {
+                "warm_start": smooth_l1_loss(actions, labels, beta=0.1),
+                "value": mse_loss(values, batch.returns),
+            }
             optimizer.zero_grad()
             (losses["warm_start"] + losses["value"]).backward()
             if ppo.is_multi_gpu:

@@ -18,7 +18,9 @@ def poses(*positions, turn=(0, 0, 0)):
 def test_a_peg_in_a_hole():
     audit = Audit(peg(), tube())
     path = poses([0, 0, -5], [0.3, 0, -5], [0.9, 0, -5], [3, 0, 0.2], [3, 0, -0.25], [50, 0, -5])
-    np.testing.assert_allclose(audit.depths(path) / MM, [0, 0, 0.5, 0, 0.25, 0], atol=2 * TOLERANCE / MM)
+    np.testing.assert_allclose(
+        audit.depths(path) / MM, [0, 0, 0.5, 0, 0.25, 0], atol=2 * TOLERANCE / MM
+    )
     assert audit.deepest(path) == pytest.approx(0.5 * MM, abs=2 * TOLERANCE)
     assert audit.within(path, 0.3 * MM).tolist() == [False, True, True, True, True, False]
 
@@ -27,19 +29,25 @@ def test_a_peg_in_a_hole():
 def test_a_pin_in_the_middle_of_a_face_is_found_whichever_part_it_is(pin_is_the_plug):
     pin, plate = slab(0.2, 0.2, 5), slab(40, 40, 5)
     audit, side = (Audit(pin, plate), 1) if pin_is_the_plug else (Audit(plate, pin), -1)
-    assert audit.depths(poses([side * 9, side * 2, 4.3]))[0] == pytest.approx(0.7 * MM, abs=TOLERANCE)
+    assert audit.depths(poses([side * 9, side * 2, 4.3]))[0] == pytest.approx(
+        0.7 * MM, abs=TOLERANCE
+    )
 
 
 def test_edges_that_cross_far_from_any_vertex():
     bar = slab(30, 4, 4).apply_translation([0, 0, 2 * MM])
-    on_edge = bar.copy().apply_transform(trimesh.transformations.rotation_matrix(np.pi / 4, [1, 0, 0]))
+    on_edge = bar.copy().apply_transform(
+        trimesh.transformations.rotation_matrix(np.pi / 4, [1, 0, 0])
+    )
     depth = Audit(bar, on_edge).depths(poses([1.3, 2.7, 4 * 2**0.5 - 0.5], turn=(45, 0, 90)))[0]
     assert depth == pytest.approx(0.5 * MM / 2**0.5, abs=TOLERANCE)
 
 
 def test_the_command_audits_an_evaluation_log(tmp_path, capsys):
     with h5py.File(tmp_path / "log.h5", "w") as log:
-        log["held_asset_path"] = np.float32([poses([0, 0, 5], [0, 0, -5]), poses([3, 0, 5], [3, 0, -0.4])])
+        log["held_asset_path"] = np.float32(
+            [poses([0, 0, 5], [0, 0, -5]), poses([3, 0, 5], [3, 0, -0.4])]
+        )
     peg().export(tmp_path / "plug.obj")
     tube().export(tmp_path / "socket.obj")
     main([str(tmp_path / name) for name in ("log.h5", "plug.obj", "socket.obj")])

@@ -24,7 +24,10 @@ def sim_cfg(place, **keys):
 
 
 def sim_overrides(place):
-    return [f"sim={SIM_KEYS[place]['backend']}", *(f"sim.{key}={value}" for key, value in SIM_KEYS[place].items())]
+    return [
+        f"sim={SIM_KEYS[place]['backend']}",
+        *(f"sim.{key}={value}" for key, value in SIM_KEYS[place].items()),
+    ]
 
 
 class SparseJacobian(Component):
@@ -36,5 +39,8 @@ class SparseJacobian(Component):
 
 def make_pile(place, *overrides):
     """The toy task in that scene."""
-    scene = f"robot.model='{PILE}'", "task.scene.components={sparse: {func: backends.SparseJacobian}}"
+    scene = (
+        f"robot.model='{PILE}'",
+        "task.scene.components={sparse: {func: backends.SparseJacobian}}",
+    )
     return make_toy(*sim_overrides(place)[1:], *scene, "task.physics.timestep=0.005", *overrides)

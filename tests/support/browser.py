@@ -16,8 +16,18 @@ from websockets.sync.client import connect
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 _FLAGS = (
-    *("--headless", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-sync"),
-    *("--disable-component-update", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+    *(
+        "--headless",
+        "--disable-quic",
+        "--no-first-run",
+        "--disable-background-networking",
+        "--disable-sync",
+    ),
+    *(
+        "--disable-component-update",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    ),
     *("--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--remote-debugging-port=0"),
 )
 
@@ -35,12 +45,21 @@ class Page:
         self._socket, self._ids, self._session, self.requested = socket, itertools.count(), {}, []
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
-        self.call("Emulation.setDeviceMetricsOverride", width=800, height=480, deviceScaleFactor=1, mobile=False)
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            width=800,
+            height=480,
+            deviceScaleFactor=1,
+            mobile=False,
+        )
         self.call("Network.enable")
 
     def call(self, method, **params):
         self._socket.send(
-            json.dumps({"id": (sent := next(self._ids)), "method": method, "params": params} | self._session)
+            json.dumps(
+                {"id": (sent := next(self._ids)), "method": method, "params": params}
+                | self._session
+            )
         )
         while (message := json.loads(self._socket.recv(180))).get("id") != sent:
             if message.get("method") in ("Network.requestWillBeSent", "Network.webSocketCreated"):
@@ -53,7 +72,9 @@ class Page:
 
     def is_loaded(self, url):
         try:
-            return self.evaluate(f"location.href.startsWith({url!r}) && document.readyState == 'complete'")
+            return self.evaluate(
+                f"location.href.startsWith({url!r}) && document.readyState == 'complete'"
+            )
         except AssertionError:  # There is no page to ask while one replaces another.
             return False
 
@@ -71,7 +92,9 @@ def browse(url, profile):
             address = profile / "DevToolsActivePort"
             wait_for(lambda: address.is_file() and len(address.read_text().split()) == 2)
             port, path = address.read_text().split()
-            with connect(f"ws://127.0.0.1:{port}{path}", max_size=None, proxy=None, ping_interval=None) as socket:
+            with connect(
+                f"ws://127.0.0.1:{port}{path}", max_size=None, proxy=None, ping_interval=None
+            ) as socket:
                 page = Page(socket)
                 page.call("Page.navigate", url=url)
                 wait_for(lambda: page.is_loaded(url))

@@ -41,13 +41,17 @@ def new_spec():
 @cache
 def peg(radius=4.0):
     """20 mm long, standing on the origin. Sizes are in millimetres."""
-    return trimesh.creation.cylinder(radius * MM, 20 * MM, sections=48).apply_translation([0, 0, 10 * MM])
+    return trimesh.creation.cylinder(radius * MM, 20 * MM, sections=48).apply_translation(
+        [0, 0, 10 * MM]
+    )
 
 
 @cache
 def tube(inner=4.4, outer=12.0):
     """10 mm deep, with its rim at z = 0."""
-    return trimesh.creation.annulus(inner * MM, outer * MM, 10 * MM, sections=48).apply_translation([0, 0, -5 * MM])
+    return trimesh.creation.annulus(inner * MM, outer * MM, 10 * MM, sections=48).apply_translation(
+        [0, 0, -5 * MM]
+    )
 
 
 def slab(x, y, z):
@@ -56,7 +60,9 @@ def slab(x, y, z):
 
 
 def pair_of(held, fixed, *boxes):
-    return PartPair(*(bake(mesh.vertices, mesh.faces) for mesh in (held, fixed)), np.reshape(boxes, (-1, 10)))
+    return PartPair(
+        *(bake(mesh.vertices, mesh.faces) for mesh in (held, fixed)), np.reshape(boxes, (-1, 10))
+    )
 
 
 class Keeping(PartContact):
@@ -72,10 +78,14 @@ class Rig:
     def __init__(self, pairs, starts, friction=0.5, place="cpu", threads=1, kind=PartContact):
         spec, count = new_spec(), len(starts)
         self.contact = kind(spec, "held", "fixed", pairs, np.arange(count) % len(pairs), friction)
-        self.sim = sim = create_backend(spec.compile(), count, sim_cfg(place, threads=threads), [self.contact])
+        self.sim = sim = create_backend(
+            spec.compile(), count, sim_cfg(place, threads=threads), [self.contact]
+        )
         self.target = sim.mocap_pos[:, 0]
         sim.mocap_pos[:, 1] = self._socket = torch.tensor(SOCKET_AT, device=sim.device)
-        self.target[:] = sim.qpos[:, :3] = self._socket + torch.tensor(starts, device=sim.device) * MM
+        self.target[:] = sim.qpos[:, :3] = (
+            self._socket + torch.tensor(starts, device=sim.device) * MM
+        )
         self.everyone = torch.ones(count, dtype=torch.bool, device=sim.device)
         sim.forward(self.everyone)
         self.poses, self.wrenches = [], []
@@ -92,8 +102,12 @@ class Rig:
             if down is not None:
                 self.target[:, 2] = self.sim.qpos[:, 2] - down / STIFFNESS
             self.sim.step(1)
-            self.poses.append(np.column_stack([self.position * MM, self.sim.qpos[:, 3:].cpu().numpy()]))
-            self.wrenches.append(-self.sim.sensordata.cpu().numpy())  # The sensors give the hand's push on the part.
+            self.poses.append(
+                np.column_stack([self.position * MM, self.sim.qpos[:, 3:].cpu().numpy()])
+            )
+            self.wrenches.append(
+                -self.sim.sensordata.cpu().numpy()
+            )  # The sensors give the hand's push on the part.
         return self
 
     def arrive_and_push(self):

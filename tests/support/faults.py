@@ -9,10 +9,16 @@ from tenonlab.managers import ActionTerm
 VICTIM, STEP = 3, 7
 _PLACES = {
     "reward": ("task.rewards.bad", "func: faults.reward, weight: 1.0"),
-    "policy": ("task.observations.policy.terms.bad", "func: faults.observation, clip: [-1, 1], history_length: 3"),
+    "policy": (
+        "task.observations.policy.terms.bad",
+        "func: faults.observation, clip: [-1, 1], history_length: 3",
+    ),
     "critic": ("task.observations.critic.terms.bad", "func: faults.observation"),
     "memory": ("task.rewards.bad", "func: faults.Memory, weight: 1.0"),
-    "push": ("task.events.bad", "func: faults.push, mode: interval, interval_range_s: [0.05, 0.05]"),
+    "push": (
+        "task.events.bad",
+        "func: faults.push, mode: interval, interval_range_s: [0.05, 0.05]",
+    ),
     "start": ("task.events.bad", "func: faults.push, mode: reset"),
     "force": ("task.actions.bad", "func: faults.Integrator"),
 }
@@ -24,7 +30,9 @@ def planted(place, value="nan", step=STEP, until=None):
 
 
 def _cue(env, step, until, ahead=0):
-    return (torch.arange(env.num_envs) == VICTIM) & (step <= env.common_step_counter + ahead <= until)
+    return (torch.arange(env.num_envs) == VICTIM) & (
+        step <= env.common_step_counter + ahead <= until
+    )
 
 
 def reward(env, value: str, step: int, until: int):
@@ -69,7 +77,11 @@ class Integrator(ActionTerm):
 
     def apply_actions(self):
         self.substep += 1
-        self.total += self.input - self.env.scene["robot"].data.root_pos_w[:, 0] + self.env.rng.uniform(-1.0, 1.0)
+        self.total += (
+            self.input
+            - self.env.scene["robot"].data.root_pos_w[:, 0]
+            + self.env.rng.uniform(-1.0, 1.0)
+        )
         cue = _cue(self.env, *self.cue, ahead=1) & (self.substep == 3)
         self.env.sim.xfrc_applied[:, -1, 0] = torch.where(cue, self.value, 0.05 * self.total)
 
@@ -115,7 +127,9 @@ def writes(field, value, step=STEP, entry=1):
 
     def before(env, now, action):
         if now == step:
-            (action if field == "action" else getattr(env.sim, field))[VICTIM].view(-1)[entry] = value
+            (action if field == "action" else getattr(env.sim, field))[VICTIM].view(-1)[entry] = (
+                value
+            )
 
     return before
 

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 from manifold3d import Manifold
 
-from tenonlab_tasks.assembly.parts.assembly import load
+from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.parts.catalogue import Source
 
 
@@ -30,17 +30,25 @@ def arrays(solid):
 
 def joined(*meshes):
     offsets = np.cumsum([0, *(len(vertices) for vertices, _ in meshes)])
-    return np.vstack([v for v, _ in meshes]), np.vstack([f + offsets[i] for i, (_, f) in enumerate(meshes)])
+    return np.vstack([v for v, _ in meshes]), np.vstack(
+        [f + offsets[i] for i, (_, f) in enumerate(meshes)]
+    )
 
 
 def obj(vertices, faces):
     lines = [f"v {x:.9f} {y:.9f} {z:.9f}" for x, y, z in vertices]
-    return "\n".join([*lines, *("f " + " ".join(str(i + 1) for i in face) for face in faces), ""]).encode()
+    return "\n".join(
+        [*lines, *("f " + " ".join(str(i + 1) for i in face) for face in faces), ""]
+    ).encode()
 
 
 def text_stl(vertices, faces):
-    loops = ("".join(f"  vertex {x:e} {y:e} {z:e}\n" for x, y, z in vertices[face]) for face in faces)
-    facets = "".join(f"facet normal 0 0 0\n outer loop\n{loop} endloop\nendfacet\n" for loop in loops)
+    loops = (
+        "".join(f"  vertex {x:e} {y:e} {z:e}\n" for x, y, z in vertices[face]) for face in faces
+    )
+    facets = "".join(
+        f"facet normal 0 0 0\n outer loop\n{loop} endloop\nendfacet\n" for loop in loops
+    )
     return f"solid part\n{facets}endsolid part\n".encode()
 
 
@@ -60,7 +68,9 @@ def ply(vertices, faces, form="ascii"):
         return header + "".join(" ".join(map(str, row)) + "\n" for row in rows).encode()
     order = "<" if "little" in form else ">"
     body = [struct.pack(f"{order}3fB", *vertex, 7) for vertex in vertices]
-    return header + b"".join(body + [struct.pack(f"{order}B{len(f)}iB", len(f), *f, 0) for f in faces])
+    return header + b"".join(
+        body + [struct.pack(f"{order}B{len(f)}iB", len(f), *f, 0) for f in faces]
+    )
 
 
 def save(folder, plug, socket, suffix=".obj"):

@@ -20,7 +20,15 @@ def make_actor(env, kind="mlp", groups=("policy",), distribution="GaussianDistri
     """An actor with random weights, whose normaliser was updated under inference mode, as in training."""
     torch.manual_seed(0)
     obs = TensorDict(env.get_observations(), [env.num_envs])
-    arguments = obs, {"actor": list(groups)}, "actor", env.action_manager.total_action_dim, [16, 16], "elu", True
+    arguments = (
+        obs,
+        {"actor": list(groups)},
+        "actor",
+        env.action_manager.total_action_dim,
+        [16, 16],
+        "elu",
+        True,
+    )
     options = {"distribution_cfg": {"class_name": distribution}}
     if kind == "mlp":
         actor = MLPModel(*arguments, **options)
@@ -33,20 +41,32 @@ def make_actor(env, kind="mlp", groups=("policy",), distribution="GaussianDistri
 
 def random_obs(env, batch):
     groups = env.observation_manager.groups
-    return TensorDict({name: torch.randn(batch, group.size) for name, group in groups.items()}, [batch])
+    return TensorDict(
+        {name: torch.randn(batch, group.size) for name, group in groups.items()}, [batch]
+    )
 
 
 def low_level_config(*overrides):
     """The toy as a task with a command, a clock, a history, and two action terms, as a wheeled-legged robot has."""
     ranges = {"lin_vel_x": [-1.0, 2.0], "lin_vel_y": [-0.5, 0.5], "ang_vel_z": [-1.0, 1.0]}
     command = {"func": "tenonlab.mdp.UniformVelocityCommand", "resampling_time_range": [1e9, 1e9]}
-    source = toy_config("robot.actuators.slides.stiffness={x: 20}", "task.episode_length_s=1e6").source
+    source = toy_config(
+        "robot.actuators.slides.stiffness={x: 20}", "task.episode_length_s=1e6"
+    ).source
     source["task"]["terminations"]["out_of_bounds"] = None
     source["task"] |= {
-        "commands": {name: command | {"params": {"ranges": ranges}} for name in ("unseen", "base_velocity")},
+        "commands": {
+            name: command | {"params": {"ranges": ranges}} for name in ("unseen", "base_velocity")
+        },
         "actions": {
-            "leg": {"func": "tenonlab.mdp.JointPositionAction", "params": {"joint_names": "x", "scale": 0.5}},
-            "wheel": {"func": "tenonlab.mdp.JointVelocityAction", "params": {"joint_names": "y", "scale": 0.25}},
+            "leg": {
+                "func": "tenonlab.mdp.JointPositionAction",
+                "params": {"joint_names": "x", "scale": 0.5},
+            },
+            "wheel": {
+                "func": "tenonlab.mdp.JointVelocityAction",
+                "params": {"joint_names": "y", "scale": 0.25},
+            },
         },
     }
     source["task"]["observations"] = {
@@ -54,7 +74,10 @@ def low_level_config(*overrides):
             "terms": {
                 "joint_pos": {"func": "tenonlab.mdp.joint_pos_rel", "history_length": 3},
                 "joint_vel": {"func": "tenonlab.mdp.joint_vel", "scale": 0.5},
-                "command": {"func": "tenonlab.mdp.generated_commands", "params": {"command_name": "base_velocity"}},
+                "command": {
+                    "func": "tenonlab.mdp.generated_commands",
+                    "params": {"command_name": "base_velocity"},
+                },
                 "actions": {"func": "tenonlab.mdp.last_action"},
                 "clock": {"func": "policies.clock"},
             }
@@ -76,14 +99,19 @@ def export_low_level(folder, kind="mlp", *overrides):
 
 def make_high_level(policy_path, *overrides, **params):
     """The same toy, driven through the stock fragment."""
-    fragment = OmegaConf.to_container(OmegaConf.load(builtin_extension().config_folders[0] / FRAGMENT))
+    fragment = OmegaConf.to_container(
+        OmegaConf.load(builtin_extension().config_folders[0] / FRAGMENT)
+    )
     fragment["task"]["actions"]["pre_trained_policy_action"]["params"] |= {
         "policy_path": str(policy_path),
         "trusted_modules": ["policies"],
         **params,
     }
     source = low_level_config().source
-    source["task"] |= fragment["task"] | {"commands": {}, "observations": toy_task()["observations"]}
+    source["task"] |= fragment["task"] | {
+        "commands": {},
+        "observations": toy_task()["observations"],
+    }
     source["task"]["decimation"] *= RATIO
     return tenonlab.make(Config(source), overrides=overrides)
 

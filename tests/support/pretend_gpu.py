@@ -45,7 +45,9 @@ class PretendGpu:
         self._stack = stack = ExitStack()
         stack.enter_context(patch("tenonlab.sim.warp.backend.choose_device", lambda wanted: DEVICE))
         for owner, name, replacement in self._rules():
-            stack.enter_context(patch.object(owner, name, _around(getattr(owner, name), replacement)))
+            stack.enter_context(
+                patch.object(owner, name, _around(getattr(owner, name), replacement))
+            )
         stack.enter_context(_Operators(self))
         stack.enter_context(_Functions(self))
         return self
@@ -77,7 +79,9 @@ class PretendGpu:
 
         def get_device(call, name=None):
             if name is None and not self.warp_scopes:
-                raise WrongDeviceError("Warp's default device is used, which is not each rank's own")
+                raise WrongDeviceError(
+                    "Warp's default device is used, which is not each rank's own"
+                )
             return call("cpu" if name == str(DEVICE) else name)
 
         def enter_scope(call, *args):
@@ -190,17 +194,24 @@ class _Operators(TorchDispatchMode):
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         kwargs = kwargs or {}
         with torch._C.DisableTorchFunction():
-            with self:  # Under inference mode, operators arrive whole that otherwise arrive in parts.
+            with (
+                self
+            ):  # Under inference mode, operators arrive whole that otherwise arrive in parts.
                 if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
                     return result
             tensors, name = _tensors((args, kwargs)), func.overloadpacket.__name__
             if name in ("copy_", "_foreach_copy_"):
-                if any(on_device(a) != on_device(b) for a, b in zip(*map(_tensors, args[:2]), strict=True)):
+                if any(
+                    on_device(a) != on_device(b)
+                    for a, b in zip(*map(_tensors, args[:2]), strict=True)
+                ):
                     self.gpu.sync("a copy between the host and the device")
                 return func(*args, **kwargs)
             if any(map(on_device, tensors)):
                 self._check(func, name, args, tensors)
-            elif tensors or not self.gpu.in_device_call:  # What an operator makes for itself is where its input is.
+            elif (
+                tensors or not self.gpu.in_device_call
+            ):  # What an operator makes for itself is where its input is.
                 return func(*args, **kwargs)
             return _mark(func(*args, **kwargs), True)
 

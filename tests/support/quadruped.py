@@ -25,7 +25,14 @@ def everyone(env):
     return torch.ones(env.num_envs, dtype=torch.bool)
 
 
-def place(env, pos=(0.0, 0.0, 2.0), quat=(1.0, 0.0, 0.0, 0.0), lin=(0.0,) * 3, ang=(0.0,) * 3, command=(0.0,) * 3):
+def place(
+    env,
+    pos=(0.0, 0.0, 2.0),
+    quat=(1.0, 0.0, 0.0, 0.0),
+    lin=(0.0,) * 3,
+    ang=(0.0,) * 3,
+    command=(0.0,) * 3,
+):
     """Begin an episode in the default pose, with this root state in the world frame."""
     env.reset()
     robot, mask = env.scene["robot"], everyone(env)
@@ -38,4 +45,6 @@ def place(env, pos=(0.0, 0.0, 2.0), quat=(1.0, 0.0, 0.0, 0.0), lin=(0.0,) * 3, a
 def assert_rows(actual, expected, tolerance=1e-5):
     """Every env's row is `expected`."""
     expected = torch.as_tensor(expected, dtype=actual.dtype)
-    torch.testing.assert_close(actual, expected.expand(len(actual), *expected.shape), atol=tolerance, rtol=0)
+    torch.testing.assert_close(
+        actual, expected.expand(len(actual), *expected.shape), atol=tolerance, rtol=0
+    )

@@ -59,12 +59,23 @@ def toy_task():
         "reach": 0.5,
         "physics": {"timestep": 0.01},
         "scene": {"entities": {"robot": "${robot}"}},
-        "actions": {"push": {"func": "tenonlab.mdp.JointEffortAction", "params": {"scale": 5.0, "clip": [-5, 10]}}},
+        "actions": {
+            "push": {
+                "func": "tenonlab.mdp.JointEffortAction",
+                "params": {"scale": 5.0, "clip": [-5, 10]},
+            }
+        },
         "observations": {
             "policy": {"enable_corruption": True, "terms": seen},
             "critic": {"terms": "${task.observations.policy.terms}"},
         },
-        "events": {"scatter": {"func": "toy.scatter", "mode": "reset", "params": {"reach": "${task.reach}"}}},
+        "events": {
+            "scatter": {
+                "func": "toy.scatter",
+                "mode": "reset",
+                "params": {"reach": "${task.reach}"},
+            }
+        },
         "rewards": {"closeness": {"func": "toy.closeness", "weight": 2.0}},
         "terminations": {
             "time_out": {"func": "tenonlab.mdp.time_out", "time_out": True},
@@ -91,7 +102,9 @@ def _stock_keys():
 def toy_config(*overrides):
     """The stock train config, with the toy in place of the task."""
     robot = {"model": str(MODEL), "actuators": {"slides": {"joint_names": ".*", "damping": 2.0}}}
-    return Config(_stock_keys() | {"task": toy_task(), "robot": robot, "num_envs": 4}).override(*overrides)
+    return Config(_stock_keys() | {"task": toy_task(), "robot": robot, "num_envs": 4}).override(
+        *overrides
+    )
 
 
 def make_toy(*overrides, **options):

@@ -17,7 +17,13 @@ from toy import toy_config
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 SMALL = (
-    *("num_envs=8", "max_iterations=2", "task.episode_length_s=0.5", "task.decimation=5", "agent.num_steps_per_env=6"),
+    *(
+        "num_envs=8",
+        "max_iterations=2",
+        "task.episode_length_s=0.5",
+        "task.decimation=5",
+        "agent.num_steps_per_env=6",
+    ),
     *("agent.actor.hidden_dims=[16]", "agent.critic.hidden_dims=[16]"),
     *("agent.algorithm.num_learning_epochs=2", "agent.algorithm.num_mini_batches=2"),
 )
@@ -59,7 +65,10 @@ def _leaves(node, key):
 def logged(folder):
     """TensorBoard's scalars, as {key: {iteration: value}}."""
     events = EventAccumulator(str(folder)).Reload()
-    return {key: {event.step: event.value for event in events.Scalars(key)} for key in events.Tags()["scalars"]}
+    return {
+        key: {event.step: event.value for event in events.Scalars(key)}
+        for key in events.Tags()["scalars"]
+    }
 
 
 def summary_in(folder):
@@ -76,7 +85,9 @@ def toy_extension(root):
     (root / "config" / "task").mkdir(parents=True)
     header = "# @package _global_\ndefaults: [/term/nan_guard, _self_]\n"
     (root / "config" / "task" / "toy.yaml").write_text(header + OmegaConf.to_yaml(task))
-    (root / "extension.toml").write_text('[package]\nname = "toy"\nversion = "1"\n[config]\nfolders = ["config"]\n')
+    (root / "extension.toml").write_text(
+        '[package]\nname = "toy"\nversion = "1"\n[config]\nfolders = ["config"]\n'
+    )
     return {"TENONLAB_EXTENSIONS": str(root), "PYTHONPATH": str(Path(__file__).parent)}
 
 
@@ -93,7 +104,11 @@ def nan_from(env, step: int, envs: int = 1, until: int = 10**9):
 
 def signal_at(env, step: int, name: str, rank: int = 0):
     """A reward of nothing, which sends this process a signal in the middle of a rollout."""
-    if env.common_step_counter == step and env.auto_reset and int(os.environ.get("RANK", "0")) == rank:
+    if (
+        env.common_step_counter == step
+        and env.auto_reset
+        and int(os.environ.get("RANK", "0")) == rank
+    ):
         signal.raise_signal(getattr(signal, name))
     return zeros(env)
 

@@ -25,7 +25,10 @@ def roll(env, steps):
 
 def flat(results):
     """(steps, envs, everything that a step returned)."""
-    rows = [[*o.values(), *x["final_obs"].values(), torch.stack([r, a, b], 1)] for o, r, a, b, x in results]
+    rows = [
+        [*o.values(), *x["final_obs"].values(), torch.stack([r, a, b], 1)]
+        for o, r, a, b, x in results
+    ]
     return torch.stack([torch.cat(row, dim=1) for row in rows])
 
 
@@ -67,7 +70,9 @@ def test_one_envs_reset_never_touches_another(cause):
 def test_one_seed_is_one_run_at_any_size_and_thread_count():
     expected = flat(roll(make_toy(*RICH, "seed=3", "sim.threads=1"), 25))
     larger = make_toy(*RICH, "seed=3", "sim.threads=2", num_envs=9)
-    assert torch.equal(flat([larger.step(PUSH[:1].expand(9, 2)) for _ in range(25)])[:, :4], expected)
+    assert torch.equal(
+        flat([larger.step(PUSH[:1].expand(9, 2)) for _ in range(25)])[:, :4], expected
+    )
     assert not torch.equal(flat(roll(make_toy(*RICH, "seed=4"), 25)), expected)
 
 
@@ -99,7 +104,9 @@ def test_building_and_stepping_work_in_any_order_of_grad_modes(modes):
             results += [env.step(PUSH.clone().requires_grad_()) for _ in range(21)]
             env.reset(mask=only(0))
     assert flat(results).isfinite().all()
-    assert not any(tensor.requires_grad for tensor in [flat(results), *env.state.save().values(), env.sim.ctrl])
+    assert not any(
+        tensor.requires_grad for tensor in [flat(results), *env.state.save().values(), env.sim.ctrl]
+    )
 
 
 def test_what_a_step_returns_is_fresh():
@@ -115,7 +122,10 @@ def test_what_a_step_returns_is_fresh():
 
 def test_the_spaces_carry_the_real_bounds():
     env = make_toy()
-    assert (env.single_action_space.low.tolist(), env.single_action_space.high.tolist()) == ([-1, -1], [2, 2])
+    assert (env.single_action_space.low.tolist(), env.single_action_space.high.tolist()) == (
+        [-1, -1],
+        [2, 2],
+    )
     obs = env.step(env.action_space.sample())[0]
     assert {name: value.numpy() for name, value in obs.items()} in env.observation_space
 

@@ -36,13 +36,23 @@ def test_time_is_charged_to_the_innermost_span(monkeypatch):
         return slow
 
     term, manager = env.reward_manager.terms["closeness"], env.reward_manager
-    term.call, manager.compute, env.sim.step = taking(1, term.call), taking(2, manager.compute), taking(4, env.sim.step)
+    term.call, manager.compute, env.sim.step = (
+        taking(1, term.call),
+        taking(2, manager.compute),
+        taking(4, env.sim.step),
+    )
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
     with Profiler(env) as profiler:
         step(env, 3)
         clock[0] += 7
-    spent = {name: (span.seconds, span.calls) for name, span in profiler.spans.items() if span.seconds}
-    assert spent == {"physics": (12, 3), "reward_manager": (6, 3), "reward_manager/closeness": (3, 3)}
+    spent = {
+        name: (span.seconds, span.calls) for name, span in profiler.spans.items() if span.seconds
+    }
+    assert spent == {
+        "physics": (12, 3),
+        "reward_manager": (6, 3),
+        "reward_manager/closeness": (3, 3),
+    }
     lines = [line.split() for line in profiler.table().splitlines()]
     assert [line[0] for line in lines[1:4]] == list(spent) and lines[-2][1:] == ["21.0000", "75.0%"]
 
@@ -76,10 +86,18 @@ def test_every_term_of_every_task_is_named(task):
         env.reset()
     cfg = env.cfg.task
     expected = [
-        f"observation_manager/{group}/{name}" for group, each in cfg.observations.items() for name in each.terms
+        f"observation_manager/{group}/{name}"
+        for group, each in cfg.observations.items()
+        for name in each.terms
     ]
     expected += [f"reward_manager/{name}" for name, term in cfg.rewards.items() if term.weight]
-    expected += [f"event_manager/{name}" for name, term in cfg.events.items() if term.mode == "reset"]
-    for manager, terms in (("action", cfg.actions), ("command", cfg.commands), ("termination", cfg.terminations)):
+    expected += [
+        f"event_manager/{name}" for name, term in cfg.events.items() if term.mode == "reset"
+    ]
+    for manager, terms in (
+        ("action", cfg.actions),
+        ("command", cfg.commands),
+        ("termination", cfg.terminations),
+    ):
         expected += [f"{manager}_manager/{name}" for name in terms]
     assert [name for name in expected if not profiler.spans[name].calls] == []

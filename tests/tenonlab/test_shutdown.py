@@ -54,7 +54,9 @@ with torch.inference_mode():
 def python(code, folder):
     environment = os.environ | {"PYTHONPATH": str(Path(toy.__file__).parent)}
     command = [sys.executable, "-c", _PRELUDE + code]
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300
+    )
 
 
 def test_failed_and_unclosed_envs_are_collected_and_exit_without_a_word(tmp_path):
@@ -65,7 +67,9 @@ def test_failed_and_unclosed_envs_are_collected_and_exit_without_a_word(tmp_path
 
 def test_a_failed_build_gives_one_traceback(tmp_path):
     done = python("tenonlab.env.RewardManager = fail\nmake_toy('sim.threads=2')", tmp_path)
-    assert done.stderr.count("Traceback") == 1 and done.stderr.endswith("ZeroDivisionError: the real error\n")
+    assert done.stderr.count("Traceback") == 1 and done.stderr.endswith(
+        "ZeroDivisionError: the real error\n"
+    )
 
 
 @pytest.fixture
@@ -82,13 +86,19 @@ def test_close_frees_everything_at_once():
     held = (env.sim, env.sim._shares[0].batch, env.sim.qpos, env.scene, env.reward_manager)
     parts = [weakref.ref(part) for part in held]
     del held
-    parts += [weakref.ref(tensor) for name, tensor in env.state.tensors.items() if not name.startswith("guard/")]
+    parts += [
+        weakref.ref(tensor)
+        for name, tensor in env.state.tensors.items()
+        if not name.startswith("guard/")
+    ]
     parts.append(weakref.ref(env.guard._history))
     env.close()
     assert [part() for part in parts if part() is not None] == []
 
 
-@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="reads the process's size from /proc")
+@pytest.mark.skipif(
+    not Path("/proc/self/status").exists(), reason="reads the process's size from /proc"
+)
 def test_fifty_builds_and_closes_grow_neither_threads_nor_memory():
     config, closed = toy.toy_config("num_envs=2048", "sim.threads=3"), []
 
@@ -98,7 +108,9 @@ def test_fifty_builds_and_closes_grow_neither_threads_nor_memory():
                 run(env, 1)
             closed.append(env)
         gc.collect()
-        status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())
+        status = dict(
+            line.split(":") for line in Path("/proc/self/status").read_text().splitlines()
+        )
         return int(status["Threads"]), int(status["VmRSS"].split()[0]) / 1024
 
     threads, megabytes = size_after(5)
@@ -112,7 +124,14 @@ def test_a_closed_env_says_so():
     sim, saved = env.sim, env.state_dict()
     env.close()
     env.close()
-    uses = [env.reset, env.get_observations, env.state_dict, env.poll_finite_validation, env.guard.poll, sim.step]
+    uses = [
+        env.reset,
+        env.get_observations,
+        env.state_dict,
+        env.poll_finite_validation,
+        env.guard.poll,
+        sim.step,
+    ]
     uses += [
         lambda: env.step(torch.zeros(4, 2)),
         lambda: env.load_state_dict(saved),
@@ -129,7 +148,10 @@ def test_two_envs_do_not_affect_each_other():
     with make_toy() as alone:
         expected = run(alone, 30)
     with make_toy() as env:
-        other, results = make_toy("seed=1", "num_envs=6", planted("force", "1e30"), "sim.threads=2"), []
+        other, results = (
+            make_toy("seed=1", "num_envs=6", planted("force", "1e30"), "sim.threads=2"),
+            [],
+        )
         for step in range(30):
             results += run(env, 1)
             other.close() if step >= 15 else run(other, 1)

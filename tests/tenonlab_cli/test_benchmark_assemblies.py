@@ -6,7 +6,13 @@ import pytest
 from tenonlab_cli._assembly_table import as_markdown
 from tenonlab_cli.main import main
 
-QUICK = ["num_envs=8", "max_iterations=2", "task.evaluation.episodes=4", "task.episode_length_s=0.4", "sim.threads=1"]
+QUICK = [
+    "num_envs=8",
+    "max_iterations=2",
+    "task.evaluation.episodes=4",
+    "task.episode_length_s=0.4",
+    "sim.threads=1",
+]
 
 
 def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, capsys):
@@ -18,7 +24,11 @@ def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, caps
     assert main(command) == 1
     peg, bad = csv.DictReader((out / "results.csv").read_text().splitlines())
     assert (peg["id"], peg["env_steps"], peg["error"]) == ("round_peg", "256", "")
-    assert bad["id"] == "broken" and "plug.obj" in bad["error"] and (out / "results.png").stat().st_size > 1000
+    assert (
+        bad["id"] == "broken"
+        and "plug.obj" in bad["error"]
+        and (out / "results.png").stat().st_size > 1000
+    )
 
     summary = out / "round_peg" / "summary.json"
     seconds = json.loads(summary.read_text())["train_seconds"]
@@ -31,10 +41,19 @@ def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, caps
     assert "other settings" in said and " ".join(sorted(QUICK)) in said
 
 
-MISTAKES = ["sed=1", "--jobs=0", "--assets_dir=", "task=ant", "run_dir=elsewhere", "task.assembly_id=d_shaft"]
+MISTAKES = [
+    "sed=1",
+    "--jobs=0",
+    "--assets_dir=",
+    "task=ant",
+    "run_dir=elsewhere",
+    "task.assembly_id=d_shaft",
+]
 
 
-@pytest.mark.parametrize("words", [["ASSEMBLY_ID"], ["seed=1"], *(["round_peg", word] for word in MISTAKES)])
+@pytest.mark.parametrize(
+    "words", [["ASSEMBLY_ID"], ["seed=1"], *(["round_peg", word] for word in MISTAKES)]
+)
 def test_a_mistake_is_refused_before_anything_is_written(tmp_path, words):
     assert main(["benchmark-assemblies", *words, "--out", str(tmp_path / "out")]) == 2
     assert not list(tmp_path.iterdir())
@@ -42,8 +61,14 @@ def test_a_mistake_is_refused_before_anything_is_written(tmp_path, words):
 
 def test_the_mean_leaves_out_jammed_pairs_and_counts_failures():
     rates = {"seated": 0.9, "engaged": 1.0, "scripted_seated": 0.5}
-    rows = [{"id": "a", "jammed": False, **rates}, {"id": "b", "jammed": True, **rates}, {"id": "c", "error": "no"}]
-    assert as_markdown(rows).splitlines()[-1] == "| Mean of the 2 not jammed | 0.450 | 0.500 | 0.250 |"
+    rows = [
+        {"id": "a", "jammed": False, **rates},
+        {"id": "b", "jammed": True, **rates},
+        {"id": "c", "error": "no"},
+    ]
+    assert (
+        as_markdown(rows).splitlines()[-1] == "| Mean of the 2 not jammed | 0.450 | 0.500 | 0.250 |"
+    )
 
 
 def test_a_rate_that_was_not_measured_is_not_shown_as_zero():

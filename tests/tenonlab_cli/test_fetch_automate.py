@@ -16,13 +16,26 @@ MESHES = [f"{name}/asset_{role}.obj" for name in ("00004", "00015") for role in 
 
 
 def git(repository, *arguments):
-    settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-    done = subprocess.run(["git", *settings, *arguments], cwd=repository, check=True, capture_output=True, text=True)
+    settings = [
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "-c",
+        "commit.gpgsign=false",
+    ]
+    done = subprocess.run(
+        ["git", *settings, *arguments], cwd=repository, check=True, capture_output=True, text=True
+    )
     return done.stdout.strip()
 
 
 def commit(repository, text):
-    others = ["assets/automate/mesh/00004/big.usd", "isaacgymenvs/tasks/automate/data/plug_grasps.json", "train.py"]
+    others = [
+        "assets/automate/mesh/00004/big.usd",
+        "isaacgymenvs/tasks/automate/data/plug_grasps.json",
+        "train.py",
+    ]
     for name in [*(f"assets/automate/mesh/{mesh}" for mesh in MESHES), *others, "LICENSE.txt"]:
         (repository / name).parent.mkdir(parents=True, exist_ok=True)
         (repository / name).write_text(text)
@@ -76,7 +89,9 @@ def test_damage_is_mended_and_the_users_own_parts_stay(repository, dataset):
     assert (dataset / "00004" / "mine.json").read_text() == "mine"
 
 
-def test_an_interrupted_fetch_leaves_no_dataset_and_the_next_one_works(repository, dataset, monkeypatch):
+def test_an_interrupted_fetch_leaves_no_dataset_and_the_next_one_works(
+    repository, dataset, monkeypatch
+):
     def interrupt(*_):
         raise KeyboardInterrupt
 

@@ -11,9 +11,26 @@ def test_the_report_and_the_picture_of_two_files(tmp_path, capsys):
     parts = [arrays(part.rotate((90, 0, 0))) for part in peg_and_block()]
     source = save(tmp_path, *(binary_stl(v * 1000, f[1:, ::-1]) for v, f in parts), ".stl")
     picture = tmp_path / "new" / "cut.png"
-    main([str(source.plug), "--units", "mm", str(source.socket), "--axis", "-y", "--picture", str(picture)])
+    main(
+        [
+            str(source.plug),
+            "--units",
+            "mm",
+            str(source.socket),
+            "--axis",
+            "-y",
+            "--picture",
+            str(picture),
+        ]
+    )
     report = capsys.readouterr().out
-    for fact in ("12.0 x 8.0 x 45.0 mm", "0.40 mm sideways", "15.0 mm to clear", "holes filled: 1", "outwards: 11"):
+    for fact in (
+        "12.0 x 8.0 x 45.0 mm",
+        "0.40 mm sideways",
+        "15.0 mm to clear",
+        "holes filled: 1",
+        "outwards: 11",
+    ):
         assert fact in report
 
     from matplotlib.image import imread

@@ -13,21 +13,38 @@ from tenonlab.guard import CapacityError, FaultRateError
 from tenonlab_cli.main import main
 from toy_runs import SCRIPTS, run
 
-COMMANDS = sorted({path.stem for path in Path(tenonlab_cli.__file__).parent.glob("[!_]*.py")} - {"main"})
+COMMANDS = sorted(
+    {path.stem for path in Path(tenonlab_cli.__file__).parent.glob("[!_]*.py")} - {"main"}
+)
 PLACEHOLDERS = ["ASSEMBLY_ID", "<assembly_id>", "$ASSEMBLY_ID", "${ASSEMBLY_ID}", "{id}", ""]
 PATH_PLACEHOLDERS = ["CHECKPOINT", "<run_dir>", "$RUN_DIR", "/path/to/it", ""]
 PEG = "--assembly_id", "round_peg"
 REFUSALS = [
-    *[(["run_w_id", "--assembly_id", text, "--train"], "such as round_peg") for text in PLACEHOLDERS],
-    *[(["run_disassembly_w_id", "--assembly_id", text], "such as round_peg") for text in PLACEHOLDERS],
+    *[
+        (["run_w_id", "--assembly_id", text, "--train"], "such as round_peg")
+        for text in PLACEHOLDERS
+    ],
+    *[
+        (["run_disassembly_w_id", "--assembly_id", text], "such as round_peg")
+        for text in PLACEHOLDERS
+    ],
     *[(["train", f"task.assembly_id={text}"], "such as round_peg") for text in PLACEHOLDERS],
     *[
         (arguments, "such as")
         for text in PATH_PLACEHOLDERS
         for arguments in (
-            *(["run_w_id", *PEG, "--train", f"--{flag}", text] for flag in ("checkpoint", "assets_dir", "run_dir")),
-            *(["run_disassembly_w_id", *PEG, f"--{flag}", text] for flag in ("disassembly_dir", "cfg_path")),
-            *(["train", f"{key}={text}"] for key in ("task.assets_dir", "run_dir", "resume", "checkpoint")),
+            *(
+                ["run_w_id", *PEG, "--train", f"--{flag}", text]
+                for flag in ("checkpoint", "assets_dir", "run_dir")
+            ),
+            *(
+                ["run_disassembly_w_id", *PEG, f"--{flag}", text]
+                for flag in ("disassembly_dir", "cfg_path")
+            ),
+            *(
+                ["train", f"{key}={text}"]
+                for key in ("task.assets_dir", "run_dir", "resume", "checkpoint")
+            ),
             ["play", f"checkpoint={text}"],
         )
     ],
@@ -71,7 +88,12 @@ for arguments in json.load(sys.stdin):
 def test_help_and_refusals_come_before_torch_and_write_nothing(tmp_path):
     run(tmp_path / "toy", "max_iterations=0")
     (empty := tmp_path / "empty").mkdir()
-    helps = [["--help"], *([name, "--help"] for name in COMMANDS), ["fetch-automate", "-h"], ["help", "run-w-id"]]
+    helps = [
+        ["--help"],
+        *([name, "--help"] for name in COMMANDS),
+        ["fetch-automate", "-h"],
+        ["help", "run-w-id"],
+    ]
     done = subprocess.run(
         [sys.executable, "-c", _MANY_COMMANDS],
         input=json.dumps(helps + [arguments for arguments, _ in REFUSALS]),
@@ -82,8 +104,12 @@ def test_help_and_refusals_come_before_torch_and_write_nothing(tmp_path):
     results = [json.loads(line) for line in done.stdout.splitlines()]
     for arguments, (status, out, _, has_torch) in zip(helps, results, strict=False):
         assert (status, has_torch) == (0, False) and "example" in out.lower(), arguments
-    for (arguments, words), (status, out, err, has_torch) in zip(REFUSALS, results[len(helps) :], strict=True):
-        assert (status, out, has_torch) == (2, "", False) and words in err and err.count("\n") <= 2, (arguments, err)
+    for (arguments, words), (status, out, err, has_torch) in zip(
+        REFUSALS, results[len(helps) :], strict=True
+    ):
+        assert (
+            (status, out, has_torch) == (2, "", False) and words in err and err.count("\n") <= 2
+        ), (arguments, err)
     assert not list(empty.iterdir())
 
 

@@ -20,11 +20,23 @@ def test_a_new_extension_learns_from_outside_the_checkout(tmp_path, monkeypatch,
     monkeypatch.chdir(tmp_path)
     assert main(["new", "My-Balance"]) == 0
     assert "tenonlab train task=my_balance" in capsys.readouterr().out
-    command = [sys.executable, "-m", "tenonlab_cli.main", "train", "task=my_balance", "run_dir=run", "sim.threads=1"]
+    command = [
+        sys.executable,
+        "-m",
+        "tenonlab_cli.main",
+        "train",
+        "task=my_balance",
+        "run_dir=run",
+        "sim.threads=1",
+    ]
     command += ["max_iterations=20"]
-    done = subprocess.run(command, env=os.environ | {PATH_VARIABLE: "My-Balance"}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, env=os.environ | {PATH_VARIABLE: "My-Balance"}, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
-    assert json.loads((tmp_path / "run/summary.json").read_text())["fall_rate"] < 0.1  # Untrained, every pole falls.
+    assert (
+        json.loads((tmp_path / "run/summary.json").read_text())["fall_rate"] < 0.1
+    )  # Untrained, every pole falls.
 
 
 @pytest.mark.parametrize(
@@ -53,9 +65,25 @@ def test_list_shows_everything_and_names_what_is_broken(write, capsys):
     capsys.readouterr()
     assert main(["list"]) == 0
     out, err = capsys.readouterr()
-    ids = [alias for task in registry.tasks() if task.name != "cracked" for alias in (task.name, task.gym_id)]
-    others = ["shown_cartpole", "anymal_c", "joint_pos_rel", "DistanceFieldReward", "joints_near_zero", "round_peg"]
-    assert {*ids, *others} <= set(out.split()) and "SceneEntityCfg" not in out and "Cracked-v0" not in out
+    ids = [
+        alias
+        for task in registry.tasks()
+        if task.name != "cracked"
+        for alias in (task.name, task.gym_id)
+    ]
+    others = [
+        "shown_cartpole",
+        "anymal_c",
+        "joint_pos_rel",
+        "DistanceFieldReward",
+        "joints_near_zero",
+        "round_peg",
+    ]
+    assert (
+        {*ids, *others} <= set(out.split())
+        and "SceneEntityCfg" not in out
+        and "Cracked-v0" not in out
+    )
     assert "cracked broken" in " ".join(out.split()) and "ZeroDivisionError" in err
 
 

@@ -9,7 +9,14 @@ from torchrl.collectors import Collector, _single
 from tenonlab_cli import profile_collector
 from tenonlab_cli.main import main
 
-SMALL = ["--num-envs", "3", "--frames-per-batch", "12", "task.episode_length_s=0.15", "sim.threads=1"]
+SMALL = [
+    "--num-envs",
+    "3",
+    "--frames-per-batch",
+    "12",
+    "task.episode_length_s=0.15",
+    "sim.threads=1",
+]
 
 
 def collect(*flags):
@@ -20,16 +27,31 @@ def collect(*flags):
 
 
 def test_it_writes_a_trace_and_a_table_that_sums_to_the_wall_time(tmp_path, capsys):
-    flags = ["--output-dir", str(tmp_path / "out"), "--batches", "3", "--warmup", "2", "--activities", "cpu"]
+    flags = [
+        "--output-dir",
+        str(tmp_path / "out"),
+        "--batches",
+        "3",
+        "--warmup",
+        "2",
+        "--activities",
+        "cpu",
+    ]
     assert main(["profile-collector", *flags, *SMALL]) == 0
     out, report = capsys.readouterr().out, json.loads((tmp_path / "out/profile.json").read_text())
-    rows = {name: float(seconds) for name, seconds in re.findall(r"(?m)^(\S+(?: time)?) +([\d.]+) +[\d.]+%", out)}
+    rows = {
+        name: float(seconds)
+        for name, seconds in re.findall(r"(?m)^(\S+(?: time)?) +([\d.]+) +[\d.]+%", out)
+    }
     wall, _ = rows.pop("wall time"), rows.pop("total")
     assert sum(rows.values()) == pytest.approx(wall, rel=0.05) and "task=ant" in out
     assert report["frames"] == 36 and report["spans"]["physics"]["calls"] == 12
     assert f"{36 / report['wall_seconds']:,.0f} frames/s" in out
 
-    traced = {event.get("name") for event in json.loads((tmp_path / "out/trace.json").read_text())["traceEvents"]}
+    traced = {
+        event.get("name")
+        for event in json.loads((tmp_path / "out/trace.json").read_text())["traceEvents"]
+    }
     names = {
         "physics",
         "policy",
@@ -39,7 +61,11 @@ def test_it_writes_a_trace_and_a_table_that_sums_to_the_wall_time(tmp_path, caps
         "observation_manager",
         "action_manager/torque",
     }
-    names |= {"reward_manager/forward", "event_manager/reset_joints", "observation_manager/policy/joint_vel"}
+    names |= {
+        "reward_manager/forward",
+        "event_manager/reset_joints",
+        "observation_manager/policy/joint_vel",
+    }
     assert names <= traced and names <= set(rows) and set(rows) <= traced
 
 
@@ -47,12 +73,30 @@ def test_the_defaults_and_their_opposites_take_effect():
     collector, batch, resets = collect()
     assert batch.shape == (3, 4) and resets > 0 and ("collector", "traj_ids") in batch.keys(True)
     assert collector.no_cuda_sync and collector.trust_policy and batch["action"].std() > 0.3
-    said = collect("--no-native-autoreset", "--no-cuda-sync", "--track-traj-ids", "--trust-policy", "--seed=0")
-    assert (said[1] == batch).all() and said[0].no_cuda_sync and said[0].trust_policy and said[2] == resets
+    said = collect(
+        "--no-native-autoreset", "--no-cuda-sync", "--track-traj-ids", "--trust-policy", "--seed=0"
+    )
+    assert (
+        (said[1] == batch).all()
+        and said[0].no_cuda_sync
+        and said[0].trust_policy
+        and said[2] == resets
+    )
 
-    flags = ["--native-autoreset", "--cuda-sync", "--no-track-traj-ids", "--no-trust-policy", "--env-device", "cpu"]
+    flags = [
+        "--native-autoreset",
+        "--cuda-sync",
+        "--no-track-traj-ids",
+        "--no-trust-policy",
+        "--env-device",
+        "cpu",
+    ]
     collector, other, resets = collect(*flags, "--policy-mode", "fixed_zero", "--seed", "1")
-    assert other["next", "done"].any() and resets == 0 and ("collector", "traj_ids") not in other.keys(True)
+    assert (
+        other["next", "done"].any()
+        and resets == 0
+        and ("collector", "traj_ids") not in other.keys(True)
+    )
     assert not collector.no_cuda_sync and not collector.trust_policy and not other["action"].any()
     assert not torch.equal(other["policy"][:, 0], batch["policy"][:, 0])
 
@@ -89,5 +133,20 @@ def test_mistakes_are_named(monkeypatch, capsys, flags, problem):
 
 @pytest.mark.gpu
 def test_a_gpu_is_traced(tmp_path):
-    assert main(["profile-collector", "--env-device", "cuda", "--output-dir", str(tmp_path), *SMALL[:-1]]) == 0
-    assert "kernel" in {event.get("cat") for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]}
+    assert (
+        main(
+            [
+                "profile-collector",
+                "--env-device",
+                "cuda",
+                "--output-dir",
+                str(tmp_path),
+                *SMALL[:-1],
+            ]
+        )
+        == 0
+    )
+    assert "kernel" in {
+        event.get("cat")
+        for event in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    }

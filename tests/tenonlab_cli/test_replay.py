@@ -73,7 +73,10 @@ def test_a_blow_up_is_placed_in_its_substep_and_joint(dump_of, replayed):
 
 @pytest.mark.parametrize(
     ("field", "origin"),
-    [("qvel", "before it began: sim.qvel[1] is NaN"), ("action", "from the policy: action[1] is NaN")],
+    [
+        ("qvel", "before it began: sim.qvel[1] is NaN"),
+        ("action", "from the policy: action[1] is NaN"),
+    ],
 )
 def test_what_came_from_outside_is_told_apart(dump_of, replayed, field, origin):
     text = replayed(dump_of(make_toy(), 10, writes(field, math.nan)))
@@ -88,7 +91,10 @@ def test_a_model_field_written_between_steps_is_in_the_dump(dump_of, replayed):
             env.sim.update_model(torch.ones(4, dtype=torch.bool))
 
     text = replayed(dump_of(make_toy(), STEP, soften))
-    assert "Reproduced exactly" in text and "First bad value: step 7, in physics substep 1 of 5: sim.qacc" in text
+    assert (
+        "Reproduced exactly" in text
+        and "First bad value: step 7, in physics substep 1 of 5: sim.qacc" in text
+    )
 
 
 def test_resets_by_hand_are_replayed(dump_of, replayed):
@@ -108,7 +114,10 @@ def test_a_fault_of_the_first_reset_is_replayed(dump_of, replayed):
 
 def test_a_bad_reset_event_is_traced(dump_of, replayed):
     text = replayed(dump_of(make_toy(planted("start", step=0)), 3))
-    assert "Reproduced exactly" in text and "First bad value: step 0, in task.events.bad: sim.qvel[1] is NaN" in text
+    assert (
+        "Reproduced exactly" in text
+        and "First bad value: step 0, in task.events.bad: sim.qvel[1] is NaN" in text
+    )
 
 
 def test_a_replay_that_differs_says_so(dump_of, replayed):

@@ -32,12 +32,19 @@ def configs_for(*arguments):
 
 @pytest.mark.parametrize("spelling", ["00015", "15", "asset_00015"])
 def test_an_id_has_three_spellings(spelling):
-    [config] = configs_for("run_w_id", "--assembly_id", spelling, "--assets_dir", "assets", "--train", "--headless")
-    assert (config["task"]["assembly_id"], config["task"]["assets_dir"]) == ("00015", str(Path("assets").absolute()))
+    [config] = configs_for(
+        "run_w_id", "--assembly_id", spelling, "--assets_dir", "assets", "--train", "--headless"
+    )
+    assert (config["task"]["assembly_id"], config["task"]["assets_dir"]) == (
+        "00015",
+        str(Path("assets").absolute()),
+    )
 
 
 def test_ids_stay_strings_in_a_sweep():
-    configs = configs_for("train", "--multirun", "task.assembly_id=00015,00346", "seed=1,2", "task.assets_dir=assets")
+    configs = configs_for(
+        "train", "--multirun", "task.assembly_id=00015,00346", "seed=1,2", "task.assets_dir=assets"
+    )
     pairs = [(config["task"]["assembly_id"], config["seed"]) for config in configs]
     assert pairs == [("00015", 1), ("00015", 2), ("00346", 1), ("00346", 2)]
     assert Path(configs[1]["run_dir"]).name == "1_assembly_id-00015_seed-2"
@@ -55,15 +62,22 @@ def test_the_file_yields_to_flags_and_flags_to_overrides():
     text = "num_envs: 2\nseed: 2\nmax_iterations: 2\ntask: {assembly_id: 00015, assets_dir: assets, protocol: hard}\n"
     Path("mine.yaml").write_text(text)
     flags = "--cfg_path", "mine.yaml", "--seed", "3", "--max_iterations", "3"
-    [config] = configs_for("run_w_id", "max_iterations=4", "--assembly_id", "346", *flags, "--train", "sim=cpu")
+    [config] = configs_for(
+        "run_w_id", "max_iterations=4", "--assembly_id", "346", *flags, "--train", "sim=cpu"
+    )
     assert [config[key] for key in ("num_envs", "seed", "max_iterations")] == [2, 3, 4]
     assert (config["task"]["assembly_id"], config["task"]["protocol"]) == ("00346", "hard")
     assert Path("mine.yaml").read_text() == text
 
 
 def test_a_seed_of_minus_one_is_drawn(capsys):
-    seeds = [configs_for("run_w_id", "--assembly_id", "round_peg", "--seed", "-1", "--train")[0]["seed"] for _ in "12"]
-    assert seeds[0] != seeds[1] and min(seeds) >= 0 and f"seed {seeds[0]}" in capsys.readouterr().err
+    seeds = [
+        configs_for("run_w_id", "--assembly_id", "round_peg", "--seed", "-1", "--train")[0]["seed"]
+        for _ in "12"
+    ]
+    assert (
+        seeds[0] != seeds[1] and min(seeds) >= 0 and f"seed {seeds[0]}" in capsys.readouterr().err
+    )
 
 
 def test_a_part_is_trained_then_evaluated_and_its_weights_start_another():
@@ -71,12 +85,24 @@ def test_a_part_is_trained_then_evaluated_and_its_weights_start_another():
     assets = "task.assets_dir=assets/empty"
     peg = "run_w_id", "--assembly_id", "round_peg", "--log_eval", "--num_envs", "2"
     with mock.patch("tenonlab_rl.train.export_policy"), mock.patch("tenonlab_rl.train.draw_curves"):
-        assert main([*peg, "--train", "--max_iterations", "1", "--run_dir", "first", *QUICK, assets]) == 0
+        assert (
+            main([*peg, "--train", "--max_iterations", "1", "--run_dir", "first", *QUICK, assets])
+            == 0
+        )
     trained = summary_in("first")
     Path("assets/empty").rmdir()  # As on another machine.
-    assert {"seated", "engaged", "scripted_seated", "seconds_to_seat", "peak_force"} <= trained.keys()
+    assert {
+        "seated",
+        "engaged",
+        "scripted_seated",
+        "seconds_to_seat",
+        "peak_force",
+    } <= trained.keys()
 
-    assert main([*peg, "--checkpoint", "first", "--run_dir", "again", "task.evaluation.episodes=4"]) == 0
+    assert (
+        main([*peg, "--checkpoint", "first", "--run_dir", "again", "task.evaluation.episodes=4"])
+        == 0
+    )
     assert summary_in("again")["episodes"] == 4 and summary_in("first") == trained
     for folder, episodes in (("first", 2), ("again", 4)):
         with h5py.File(f"{folder}/evaluation_round_peg.h5") as log:
@@ -100,9 +126,22 @@ def test_disassembly_goes_to_its_folder_with_a_record_of_the_seed(capsys):
         (path := folder / "paths.json").write_text(json.dumps(config.resolved))
         return path
 
-    with mock.patch("tenonlab_tasks.assembly.demonstrations.write_disassembly", write):
-        flags = "--assets_dir", "assets", "--disassembly_dir", "out/demos", "--num_envs", "5", "--seed", "-1"
+    with mock.patch("tenonlab_tasks.assembly.demonstrations.recording.write_disassembly", write):
+        flags = (
+            "--assets_dir",
+            "assets",
+            "--disassembly_dir",
+            "out/demos",
+            "--num_envs",
+            "5",
+            "--seed",
+            "-1",
+        )
         assert main(["run_disassembly_w_id", "--assembly_id", "15", *flags]) == 0
     config = json.loads(Path(capsys.readouterr().out.strip()).read_text())
-    assert (config["task"]["name"], config["task"]["assembly_id"], config["num_envs"]) == ("disassembly", "00015", 5)
+    assert (config["task"]["name"], config["task"]["assembly_id"], config["num_envs"]) == (
+        "disassembly",
+        "00015",
+        5,
+    )
     assert yaml.safe_load(Path("out/demos/paths.yaml").read_text())["seed"] == config["seed"] >= 0

@@ -22,7 +22,20 @@ def _toy_task(tmp_path, monkeypatch):
 
 def test_a_run_is_stopped_resumed_played_and_started_from(capsys):
     folder, bell = "my runs/é (1), a=b", term("bell", "signal_at", step=8, name="SIGTERM")
-    assert main(["train", "task=toy", "seed=3", "max_iterations=3", "task.reach=0.3", bell, f"run_dir={folder}"]) == 143
+    assert (
+        main(
+            [
+                "train",
+                "task=toy",
+                "seed=3",
+                "max_iterations=3",
+                "task.reach=0.3",
+                bell,
+                f"run_dir={folder}",
+            ]
+        )
+        == 143
+    )
     assert f"Continue with resume={Path(folder).absolute()}" in capsys.readouterr().err
 
     assert main(["train", f"resume={folder}"]) == 0
@@ -30,25 +43,41 @@ def test_a_run_is_stopped_resumed_played_and_started_from(capsys):
     assert (trained["seed"], trained["iterations"]) == (3, 3)
     assert f"{trained['distance']:.3f}" in capsys.readouterr().out
 
-    assert main(["play", f"checkpoint={folder}", "episodes=5", "run_dir=1e3", "task.reach=0.01"]) == 0
-    assert summary_in("1e3")["episodes"] == 5 and summary_in("1e3")["distance"] < trained["distance"]
+    assert (
+        main(["play", f"checkpoint={folder}", "episodes=5", "run_dir=1e3", "task.reach=0.01"]) == 0
+    )
+    assert (
+        summary_in("1e3")["episodes"] == 5 and summary_in("1e3")["distance"] < trained["distance"]
+    )
     assert main(["play", f"checkpoint={folder}"]) == 0
     assert summary_in(next(Path("runs/toy").iterdir()))["distance"] == trained["distance"]
     assert summary_in(folder) == trained
 
     assert main(["train", f"checkpoint={folder}", "max_iterations=1", "run_dir=next/${seed}"]) == 0
     assert summary_in("next/3")["iterations"] == 1
-    assert yaml.safe_load(Path("next/3/config.yaml").read_text(encoding="utf-8"))["task"]["reach"] == 0.3
+    assert (
+        yaml.safe_load(Path("next/3/config.yaml").read_text(encoding="utf-8"))["task"]["reach"]
+        == 0.3
+    )
 
 
 def test_a_signal_in_the_final_evaluation_loses_nothing(capsys):
-    with mock.patch("tenonlab_rl.train.evaluate", lambda *_, **__: signal.raise_signal(signal.SIGTERM)):
+    with mock.patch(
+        "tenonlab_rl.train.evaluate", lambda *_, **__: signal.raise_signal(signal.SIGTERM)
+    ):
         assert main(["train", "task=toy", "run_dir=a"]) == 143
     assert "which is saved" in capsys.readouterr().err and Checkpoint("a").path.name == "model_2.pt"
 
 
 def test_a_sweep_gives_each_run_its_folder_and_a_failure_stops_no_other(capsys):
-    sweep = ["train", "--multirun", "task=toy", "guard.mode='off'", "task.rewards.closeness.weight=1e30,2", "run_dir=s"]
+    sweep = [
+        "train",
+        "--multirun",
+        "task=toy",
+        "guard.mode='off'",
+        "task.rewards.closeness.weight=1e30,2",
+        "run_dir=s",
+    ]
     assert main(sweep) == 1
     assert "1 of 2 runs failed" in capsys.readouterr().err
     assert summary_in("s/1_weight-2")["iterations"] == 2
@@ -70,12 +99,35 @@ def test_a_requeued_job_continues_its_run(monkeypatch):
         return run_job(configs, job)
 
     monkeypatch.setattr(_sweep, "_run_job", preempted_once)
-    assert main(["train", "-m", "task=toy", "run_dir=s", term("bell", "signal_at", step=2, name="SIGTERM")]) == 0
+    assert (
+        main(
+            [
+                "train",
+                "-m",
+                "task=toy",
+                "run_dir=s",
+                term("bell", "signal_at", step=2, name="SIGTERM"),
+            ]
+        )
+        == 0
+    )
     assert summary_in("s/0")["iterations"] == 2
 
 
 def test_joblib_runs_side_by_side_what_would_run_alone():
-    assert main(["train", "-m", "task=toy", "seed=1,2", "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"]) == 0
+    assert (
+        main(
+            [
+                "train",
+                "-m",
+                "task=toy",
+                "seed=1,2",
+                "hydra/launcher=joblib",
+                "hydra.launcher.n_jobs=2",
+            ]
+        )
+        == 0
+    )
     pytest.importorskip("joblib.externals.loky").get_reusable_executor(reuse=True).shutdown()
     [root] = Path("runs/sweeps").iterdir()
     assert [summary_in(folder)["seed"] for folder in sorted(root.glob("?_seed-?"))] == [1, 2]
@@ -84,5 +136,8 @@ def test_joblib_runs_side_by_side_what_would_run_alone():
 
 
 def test_submitit_runs_a_job():
-    assert main(["train", "-m", "task=toy", "seed=7", "hydra/launcher=submitit_local", "run_dir=s"]) == 0
+    assert (
+        main(["train", "-m", "task=toy", "seed=7", "hydra/launcher=submitit_local", "run_dir=s"])
+        == 0
+    )
     assert summary_in("s/0")["seed"] == Checkpoint("s/0").config.resolved["seed"] == 7

@@ -43,10 +43,16 @@ def _flipped(good):
         (lambda good: b"seed: 1\n", "another kind of file"),
         (lambda good: _zipped("notes.txt"), "another kind of archive"),
         (lambda good: _zipped("policy/constants.pkl"), "an exported policy"),
-        (lambda good: _saved({"actor_state_dict": torch.nn.Linear(1, 1).state_dict()}), "another program's"),
+        (
+            lambda good: _saved({"actor_state_dict": torch.nn.Linear(1, 1).state_dict()}),
+            "another program's",
+        ),
         (lambda good: _saved(torch.zeros(3)), "another program's"),
         (lambda good: _saved(good.contents | {"format_version": 2}), "version 2.*Upgrade"),
-        (lambda good: _saved({k: v for k, v in good.contents.items() if k != "ranks"}), "lacks 'ranks'"),
+        (
+            lambda good: _saved({k: v for k, v in good.contents.items() if k != "ranks"}),
+            "lacks 'ranks'",
+        ),
     ],
 )
 def test_a_bad_file_is_refused_with_its_cause(good, tmp_path, make, cause):
@@ -83,4 +89,9 @@ def test_a_folder_above_a_run_names_the_run(good, tmp_path):
 
 
 def test_the_stored_config_keeps_its_interpolations(good):
-    assert good.config.override("task.reach=0.1").resolved["task"]["events"]["scatter"]["params"]["reach"] == 0.1
+    assert (
+        good.config.override("task.reach=0.1").resolved["task"]["events"]["scatter"]["params"][
+            "reach"
+        ]
+        == 0.1
+    )

@@ -11,7 +11,10 @@ from tenonlab_rl.play import play
 from toy_runs import run, small_config, summary_in
 
 PUSH = "func:toy_runs.Push,report:[distance]"
-STARTS_OUTSIDE = "task.terminations.out_of_bounds.params.limit=0.4", "task.observations.policy.enable_corruption=false"
+STARTS_OUTSIDE = (
+    "task.terminations.out_of_bounds.params.limit=0.4",
+    "task.observations.policy.enable_corruption=false",
+)
 
 
 def idle(env):
@@ -44,10 +47,15 @@ def test_short_episodes_count_no_more_than_long_ones():
     # An idle puck stays where it starts. One that starts outside ends at once, and could do so ten times a round.
     metrics = "+task.metrics.out={func:toy.out_of_bounds,params:{limit:0.4},reduce:last}"
     given = "+task.metrics.how_far={func:toy.distance,given:out}"
-    results = evaluate(small_config(*STARTS_OUTSIDE, metrics, given), idle, 601, 0, [starts := Starts()])
+    results = evaluate(
+        small_config(*STARTS_OUTSIDE, metrics, given), idle, 601, 0, [starts := Starts()]
+    )
     distances = starts.distances
     assert results["episodes"] == len(distances) == len(distances.unique()) == 603
-    assert results["out"] == pytest.approx((distances > 0.4).float().mean().item()) and 0.4 < results["out"] < 0.6
+    assert (
+        results["out"] == pytest.approx((distances > 0.4).float().mean().item())
+        and 0.4 < results["out"] < 0.6
+    )
     assert results["distance"] == pytest.approx(distances.mean().item(), rel=1e-5)
     assert results["how_far"] == pytest.approx(distances[distances > 0.4].mean().item(), rel=1e-5)
     rewards = 2.0 * 0.05 * torch.exp(-distances / 0.3) * torch.where(distances > 0.4, 1, 10)
@@ -72,7 +80,8 @@ def test_episodes_are_not_those_of_training_and_follow_the_seed():
 
 def test_the_curriculum_is_removed_and_overrides_apply_in_order():
     config = small_config(
-        "+task.curriculum.a={func:toy_runs.Widening}", "+task.evaluation.overrides=['task.reach=0.1']"
+        "+task.curriculum.a={func:toy_runs.Widening}",
+        "+task.evaluation.overrides=['task.reach=0.1']",
     )
     evaluate(config, idle, 4, 0, [tasks := Starts()])
     evaluate(config, idle, 4, 0, [users := Starts()], overrides=["task.reach=0.01", "num_envs=2"])
@@ -83,11 +92,16 @@ def test_the_curriculum_is_removed_and_overrides_apply_in_order():
 
 def test_a_baseline_plays_the_same_episodes_unwatched():
     baselines = f"{{still:{{{PUSH}}},away:{{{PUSH},params:{{force:1}}}}}}"
-    results = evaluate(small_config(f"+task.evaluation.baselines={baselines}"), idle, 8, 0, [starts := Starts()])
+    results = evaluate(
+        small_config(f"+task.evaluation.baselines={baselines}"), idle, 8, 0, [starts := Starts()]
+    )
     assert results["distance"] == results["still_distance"] < results["away_distance"]
     assert "still_mean_reward" not in results and len(starts.rounds) == 1
     with pytest.raises(ConfigError, match=r"baselines\.still\.report: .*'distance'"):
-        evaluate(small_config("+task.evaluation.baselines.still={func:toy_runs.Push,report:[distanse]}"), idle)
+        evaluate(
+            small_config("+task.evaluation.baselines.still={func:toy_runs.Push,report:[distanse]}"),
+            idle,
+        )
 
 
 def test_a_policy_that_draws_from_torch_is_seeded_and_leaves_the_stream_alone():
@@ -108,7 +122,12 @@ def test_a_policy_is_reset_with_its_episodes():
 def test_play_repeats_the_final_evaluation_and_never_touches_the_runs_summary(tmp_path):
     trained = run(tmp_path)
     again = play(Checkpoint(tmp_path), run_dir=str(tmp_path / "elsewhere"))
-    assert all(again[key] == trained[key] for key in ("distance", "episodes", "iterations", "env_steps", "seed"))
+    assert all(
+        again[key] == trained[key]
+        for key in ("distance", "episodes", "iterations", "env_steps", "seed")
+    )
     other = play(Checkpoint(tmp_path), ["seed=5", "num_envs=1"], episodes=3, run_dir=str(tmp_path))
-    assert other["episodes"] == 3 and other == summary_in(next((tmp_path / "evaluations").iterdir()))
+    assert other["episodes"] == 3 and other == summary_in(
+        next((tmp_path / "evaluations").iterdir())
+    )
     assert summary_in(tmp_path) == trained

@@ -44,16 +44,23 @@ def joined(obs):
 
 @pytest.mark.parametrize(
     ("kind", "distribution"),
-    [*[(kind, "GaussianDistribution") for kind in KINDS], ("mlp", "HeteroscedasticGaussianDistribution")],
+    [
+        *[(kind, "GaussianDistribution") for kind in KINDS],
+        ("mlp", "HeteroscedasticGaussianDistribution"),
+    ],
 )
 @torch.no_grad()
-def test_both_files_match_the_live_policy_at_any_batch_size_across_resets(env, tmp_path, kind, distribution):
+def test_both_files_match_the_live_policy_at_any_batch_size_across_resets(
+    env, tmp_path, kind, distribution
+):
     actor = make_actor(env, kind, GROUPS, distribution)
     export_policy(actor, env, GROUPS, tmp_path)
     script, runtime = torch.jit.load(tmp_path / "policy.pt"), session(tmp_path)
     for batch in (1, 7, 300):
         actor.reset()
-        states = {item.name: np.zeros((2, batch, 8), np.float32) for item in runtime.get_inputs()[1:]}
+        states = {
+            item.name: np.zeros((2, batch, 8), np.float32) for item in runtime.get_inputs()[1:]
+        }
         for step in range(6):
             obs = random_obs(env, batch)
             live = actor(obs)
@@ -63,7 +70,10 @@ def test_both_files_match_the_live_policy_at_any_batch_size_across_resets(env, t
             ended = (torch.arange(batch) + step) % 4 == 0
             actor.reset(ended)
             script.reset(ended)
-            states = {name: state * ~ended.numpy()[:, None] for name, state in zip(states, after, strict=True)}
+            states = {
+                name: state * ~ended.numpy()[:, None]
+                for name, state in zip(states, after, strict=True)
+            }
 
 
 def test_a_recurrent_export_resets_and_steps_in_any_grad_mode(env, tmp_path):
@@ -80,13 +90,18 @@ def test_a_recurrent_export_resets_and_steps_in_any_grad_mode(env, tmp_path):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_exporting_is_silent_and_leaves_two_files_and_the_actor_as_it_was(env, tmp_path, capfd, kind):
+def test_exporting_is_silent_and_leaves_two_files_and_the_actor_as_it_was(
+    env, tmp_path, capfd, kind
+):
     actor = make_actor(env, kind)
     capfd.readouterr()
     with warnings.catch_warnings(record=True, action="always") as caught, torch.inference_mode():
         export_policy(actor, env, ["policy"], tmp_path / "new")
     assert (caught, *capfd.readouterr()) == ([], "", "")
-    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == ["policy.onnx", "policy.pt"]
+    assert sorted(path.name for path in (tmp_path / "new").iterdir()) == [
+        "policy.onnx",
+        "policy.pt",
+    ]
     assert actor.training
     assert all(weight.requires_grad for weight in actor.parameters())
 
@@ -103,12 +118,19 @@ def test_a_failed_export_keeps_the_earlier_pair(env, tmp_path, monkeypatch):
 def test_no_path_of_this_machine_is_stored(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "own_terms", sys.modules[__name__])
     params = f"{{table: '{tmp_path / 'table.csv'}', notes_path: 'private/notes.txt'}}"
-    with make_toy(f"task.observations.policy.terms.own={{func: own_terms.labelled, params: {params}}}") as env:
+    with make_toy(
+        f"task.observations.policy.terms.own={{func: own_terms.labelled, params: {params}}}"
+    ) as env:
         export_policy(make_actor(env, "lstm"), env, ["policy"], tmp_path)
     with zipfile.ZipFile(tmp_path / "policy.pt") as archive:
         stored = b"".join(name.encode() + archive.read(name) for name in archive.namelist())
     stored += (tmp_path / "policy.onnx").read_bytes()
-    for place in (tmp_path, Path(export.__file__).parent, Path(torch.__file__).parent.parent, "private"):
+    for place in (
+        tmp_path,
+        Path(export.__file__).parent,
+        Path(torch.__file__).parent.parent,
+        "private",
+    ):
         assert os.fsencode(place) not in stored
     assert read_manifest(tmp_path / "policy.pt").observations[-1].params == {
         "table": "table.csv",
@@ -117,7 +139,9 @@ def test_no_path_of_this_machine_is_stored(tmp_path, monkeypatch):
 
 
 def test_the_manifest_alone_gives_the_joint_targets(tmp_path):
-    action = "{joint_names: [y, x], preserve_order: true, scale: {x: 0.5, y: 2}, clip: {y: [-0.2, 0.4]}}"
+    action = (
+        "{joint_names: [y, x], preserve_order: true, scale: {x: 0.5, y: 2}, clip: {y: [-0.2, 0.4]}}"
+    )
     with make_toy(
         f"task.actions.push={{func: tenonlab.mdp.JointPositionAction, params: {action}}}",
         "robot.joint_pos={x: 0.1, y: -0.1}",
@@ -136,7 +160,9 @@ def test_the_manifest_alone_gives_the_joint_targets(tmp_path):
     manifest = json.loads(text, parse_constant=pytest.fail)
 
     mapping = manifest["actions"][0]["mapping"]
-    wanted = np.clip(np.add(mapping["offset"], output.numpy() * mapping["scale"]), *np.transpose(mapping["clip"]))
+    wanted = np.clip(
+        np.add(mapping["offset"], output.numpy() * mapping["scale"]), *np.transpose(mapping["clip"])
+    )
     assert (mapping["target"], mapping["joint_names"]) == ("pos", ["y", "x"])
     np.testing.assert_allclose(wanted[:, ::-1], targets, atol=1e-6)
     assert manifest["control_rate"] == 20
@@ -148,7 +174,9 @@ def test_the_manifest_alone_gives_the_joint_targets(tmp_path):
 def test_the_manifest_lists_the_input_column_by_column(env, tmp_path):
     export_policy(make_actor(env, "gru", GROUPS), env, GROUPS, tmp_path)
     manifest = read_manifest(tmp_path / "policy.pt")
-    assert [(term.group, term.name, term.size, term.history_length) for term in manifest.observations] == [
+    assert [
+        (term.group, term.name, term.size, term.history_length) for term in manifest.observations
+    ] == [
         ("critic", "joint_pos", 2, 1),
         ("critic", "joint_vel", 2, 1),
         ("policy", "joint_pos", 2, 2),
@@ -156,4 +184,8 @@ def test_the_manifest_lists_the_input_column_by_column(env, tmp_path):
     ]
     clean, _, noisy, _ = manifest.observations
     assert (clean.noise, noisy.noise["n_max"], noisy.joint_names) == (None, 0.01, ["x", "y"])
-    assert (manifest.recurrent.type, manifest.recurrent.layers, manifest.recurrent.size) == ("gru", 2, 8)
+    assert (manifest.recurrent.type, manifest.recurrent.layers, manifest.recurrent.size) == (
+        "gru",
+        2,
+        8,
+    )

@@ -19,15 +19,22 @@ PLAIN = (
     "+task.terminations.out_of_bounds.params.limit=0.1",
 )
 PUSHES = np.array([[2, 2], [1, 1], [0, 0]], dtype=np.float32)
-ADVICE = pytest.mark.filterwarnings("ignore:.*(infinity|symmetric and normalized|not having a spec)")
+ADVICE = pytest.mark.filterwarnings(
+    "ignore:.*(infinity|symmetric and normalized|not having a spec)"
+)
 
 
 @pytest.mark.parametrize("group", ["policy", None])
 @pytest.mark.parametrize("mode", list(AutoresetMode))
 def test_it_behaves_as_gymnasium_s_own_vector_env(mode, group):
     ours = NumpyVectorEnv(make_toy("num_envs=3", *PLAIN), mode, group)
-    theirs = SyncVectorEnv([lambda: NumpyEnv(make_toy("num_envs=1", *PLAIN), group)] * 3, autoreset_mode=mode)
-    assert ours.observation_space == theirs.observation_space and ours.action_space == theirs.action_space
+    theirs = SyncVectorEnv(
+        [lambda: NumpyEnv(make_toy("num_envs=1", *PLAIN), group)] * 3, autoreset_mode=mode
+    )
+    assert (
+        ours.observation_space == theirs.observation_space
+        and ours.action_space == theirs.action_space
+    )
     np.testing.assert_equal(ours.reset(seed=0), theirs.reset(seed=0))
     ends = np.zeros((2, 3))
     for _ in range(16):
@@ -39,7 +46,9 @@ def test_it_behaves_as_gymnasium_s_own_vector_env(mode, group):
             np.testing.assert_equal(list(found[4][key]), list(value))
         ends += found[2:4]
         if mode == AutoresetMode.DISABLED and (ended := found[2] | found[3]).any():
-            np.testing.assert_equal(*(env.reset(options={"reset_mask": ended}) for env in (ours, theirs)))
+            np.testing.assert_equal(
+                *(env.reset(options={"reset_mask": ended}) for env in (ours, theirs))
+            )
     assert (ends > 0).tolist() == [[True, True, False], [False, False, True]]
 
 
@@ -57,7 +66,9 @@ def test_the_action_of_a_reset_step_is_ignored_and_each_episode_is_logged_once()
 def test_stock_vector_wrappers_work():
     env = wrappers.RecordEpisodeStatistics(NumpyVectorEnv(make_toy("num_envs=3", *PLAIN)))
     env = wrappers.NormalizeReward(wrappers.NormalizeObservation(wrappers.FlattenObservation(env)))
-    env = wrappers.DictInfoToList(wrappers.ClipAction(wrappers.RescaleAction(env, np.float32(0), np.float32(3))))
+    env = wrappers.DictInfoToList(
+        wrappers.ClipAction(wrappers.RescaleAction(env, np.float32(0), np.float32(3)))
+    )
     env.reset(seed=0)
     episodes = [env.step(PUSHES + 1)[4][2].get("episode") for _ in range(13)]
     # The third env rests on its goal: 6 steps of 0.05 s, at a reward of 2.

@@ -8,22 +8,37 @@ from tenonlab_rl.cfg import check_run
 from tenonlab_rl.learner import Learner
 from toy_runs import small_config, term
 
-CLOCK = "+task.observations.clock.terms.steps={func:toy.step_count}", "agent.obs_groups.critic=[clock]"
-UNPAID = "task.rewards.closeness.weight=0", "agent.num_steps_per_env=10", "agent.algorithm.gamma=0.5"
+CLOCK = (
+    "+task.observations.clock.terms.steps={func:toy.step_count}",
+    "agent.obs_groups.critic=[clock]",
+)
+UNPAID = (
+    "task.rewards.closeness.weight=0",
+    "agent.num_steps_per_env=10",
+    "agent.algorithm.gamma=0.5",
+)
 
 
 @pytest.mark.parametrize(
     ("overrides", "expected"),
     [
-        ([], {9: 0.5 * 10}),  # Not 9, the step before the last, nor 0, the first of the next episode.
+        (
+            [],
+            {9: 0.5 * 10},
+        ),  # Not 9, the step before the last, nor 0, the first of the next episode.
         (["+task.is_finite_horizon=true"], {}),
         (["task.terminations.time_out.time_out=false"], {}),
         # A faulted episode ends on its last good observation.
-        (["+task.is_finite_horizon=true", term("bad", "nan_from", step=4, until=4, envs=8)], {3: 0.5 * 3}),
+        (
+            ["+task.is_finite_horizon=true", term("bad", "nan_from", step=4, until=4, envs=8)],
+            {3: 0.5 * 3},
+        ),
     ],
     ids=["time-out", "finite horizon", "true end", "fault before a finite horizon"],
 )
-def test_an_episode_that_is_cut_short_is_paid_the_value_of_its_true_last_observation(overrides, expected):
+def test_an_episode_that_is_cut_short_is_paid_the_value_of_its_true_last_observation(
+    overrides, expected
+):
     config = small_config(*CLOCK, *UNPAID, *overrides)
     with tenonlab.make(config) as env:
         learner = Learner(env, check_run(config)[0].agent)

@@ -18,7 +18,17 @@ from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.signals import Interrupted
-from toy_runs import SCRIPTS, learnt, logged, resume, run, small_config, summary_in, term, toy_extension
+from toy_runs import (
+    SCRIPTS,
+    learnt,
+    logged,
+    resume,
+    run,
+    small_config,
+    summary_in,
+    term,
+    toy_extension,
+)
 
 COMMON = (
     *("max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"),
@@ -27,11 +37,16 @@ COMMON = (
 SCENES = {
     "whole": lambda: run("whole", *COMMON, term("bell", "zeros")),
     "taken": lambda: run("whole"),
-    "stopped": lambda: run("halves", *COMMON, term("bell", "signal_at", step=8, name="SIGTERM", rank=1)),
+    "stopped": lambda: run(
+        "halves", *COMMON, term("bell", "signal_at", step=8, name="SIGTERM", rank=1)
+    ),
     "resumed": lambda: resume("halves"),
     "goal": lambda: run("goal", *COMMON, "+task.evaluation.lower_is_better=true", "stop_at=1"),
     "killed": lambda: run(
-        "killed", *COMMON, "agent.save_interval=1", term("bell", "signal_at", step=8, name="SIGKILL", rank=1)
+        "killed",
+        *COMMON,
+        "agent.save_interval=1",
+        term("bell", "signal_at", step=8, name="SIGKILL", rank=1),
     ),
 }
 
@@ -41,14 +56,19 @@ def _be_a_rank(ports):
 
     def noting(learner, tutor):
         statistics = update(learner, tutor)
-        seen["weights"] = torch.cat([value.flatten() for value in learner.actor.state_dict().values()]).tolist()
+        seen["weights"] = torch.cat(
+            [value.flatten() for value in learner.actor.state_dict().values()]
+        ).tolist()
         seen["seed"], seen["threads"] = learner.env.cfg.seed, learner.env.sim.threads
         return statistics
 
     for (name, scene), port in zip(SCENES.items(), ports, strict=True):
         os.environ["MASTER_PORT"] = port
         try:
-            with mock.patch.object(Learner, "update", noting), mock.patch("tenonlab_rl.ranks.cpu_count", lambda: 6):
+            with (
+                mock.patch.object(Learner, "update", noting),
+                mock.patch("tenonlab_rl.ranks.cpu_count", lambda: 6),
+            ):
                 outcome = scene()
         except (TenonError, Interrupted) as error:
             outcome = str(error)
@@ -57,7 +77,10 @@ def _be_a_rank(ports):
 
 def _free_ports(count):
     with ExitStack() as stack:
-        return [str(stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1]) for _ in range(count)]
+        return [
+            str(stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1])
+            for _ in range(count)
+        ]
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
@@ -65,7 +88,10 @@ def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(
     shared = os.environ | toy_extension(tmp_path / "toy") | {"MASTER_ADDR": "127.0.0.1"}
     shared |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
     command = [sys.executable, "-P", __file__, *_free_ports(len(SCENES))]
-    ranks = [subprocess.Popen(command, cwd=tmp_path, env=shared | {"RANK": r, "LOCAL_RANK": r}) for r in "01"]
+    ranks = [
+        subprocess.Popen(command, cwd=tmp_path, env=shared | {"RANK": r, "LOCAL_RANK": r})
+        for r in "01"
+    ]
     try:
         assert [rank.wait(150) for rank in ranks] == [0, -signal.SIGKILL]
     finally:
@@ -96,10 +122,18 @@ def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(
 
 
 def test_torchrun_starts_the_script(tmp_path):
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+    ]
     command = [*torchrun, f"--master-port={_free_ports(1)[0]}", SCRIPTS / "train.py", "task=toy"]
     environment = os.environ | toy_extension(tmp_path / "toy")
-    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
+    )
     assert done.returncode == 0, done.stderr
     [folder] = tmp_path.glob("runs/toy/*")
     assert summary_in(folder)["env_steps"] == 2 * 2 * 48 and (folder / "policy.onnx").is_file()

@@ -53,7 +53,9 @@ def test_a_run_that_stops_within_its_warm_start_resumes_exactly(tmp_path):
 
 
 def test_a_run_that_was_killed_while_saving_repeats_its_lost_iteration(old, finished):
-    (old / "checkpoints" / "model_2.pt").rename(partial := old / "checkpoints" / ".partial-0-model_2.pt")
+    (old / "checkpoints" / "model_2.pt").rename(
+        partial := old / "checkpoints" / ".partial-0-model_2.pt"
+    )
     resume(old)
     assert learnt(old) == learnt(finished) and not partial.exists()
 
@@ -90,7 +92,10 @@ def test_overrides_of_what_is_also_saved_state_take_effect(old):
 
 
 def test_old_weights_start_a_new_run_and_nothing_else_comes_with_them(old, tmp_path):
-    assert run(tmp_path / "new", f"checkpoint='{old}'", "num_envs=4", "max_iterations=0")["iterations"] == 0
+    assert (
+        run(tmp_path / "new", f"checkpoint='{old}'", "num_envs=4", "max_iterations=0")["iterations"]
+        == 0
+    )
     new, source = Checkpoint(tmp_path / "new").contents, Checkpoint(old).contents
     for network in ("actor_state_dict", "critic_state_dict"):
         torch.testing.assert_close(new[network], source[network], rtol=0, atol=0)

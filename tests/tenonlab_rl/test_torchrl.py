@@ -18,7 +18,10 @@ from tenonlab_rl.torchrl import TorchRLEnv, make_actor
 from toy import MODEL, make_toy, toy_config
 
 MODES = pytest.mark.parametrize("native", [False, True])
-LOW, HIGH = torch.tensor([[-3.0, 0.5], [-0.2, -7.0], [2.0, -1.0]]), torch.tensor([[2.0, 0.75], [4.0, -5.0], [6.0, 9.0]])
+LOW, HIGH = (
+    torch.tensor([[-3.0, 0.5], [-0.2, -7.0], [2.0, -1.0]]),
+    torch.tensor([[2.0, 0.75], [4.0, -5.0], [6.0, 9.0]]),
+)
 # Episodes of 6 steps, which a steady push ends sooner in some envs. The last column counts the episode's steps.
 SHORT = (
     "num_envs=7",
@@ -40,7 +43,9 @@ def collect(env, steps=20):
 def sliders(num_envs, bounded=6):
     """Six joints, each with bounds of its own, as an action of shape (3, 2)."""
     names = [f"{body}_{axis}" for body in "abc" for axis in "xy"]
-    clip = dict(zip(names[:bounded], torch.stack([LOW, HIGH], -1).view(6, 2).tolist(), strict=False))
+    clip = dict(
+        zip(names[:bounded], torch.stack([LOW, HIGH], -1).view(6, 2).tolist(), strict=False)
+    )
     action = {"func": "tenonlab.mdp.JointEffortAction", "params": {"clip": clip}}
     changes = {"robot.model": str(MODEL.with_name("sliders.xml")), "task.actions.slide": action}
     config = toy_config("task.actions.push=null", "task.events.scatter=null").merge(changes)
@@ -74,7 +79,9 @@ def test_both_sides_of_an_episode_boundary_are_true(native):
     assert torch.equal(after["policy"][..., -1], batch["policy"][..., -1] + 1)
     assert (after["critic"][after["terminated"].squeeze(-1)][:, :2].norm(dim=1) > 0.6).all()
     assert (batch["critic"][:, 1:][done[:, :-1]][:, 2:] == 0).all()
-    assert torch.equal(batch["policy"][:, 1:][~done[:, :-1]], after["policy"][:, :-1][~done[:, :-1]])
+    assert torch.equal(
+        batch["policy"][:, 1:][~done[:, :-1]], after["policy"][:, :-1][~done[:, :-1]]
+    )
 
 
 def test_the_modes_collect_the_same():
@@ -86,7 +93,9 @@ def test_the_modes_collect_the_same():
 def test_gae_matches_a_calculation_by_hand(native):
     batch = collect(TorchRLEnv(make_toy(*SHORT), native))
     net = torch.nn.Linear(5, 1).requires_grad_(False)
-    found = GAE(gamma=0.9, lmbda=0.8, value_network=ValueOperator(net, ["critic"]))(batch.clone())["advantage"]
+    found = GAE(gamma=0.9, lmbda=0.8, value_network=ValueOperator(net, ["critic"]))(batch.clone())[
+        "advantage"
+    ]
     for row, advantages in zip(batch, found, strict=True):
         expected = 0.0
         for time in reversed(range(len(row))):
@@ -111,7 +120,11 @@ def test_native_autoreset_makes_no_reset_call(native, transformed):
 @MODES
 def test_transforms_start_again_with_each_episode_and_may_end_one(native):
     env = TorchRLEnv(make_toy(*SHORT), native)
-    batch = collect(env.append_transform(StepCounter(4)).append_transform(RewardSum()).append_transform(InitTracker()))
+    batch = collect(
+        env.append_transform(StepCounter(4))
+        .append_transform(RewardSum())
+        .append_transform(InitTracker())
+    )
     steps, first = batch["policy"][..., -1:], batch["is_init"]
     assert steps.max() == 3 and batch["next", "terminated"].any()
     assert torch.equal(batch["step_count"].float(), steps) and torch.equal(first, steps == 0)
@@ -119,7 +132,9 @@ def test_transforms_start_again_with_each_episode_and_may_end_one(native):
 
 
 def test_a_finite_horizon_is_a_true_end():
-    batch = collect(TorchRLEnv(make_toy("task.episode_length_s=0.1", "task.is_finite_horizon=true")), steps=2)
+    batch = collect(
+        TorchRLEnv(make_toy("task.episode_length_s=0.1", "task.is_finite_horizon=true")), steps=2
+    )
     assert batch["next", "terminated"][:, 1].all() and not batch["next", "truncated"].any()
 
 
@@ -135,9 +150,15 @@ def test_a_seed_repeats_a_rollout_and_the_log_is_taken_once():
 def test_specs_keep_batch_and_features_apart():
     env = sliders(500)
     assert env.action_spec.shape == (500, 3, 2) and env.action_spec[:2].shape == (2, 3, 2)
-    for spec in (env.action_spec_unbatched, env.action_spec[7], env.full_action_spec[499]["action"]):
+    for spec in (
+        env.action_spec_unbatched,
+        env.action_spec[7],
+        env.full_action_spec[499]["action"],
+    ):
         assert torch.equal(spec.low, LOW) and torch.equal(spec.high, HIGH)
-    assert env.observation_spec[0]["policy"].shape == (12,) and env.reward_spec_unbatched.shape == (1,)
+    assert env.observation_spec[0]["policy"].shape == (12,) and env.reward_spec_unbatched.shape == (
+        1,
+    )
     check_env_specs(env)
     action = env.rand_step(env.reset())["action"]
     assert torch.allclose(env.env.scene["robot"].data.joint_effort_target, action.flatten(1))
@@ -150,17 +171,29 @@ def test_one_actor_serves_every_batch_shape(kind):
     rollout = large.rollout(4, actor).detach()
     replay = ReplayBuffer(storage=LazyTensorStorage(2000))
     replay.extend(rollout.reshape(-1))
-    for batch in (small.rollout(3, actor), rollout, replay.sample(37), TensorDict(policy=torch.randn(12))):
+    for batch in (
+        small.rollout(3, actor),
+        rollout,
+        replay.sample(37),
+        TensorDict(policy=torch.randn(12)),
+    ):
         result = actor(batch.select("policy") * 50)
         assert result["action"].shape == (*batch.shape, 3, 2)
         assert (result["action"] >= LOW).all() and (result["action"] <= HIGH).all()
         if kind == "tanh_normal":
-            assert result["action_log_prob"].shape == batch.shape and result["action_log_prob"].isfinite().all()
+            assert (
+                result["action_log_prob"].shape == batch.shape
+                and result["action_log_prob"].isfinite().all()
+            )
 
 
 @pytest.mark.parametrize("bounded", [0, 2])
 def test_infinite_bounds_give_finite_actions(bounded):
-    env = sliders(5, bounded) if bounded else TorchRLEnv(make_toy("task.actions.push.params.clip=null"))
+    env = (
+        sliders(5, bounded)
+        if bounded
+        else TorchRLEnv(make_toy("task.actions.push.params.clip=null"))
+    )
     check_env_specs(env)
     assert env.action_spec[0].rand().isfinite().all()
     assert env.rollout(2, make_actor(env))["action_log_prob"].isfinite().all()
@@ -173,7 +206,9 @@ def test_infinite_bounds_give_finite_actions(bounded):
 def test_the_ppo_example_learns():
     torch.manual_seed(0)
     env = TorchRLEnv(make_toy("num_envs=64"), native_autoreset=True)
-    rewards = [batch["next", "reward"].mean() for batch in train(env, iterations=12, steps=20, width=32)]
+    rewards = [
+        batch["next", "reward"].mean() for batch in train(env, iterations=12, steps=20, width=32)
+    ]
     assert rewards[-1] > 1.5 * rewards[0]
 
 

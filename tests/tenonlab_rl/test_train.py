@@ -30,32 +30,63 @@ def test_a_run_learns_and_leaves_its_folder(tmp_path, capsys):
     untrained = run(tmp_path / "untrained", *LEARNS, "max_iterations=0")
     capsys.readouterr()
     folder = tmp_path / "run"
-    never = "+task.metrics.never={func:toy_runs.zeros}", "+task.metrics.unseen={func:toy.distance,given:never}"
-    summary = train(small_config(*LEARNS, *never, "max_iterations=16", "agent.save_interval=10", f"run_dir='{folder}'"))
+    never = (
+        "+task.metrics.never={func:toy_runs.zeros}",
+        "+task.metrics.unseen={func:toy.distance,given:never}",
+    )
+    summary = train(
+        small_config(
+            *LEARNS, *never, "max_iterations=16", "agent.save_interval=10", f"run_dir='{folder}'"
+        )
+    )
 
     assert summary["distance"] < 0.6 * untrained["distance"]
     assert summary == summary_in(folder)
-    expected = {"task": "toy", "seed": 0, "iterations": 16, "env_steps": 16 * 640, "episodes": 16, "faults": 0}
+    expected = {
+        "task": "toy",
+        "seed": 0,
+        "iterations": 16,
+        "env_steps": 16 * 640,
+        "episodes": 16,
+        "faults": 0,
+    }
     assert expected.items() <= summary.items() and summary["train_seconds"] > 0
     assert summary["never"] == 0 and summary["unseen"] is None
     names = {path.name.split(".out.")[0] for path in folder.iterdir()}
-    files = {"config.yaml", "summary.json", "policy.pt", "policy.onnx", "learning_curves.png", "events"}
+    files = {
+        "config.yaml",
+        "summary.json",
+        "policy.pt",
+        "policy.onnx",
+        "learning_curves.png",
+        "events",
+    }
     assert names == files | {"checkpoints", "faults"}
     assert [path.stem for path in run_folder.checkpoints_in(folder / "checkpoints")] == [
         f"model_{iteration}" for iteration in (0, 10, 16)
     ]
     scalars = logged(folder)
-    assert {"Episode_Reward/closeness", "Episode_Termination/time_out", "Episode_Metrics/distance"} <= scalars.keys()
+    assert {
+        "Episode_Reward/closeness",
+        "Episode_Termination/time_out",
+        "Episode_Metrics/distance",
+    } <= scalars.keys()
     assert list(scalars["Loss/value"]) == list(range(1, 17))
     assert scalars["Training/mean_episode_length"][16] == 10
     said = capsys.readouterr()
     assert said.out == ""
-    assert all(word in said.err.splitlines()[-1] for word in ("16/16", "steps/s", "distance", "left"))
+    assert all(
+        word in said.err.splitlines()[-1] for word in ("16/16", "steps/s", "distance", "left")
+    )
 
 
 def test_one_seed_is_one_run_at_any_thread_count(tmp_path):
     torch_threads = torch.get_num_threads()
-    for name, overrides in {"a": ["sim.threads=1"], "b": ["sim.threads=3"], "c": ["seed=1"]}.items():
+    for name, overrides in {
+        "a": ["sim.threads=1"],
+        "b": ["sim.threads=3"],
+        "c": ["seed=1"],
+    }.items():
         run(tmp_path / name, *overrides)
     assert learnt(tmp_path / "a") == learnt(tmp_path / "b") != learnt(tmp_path / "c")
     assert torch.get_num_threads() == torch_threads
@@ -107,7 +138,10 @@ def test_a_full_disk_leaves_the_newest_checkpoint_whole(tmp_path):
             raise OSError(errno.ENOSPC, "No space left on device")
         return write(path, data)
 
-    with mock.patch.object(Path, "write_bytes", fill_up), pytest.raises(RunError, match=r"No space left.*resume="):
+    with (
+        mock.patch.object(Path, "write_bytes", fill_up),
+        pytest.raises(RunError, match=r"No space left.*resume="),
+    ):
         run(tmp_path, "agent.save_interval=1")
     assert Checkpoint(tmp_path).path.name == "model_1.pt"
     assert resume(tmp_path)["iterations"] == 2
@@ -127,13 +161,21 @@ def test_a_disk_that_fills_under_the_log_is_one_error_too(tmp_path):
     ("overrides", "cause"),
     [
         (["guard.mode='off'", term("bad", "nan_from", step=9)], "reward of env 7 at step 2"),
-        (["task.rewards.closeness.weight=1e30", "guard.mode='off'"], "Lower agent.algorithm.learning_rate"),
+        (
+            ["task.rewards.closeness.weight=1e30", "guard.mode='off'"],
+            "Lower agent.algorithm.learning_rate",
+        ),
     ],
 )
 def test_divergence_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, overrides, cause):
-    with pytest.raises(RunError, match=rf"diverged.*{cause}.*last good checkpoint is .*model_[01].pt"):
+    with pytest.raises(
+        RunError, match=rf"diverged.*{cause}.*last good checkpoint is .*model_[01].pt"
+    ):
         run(tmp_path, "agent.save_interval=1", *overrides)
-    assert all(weight.isfinite().all() for weight in Checkpoint(tmp_path).contents["critic_state_dict"].values())
+    assert all(
+        weight.isfinite().all()
+        for weight in Checkpoint(tmp_path).contents["critic_state_dict"].values()
+    )
 
 
 def test_a_contained_fault_is_counted_and_dumped_in_the_run_folder(tmp_path):
@@ -151,7 +193,9 @@ def test_too_many_faults_stop_the_run_with_a_checkpoint(tmp_path):
 
 def test_stop_at_stops_once_fresh_episodes_confirm_it_and_its_checks_leave_training_alone(tmp_path):
     seeds = []
-    reset = mock.patch("tenonlab.math.random.Random.seed", autospec=True, side_effect=_recording(seeds))
+    reset = mock.patch(
+        "tenonlab.math.random.Random.seed", autospec=True, side_effect=_recording(seeds)
+    )
     with reset, mock.patch("tenonlab_rl.goal.Evaluator", wraps=Evaluator) as built:
         summary = run(tmp_path / "goal", *GOAL, "max_iterations=40", "stop_at=0.11")
     assert summary["stop_at_reached"] and 2 < summary["iterations"] < 40
@@ -173,11 +217,22 @@ def test_stop_at_is_not_believed_from_training_alone_nor_checked_without_cause(t
     with mock.patch("tenonlab_rl.goal.Evaluator", wraps=Evaluator) as built:
         assert not run(tmp_path / "far", "stop_at=50")["stop_at_reached"]
     assert built.call_count == 0
-    harder = "+task.evaluation.overrides=['task.reach=1.5']", "+task.evaluation.lower_is_better=true"
-    with mock.patch.object(Evaluator, "play_round", autospec=True, side_effect=Evaluator.play_round) as rounds:
+    harder = (
+        "+task.evaluation.overrides=['task.reach=1.5']",
+        "+task.evaluation.lower_is_better=true",
+    )
+    with mock.patch.object(
+        Evaluator, "play_round", autospec=True, side_effect=Evaluator.play_round
+    ) as rounds:
         summary = run(tmp_path / "easy", *harder, "stop_at=0.6", "max_iterations=12")
-    assert (summary["iterations"], summary["stop_at_reached"], summary["stop_at_seconds"]) == (12, False, None)
-    assert rounds.call_count == 2 + 1  # A failed check of 160 steps waits for 480 more; then the final evaluation.
+    assert (summary["iterations"], summary["stop_at_reached"], summary["stop_at_seconds"]) == (
+        12,
+        False,
+        None,
+    )
+    assert (
+        rounds.call_count == 2 + 1
+    )  # A failed check of 160 steps waits for 480 more; then the final evaluation.
 
 
 def test_weights_and_biases_is_one_override_away(tmp_path, monkeypatch):
@@ -185,15 +240,24 @@ def test_weights_and_biases_is_one_override_away(tmp_path, monkeypatch):
     monkeypatch.setattr("rsl_rl.utils.wandb_log_writer.wandb", wandb)
     run(tmp_path / "first", "agent.logger=wandb")
     assert {"project": "tenonlab", "name": "first"}.items() <= wandb.init.call_args.kwargs.items()
-    assert [call.kwargs["step"] for call in wandb.log.call_args_list if "Loss/value" in call.args[0]] == [1, 2]
+    assert [
+        call.kwargs["step"] for call in wandb.log.call_args_list if "Loss/value" in call.args[0]
+    ] == [1, 2]
     wandb.finish.assert_called_once_with()
     assert "Loss/value" in logged(tmp_path / "first")
-    run(tmp_path / "second", "agent.logger={class_name:WandbLogWriter,project_name:pegs}", "max_iterations=0")
+    run(
+        tmp_path / "second",
+        "agent.logger={class_name:WandbLogWriter,project_name:pegs}",
+        "max_iterations=0",
+    )
     assert wandb.init.call_args.kwargs["project"] == "pegs"
 
 
 def test_a_missing_logger_package_is_refused_before_the_run(tmp_path):
-    with mock.patch("importlib.util.find_spec", return_value=None), pytest.raises(MissingExtraError, match="wandb"):
+    with (
+        mock.patch("importlib.util.find_spec", return_value=None),
+        pytest.raises(MissingExtraError, match="wandb"),
+    ):
         run(tmp_path / "run", "agent.logger=wandb")
     assert not (tmp_path / "run").exists()
 
@@ -211,7 +275,10 @@ def test_a_missing_logger_package_is_refused_before_the_run(tmp_path):
         ("+agent.algorithm.learning_rat=1", r"agent\.algorithm\.learning_rat: .*'learning_rate'"),
         ("+agent.algorithm.device=cpu", r"agent\.algorithm\.device: unknown key"),
         ("+agent.save_intervall=1", "Did you mean 'save_interval'"),
-        ("+agent.actor.distribution_cfg.std_typ=log", r"agent\.actor\.distribution_cfg\.std_typ: .*'std_type'"),
+        (
+            "+agent.actor.distribution_cfg.std_typ=log",
+            r"agent\.actor\.distribution_cfg\.std_typ: .*'std_type'",
+        ),
         ("+agent.actor.rnn_type=gru", r"agent\.actor\.rnn_type: unknown key"),
         ("agent.actor.class_name=MlpModel", r"agent\.actor\.class_name: .*MLPModel"),
         ("agent.actor.distribution_cfg=null", "PPO needs one"),

@@ -25,7 +25,11 @@ def third_step(env):
 
 
 def noise(source):
-    (std,) = [value for key, value in Checkpoint(source).contents["actor_state_dict"].items() if "std_param" in key]
+    (std,) = [
+        value
+        for key, value in Checkpoint(source).contents["actor_state_dict"].items()
+        if "std_param" in key
+    ]
     return std
 
 
@@ -56,21 +60,41 @@ def test_ppo_takes_over_after_the_warm_start_also_in_a_resumed_run(tmp_path):
 
 def test_checkpoints_hold_the_last_ten_lessons_until_the_warm_start_ends(tmp_path):
     run(tmp_path, TEACHER, "warm_start.iterations=12", "max_iterations=12", "agent.save_interval=1")
-    saved = (Checkpoint(tmp_path / "checkpoints" / f"model_{n}.pt").contents["ranks"][0] for n in (1, 2, 11, 12))
+    saved = (
+        Checkpoint(tmp_path / "checkpoints" / f"model_{n}.pt").contents["ranks"][0]
+        for n in (1, 2, 11, 12)
+    )
     first, *sizes = [sum(map(len, state["lessons"].values())) for state in saved]
     assert first > 0 and sizes == [2 * first, 10 * first, 0]
 
 
 @pytest.mark.parametrize("kind", ["scalar", "log"])
 def test_the_noise_falls_in_a_line_and_then_stays(tmp_path, kind):
-    still = "agent.algorithm={schedule:fixed,learning_rate:1e-9}", f"+agent.actor.distribution_cfg.std_type={kind}"
-    run(tmp_path, *still, "anneal={iterations:2,final_std:0.1}", "max_iterations=4", "agent.save_interval=1")
-    stds = torch.stack([noise(tmp_path / "checkpoints" / f"model_{n}.pt") for n in range(1, 5)])[:, 0]
-    assert (stds.exp() if kind == "log" else stds).tolist() == pytest.approx([0.5, 0.3, 0.1, 0.1], abs=1e-5)
+    still = (
+        "agent.algorithm={schedule:fixed,learning_rate:1e-9}",
+        f"+agent.actor.distribution_cfg.std_type={kind}",
+    )
+    run(
+        tmp_path,
+        *still,
+        "anneal={iterations:2,final_std:0.1}",
+        "max_iterations=4",
+        "agent.save_interval=1",
+    )
+    stds = torch.stack([noise(tmp_path / "checkpoints" / f"model_{n}.pt") for n in range(1, 5)])[
+        :, 0
+    ]
+    assert (stds.exp() if kind == "log" else stds).tolist() == pytest.approx(
+        [0.5, 0.3, 0.1, 0.1], abs=1e-5
+    )
 
 
-@pytest.mark.parametrize(("removal", "length"), [([], 3), (["task.training_terminations.early=null"], 10)])
-def test_training_terminations_cut_training_short_and_never_the_evaluation(tmp_path, removal, length):
+@pytest.mark.parametrize(
+    ("removal", "length"), [([], 3), (["task.training_terminations.early=null"], 10)]
+)
+def test_training_terminations_cut_training_short_and_never_the_evaluation(
+    tmp_path, removal, length
+):
     steps = "+task.metrics.steps={func:toy.Odometer,reduce:last}"
     summary = run(tmp_path, SHORTCUT, *removal, steps, "init_at_random_ep_len=false")
     assert set(logged(tmp_path)["Episode_Metrics/steps"].values()) == {length}

@@ -39,18 +39,26 @@ def opengl():
 
 @pytest.fixture(scope="module")
 def checkpoint(tmp_path_factory):
-    return run(str(tmp_path_factory.mktemp("viewing") / "run"), "task.evaluation.episodes=2")["run_dir"]
+    return run(str(tmp_path_factory.mktemp("viewing") / "run"), "task.evaluation.episodes=2")[
+        "run_dir"
+    ]
 
 
 def stage_of(env, index=0):
-    markers = [marker for term in env.command_manager.terms.values() for marker in term.instance.markers(index)]
+    markers = [
+        marker
+        for term in env.command_manager.terms.values()
+        for marker in term.instance.markers(index)
+    ]
     return Stage(env.scene, env.cfg.task.view, index, Frame.of(env.scene, index, markers))
 
 
 def share(picture, color, margin=18):
     """Of the pixels in which this channel stands out. Orange counts as red."""
     channel = "rgb".index(color)
-    return np.mean(picture[..., channel].astype(int) - np.delete(picture, channel, -1).max(-1) > margin)
+    return np.mean(
+        picture[..., channel].astype(int) - np.delete(picture, channel, -1).max(-1) > margin
+    )
 
 
 def push(env):
@@ -64,7 +72,13 @@ def model_bytes(model):
 
 @pytest.mark.parametrize(
     ("task", "colors"),
-    [("assembly", "rb"), ("disassembly", "rb"), ("velocity", "rg"), ("navigation", "rg"), ("ant", "r")],
+    [
+        ("assembly", "rb"),
+        ("disassembly", "rb"),
+        ("velocity", "rg"),
+        ("navigation", "rg"),
+        ("ant", "r"),
+    ],
 )
 def test_each_task_shows_what_matters_and_keeps_its_model(opengl, task, colors):
     with tenonlab.make(task, 1, [SMALL]) as env:
@@ -106,16 +120,23 @@ def test_the_arrow_turns_with_the_robot_and_the_goal_stays_in_view():
 
 
 def test_filming_changes_no_result_and_runs_at_the_speed_of_the_simulation(opengl, tmp_path):
-    config, video = toy_config(SMALL), Video(tmp_path / "new folder" / "100% größe.MP4", seconds=2.5)
+    config, video = (
+        toy_config(SMALL),
+        Video(tmp_path / "new folder" / "100% größe.MP4", seconds=2.5),
+    )
     assert evaluate(config, push, 4, watchers=[video]) == evaluate(config, push, 4)
     video.write()
     about, *frames = imageio_ffmpeg.read_frames(str(next(tmp_path.rglob("*.MP4"))))
-    assert (about["size"], about["fps"], len(frames)) == ((160, 120), 20, 50) and frames[0] != frames[10]
+    assert (about["size"], about["fps"], len(frames)) == ((160, 120), 20, 50) and frames[
+        0
+    ] != frames[10]
 
 
 def test_a_step_that_spans_many_of_a_walker_is_filmed_smoothly(opengl, tmp_path):
     video = Video(tmp_path / "out.gif", seconds=10)
-    evaluate(compose(["task=navigation", "task.episode_length_s=0.4", SMALL]), push, 1, watchers=[video])
+    evaluate(
+        compose(["task=navigation", "task.episode_length_s=0.4", SMALL]), push, 1, watchers=[video]
+    )
     video.write()
     with Image.open(tmp_path / "out.gif") as gif:
         assert (gif.n_frames, gif.info["duration"], gif.info["loop"]) == (10, 40, 0)
@@ -135,10 +156,19 @@ def test_a_failed_video_leaves_the_old_one(tmp_path):
 
 
 def test_play_films_and_serves(opengl, checkpoint, tmp_path, capsys):
-    arguments = [f"video={tmp_path}/a=b.gif", "viewer=web", "port=0", "episodes=2", f"run_dir={tmp_path}", SMALL]
+    arguments = [
+        f"video={tmp_path}/a=b.gif",
+        "viewer=web",
+        "port=0",
+        "episodes=2",
+        f"run_dir={tmp_path}",
+        SMALL,
+    ]
     assert main(["play", f"checkpoint={checkpoint}", *arguments]) == 0
     assert "Watch at http://127.0.0.1:" in capsys.readouterr().err
-    assert summary_in(tmp_path)["episodes"] == 2 and (tmp_path / "a=b.gif").read_bytes().startswith(b"GIF")
+    assert summary_in(tmp_path)["episodes"] == 2 and (tmp_path / "a=b.gif").read_bytes().startswith(
+        b"GIF"
+    )
 
 
 def test_the_viewer_plays_until_it_is_interrupted(checkpoint, tmp_path, monkeypatch):
@@ -150,7 +180,9 @@ def test_the_viewer_plays_until_it_is_interrupted(checkpoint, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     start = time.monotonic()
     assert main(["play", f"checkpoint={checkpoint}", "viewer=web", "port=0"]) == 0
-    assert time.monotonic() - start > 1.0 and not list(tmp_path.iterdir())  # Two episodes, held to the clock.
+    assert time.monotonic() - start > 1.0 and not list(
+        tmp_path.iterdir()
+    )  # Two episodes, held to the clock.
 
 
 @pytest.mark.parametrize(
@@ -168,12 +200,16 @@ def test_the_viewer_plays_until_it_is_interrupted(checkpoint, tmp_path, monkeypa
         ("+task.evaluation.watchers.plot={func:toy.distance}", "begin, step, end and write"),
     ],
 )
-def test_mistakes_are_refused_and_leave_nothing(checkpoint, tmp_path, monkeypatch, capsys, arguments, said):
+def test_mistakes_are_refused_and_leave_nothing(
+    checkpoint, tmp_path, monkeypatch, capsys, arguments, said
+):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("tenonlab_rl.viewing.find_backend", str)
     (tmp_path / "taken").touch()
     assert main(["play", f"checkpoint={checkpoint}", *arguments.split()]) == 2
-    assert said in capsys.readouterr().err and [p.name for p in tmp_path.rglob("*") if p.is_file()] == ["taken"]
+    assert said in capsys.readouterr().err and [
+        p.name for p in tmp_path.rglob("*") if p.is_file()
+    ] == ["taken"]
 
 
 def test_a_second_viewer_takes_the_next_port():
@@ -197,7 +233,9 @@ def test_a_browser_shows_the_parts_with_no_outside_host(tmp_path):
         with browse(viewer.page.url, tmp_path / "profile") as page:
             wait_for(lambda: "episode 1" in (page.evaluate("document.body?.innerText") or ""))
             wait_for(parts_are_shown)
-    fetched = {urlsplit(url)[:2] for url in page.requested if not url.startswith(("data:", "blob:"))}
+    fetched = {
+        urlsplit(url)[:2] for url in page.requested if not url.startswith(("data:", "blob:"))
+    }
     assert {place for _, place in fetched} == {urlsplit(viewer.page.url).netloc}
 
 

@@ -23,18 +23,28 @@ selections: {{feet: .*_FOOT, thighs: .*_THIGH, trunk: base|base_inertia}}
 
 
 def test_the_ant_moves_as_gymnasium_s_does_under_the_same_settings():
-    ours = tenonlab.make("Tenon-Ant-v0", 1, ["task.physics.integrator=rk4", "sim.iterations=100", "sim.tolerance=1e-8"])
+    ours = tenonlab.make(
+        "Tenon-Ant-v0",
+        1,
+        ["task.physics.integrator=rk4", "sim.iterations=100", "sim.tolerance=1e-8"],
+    )
     theirs = gym.make("Ant-v5").unwrapped
     theirs.set_state(ours.sim.qpos[0].double().numpy(), ours.sim.qvel[0].double().numpy())
     assert ours.single_action_space == theirs.action_space and ours.step_dt == theirs.dt
     for action in np.random.default_rng(0).uniform(-0.3, 0.3, (8, 8)).astype(np.float32):
         ours.step(action[None])
-        theirs.step(action[theirs.model.actuator_trnid[:, 0] - 1])  # Its motors are not in the joints' order.
+        theirs.step(
+            action[theirs.model.actuator_trnid[:, 0] - 1]
+        )  # Its motors are not in the joints' order.
     np.testing.assert_allclose(ours.sim.qpos[0], theirs.data.qpos, atol=1e-4)
 
 
 def test_the_ant_uses_stock_terms_only():
-    funcs = [word.strip("',}") for word in repr(compose(["task=ant"]).resolved["task"]).split() if "'tenonlab" in word]
+    funcs = [
+        word.strip("',}")
+        for word in repr(compose(["task=ant"]).resolved["task"]).split()
+        if "'tenonlab" in word
+    ]
     assert len(funcs) > 10 and all(func.startswith("tenonlab.mdp.") for func in funcs)
 
 
@@ -49,6 +59,19 @@ def test_forward_velocity_is_along_the_world_s_x_whichever_way_the_root_faces():
 def test_velocity_trains_on_the_published_urdf(reference_urdf, write_extension, tmp_path):  # noqa: F811
     robot = ROBOT_FILE.format(urdf=reference_urdf("anymal_c").as_posix())
     (write_extension("lab") / "config/robot/published.yaml").write_text(robot)
-    short = ["num_envs=8", "max_iterations=2", "task.episode_length_s=1.0", "task.evaluation.episodes=8"]
-    summary = train(compose(["task=velocity", "robot=published", *short]).merge({"run_dir": str(tmp_path / "run")}))
-    assert summary["faults"] == 0 and summary["fall_rate"] < 0.5 and summary["lin_vel_error"] == pytest.approx(1, abs=1)
+    short = [
+        "num_envs=8",
+        "max_iterations=2",
+        "task.episode_length_s=1.0",
+        "task.evaluation.episodes=8",
+    ]
+    summary = train(
+        compose(["task=velocity", "robot=published", *short]).merge(
+            {"run_dir": str(tmp_path / "run")}
+        )
+    )
+    assert (
+        summary["faults"] == 0
+        and summary["fall_rate"] < 0.5
+        and summary["lin_vel_error"] == pytest.approx(1, abs=1)
+    )

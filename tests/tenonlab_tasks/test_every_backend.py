@@ -16,7 +16,7 @@ from tenonlab.config.compose import compose
 from tenonlab.guard.dump import Dump
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.train import train
-from tenonlab_tasks.assembly.success import seated
+from tenonlab_tasks.assembly.mdp.success import seated
 
 N = 8
 TASKS = [task.name for task in registry.tasks()]
@@ -24,7 +24,12 @@ every_task = pytest.mark.parametrize("task", TASKS)
 
 # The most that one step from one state may differ: in half of all envs and steps, and in any.
 # Where the parts touch, rounding can change which points are chosen as contacts, and so one substep's force.
-TOLERANCES = {"qpos": (1e-5, 2e-3), "qvel": (1e-3, 0.2), "reward": (1e-4, 1e-2), "policy": (5e-3, math.inf)}
+TOLERANCES = {
+    "qpos": (1e-5, 2e-3),
+    "qvel": (1e-3, 0.2),
+    "reward": (1e-4, 1e-2),
+    "policy": (5e-3, math.inf),
+}
 
 
 @cache
@@ -37,7 +42,9 @@ def make(task, place, *overrides):
 
 
 def random_actions(env, steps):
-    return 0.5 * torch.randn(steps, *env.action_space.shape, generator=torch.Generator().manual_seed(0))
+    return 0.5 * torch.randn(
+        steps, *env.action_space.shape, generator=torch.Generator().manual_seed(0)
+    )
 
 
 def end_soon(env):
@@ -49,8 +56,16 @@ def end_soon(env):
 def train_briefly(task, place, folder):
     settings = config_of(task, place).resolved["task"]
     step_dt = settings["decimation"] * settings["physics"]["timestep"]
-    short = {"max_iterations": 3, "agent.num_steps_per_env": 2, "task.episode_length_s": 4 * step_dt}
-    short |= {"agent.algorithm.num_learning_epochs": 1, "task.evaluation.episodes": N, "run_dir": str(folder)}
+    short = {
+        "max_iterations": 3,
+        "agent.num_steps_per_env": 2,
+        "task.episode_length_s": 4 * step_dt,
+    }
+    short |= {
+        "agent.algorithm.num_learning_epochs": 1,
+        "task.evaluation.episodes": N,
+        "run_dir": str(folder),
+    }
     with mock.patch("tenonlab_rl.train.export_policy"), mock.patch("tenonlab_rl.train.draw_curves"):
         return train(config_of(task, place).merge(short))
 
@@ -63,7 +78,11 @@ def test_the_registry_holds_the_tasks():
 @pytest.mark.parametrize("place", EVERYWHERE)
 def test_it_trains(task, place, tmp_path):
     summary = train_briefly(task, place, tmp_path)
-    assert (summary["env_steps"], summary["episodes"], summary["evaluation_faults"]) == (3 * 2 * N, N, 0)
+    assert (summary["env_steps"], summary["episodes"], summary["evaluation_faults"]) == (
+        3 * 2 * N,
+        N,
+        0,
+    )
     assert math.isfinite(summary["mean_reward"])
     moments = Checkpoint(tmp_path).contents["optimizer_state_dict"]["state"].values()
     assert all(moment["exp_avg"].isfinite().all() and moment["exp_avg"].any() for moment in moments)
@@ -80,10 +99,20 @@ def test_the_backends_agree_from_the_same_state_and_actions(task, place):
             results = []
             for env in (cpu, warp):
                 obs, reward, terminated, truncated, _ = env.step(action)
-                seen = {"qpos": env.sim.qpos, "qvel": env.sim.qvel, "reward": reward[:, None], **obs}
-                results.append({name: value.cpu() for name, value in seen.items()} | {"ends": (terminated, truncated)})
+                seen = {
+                    "qpos": env.sim.qpos,
+                    "qvel": env.sim.qvel,
+                    "reward": reward[:, None],
+                    **obs,
+                }
+                results.append(
+                    {name: value.cpu() for name, value in seen.items()}
+                    | {"ends": (terminated, truncated)}
+                )
             ours, theirs = results
-            assert [flags.tolist() for flags in ours["ends"]] == [flags.tolist() for flags in theirs["ends"]]
+            assert [flags.tolist() for flags in ours["ends"]] == [
+                flags.tolist() for flags in theirs["ends"]
+            ]
             ended += int(ours["ends"][1].sum())
             for name in TOLERANCES:
                 differences[name].append((ours[name] - theirs[name]).abs().amax(1))
@@ -101,7 +130,10 @@ def test_the_same_actions_give_the_same_verdict_on_an_insertion(place):
     with make("assembly", "cpu", *known) as cpu, make("assembly", place, *known) as warp:
         parts, action = cpu.scene["parts"], torch.zeros(cpu.action_space.shape)
         for step in range(60):
-            action[:, :2], action[:, 2] = ((aims - parts.seen_offset[:, :2]) / 0.004).clamp(-1, 1), -0.5 * (step > 15)
+            action[:, :2], action[:, 2] = (
+                ((aims - parts.seen_offset[:, :2]) / 0.004).clamp(-1, 1),
+                -0.5 * (step > 15),
+            )
             cpu.step(action)
             warp.step(action)
         assert seated(cpu).tolist() == seated(warp).tolist() == [True, False] * (N // 2)
@@ -125,11 +157,15 @@ def test_one_envs_reset_or_nan_leaves_the_others_bit_for_bit(task, place, tmp_pa
         env.guard.dump_dir, start = tmp_path, env.state_dict()
         calm, troubled = run(False), run(True)
         assert (calm == troubled).all(1).tolist() == [False, False] + [True] * (N - 2)
-        assert troubled.isfinite().all() and [fault.env for fault in env.poll_finite_validation()] == [1]
+        assert troubled.isfinite().all() and [
+            fault.env for fault in env.poll_finite_validation()
+        ] == [1]
 
 
 @pytest.mark.parametrize("ordeal", ORDEALS)
-@pytest.mark.parametrize(("place", "num_envs"), [("warp", 128), pytest.param("cuda", 1024, marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    ("place", "num_envs"), [("warp", 128), pytest.param("cuda", 1024, marks=pytest.mark.gpu)]
+)
 def test_the_default_buffers_survive_the_worst(ordeal, place, num_envs):
     result = undergo(ordeal, num_envs, sim_overrides(place))
     assert (result.afflicted, result.overflowed, result.faults) == (num_envs, 0, 0)
@@ -145,12 +181,17 @@ def test_a_step_never_waits_for_the_device_and_every_tensor_is_on_it(task, tmp_p
         end_soon(env)
         actions[2, -1:] = torch.nan
         with gpu.no_sync():
-            for action, mode in zip(actions[1:], [torch.inference_mode, torch.enable_grad] * 2, strict=True):
+            for action, mode in zip(
+                actions[1:], [torch.inference_mode, torch.enable_grad] * 2, strict=True
+            ):
                 with mode():
                     obs, reward, terminated, truncated, extras = env.step(action)
                 ends.append(terminated | truncated)
             env.reset(mask=ends[1])
-        assert {tensor.device for tensor in (*obs.values(), reward, ends[0], *extras["final_obs"].values())} == {DEVICE}
+        assert {
+            tensor.device
+            for tensor in (*obs.values(), reward, ends[0], *extras["final_obs"].values())
+        } == {DEVICE}
         assert torch.stack(ends[1:]).any(1).all() and extras["log"]
         (fault,) = env.poll_finite_validation()
     assert fault.env == N - 1

@@ -15,13 +15,24 @@ class Repository:
         self.root, self._capsys = root, capsys
 
     def git(self, *arguments):
-        settings = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "commit.gpgsign=false"]
-        return subprocess.check_output(["git", *settings, *arguments], cwd=self.root, text=True).strip()
+        settings = [
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "commit.gpgsign=false",
+        ]
+        return subprocess.check_output(
+            ["git", *settings, *arguments], cwd=self.root, text=True
+        ).strip()
 
     def write(self, files):
         for name, content in files.items():
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+            (self.root / name).write_bytes(
+                content if isinstance(content, bytes) else content.encode()
+            )
 
     def commit(self, files=None):
         self.write(files or {})
@@ -49,14 +60,21 @@ class Repository:
 
 @pytest.fixture
 def repo(tmp_path, capsys, monkeypatch):
-    for variable in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):  # Set inside a hook, and meant for another.
+    for variable in (
+        "GIT_DIR",
+        "GIT_INDEX_FILE",
+        "GIT_WORK_TREE",
+    ):  # Set inside a hook, and meant for another.
         monkeypatch.delenv(variable, raising=False)
     (root := tmp_path / "project").mkdir()
     shutil.copy(ROOT / "pyproject.toml", root)
     repo = Repository(root, capsys)
     repo.git("init", "--quiet", "--initial-branch", "main")
     start = changelog.Project(root).towncrier["start_string"]
-    files = {"extension.toml": '[package]\nversion = "1.2.3"  # kept\n', "CHANGELOG.md": f"# Changelog\n\n{start}\n"}
+    files = {
+        "extension.toml": '[package]\nversion = "1.2.3"  # kept\n',
+        "CHANGELOG.md": f"# Changelog\n\n{start}\n",
+    }
     repo.commit(files | {"source/tenonlab/env.py": "old", "source/tenonlab_rl/train.py": "older"})
     return repo
 
@@ -65,9 +83,19 @@ def test_each_touched_package_needs_its_own_fragment_or_skip(repo):
     repo.commit({"source/tenonlab/env.py": "new", "config/task/ant.yaml": "", "docs/page.md": ""})
     repo.write({"scripts/größe.py": "not even added"})
     assert repo.lacking() == ["tenonlab", "tenonlab_cli", "tenonlab_tasks"]
-    repo.write({"changelog.d/tenonlab/+env.fixed.md": "Mend it.", "changelog.d/tenonlab_cli/+tidy.skip": ""})
+    repo.write(
+        {
+            "changelog.d/tenonlab/+env.fixed.md": "Mend it.",
+            "changelog.d/tenonlab_cli/+tidy.skip": "",
+        }
+    )
     assert repo.lacking() == ["tenonlab_tasks"]
-    repo.commit({"changelog.d/tenonlab_tasks/+ant.added.md": "An ant.", "changelog.d/tenonlab/.DS_Store": ""})
+    repo.commit(
+        {
+            "changelog.d/tenonlab_tasks/+ant.added.md": "An ant.",
+            "changelog.d/tenonlab/.DS_Store": "",
+        }
+    )
     assert repo.lacking() == []
 
 
@@ -77,11 +105,18 @@ def test_a_move_touches_both_packages(repo):
 
 
 def test_a_branch_cannot_lean_on_a_fragment_of_main_nor_is_it_blamed_for_main(repo):
-    fork = repo.commit({"source/tenonlab/env.py": "1", "changelog.d/tenonlab/+one.fixed.md": "One."})
+    fork = repo.commit(
+        {"source/tenonlab/env.py": "1", "changelog.d/tenonlab/+one.fixed.md": "One."}
+    )
     repo.commit({"source/tenonlab_rl/train.py": "on main, later"})
     repo.git("switch", "--quiet", "--create", "topic", fork)
     repo.commit({"source/tenonlab/env.py": "2"})
-    assert repo.lacking() == repo.lacking("--base", "main") == repo.clone().lacking("--base", fork) == ["tenonlab"]
+    assert (
+        repo.lacking()
+        == repo.lacking("--base", "main")
+        == repo.clone().lacking("--base", fork)
+        == ["tenonlab"]
+    )
     assert repo.lacking("--base", f"{fork}~1") == repo.lacking("--base", "HEAD") == []
 
 
@@ -124,9 +159,14 @@ def test_a_malformed_fragment_fails_both_commands_and_nothing_changes(repo, name
     assert repo.git("status", "--porcelain") == ""
 
 
-@pytest.mark.parametrize(("tiers", "version"), [([], "1.2.4"), (["minor"], "1.3.0"), (["major", "minor"], "2.0.0")])
+@pytest.mark.parametrize(
+    ("tiers", "version"), [([], "1.2.4"), (["minor"], "1.3.0"), (["major", "minor"], "2.0.0")]
+)
 def test_the_highest_tier_decides_the_version(repo, tiers, version):
-    repo.write({"changelog.d/tenonlab/+a.added.md": "A."} | {f"changelog.d/tenonlab/+a.{tier}": "" for tier in tiers})
+    repo.write(
+        {"changelog.d/tenonlab/+a.added.md": "A."}
+        | {f"changelog.d/tenonlab/+a.{tier}": "" for tier in tiers}
+    )
     assert repo.run("compile")[0] == 0
     assert repo.read("extension.toml") == f'[package]\nversion = "{version}"  # kept\n'
 
@@ -139,7 +179,10 @@ def test_releases_pile_up_by_package_and_type(repo):
         "tenonlab/+a.removed.md": "Remove A.\n",
         "tenonlab_cli/+quiet.skip": "",
     }
-    repo.commit({f"changelog.d/{name}": text for name, text in fragments.items()} | {"source/tenonlab/env.py": "1"})
+    repo.commit(
+        {f"changelog.d/{name}": text for name, text in fragments.items()}
+        | {"source/tenonlab/env.py": "1"}
+    )
     status, draft = repo.run("compile", "--dry-run")
     assert status == 0 and repo.git("status", "--porcelain") == ""
     assert repo.run("compile")[0] == 0 and draft in repo.read("CHANGELOG.md")
@@ -152,7 +195,9 @@ def test_releases_pile_up_by_package_and_type(repo):
     assert repo.lacking() == ["tenonlab"]
     repo.commit({"changelog.d/tenonlab/+d.changed.md": "Change D."})
     assert repo.run("compile")[0] == 0
-    assert re.sub(r" \(\d{4}-\d\d-\d\d\)", "", repo.read("CHANGELOG.md")).rstrip().split("\n\n")[2:] == [
+    assert re.sub(r" \(\d{4}-\d\d-\d\d\)", "", repo.read("CHANGELOG.md")).rstrip().split("\n\n")[
+        2:
+    ] == [
         *("## 1.2.5", "### tenonlab", "#### Changed", "- Change D."),
         *("## 1.2.4", "### tenonlab", "#### Removed", "- Remove A."),
         *("### tenonlab_rl", "#### Added", "- Add C.", "#### Fixed", "- Mend γ, wrapped."),

@@ -10,7 +10,15 @@ from tools.check_wheel import Installation, base_requirements, contents
 def test_the_base_requirements_reach_deep_and_hold_no_extra():
     names = {found.name.lower() for found in base_requirements(metadata.distribution("tenonlab"))}
     assert {"torch", "sympy", "mpmath"} <= names
-    assert not names & {"matplotlib", "mjviser", "imageio-ffmpeg", "torchrl", "submitit", "pytest", "numba"}
+    assert not names & {
+        "matplotlib",
+        "mjviser",
+        "imageio-ffmpeg",
+        "torchrl",
+        "submitit",
+        "pytest",
+        "numba",
+    }
 
 
 def test_a_file_that_came_and_went_is_noticed(tmp_path):

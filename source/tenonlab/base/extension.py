@@ -64,16 +64,24 @@ def read_extension(root: Path) -> Extension:
         # Text that was pasted from a web page has no-break spaces.
         data = tomllib.loads("\n".join(read_text(path).replace("\xa0", " ").splitlines()))
         # Other tables, and the package's other keys, are for people and other tools. A near miss is a typo.
-        data = {key: value for key, value in data.items() if get_close_matches(key, ("package", "python", "config"))}
+        data = {
+            key: value
+            for key, value in data.items()
+            if get_close_matches(key, ("package", "python", "config"))
+        }
         if isinstance(package := data.get("package"), dict):
-            data["package"] = {key: value for key, value in package.items() if key in ("name", "version")}
+            data["package"] = {
+                key: value for key, value in package.items() if key in ("name", "version")
+            }
         manifest = parse(_Manifest, data)
     except (tomllib.TOMLDecodeError, ConfigError) as error:
         raise FileError(f"{path} is not a valid manifest: {error}") from None
     folders = tuple(root / folder.replace("\\", "/") for folder in manifest.config.folders)
     for folder in folders:
         if not folder.is_dir():
-            raise FileError(f"{path} names the config folder {folder}, which does not exist. Create it.")
+            raise FileError(
+                f"{path} names the config folder {folder}, which does not exist. Create it."
+            )
     modules = tuple(module.name for module in manifest.python.module)
     return Extension(manifest.package.name, manifest.package.version, root, modules, folders)
 
@@ -86,8 +94,12 @@ def builtin_extension() -> Extension:
 
 def find_extensions() -> tuple[list[Extension], list[str]]:
     """Tenon Lab's own, those in TENONLAB_EXTENSIONS and the installed ones; and what is wrong with any others."""
-    named = [entry.strip().strip('"') for entry in os.environ.get(PATH_VARIABLE, "").split(os.pathsep)]
-    readers = [partial(read_extension, root) for entry in named if entry for root in _roots(Path(entry))]
+    named = [
+        entry.strip().strip('"') for entry in os.environ.get(PATH_VARIABLE, "").split(os.pathsep)
+    ]
+    readers = [
+        partial(read_extension, root) for entry in named if entry for root in _roots(Path(entry))
+    ]
     readers += [partial(_installed, package) for package in _announced_packages(tuple(sys.path))]
     found, problems = {builtin_extension().root: builtin_extension()}, []
     for read in readers:
@@ -120,17 +132,23 @@ def _roots(entry: Path) -> list[Path]:
 @lru_cache(maxsize=1)
 def _announced_packages(search_path: tuple[str, ...]) -> list[str]:
     """Reading every distribution's metadata is slow, so it is done again only when `sys.path` changes."""
-    return sorted({entry.value.partition(":")[0].strip() for entry in entry_points(group=ENTRY_POINTS)})
+    return sorted(
+        {entry.value.partition(":")[0].strip() for entry in entry_points(group=ENTRY_POINTS)}
+    )
 
 
 def _installed(package: str) -> Extension:
     """A wheel carries the manifest inside the package. An editable install has it above, at the top of the project."""
     found = find_spec(package) if package.isidentifier() else None
     if found is None or not found.submodule_search_locations:
-        raise FileError(f"The entry point '{package}' of {ENTRY_POINTS} names no top-level package. Install it again.")
+        raise FileError(
+            f"The entry point '{package}' of {ENTRY_POINTS} names no top-level package. Install it again."
+        )
     folder = Path(found.submodule_search_locations[0]).resolve()
     above = folder.parents[1] if folder.parent.name in ("src", "source") else folder.parent
     for root in (folder / "_bundle", folder, above):
         if (root / MANIFEST).is_file():
             return read_extension(root)
-    raise FileError(f"The package '{package}' has no {MANIFEST} in {folder}. Ship it in the package's wheel.")
+    raise FileError(
+        f"The package '{package}' has no {MANIFEST} in {folder}. Ship it in the package's wheel."
+    )

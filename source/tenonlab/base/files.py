@@ -50,7 +50,9 @@ def read_text(path: Path) -> str:
 def locate(name: str) -> Path:
     """The path that a config names: a plain one, `package://PACKAGE/PATH` or `extension://NAME/PATH`."""
     if name.startswith("extension://"):
-        from tenonlab.base.extension import extension_file  # It reads its manifests with this module.
+        from tenonlab.base.extension import (
+            extension_file,  # It reads its manifests with this module.
+        )
 
         return extension_file(name)
     if not name.startswith("package://"):
@@ -58,20 +60,28 @@ def locate(name: str) -> Path:
     package, _, inside = name.removeprefix("package://").partition("/")
     found = importlib.util.find_spec(package) if package.isidentifier() else None
     if found is None or not found.submodule_search_locations:
-        raise FileError(f"{name}: no package '{package}' is installed. Install it, or give a plain path.")
+        raise FileError(
+            f"{name}: no package '{package}' is installed. Install it, or give a plain path."
+        )
     return Path(found.submodule_search_locations[0], inside)
 
 
 def check_version(path: Path, found: object, supported: int) -> None:
     """Refuse a stored file whose format version this release does not know."""
     if not isinstance(found, int) or found < 1:
-        raise FileError(f"{path} carries no Tenon Lab format version. Name a file that Tenon Lab wrote.")
+        raise FileError(
+            f"{path} carries no Tenon Lab format version. Name a file that Tenon Lab wrote."
+        )
     if found > supported:
-        raise FileError(f"{path} has format version {found}, and this release reads {supported}. Upgrade Tenon Lab.")
+        raise FileError(
+            f"{path} has format version {found}, and this release reads {supported}. Upgrade Tenon Lab."
+        )
 
 
 def cache_dir() -> Path:
-    return Path(os.environ.get("TENONLAB_CACHE") or platformdirs.user_cache_dir("tenonlab")).expanduser()
+    return Path(
+        os.environ.get("TENONLAB_CACHE") or platformdirs.user_cache_dir("tenonlab")
+    ).expanduser()
 
 
 def cached(name: str, write: Callable[[Path], None], read: Callable[[Path], T]) -> T:
@@ -82,11 +92,15 @@ def cached(name: str, write: Callable[[Path], None], read: Callable[[Path], T]) 
         lock = FileLock(path.with_name(path.name + ".lock"))
         lock.acquire()
     except OSError as error:
-        raise FileError(f"Cannot write to the cache {path.parent}: {error.strerror}. Set TENONLAB_CACHE.") from None
+        raise FileError(
+            f"Cannot write to the cache {path.parent}: {error.strerror}. Set TENONLAB_CACHE."
+        ) from None
     try:
         try:
             return read(path)
-        except Exception:  # Damage shows as any error of any parser, and the cure is always the same.
+        except (
+            Exception
+        ):  # Damage shows as any error of any parser, and the cure is always the same.
             with atomic_path(path) as partial:
                 write(partial)
             return read(path)

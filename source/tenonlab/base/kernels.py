@@ -28,7 +28,9 @@ def _start_quietly() -> None:
             os.dup2(stderr, 2)
             os.close(stderr)
             said.seek(0)
-            os.write(2, b"".join(line for line in said if b"load the NVIDIA CUDA driver" not in line))
+            os.write(
+                2, b"".join(line for line in said if b"load the NVIDIA CUDA driver" not in line)
+            )
 
 
 _start_quietly()
@@ -65,7 +67,9 @@ def on_torch_stream(device: Any) -> AbstractContextManager[Any]:
         return wp.ScopedDevice(device)
     import torch
 
-    return wp.ScopedStream(_warp_stream(torch.cuda.current_stream(device.ordinal)), sync_enter=False)
+    return wp.ScopedStream(
+        _warp_stream(torch.cuda.current_stream(device.ordinal)), sync_enter=False
+    )
 
 
 @cache
@@ -83,12 +87,20 @@ class Launch:
     On CUDA there is one launch, on Torch's current stream.
     """
 
-    def __init__(self, kernel: Any, count: int, args: Sequence[Any], device: str = "cpu", threads: int = 1) -> None:
+    def __init__(
+        self, kernel: Any, count: int, args: Sequence[Any], device: str = "cpu", threads: int = 1
+    ) -> None:
         stride = max(1, min(threads, count)) if device == "cpu" else 1
         self._device = device
         self._args = args  # A recorded launch holds raw pointers only.
         self._shares = [
-            wp.launch(kernel, len(range(first, count, stride)), [first, stride, *args], device=device, record_cmd=True)
+            wp.launch(
+                kernel,
+                len(range(first, count, stride)),
+                [first, stride, *args],
+                device=device,
+                record_cmd=True,
+            )
             for first in range(min(stride, count))
         ]
 

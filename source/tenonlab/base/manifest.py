@@ -57,8 +57,12 @@ class CommandInfo:
 
     def __post_init__(self) -> None:
         require_positive(self, "size")
-        if self.ranges is not None and (len(self.ranges) != self.size or any(a > b for a, b in self.ranges)):
-            raise BadKeyError("ranges", f"expected {self.size} pairs [low, high], got {self.ranges}.")
+        if self.ranges is not None and (
+            len(self.ranges) != self.size or any(a > b for a, b in self.ranges)
+        ):
+            raise BadKeyError(
+                "ranges", f"expected {self.size} pairs [low, high], got {self.ranges}."
+            )
 
 
 @dataclass(kw_only=True)
@@ -94,21 +98,33 @@ class Manifest:
         require_positive(self, "control_rate")
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)}, indent=1, allow_nan=False)
+        return json.dumps(
+            {"format_version": FORMAT_VERSION, **asdict(self)}, indent=1, allow_nan=False
+        )
 
 
 def read_manifest(path: Path) -> Manifest | None:
     """The manifest of a TorchScript file, or None if it is a plain one."""
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [name for name in archive.namelist() if name.partition("/")[2] == f"extra/{MANIFEST_NAME}"]
+            names = [
+                name
+                for name in archive.namelist()
+                if name.partition("/")[2] == f"extra/{MANIFEST_NAME}"
+            ]
             if not names:
                 return None
             data = json.loads(archive.read(names[0]))
     except (OSError, ValueError, zipfile.BadZipFile) as error:
-        raise FileError(f"Cannot read the manifest of {path} ({error}). Copy or export the policy again.") from None
-    check_version(path, data.pop("format_version", None) if isinstance(data, dict) else None, FORMAT_VERSION)
+        raise FileError(
+            f"Cannot read the manifest of {path} ({error}). Copy or export the policy again."
+        ) from None
+    check_version(
+        path, data.pop("format_version", None) if isinstance(data, dict) else None, FORMAT_VERSION
+    )
     try:
         return parse(Manifest, data)
     except BadKeyError as error:
-        raise FileError(f"The manifest of {path} is damaged at {error} Export the policy again.") from None
+        raise FileError(
+            f"The manifest of {path} is damaged at {error} Export the policy again."
+        ) from None

@@ -15,7 +15,10 @@ _MOST_LISTED = 24
 
 def nearest(name: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The choice that `name` may be a typo of. `cutoff` is the least likeness, from 0 to 1."""
-    return next(iter(difflib.get_close_matches(str(name), [str(choice) for choice in choices], 1, cutoff)), None)
+    return next(
+        iter(difflib.get_close_matches(str(name), [str(choice) for choice in choices], 1, cutoff)),
+        None,
+    )
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:
@@ -36,10 +39,14 @@ def lookup(dotted: str, key: str) -> Any:
     try:
         module = import_module(module_name)
     except ImportError as error:
-        raise ConfigError(f"{key}: cannot import '{module_name}' ({error}). Check its spelling and install.") from error
+        raise ConfigError(
+            f"{key}: cannot import '{module_name}' ({error}). Check its spelling and install."
+        ) from error
     if not hasattr(module, attribute):
         public = [name for name in dir(module) if not name.startswith("_")]
-        raise ConfigError(f"{key}: {module_name} has no '{attribute}'. {suggest(attribute, public)}")
+        raise ConfigError(
+            f"{key}: {module_name} has no '{attribute}'. {suggest(attribute, public)}"
+        )
     return getattr(module, attribute)
 
 
@@ -48,7 +55,9 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return import_module(module)
     except ModuleNotFoundError as error:
-        raise MissingExtraError(f"This needs {error.name}, from the '{extra}' extra. {how_to_add(extra)}") from error
+        raise MissingExtraError(
+            f"This needs {error.name}, from the '{extra}' extra. {how_to_add(extra)}"
+        ) from error
 
 
 def how_to_add(extra: str) -> str:
@@ -56,19 +65,25 @@ def how_to_add(extra: str) -> str:
     from importlib.metadata import distributions
 
     lines = [line for found in distributions(name="tenonlab") for line in found.requires or []]
-    packages = sorted({f'"{line.partition(";")[0]}"' for line in lines if re.search(f"extra == .{extra}.$", line)})
+    packages = sorted(
+        {f'"{line.partition(";")[0]}"' for line in lines if re.search(f"extra == .{extra}.$", line)}
+    )
     elsewhere = f"\nAnywhere else: pip install {' '.join(packages)}" if packages else ""
     return f'In a Tenon Lab checkout: pip install ".[{extra}]"{elsewhere}'
 
 
-def match(patterns: str | Sequence[str], names: Sequence[str], what: str, preserve_order: bool = False) -> list[int]:
+def match(
+    patterns: str | Sequence[str], names: Sequence[str], what: str, preserve_order: bool = False
+) -> list[int]:
     """Indices of the names that a pattern matches in full: in the names' order, or else in the patterns'."""
     found: dict[int, None] = {}
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         try:
             hits = [index for index, name in enumerate(names) if re.fullmatch(pattern, name)]
         except re.error as error:
-            raise ConfigError(f"'{pattern}' is not a regular expression ({error}). For any text write '.*'.") from None
+            raise ConfigError(
+                f"'{pattern}' is not a regular expression ({error}). For any text write '.*'."
+            ) from None
         if not hits:
             raise ConfigError(f"no {what} matches '{pattern}'. {suggest(pattern, names)}")
         found.update(dict.fromkeys(hits))

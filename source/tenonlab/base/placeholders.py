@@ -32,13 +32,17 @@ def refuse_placeholder(value: str, key: str, example: str) -> None:
     text = str(value).strip().strip("'\"`").strip()
     rest = _absent_end(text)
     if not text:
-        raise ConfigError(f"{key} is empty, as an unset shell variable leaves it. Give a real value, such as {example}")
+        raise ConfigError(
+            f"{key} is empty, as an unset shell variable leaves it. Give a real value, such as {example}"
+        )
     if (
         _MARKED.search(rest)
         or (rest == text and _NOTHING.fullmatch(text))
         or any(map(_CAPITALS.fullmatch, _steps(rest)))
     ):
-        raise ConfigError(f"{key}: '{value}' is a placeholder. Give a real value, such as {example}")
+        raise ConfigError(
+            f"{key}: '{value}' is a placeholder. Give a real value, such as {example}"
+        )
 
 
 def _absent_end(path: str) -> str:

@@ -15,7 +15,13 @@ from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import lookup, suggest
 
 T = TypeVar("T")
-_SCALARS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", type(None): "null"}
+_SCALARS = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    str: "text",
+    type(None): "null",
+}
 
 
 class _WrongType(BadKeyError):
@@ -39,8 +45,13 @@ class CallCfg:
             raise BadKeyError(f"{key}.func", f"{self.func} is neither a function nor a class.")
         supplied = self.supplied[:1] if inspect.isclass(target) else self.supplied
         leading = list(inspect.signature(target).parameters.values())[: len(supplied)]
-        if len(leading) < len(supplied) or any(p.kind == p.KEYWORD_ONLY or p.name in self.params for p in leading):
-            raise BadKeyError(f"{key}.func", f"{self.func} must take ({', '.join(supplied)}) before its parameters.")
+        if len(leading) < len(supplied) or any(
+            p.kind == p.KEYWORD_ONLY or p.name in self.params for p in leading
+        ):
+            raise BadKeyError(
+                f"{key}.func",
+                f"{self.func} must take ({', '.join(supplied)}) before its parameters.",
+            )
         return target, arguments(target, self.params, f"{key}.params", skip=len(supplied))
 
 
@@ -49,7 +60,9 @@ def parse(schema: type[T], data: Any, key: str = "") -> T:
     return typing.cast(T, convert(data, schema, key))
 
 
-def arguments(target: Callable[..., Any], given: Mapping[str, Any], key: str, skip: int = 0) -> dict[str, Any]:
+def arguments(
+    target: Callable[..., Any], given: Mapping[str, Any], key: str, skip: int = 0
+) -> dict[str, Any]:
     """Keyword arguments for `target`, defaults included, after its first `skip` parameters."""
     parameters = list(inspect.signature(target).parameters.values())[skip:]
     named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
@@ -87,10 +100,18 @@ def convert(value: Any, annotation: Any, key: str) -> Any:
         fixed = origin is tuple and inner and inner[-1] is not Ellipsis
         _expect(not fixed or len(value) == len(inner), value, annotation, key)
         kinds = inner if fixed else [inner[0] if inner else Any] * len(value)
-        items = [convert(item, kind, f"{key}[{i}]") for i, (item, kind) in enumerate(zip(value, kinds, strict=True))]
+        items = [
+            convert(item, kind, f"{key}[{i}]")
+            for i, (item, kind) in enumerate(zip(value, kinds, strict=True))
+        ]
         return tuple(items) if origin is tuple else items
     if origin is float:
-        _expect(isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value), value, float, key)
+        _expect(
+            isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value),
+            value,
+            float,
+            key,
+        )
         return float(value)
     if origin in (bool, int, str, type(None)):
         _expect(type(value) is origin, value, annotation, key)
@@ -120,8 +141,12 @@ def require_positive(cfg: object, *names: str) -> None:
 def _convert_dataclass(value: Any, schema: type, key: str) -> Any:
     _expect(isinstance(value, Mapping), value, schema, key)
     # A section set to null is as good as absent.
-    sections = {field.name for field in dataclasses.fields(schema) if callable(field.default_factory)}
-    fields = arguments(schema, {name: v for name, v in value.items() if v is not None or name not in sections}, key)
+    sections = {
+        field.name for field in dataclasses.fields(schema) if callable(field.default_factory)
+    }
+    fields = arguments(
+        schema, {name: v for name, v in value.items() if v is not None or name not in sections}, key
+    )
     try:
         instance = schema(**fields)
     except BadKeyError as error:
@@ -160,16 +185,24 @@ def _annotation(target: Callable[..., Any], parameter: inspect.Parameter) -> Any
     if isinstance(annotation, str):
         try:
             annotation = eval(annotation, vars(inspect.getmodule(target)))
-        except (NameError, AttributeError, TypeError):  # A name that is imported for type checkers only.
+        except (
+            NameError,
+            AttributeError,
+            TypeError,
+        ):  # A name that is imported for type checkers only.
             return Any
     if annotation is parameter.empty:
-        return {bool: bool, int: int | float, float: float, str: str}.get(type(parameter.default), Any)
+        return {bool: bool, int: int | float, float: float, str: str}.get(
+            type(parameter.default), Any
+        )
     return annotation
 
 
 def _expect(holds: bool, value: Any, annotation: Any, key: str) -> None:
     if not holds:
-        advice = " Put it in quotes." if annotation is str and isinstance(value, int | float) else ""
+        advice = (
+            " Put it in quotes." if annotation is str and isinstance(value, int | float) else ""
+        )
         raise _WrongType(key, f"expected {_describe(annotation)}, got {value!r}.{advice}")
 
 
@@ -179,7 +212,9 @@ def _describe(annotation: Any) -> str:
         return " or ".join(map(str, inner))
     if origin is tuple and inner and inner[-1] is not Ellipsis:
         return f"a list of {len(inner)}"
-    return _SCALARS.get(origin) or ("a list" if origin in (list, tuple, abc.Sequence) else "a mapping")
+    return _SCALARS.get(origin) or (
+        "a list" if origin in (list, tuple, abc.Sequence) else "a mapping"
+    )
 
 
 def _join(key: str, name: object) -> str:

@@ -57,11 +57,15 @@ class State:
 
     def zeros(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """A registered tensor of shape (num_envs, *shape)."""
-        return self.register(name, torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device))
+        return self.register(
+            name, torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device)
+        )
 
     def table(self, name: str, rows: int, dtype: torch.dtype = torch.float32) -> Tensor:
         """A registered tensor of shape (rows, num_envs), for one contiguous row per term."""
-        return self.register(name, torch.zeros(rows, self.num_envs, dtype=dtype, device=self.device).T).T
+        return self.register(
+            name, torch.zeros(rows, self.num_envs, dtype=dtype, device=self.device).T
+        ).T
 
     def save(self) -> dict[str, Tensor]:
         return snapshot(self._tensors)

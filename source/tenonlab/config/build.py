@@ -16,7 +16,11 @@ from tenonlab.managers.cfg import TaskCfg
 
 
 def make(
-    task: str | Config, num_envs: int | None = None, overrides: Sequence[str] = (), *, auto_reset: bool = True
+    task: str | Config,
+    num_envs: int | None = None,
+    overrides: Sequence[str] = (),
+    *,
+    auto_reset: bool = True,
 ) -> ManagerBasedRLEnv:
     """Build a task, given by its name, its gym id or a composed config.
 
@@ -26,22 +30,36 @@ def make(
     if isinstance(task, Config):
         config = compose_from(task, overrides)
     else:
-        config = compose(overrides if isinstance(overrides, str) else [f"task='{task}'", *overrides])
+        config = compose(
+            overrides if isinstance(overrides, str) else [f"task='{task}'", *overrides]
+        )
     if num_envs is not None:
-        config = config.merge({"num_envs": int(num_envs) if isinstance(num_envs, np.integer) else num_envs})
+        config = config.merge(
+            {"num_envs": int(num_envs) if isinstance(num_envs, np.integer) else num_envs}
+        )
     with config.tracing_keys():
         return ManagerBasedRLEnv(check(config), config.resolved, auto_reset)
 
 
 def check(config: Config) -> EnvCfg:
     """The typed config of the env. Every key, type and term signature is checked, and nothing is built."""
-    registry.load_extensions(config.source["task"].get("name"))  # A stored config was not composed in this process.
+    registry.load_extensions(
+        config.source["task"].get("name")
+    )  # A stored config was not composed in this process.
     task, schema = config.resolved["task"], [field.name for field in fields(TaskCfg)]
     for name in task:
         if name not in schema and name not in config.settings:
-            raise BadKeyError(f"task.{name}", f"unknown key. {suggest(name, [*sorted(config.settings), *schema])}")
+            raise BadKeyError(
+                f"task.{name}", f"unknown key. {suggest(name, [*sorted(config.settings), *schema])}"
+            )
     if config.resolved.get("guard", {}) is None:
         raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")
-    data = {field.name: config.resolved[field.name] for field in fields(EnvCfg) if field.name in config.resolved}
+    data = {
+        field.name: config.resolved[field.name]
+        for field in fields(EnvCfg)
+        if field.name in config.resolved
+    }
     with config.tracing_keys():
-        return parse(EnvCfg, data | {"task": {name: value for name, value in task.items() if name in schema}})
+        return parse(
+            EnvCfg, data | {"task": {name: value for name, value in task.items() if name in schema}}
+        )

@@ -32,15 +32,26 @@ def compose_from(config: Config, overrides: Sequence[str]) -> Config:
         if choice.key == "sim":
             chosen = compose([f"task={config.source['task']['name']}", choice.text]).source["sim"]
             config = Config({**config.source, "sim": chosen}, config.settings)
-        elif choice.key != "task" or registry.find_task(choice.value).name != config.source["task"]["name"]:
-            raise BadKeyError(choice.key, "cannot be chosen again for a stored run. Override its keys one by one.")
+        elif (
+            choice.key != "task"
+            or registry.find_task(choice.value).name != config.source["task"]["name"]
+        ):
+            raise BadKeyError(
+                choice.key, "cannot be chosen again for a stored run. Override its keys one by one."
+            )
     return config.apply(values)
 
 
 def split_overrides(overrides: Sequence[Override]) -> tuple[list[Override], list[Override]]:
     """Tell choices of a file, such as `sim=warp`, from overrides of a value."""
-    groups = {path.parent.name for folder in registry.config_folders() for path in folder.glob("*/*.yaml")}
-    choices = [override for override in overrides if override.key in groups and not isinstance(override.value, dict)]
+    groups = {
+        path.parent.name for folder in registry.config_folders() for path in folder.glob("*/*.yaml")
+    }
+    choices = [
+        override
+        for override in overrides
+        if override.key in groups and not isinstance(override.value, dict)
+    ]
     return choices, [override for override in overrides if override not in choices]
 
 
@@ -52,7 +63,9 @@ def _merge_files(primary: str, choices: Sequence[Override]) -> dict[str, Any]:
         with _own_hydra(), hydra.initialize_config_dir(str(first), version_base="1.3"):
             merged: Any = OmegaConf.to_container(hydra.compose(primary, arguments))
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        raise ConfigError(f"The config files cannot be merged: {str(error).split('Config search path')[0]}") from None
+        raise ConfigError(
+            f"The config files cannot be merged: {str(error).split('Config search path')[0]}"
+        ) from None
     return merged
 
 
@@ -60,12 +73,18 @@ def _hydra_choices(choices: Sequence[Override]) -> list[str]:
     chosen: dict[str, str] = {}
     fragments: list[str] = []
     for choice in choices:
-        options = [path.stem for folder in registry.config_folders() for path in folder.glob(f"{choice.key}/*.yaml")]
+        options = [
+            path.stem
+            for folder in registry.config_folders()
+            for path in folder.glob(f"{choice.key}/*.yaml")
+        ]
         for name in map(str, choice.value if isinstance(choice.value, list) else [choice.value]):
             if choice.key == "task":
                 name = registry.find_task(name).name
             elif name not in options:
-                raise BadKeyError(choice.key, f"there is no '{name}'. {suggest(name, sorted(options))}")
+                raise BadKeyError(
+                    choice.key, f"there is no '{name}'. {suggest(name, sorted(options))}"
+                )
             if choice.key == "term":
                 fragments.append(name)
             else:

@@ -32,7 +32,9 @@ def parse_overrides(texts: Sequence[str]) -> list[Override]:
     return [_parse(text) for text in texts]
 
 
-def overrides_from(tree: Mapping[str, Any], path: tuple[str, ...] = (), whole_terms: bool = True) -> Iterator[Override]:
+def overrides_from(
+    tree: Mapping[str, Any], path: tuple[str, ...] = (), whole_terms: bool = True
+) -> Iterator[Override]:
     """One override per leaf or term of a nested mapping. At the top, a dotted key stands for nesting."""
     for name, value in tree.items():
         here = (*path, str(name)) if path else tuple(str(name).split("."))
@@ -48,9 +50,17 @@ def _parse(text: str) -> Override:
     except HydraException:
         # Hydra's grammar refuses ordinary paths: those with accents or parentheses, for instance.
         if plain := _PLAIN_TEXT.fullmatch(text):
-            return Override(tuple(plain[1].lstrip("+").split(".")), plain[2], text, text.startswith("+"))
-        raise ConfigError(f"Cannot read the override {text!r}. Write key=value, as in num_envs=64.") from None
+            return Override(
+                tuple(plain[1].lstrip("+").split(".")), plain[2], text, text.startswith("+")
+            )
+        raise ConfigError(
+            f"Cannot read the override {text!r}. Write key=value, as in num_envs=64."
+        ) from None
     if parsed.is_sweep_override():
-        raise ConfigError(f"{text!r} lists several values. Add --multirun to sweep, or write a list as [a,b].")
+        raise ConfigError(
+            f"{text!r} lists several values. Add --multirun to sweep, or write a list as [a,b]."
+        )
     value = None if parsed.is_delete() else parsed.value()
-    return Override(tuple(parsed.key_or_group.split(".")), value, text, parsed.is_add() or parsed.is_force_add())
+    return Override(
+        tuple(parsed.key_or_group.split(".")), value, text, parsed.is_add() or parsed.is_force_add()
+    )

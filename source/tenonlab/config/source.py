@@ -26,11 +26,16 @@ class _TextSource(FileConfigSource):
             config = OmegaConf.create(text)
         except (yaml.YAMLError, AssertionError) as error:
             raise FileError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-        return ConfigResult(self.provider, f"{self.scheme()}://{self.path}", config, self._get_header_dict(text))
+        return ConfigResult(
+            self.provider, f"{self.scheme()}://{self.path}", config, self._get_header_dict(text)
+        )
 
 
 def search_path(folders: list[Path]) -> str:
     """The override that makes Hydra search these folders too."""
     Plugins.instance().register(_TextSource)
-    entries = [f"'{_TextSource.scheme()}://" + folder.as_posix().replace("'", "\\'") + "'" for folder in folders]
+    entries = [
+        f"'{_TextSource.scheme()}://" + folder.as_posix().replace("'", "\\'") + "'"
+        for folder in folders
+    ]
     return f"hydra.searchpath=[{','.join(entries)}]"

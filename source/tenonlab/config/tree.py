@@ -37,9 +37,13 @@ class Config:
     @cached_property
     def resolved(self) -> dict[str, Any]:
         try:
-            resolved: Any = OmegaConf.to_container(OmegaConf.create(self.source), resolve=True, throw_on_missing=True)
+            resolved: Any = OmegaConf.to_container(
+                OmegaConf.create(self.source), resolve=True, throw_on_missing=True
+            )
         except OmegaConfBaseException as error:
-            raise BadKeyError(error.full_key or "config", f"{str(error).splitlines()[0]}. Give it a value.") from None
+            raise BadKeyError(
+                error.full_key or "config", f"{str(error).splitlines()[0]}. Give it a value."
+            ) from None
         return resolved
 
     def override(self, *overrides: str) -> "Config":
@@ -69,7 +73,10 @@ class Config:
         for override in _originals_first(source, overrides):
             _write(source, override, new_terms)
             if not isinstance(source.get("task", {}), dict):
-                raise BadKeyError("task", "must hold the task's keys. Choose a task on the command line: task=NAME.")
+                raise BadKeyError(
+                    "task",
+                    "must hold the task's keys. Choose a task on the command line: task=NAME.",
+                )
         return Config(source, self.settings)
 
     def save(self, path: Path) -> None:
@@ -90,7 +97,11 @@ class Config:
         source = deepcopy(merged.source)
         for leaf in overrides_from(self.source, whole_terms=False):
             holder, name = _at(source, leaf.path[:-1]), leaf.path[-1]
-            if (original := _referred_to(leaf.value)) and isinstance(holder, dict) and holder.get(name) is not None:
+            if (
+                (original := _referred_to(leaf.value))
+                and isinstance(holder, dict)
+                and holder.get(name) is not None
+            ):
                 if _at(merged.resolved, leaf.path) == _at(merged.resolved, original):
                     holder[name] = leaf.value
                 else:
@@ -106,7 +117,9 @@ class Config:
                 break
             node = node[name]
             if isinstance(node, str) and (reference := _REFERENCE.fullmatch(node)):
-                return self._origin([*(reference[1] + bracket + index).split("."), *path[depth + 1 :]])
+                return self._origin(
+                    [*(reference[1] + bracket + index).split("."), *path[depth + 1 :]]
+                )
         return ".".join(path)
 
 
@@ -131,9 +144,16 @@ def _write(source: dict[str, Any], override: Override, new_terms: set[tuple[str,
         if isinstance(node, list) and name.isdigit() and int(name) < len(node):
             slot = int(name)
         elif not isinstance(node, dict):
-            raise BadKeyError(key, f"{key.rpartition('.')[0]} is {node!r}, which has no '{name}' to set.")
+            raise BadKeyError(
+                key, f"{key.rpartition('.')[0]} is {node!r}, which has no '{name}' to set."
+            )
         elif name not in node:
-            _admit({each: _followed(source, value) for each, value in node.items()}, override, depth, new_terms)
+            _admit(
+                {each: _followed(source, value) for each, value in node.items()},
+                override,
+                depth,
+                new_terms,
+            )
             node[name] = None
         if last:
             node[slot] = _merged(source, node[slot], override.value)
@@ -145,7 +165,9 @@ def _write(source: dict[str, Any], override: Override, new_terms: set[tuple[str,
             node = node[slot]
 
 
-def _admit(siblings: dict[str, Any], override: Override, depth: int, new_terms: set[tuple[str, ...]]) -> None:
+def _admit(
+    siblings: dict[str, Any], override: Override, depth: int, new_terms: set[tuple[str, ...]]
+) -> None:
     """Refuse a new key, unless a schema will judge it when the env or the learner is built."""
     path, name = override.path[: depth + 1], override.path[depth]
     key, hint, whole = ".".join(path), suggest(name, siblings), path == override.path
@@ -157,9 +179,17 @@ def _admit(siblings: dict[str, Any], override: Override, depth: int, new_terms: 
         return
     if all(_is_term(entry) for entry in entries):
         raise BadKeyError(key, f"there is no such term. {hint} A new one needs `func`.")
-    if whole and override.value is None and all(isinstance(entry, dict) and "terms" in entry for entry in entries):
+    if (
+        whole
+        and override.value is None
+        and all(isinstance(entry, dict) and "terms" in entry for entry in entries)
+    ):
         raise BadKeyError(key, f"there is no such group. {hint}")
-    if override.text and all(isinstance(entry, dict) for entry in entries) and nearest(name, siblings, cutoff=0.8):
+    if (
+        override.text
+        and all(isinstance(entry, dict) for entry in entries)
+        and nearest(name, siblings, cutoff=0.8)
+    ):
         raise BadKeyError(key, f"unknown key. {hint} To add it, give all of it: +{key}={{...}}")
 
 
@@ -183,7 +213,11 @@ def _followed(source: dict[str, Any], value: Any) -> Any:
     target = value
     for _ in range(16):
         if not (path := _referred_to(target)):
-            return deepcopy(target) if target is not value and isinstance(target, dict | list) else value
+            return (
+                deepcopy(target)
+                if target is not value and isinstance(target, dict | list)
+                else value
+            )
         target = _at(source, path)
     raise ConfigError(f"{value} refers to itself. Give it a value.")
 
@@ -191,6 +225,8 @@ def _followed(source: dict[str, Any], value: Any) -> Any:
 def _merged(source: dict[str, Any], old: Any, new: Any) -> Any:
     """As in Hydra, a mapping is merged into a mapping. One that names another `func` is another term."""
     old = _followed(source, old) if isinstance(new, dict) else old
-    if not (isinstance(old, dict) and isinstance(new, dict)) or new.get("func", old.get("func")) != old.get("func"):
+    if not (isinstance(old, dict) and isinstance(new, dict)) or new.get(
+        "func", old.get("func")
+    ) != old.get("func"):
         return deepcopy(new)
     return old | {name: _merged(source, old.get(name), value) for name, value in new.items()}

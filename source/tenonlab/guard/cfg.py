@@ -28,7 +28,9 @@ class GuardCfg:
             raise BadKeyError("mode", f"{self.mode!r} is not allowed. {suggest(self.mode, _MODES)}")
         require_positive(self, "limit", "poll_interval", "history")
         if self.limit > _LARGEST_LIMIT:
-            raise BadKeyError("limit", f"must be at most {_LARGEST_LIMIT:g}, and is {self.limit:g}.")
+            raise BadKeyError(
+                "limit", f"must be at most {_LARGEST_LIMIT:g}, and is {self.limit:g}."
+            )
         for name in ("max_fault_rate", "burst", "max_dumps"):
             if (getattr(self, name) or 0) < 0:
                 raise BadKeyError(name, f"must be 0 or more, and is {getattr(self, name)}.")

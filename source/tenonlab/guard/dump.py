@@ -72,13 +72,30 @@ class Dump:
                     sections[section][name] = torch.from_numpy(file[key])
             recording = Recording(**sections, since_snapshot=header["since_snapshot"])
             fault = Fault(**header["fault"] | {"dump": path})
-            return cls(fault=fault, config=header["config"], auto_reset=header["auto_reset"], recording=recording)
+            return cls(
+                fault=fault,
+                config=header["config"],
+                auto_reset=header["auto_reset"],
+                recording=recording,
+            )
         except FileError:
             raise
         except OSError as error:
-            raise FileError(f"Cannot read {path}: {error.strerror or error}. Check the file.") from None
-        except (ValueError, KeyError, TypeError, AttributeError, EOFError, zipfile.BadZipFile, zlib.error):
-            raise FileError(f"{path} is damaged, or is no fault dump. Name a file from a faults folder.") from None
+            raise FileError(
+                f"Cannot read {path}: {error.strerror or error}. Check the file."
+            ) from None
+        except (
+            ValueError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            EOFError,
+            zipfile.BadZipFile,
+            zlib.error,
+        ):
+            raise FileError(
+                f"{path} is damaged, or is no fault dump. Name a file from a faults folder."
+            ) from None
 
 
 def find_dump(path: Path) -> Path:

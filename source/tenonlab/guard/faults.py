@@ -22,7 +22,11 @@ class Fault:
     dump: Path | None = None
 
     def __str__(self) -> str:
-        what = f"{self.source} diverged" if self.value is None else describe_value(self.source, self.index, self.value)
+        what = (
+            f"{self.source} diverged"
+            if self.value is None
+            else describe_value(self.source, self.index, self.value)
+        )
         return f"{what} in env {self.env} at step {self.step}"
 
 

@@ -33,23 +33,39 @@ class Guard:
     """
 
     def __init__(
-        self, cfg: GuardCfg, sim: Backend, state: State, actions: Mapping[str, int], config: Any, auto_reset: bool
+        self,
+        cfg: GuardCfg,
+        sim: Backend,
+        state: State,
+        actions: Mapping[str, int],
+        config: Any,
+        auto_reset: bool,
     ) -> None:
         self.cfg, self.enabled, self._sim, self._state = cfg, cfg.mode != "off", sim, state
         self.faulted = state.zeros("guard/faulted", dtype=torch.bool)
         """The envs whose episode has met a bad value, and is yet to be reset."""
         # Faults so far, and those of them that the allowed rate has not yet paid off.
-        self._tally = state.register("guard/tally", torch.zeros(1, 2, dtype=torch.float64, device="cpu")).numpy()[0]
+        self._tally = state.register(
+            "guard/tally", torch.zeros(1, 2, dtype=torch.float64, device="cpu")
+        ).numpy()[0]
         self._latch = Latch(sim, self.faulted)
-        self._reporter = Reporter(cfg.max_dumps, partial(Dump, config=config, auto_reset=auto_reset), self._contains)
+        self._reporter = Reporter(
+            cfg.max_dumps, partial(Dump, config=config, auto_reset=auto_reset), self._contains
+        )
         self._unpolled: list[Fault] = []
         self._steps_since_poll = self._steps_since_drain = 0
         self._closed = False
         if self.enabled:
             self._action_dim = sum(actions.values())
             self._history, self._repair = self._new_history(), Repair(sim, state, cfg.limit)
-            before = {f"sim.{name}": size for name, size in self._history.sizes.items() if name != "action"}
-            self._watch_inputs = self._watch(before | {f"action.{name}": size for name, size in actions.items()})
+            before = {
+                f"sim.{name}": size
+                for name, size in self._history.sizes.items()
+                if name != "action"
+            }
+            self._watch_inputs = self._watch(
+                before | {f"action.{name}": size for name, size in actions.items()}
+            )
             self._watch_engine = self._watch({f"sim.{name}": None for name in DIVERGENCES})
             self._watch_results = self._watch(_result_sizes(sim))
             self._results = [getattr(sim, name) for name in _RESULTS]
@@ -70,7 +86,11 @@ class Guard:
 
     def limit_of(self, source: str) -> float:
         """The largest sound magnitude. An acceleration is absurd if one substep of it gives an absurd velocity."""
-        return self.cfg.limit / self._sim.model.opt.timestep if source in _ACCELERATIONS else self.cfg.limit
+        return (
+            self.cfg.limit / self._sim.model.opt.timestep
+            if source in _ACCELERATIONS
+            else self.cfg.limit
+        )
 
     def watch(self, sizes: Mapping[str, int]) -> Watch | None:
         """A check for rows that join these sources, or None when the guard is off."""
@@ -170,7 +190,10 @@ class Guard:
                 raise
             logger.error(error)  # A second exception would bury the one that is closing the env.
         finally:
-            kept = {name: vars(self)[name] for name in ("cfg", "enabled", "faulted", "_tally", "_reporter")}
+            kept = {
+                name: vars(self)[name]
+                for name in ("cfg", "enabled", "faulted", "_tally", "_reporter")
+            }
             self.__dict__ = kept | {"_closed": True}
 
     @property

@@ -28,7 +28,11 @@ class _Layout:
         self.width, self._places = 0, {}
         for name, tensor in tensors.items():
             size = tensor.shape[leading:].numel() * tensor.element_size()
-            self._places[name] = slice(self.width, self.width + size), tensor.dtype, tensor.shape[leading:]
+            self._places[name] = (
+                slice(self.width, self.width + size),
+                tensor.dtype,
+                tensor.shape[leading:],
+            )
             self.width += -(-size // 8) * 8
 
     def views(self, rows: Tensor) -> dict[str, Tensor]:
@@ -49,7 +53,9 @@ class History:
     def __init__(self, sim: Backend, state: State, action_dim: int, depth: int, slots: int) -> None:
         self._sim, self._state, self._depth, self._slots = sim, state, depth, slots
         self._fields = {name: getattr(sim, name) for name in RECORDED_FIELDS}
-        self.sizes = {name: field[0].numel() for name, field in self._fields.items()} | {"action": action_dim}
+        self.sizes = {name: field[0].numel() for name, field in self._fields.items()} | {
+            "action": action_dim
+        }
         """The columns of a recorded row."""
         self._flat_fields = [field.flatten(1) for field in self._fields.values()]
         self._shapes = self._present_shapes()
@@ -125,7 +131,9 @@ class History:
         order = [step % self._depth for step in range(max(0, recorded - self._depth), recorded)]
         columns = self._frozen_rows[order, slot].cpu().split(list(self.sizes.values()), dim=1)
         shared = self._shared_layout.views(self._frozen_shared[slot, order].cpu())
-        shared |= {name: torch.stack([past[name] for past in on_host]) for name in self._on_host if on_host}
+        shared |= {
+            name: torch.stack([past[name] for past in on_host]) for name in self._on_host if on_host
+        }
         return Recording(
             snapshot=self._own_layout.views(self._frozen_snapshots[slot].cpu().clone()),
             recent=dict(zip(self.sizes, columns, strict=True)),
@@ -136,7 +144,11 @@ class History:
     def _bind(self) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         tensors = env_tensors(self._sim, self._state)
         # Counters that live on the host keep their past there: a copy to a GPU would wait for it.
-        self._on_host = {name: tensors.pop(name) for name in [*tensors] if tensors[name].device != self._sim.device}
+        self._on_host = {
+            name: tensors.pop(name)
+            for name in [*tensors]
+            if tensors[name].device != self._sim.device
+        }
         own = {name: tensor for name, tensor in tensors.items() if self._state.is_per_env(tensor)}
         shared = {name: tensor for name, tensor in tensors.items() if name not in own}
         self._own, self._shared = list(own.values()), list(shared.values())
@@ -144,7 +156,10 @@ class History:
         return own, shared
 
     def _present_shapes(self) -> dict[str, tuple[torch.Size, torch.dtype]]:
-        return {name: (tensor.shape, tensor.dtype) for name, tensor in env_tensors(self._sim, self._state).items()}
+        return {
+            name: (tensor.shape, tensor.dtype)
+            for name, tensor in env_tensors(self._sim, self._state).items()
+        }
 
     def _versions(self) -> list[int]:
         """Torch counts the writes to each tensor, on the host."""

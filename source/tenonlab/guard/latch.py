@@ -37,8 +37,15 @@ class Latch:
     def commit(self, step: int) -> tuple[Tensor, Tensor]:
         """Queue the fresh faults. Returns their mask, and each one's place in the queue."""
         fresh = self.fresh.clone()
-        places = torch.where(fresh, fresh.cumsum(0) + (self.count - 1), self._capacity).clamp_(max=self._capacity)
-        entries = [self._envs, torch.full_like(self._envs, step), self._column.double(), self._value.double()]
+        places = torch.where(fresh, fresh.cumsum(0) + (self.count - 1), self._capacity).clamp_(
+            max=self._capacity
+        )
+        entries = [
+            self._envs,
+            torch.full_like(self._envs, step),
+            self._column.double(),
+            self._value.double(),
+        ]
         self._queue.index_copy_(0, places, torch.stack(entries, dim=1))
         self.count += fresh.sum()
         self.fresh.zero_()
@@ -50,7 +57,9 @@ class Latch:
         for env, step, column, value in self._queue[: min(count, self._capacity)].tolist():
             source, index = self.columns[int(column)]
             seen = None if index is None else value
-            faults.append(Fault(env=int(env), step=int(step), source=source, index=index, value=seen))
+            faults.append(
+                Fault(env=int(env), step=int(step), source=source, index=index, value=seen)
+            )
         self.count.zero_()
         return faults, count
 
@@ -61,12 +70,19 @@ class Watch:
     `sizes` gives each source's width. None stands for a flag, which has one column and no value to report.
     """
 
-    def __init__(self, latch: Latch, sizes: Mapping[str, int | None], limit_of: Callable[[str], float]) -> None:
+    def __init__(
+        self, latch: Latch, sizes: Mapping[str, int | None], limit_of: Callable[[str], float]
+    ) -> None:
         self._latch, self._first = latch, len(latch.columns)
         for source, size in sizes.items():
-            latch.columns += [(source, None)] if size is None else [(source, index) for index in range(size)]
+            latch.columns += (
+                [(source, None)] if size is None else [(source, index) for index in range(size)]
+            )
         per_column = [limit_of(source) for source, _ in latch.columns[self._first :]]
-        self._limits, self._least = torch.tensor(per_column, device=latch.sim.device), min(per_column, default=0.0)
+        self._limits, self._least = (
+            torch.tensor(per_column, device=latch.sim.device),
+            min(per_column, default=0.0),
+        )
 
     def __call__(self, rows: Tensor, mask: Tensor | None = None) -> Tensor | None:
         """Fault the envs of `mask` whose row holds a bad value, and return them. None means that there are none."""

@@ -31,12 +31,16 @@ class Repair:
             initial = self._initial.get(name)
             if initial is None or initial.shape != tensor.shape:
                 initial = self._initial[name] = torch.zeros_like(tensor)
-            torch.where(rows(mask, tensor) & ~(tensor.abs() <= self._limit), initial, tensor, out=tensor)
+            torch.where(
+                rows(mask, tensor) & ~(tensor.abs() <= self._limit), initial, tensor, out=tensor
+            )
 
     def _real_state(self) -> dict[str, Tensor]:
         state = self._state
         return {
             name: tensor
             for name, tensor in state.tensors.items()
-            if state.is_per_env(tensor) and tensor.is_floating_point() and tensor.device.type == state.device.type
+            if state.is_per_env(tensor)
+            and tensor.is_floating_point()
+            and tensor.device.type == state.device.type
         }

@@ -57,8 +57,13 @@ def replay(env: ManagerBasedRLEnv, dump: Dump) -> Replay:
     Each step starts from its recorded physics state, so that a dump from another backend does not drift.
     """
     result, recording, index, last_step = Replay(), dump.recording, dump.fault.env, dump.fault.step
-    if index >= env.num_envs or recording.recent["action"].shape[1] != env.action_manager.total_action_dim:
-        raise FileError(f"{dump.fault.dump} is of an env with other sizes. Keep its num_envs and its actions.")
+    if (
+        index >= env.num_envs
+        or recording.recent["action"].shape[1] != env.action_manager.total_action_dim
+    ):
+        raise FileError(
+            f"{dump.fault.dump} is of an env with other sizes. Keep its num_envs and its actions."
+        )
     known = env_tensors(env.sim, env.state)
     for name in recording.snapshot.keys() - known.keys():
         if name.startswith("sim.") and hasattr(env.sim.model, name[4:]):
@@ -87,13 +92,19 @@ def replay(env: ManagerBasedRLEnv, dump: Dump) -> Replay:
         tracer.begin(last_step, "after reset()")
         env.reset(mask=mask)
 
-    result.fault = next((fault for fault in _drain(env) if (fault.env, fault.step) == (index, last_step)), None)
+    result.fault = next(
+        (fault for fault in _drain(env) if (fault.env, fault.step) == (index, last_step)), None
+    )
     result.trail = tracer.trail
     return result
 
 
 def _load(tensors: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> list[str]:
-    skipped = sorted(name for name, value in saved.items() if name not in tensors or tensors[name].shape != value.shape)
+    skipped = sorted(
+        name
+        for name, value in saved.items()
+        if name not in tensors or tensors[name].shape != value.shape
+    )
     for name in saved.keys() - skipped:
         tensors[name].copy_(saved[name])
     return skipped

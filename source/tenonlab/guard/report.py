@@ -19,7 +19,11 @@ _DUMPS_PER_SOURCE = 3  # So that a common fault leaves room for a rare one.
 class Reporter:
     def __init__(self, max_dumps: int, make_dump: Callable[..., Dump], warns: bool) -> None:
         self._max_dumps, self._make_dump, self._warns = max_dumps, make_dump, warns
-        self.folder = cache_dir().absolute() / "faults" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        self.folder = (
+            cache_dir().absolute()
+            / "faults"
+            / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}"
+        )
         self._first: dict[str, Fault] = {}
         self._counts: Counter[str] = Counter()
         self._dumps: Counter[str] = Counter()
@@ -53,12 +57,17 @@ class Reporter:
     def _dumped(self, fault: Fault, recording: Recording) -> Fault:
         try:
             # The folder is counted, so that the bound holds over a resumed run.
-            if self._dumps[fault.source] >= _DUMPS_PER_SOURCE or len([*self.folder.glob(PATTERN)]) >= self._max_dumps:
+            if (
+                self._dumps[fault.source] >= _DUMPS_PER_SOURCE
+                or len([*self.folder.glob(PATTERN)]) >= self._max_dumps
+            ):
                 return fault
             self._dumps[fault.source] += 1
             path = self._free_name(fault)
             self._make_dump(fault=fault, recording=recording).save(path)
-        except OSError as error:  # A full disk must not turn a contained fault into the end of the run.
+        except (
+            OSError
+        ) as error:  # A full disk must not turn a contained fault into the end of the run.
             logger.warning(f"Cannot write a fault's dump to {self.folder}: {error.strerror}.")
             return fault
         return replace(fault, dump=path)

@@ -41,11 +41,15 @@ class Tracer:
         rows = {
             name: tensor[index : index + 1].numpy()
             for name, tensor in env_tensors(env.sim, env.state).items()
-            if env.state.is_per_env(tensor) and tensor.is_floating_point() and not name.startswith(_UNWATCHED)
+            if env.state.is_per_env(tensor)
+            and tensor.is_floating_point()
+            and not name.startswith(_UNWATCHED)
         }
         # State that is infinite in a new env is meant to be.
         self._rows = {
-            name: row for name, row in rows.items() if name.startswith("sim.") or self._bad_entry(name, row) is None
+            name: row
+            for name, row in rows.items()
+            if name.startswith("sim.") or self._bad_entry(name, row) is None
         }
         for owner in (*vars(env).values(), *env.observation_manager.groups.values()):
             self._wrap_terms(owner)
@@ -73,15 +77,25 @@ class Tracer:
             term.call = partial(self._traced, term.key, term.call)
             for method in _METHODS:
                 if hasattr(term.instance, method):
-                    setattr(term.instance, method, partial(self._traced, term.key, getattr(term.instance, method)))
-            for part in getattr(term.instance, "__dict__", {}).values():  # A term may have managers of its own.
+                    setattr(
+                        term.instance,
+                        method,
+                        partial(self._traced, term.key, getattr(term.instance, method)),
+                    )
+            for part in getattr(
+                term.instance, "__dict__", {}
+            ).values():  # A term may have managers of its own.
                 self._wrap_terms(part)
 
     def _traced(self, key: str, call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         self._look(f"before {key}")
         result = call(*args, **kwargs)
         self._look(f"in {key}")
-        if isinstance(result, Tensor) and self._env.state.is_per_env(result) and not key.startswith(_UNWATCHED):
+        if (
+            isinstance(result, Tensor)
+            and self._env.state.is_per_env(result)
+            and not key.startswith(_UNWATCHED)
+        ):
             self._note(key, result[self._index].double().numpy() * self._weight(key), "as returned")
         return result
 
@@ -95,7 +109,9 @@ class Tracer:
         self._substep += 1
         when = f"in physics substep {self._substep} of {self._env.cfg.task.decimation}"
         self._note("sim.ctrl", self._rows["sim.ctrl"], when)
-        for field, flagged in zip(DIVERGENCES, self._sim.diverged[self._index].tolist(), strict=True):
+        for field, flagged in zip(
+            DIVERGENCES, self._sim.diverged[self._index].tolist(), strict=True
+        ):
             if flagged:
                 entry = int(vars(self._sim)["diverged_entry"][self._index])
                 what = f"sim.{field}[{entry}] diverged{self._owner(f'sim.{field}', entry)}"
@@ -104,13 +120,17 @@ class Tracer:
         self._look(when)
 
     def _look(self, when: str) -> None:
-        if not (np.abs(np.concatenate([*self._rows.values()], axis=None)) <= self._env.guard.cfg.limit).all():
+        if not (
+            np.abs(np.concatenate([*self._rows.values()], axis=None)) <= self._env.guard.cfg.limit
+        ).all():
             for name, row in self._rows.items():
                 self._note(name, row, when)
 
     def _note(self, name: str, values: np.ndarray, when: str) -> None:
         if name not in self._trail and (entry := self._bad_entry(name, values)) is not None:
-            what = describe_value(name, entry, float(np.ravel(values)[entry])) + self._owner(name, entry)
+            what = describe_value(name, entry, float(np.ravel(values)[entry])) + self._owner(
+                name, entry
+            )
             self._trail[name] = Sighting(self._step, when, what)
 
     def _bad_entry(self, name: str, values: np.ndarray) -> int | None:

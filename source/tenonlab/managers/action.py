@@ -41,7 +41,9 @@ class ActionTerm(ABC):
 
 
 class ActionManager(Manager[CallCfg]):
-    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CallCfg], key: str, decimation: int) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CallCfg], key: str, decimation: int
+    ) -> None:
         super().__init__(env, cfgs, key)
         self._decimation = decimation
         self._configure()
@@ -67,7 +69,8 @@ class ActionManager(Manager[CallCfg]):
         """Apply the terms that are due, `substep` substeps into the step."""
         for term in self.terms.values():
             if substep % (term.instance.apply_every or self._decimation) == 0:
-                self._env.rng.enter(f"{term.key}:apply")
+                # Each substep of a step has its own random numbers.
+                self._env.rng.enter(f"{term.key}:apply{substep or ''}")
                 term.instance.apply_actions()
 
     def reset(self, mask: Tensor) -> None:
@@ -81,10 +84,17 @@ class ActionManager(Manager[CallCfg]):
         self.substeps_per_apply = self._decimation
         for name, term in self.terms.items():
             if not isinstance(term.instance, ActionTerm):
-                raise BadKeyError(term.key, f"{term.cfg.func} must be a subclass of tenonlab.managers.ActionTerm.")
+                raise BadKeyError(
+                    term.key, f"{term.cfg.func} must be a subclass of tenonlab.managers.ActionTerm."
+                )
             every = term.instance.apply_every or self._decimation
             if self._decimation % every:
-                raise BadKeyError(term.key, f"it acts every {every} substeps. Make the decimation a multiple of that.")
+                raise BadKeyError(
+                    term.key,
+                    f"it acts every {every} substeps. Make the decimation a multiple of that.",
+                )
             self.substeps_per_apply = math.gcd(self.substeps_per_apply, every)
-            self.columns[name] = slice(self.total_action_dim, self.total_action_dim + term.instance.action_dim)
+            self.columns[name] = slice(
+                self.total_action_dim, self.total_action_dim + term.instance.action_dim
+            )
             self.total_action_dim += term.instance.action_dim

@@ -58,13 +58,22 @@ class CommandTermCfg(CallCfg):
 
 
 class CommandManager(Manager[CommandTermCfg]):
-    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CommandTermCfg], key: str) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CommandTermCfg], key: str
+    ) -> None:
         super().__init__(env, cfgs, key)
         for term in self.terms.values():
             if not isinstance(term.instance, CommandTerm):
-                raise BadKeyError(term.key, f"{term.cfg.func} must be a subclass of tenonlab.managers.CommandTerm.")
+                raise BadKeyError(
+                    term.key,
+                    f"{term.cfg.func} must be a subclass of tenonlab.managers.CommandTerm.",
+                )
         self._timers = {name: Timer(env, term.key) for name, term in self.terms.items()}
-        self._log_keys = [f"Metrics/{name}/{metric}" for name in self.terms for metric in self.get_term(name).metrics()]
+        self._log_keys = [
+            f"Metrics/{name}/{metric}"
+            for name in self.terms
+            for metric in self.get_term(name).metrics()
+        ]
         with env.state.scope(key):
             self._sums = env.state.table("sums", len(self._log_keys))
             self._steps = env.state.zeros("steps")
@@ -74,7 +83,9 @@ class CommandManager(Manager[CommandTermCfg]):
 
     def measure(self) -> None:
         if self._log_keys:
-            self._sums += torch.stack([v for term in self.terms.values() for v in term.instance.metrics().values()])
+            self._sums += torch.stack(
+                [v for term in self.terms.values() for v in term.instance.metrics().values()]
+            )
             self._steps += 1
 
     def advance(self, fresh: Tensor, stepped: bool) -> None:

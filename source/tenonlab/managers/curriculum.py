@@ -28,17 +28,25 @@ class CurriculumTermCfg(CallCfg):
 
 
 class CurriculumManager(Manager[CurriculumTermCfg]):
-    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CurriculumTermCfg], key: str) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CurriculumTermCfg], key: str
+    ) -> None:
         super().__init__(env, cfgs, key)
         nobody = torch.zeros(env.num_envs, dtype=torch.bool, device=env.device)
-        for term in self.terms.values():  # So that a mistake shows now, not when the first episode ends.
+        for (
+            term
+        ) in self.terms.values():  # So that a mistake shows now, not when the first episode ends.
             with blame(term.key):
                 term(nobody)
 
     def compute(self, log: Log, ended: Tensor) -> None:
         for name, term in self.terms.items():
             result = term(ended)
-            values = {f"{name}/{k}": v for k, v in result.items()} if isinstance(result, Mapping) else {name: result}
+            values = (
+                {f"{name}/{k}": v for k, v in result.items()}
+                if isinstance(result, Mapping)
+                else {name: result}
+            )
             for key, value in values.items():
                 if value is not None:
                     per_env = torch.zeros(1, len(ended), device=ended.device).add_(value)

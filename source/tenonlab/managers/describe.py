@@ -29,7 +29,9 @@ def describe_policy(env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGrou
     return Manifest(
         task=env.cfg.task.name,
         control_rate=round(1 / env.step_dt, 9),
-        observations=[info for name, group in groups.items() for info in _observations(env, name, group)],
+        observations=[
+            info for name, group in groups.items() for info in _observations(env, name, group)
+        ],
         actions=[
             ActionInfo(
                 name=name,
@@ -48,11 +50,17 @@ def describe_policy(env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGrou
             )
             for name in commands.active_terms
         ],
-        joints={name: _joints(env, entity) for name, entity in env.scene.entities.items() if entity.joint_names},
+        joints={
+            name: _joints(env, entity)
+            for name, entity in env.scene.entities.items()
+            if entity.joint_names
+        },
     )
 
 
-def _observations(env: ManagerBasedRLEnv, group_name: str, group: ObservationGroup) -> Iterator[ObservationInfo]:
+def _observations(
+    env: ManagerBasedRLEnv, group_name: str, group: ObservationGroup
+) -> Iterator[ObservationInfo]:
     for name, term in group.terms.items():
         yield ObservationInfo(
             name=name,
@@ -71,7 +79,11 @@ def _observations(env: ManagerBasedRLEnv, group_name: str, group: ObservationGro
 
 def _observed_joints(env: ManagerBasedRLEnv, term: Term, size: int) -> list[str] | None:
     for value in term.cfg.bind(term.key)[1].values():
-        if isinstance(value, SceneEntityCfg) and (entity := env.scene.entities.get(value.name)) and entity.joint_names:
+        if (
+            isinstance(value, SceneEntityCfg)
+            and (entity := env.scene.entities.get(value.name))
+            and entity.joint_names
+        ):
             ids = entity.find("joint", value.joint_names or ".*", value.preserve_order)
             if len(ids) == size:
                 return [entity.joint_names[index] for index in ids]
@@ -84,8 +96,13 @@ def _joints(env: ManagerBasedRLEnv, entity: Entity) -> dict[str, JointInfo]:
         joints[name] = joint = JointInfo(default_pos=entity.data.default_joint_pos[0, index].item())
         if index in entity.servo_joints:
             servo = env.sim.model.actuator(f"{entity.name}/{name}{SERVO_SUFFIX}")
-            joint.stiffness, joint.damping = abs(float(servo.biasprm[1])), abs(float(servo.biasprm[2]))
-            joint.effort_limit = _plain(float(servo.forcerange[1])) if servo.forcelimited[0] else None
+            joint.stiffness, joint.damping = (
+                abs(float(servo.biasprm[1])),
+                abs(float(servo.biasprm[2])),
+            )
+            joint.effort_limit = (
+                _plain(float(servo.forcerange[1])) if servo.forcelimited[0] else None
+            )
     return joints
 
 
@@ -103,7 +120,11 @@ def _params(term: Term) -> dict[str, Any]:
 def _plain(value: Any, name: str = "") -> Any:
     """`value` as strict JSON, which has no infinity, and with a file's name in place of its path on this machine."""
     if dataclasses.is_dataclass(value):
-        value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value) if field.init}
+        value = {
+            field.name: getattr(value, field.name)
+            for field in dataclasses.fields(value)
+            if field.init
+        }
     if isinstance(value, Mapping):
         return {str(key): _plain(item, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -114,7 +135,9 @@ def _plain(value: Any, name: str = "") -> Any:
         return math.copysign(_LARGEST, value) if math.isinf(value) else value
     if isinstance(value, str):
         absolute = PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute()
-        local = absolute or (name.endswith(("path", "dir", "file")) and not value.startswith("package://"))
+        local = absolute or (
+            name.endswith(("path", "dir", "file")) and not value.startswith("package://")
+        )
         return PureWindowsPath(value).name if local else value
     if value is None or isinstance(value, int):
         return value

@@ -29,7 +29,9 @@ class EventTermCfg(CallCfg):
 
     def __post_init__(self) -> None:
         if (self.mode == "interval") != (self.interval_range_s is not None):
-            raise BadKeyError("interval_range_s", "goes with `mode: interval`. Give both or neither.")
+            raise BadKeyError(
+                "interval_range_s", "goes with `mode: interval`. Give both or neither."
+            )
         if self.interval_range_s is not None:
             check_period("interval_range_s", self.interval_range_s)
 

@@ -34,10 +34,14 @@ class Log(Mapping[str, float]):
         """The sum and the count behind each key."""
         totals: dict[str, tuple[float, float]] = {}
         for keys, (sums, counts) in self._entries.items():
-            for key, total, count in zip(keys, sums.tolist(), counts.expand_as(sums).tolist(), strict=True):
+            for key, total, count in zip(
+                keys, sums.tolist(), counts.expand_as(sums).tolist(), strict=True
+            ):
                 before = totals.get(key, (0.0, 0.0))
                 totals[key] = before[0] + total, before[1] + count
-        totals |= {key: (total, 1.0) for key, number in self._counts.items() if (total := float(number))}
+        totals |= {
+            key: (total, 1.0) for key, number in self._counts.items() if (total := float(number))
+        }
         return {key: pair for key, pair in totals.items() if pair[1]}
 
     def _add(self, keys: tuple[str, ...], sums: Tensor, counts: Tensor) -> None:

@@ -58,7 +58,10 @@ class MetricsManager(Manager[MetricTermCfg]):
 
     def report(self, log: Log, ended: Tensor) -> None:
         if self.terms:
-            counted = [ended & (self.get_term(t.cfg.given) != 0) if t.cfg.given else ended for t in self.terms.values()]
+            counted = [
+                ended & (self.get_term(t.cfg.given) != 0) if t.cfg.given else ended
+                for t in self.terms.values()
+            ]
             log.add(self._log_keys, self._values, torch.stack(counted))
 
     def reset(self, mask: Tensor) -> None:
@@ -69,4 +72,7 @@ class MetricsManager(Manager[MetricTermCfg]):
     def _configure(self) -> None:
         for term in self.terms.values():
             if (given := term.cfg.given) is not None and given not in self.terms:
-                raise BadKeyError(f"{term.key}.given", f"there is no metric '{given}'. {suggest(given, self.terms)}")
+                raise BadKeyError(
+                    f"{term.key}.given",
+                    f"there is no metric '{given}'. {suggest(given, self.terms)}",
+                )

@@ -31,9 +31,13 @@ class ObservationGroup(Manager[ObservationTermCfg]):
         self._watch: Watch | None = None
         self.sizes = {name: term.probe(ndim=2).shape[1] for name, term in self.terms.items()}
         """The size of one frame of each term."""
-        self.history = {name: term.cfg.history_length or cfg.history_length for name, term in self.terms.items()}
+        self.history = {
+            name: term.cfg.history_length or cfg.history_length for name, term in self.terms.items()
+        }
         self.size = sum(self.sizes[name] * self.history[name] for name in self.terms)
-        self._depth = max(self.history[name] + term.cfg.delay[1] for name, term in self.terms.items())
+        self._depth = max(
+            self.history[name] + term.cfg.delay[1] for name, term in self.terms.items()
+        )
         with env.state.scope(key):
             self.value = env.state.zeros("value", self.size)
             if self._depth > 1:
@@ -111,41 +115,65 @@ class ObservationGroup(Manager[ObservationTermCfg]):
         """Where each output column lies in the flattened frames: term by term, and oldest first within a term."""
         cells = torch.arange(self._frames[0].numel(), device=self._env.device).view(self._depth, -1)
         blocks = cells.split(list(self.sizes.values()), dim=1)
-        picks = [block[-length:].flatten() for block, length in zip(blocks, self.history.values(), strict=True)]
+        picks = [
+            block[-length:].flatten()
+            for block, length in zip(blocks, self.history.values(), strict=True)
+        ]
         self._undelayed_picks = torch.cat(picks)
-        self._term_of_column = torch.cat([torch.full_like(pick, index) for index, pick in enumerate(picks)])
+        self._term_of_column = torch.cat(
+            [torch.full_like(pick, index) for index, pick in enumerate(picks)]
+        )
         self._picks[:] = self._undelayed_picks
 
     def _configure(self) -> None:
         for name, term in self.terms.items():
             if isinstance(term.cfg.scale, list) and len(term.cfg.scale) != self.sizes[name]:
-                raise BadKeyError(f"{term.key}.scale", f"the term has {self.sizes[name]} values. Give as many, or one.")
+                raise BadKeyError(
+                    f"{term.key}.scale",
+                    f"the term has {self.sizes[name]} values. Give as many, or one.",
+                )
             length = term.cfg.history_length or self.cfg.history_length
             if length != self.history[name] or length + term.cfg.delay[1] > self._depth:
-                raise BadKeyError(term.key, "history and delay cannot grow once the env is built. Build a new env.")
+                raise BadKeyError(
+                    term.key,
+                    "history and delay cannot grow once the env is built. Build a new env.",
+                )
         cfgs = [term.cfg for term in self.terms.values()]
         self._noisy = self.cfg.enable_corruption and any(cfg.noise for cfg in cfgs)
         self._gaussian = any(cfg.noise and cfg.noise.type == "gaussian" for cfg in cfgs)
         self._clipped = any(cfg.clip for cfg in cfgs)
         self._scaled = any(cfg.scale != 1.0 for cfg in cfgs)
         quiet, device = NoiseCfg(), self._env.device
-        self._noise_offset = self._columns(lambda cfg: (cfg.noise or quiet).n_min + (cfg.noise or quiet).mean)
-        self._noise_width = self._columns(lambda cfg: (cfg.noise or quiet).n_max - (cfg.noise or quiet).n_min)
+        self._noise_offset = self._columns(
+            lambda cfg: (cfg.noise or quiet).n_min + (cfg.noise or quiet).mean
+        )
+        self._noise_width = self._columns(
+            lambda cfg: (cfg.noise or quiet).n_max - (cfg.noise or quiet).n_min
+        )
         self._noise_std = self._columns(lambda cfg: (cfg.noise or quiet).std)
-        self._noise_keys = torch.cat([column_keys(t.key, self.sizes[name], device) for name, t in self.terms.items()])
+        self._noise_keys = torch.cat(
+            [column_keys(t.key, self.sizes[name], device) for name, t in self.terms.items()]
+        )
         self._low = self._columns(lambda cfg: cfg.clip[0] if cfg.clip else -math.inf)
         self._high = self._columns(lambda cfg: cfg.clip[1] if cfg.clip else math.inf)
         self._scale = self._columns(lambda cfg: cfg.scale)
 
     def _columns(self, setting: Callable[[ObservationTermCfg], float | list[float]]) -> Tensor:
         """A setting of each term, repeated over the term's columns of a frame."""
-        parts = [torch.tensor(setting(term.cfg)).expand(self.sizes[name]) for name, term in self.terms.items()]
+        parts = [
+            torch.tensor(setting(term.cfg)).expand(self.sizes[name])
+            for name, term in self.terms.items()
+        ]
         return torch.cat(parts).to(self._env.device, torch.float32)
 
 
 class ObservationManager:
-    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, ObservationGroupCfg], key: str) -> None:
-        self.groups = {name: ObservationGroup(env, cfg, f"{key}.{name}") for name, cfg in cfgs.items()}
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfgs: Mapping[str, ObservationGroupCfg], key: str
+    ) -> None:
+        self.groups = {
+            name: ObservationGroup(env, cfg, f"{key}.{name}") for name, cfg in cfgs.items()
+        }
 
     @property
     def active_terms(self) -> dict[str, list[str]]:

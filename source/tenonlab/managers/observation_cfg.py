@@ -20,9 +20,13 @@ class NoiseCfg:
     def __post_init__(self) -> None:
         for name in ("mean", "std") if self.type == "uniform" else ("n_min", "n_max"):
             if getattr(self, name):
-                raise BadKeyError(name, f"means nothing for {self.type} noise. Remove it, or change `type`.")
+                raise BadKeyError(
+                    name, f"means nothing for {self.type} noise. Remove it, or change `type`."
+                )
         if self.n_min > self.n_max or self.std < 0:
-            raise BadKeyError("std" if self.std < 0 else "n_min", "the noise's spread must not be negative.")
+            raise BadKeyError(
+                "std" if self.std < 0 else "n_min", "the noise's spread must not be negative."
+            )
 
 
 @dataclass(kw_only=True)
@@ -40,7 +44,10 @@ class ObservationTermCfg(CallCfg):
     def __post_init__(self) -> None:
         require_positive(self, "history_length")
         if not 0 <= self.delay[0] <= self.delay[1]:
-            raise BadKeyError("delay", f"expected [least, most] steps with 0 <= least <= most, got {list(self.delay)}.")
+            raise BadKeyError(
+                "delay",
+                f"expected [least, most] steps with 0 <= least <= most, got {list(self.delay)}.",
+            )
         if self.clip is not None and self.clip[0] > self.clip[1]:
             raise BadKeyError("clip", f"expected [low, high], got {list(self.clip)}.")
 

@@ -24,7 +24,9 @@ class RewardTermCfg(CallCfg):
 
 
 class RewardManager(Manager[RewardTermCfg]):
-    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, RewardTermCfg], key: str, scale: float) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfgs: Mapping[str, RewardTermCfg], key: str, scale: float
+    ) -> None:
         super().__init__(env, cfgs, key)
         self.scale = scale
         self._watch: Watch | None = None
@@ -34,7 +36,9 @@ class RewardManager(Manager[RewardTermCfg]):
         with env.state.scope(key):
             self._episode_sums = env.state.table("episode_sums", len(cfgs))
             # A curriculum may change the weights, so they are state; on the host, so that reading them is free.
-            weights = torch.tensor([[cfg.weight for cfg in cfgs.values()]], dtype=torch.float64, device="cpu")
+            weights = torch.tensor(
+                [[cfg.weight for cfg in cfgs.values()]], dtype=torch.float64, device="cpu"
+            )
             self._weights = env.state.register("weights", weights).numpy()[0]
         for term in self.terms.values():
             term.probe(ndim=1)
@@ -43,7 +47,9 @@ class RewardManager(Manager[RewardTermCfg]):
         self._watch = make_watch({term.key: 1 for term in self.terms.values()})
 
     def compute(self) -> Tensor:
-        for term, weight, value in zip(self.terms.values(), self._weights.tolist(), self.values, strict=True):
+        for term, weight, value in zip(
+            self.terms.values(), self._weights.tolist(), self.values, strict=True
+        ):
             if weight:
                 torch.mul(term(), weight * self.scale, out=value)
             else:

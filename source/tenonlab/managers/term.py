@@ -62,11 +62,20 @@ class Term(Generic[Cfg]):
         with blame(self.key):
             value = self()
         if not isinstance(value, Tensor) or value.ndim != ndim or len(value) != self._env.num_envs:
-            got = f"shape {tuple(value.shape)}" if isinstance(value, Tensor) else f"a {type(value).__name__}"
+            got = (
+                f"shape {tuple(value.shape)}"
+                if isinstance(value, Tensor)
+                else f"a {type(value).__name__}"
+            )
             wanted = "(num_envs,)" if ndim == 1 else "(num_envs, size)"
-            raise BadKeyError(self.key, f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}.")
+            raise BadKeyError(
+                self.key,
+                f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}.",
+            )
         if value.device != self._env.device:
-            raise BadKeyError(self.key, f"{self.cfg.func} returned a tensor on {value.device}. Use env.device.")
+            raise BadKeyError(
+                self.key, f"{self.cfg.func} returned a tensor on {value.device}. Use env.device."
+            )
         return value
 
 
@@ -92,11 +101,17 @@ class Manager(Generic[Cfg]):
     def set_term_cfg(self, name: str, cfg: Cfg) -> None:
         """Change a term's config. New `params` build the term again around its state, and a new `func` afresh."""
         term = self._term(name)
-        old, cfg = term.cfg, parse(type(term.cfg), asdict(cfg) | {"params": deepcopy(cfg.params)}, term.key)
+        old, cfg = (
+            term.cfg,
+            parse(type(term.cfg), asdict(cfg) | {"params": deepcopy(cfg.params)}, term.key),
+        )
         if (cfg.func, cfg.params) == (old.func, old.params):
             term.cfg = cfg
         else:
-            with self._env.building(), self._env.state.inheriting() if cfg.func == old.func else nullcontext():
+            with (
+                self._env.building(),
+                self._env.state.inheriting() if cfg.func == old.func else nullcontext(),
+            ):
                 self.terms[name] = Term(self._env, cfg, term.key)
         try:
             self._configure()

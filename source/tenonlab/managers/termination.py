@@ -27,7 +27,9 @@ class TerminationTermCfg(CallCfg):
 class TerminationManager(Manager[TerminationTermCfg]):
     """`terminated` and `time_outs` never hold together: a true end wins."""
 
-    def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, TerminationTermCfg], key: str) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, cfgs: Mapping[str, TerminationTermCfg], key: str
+    ) -> None:
         super().__init__(env, cfgs, key)
         self._log_keys = [f"Episode_Termination/{name}" for name in self.terms]
         with env.state.scope(key):
@@ -36,7 +38,10 @@ class TerminationManager(Manager[TerminationTermCfg]):
             self.time_outs = env.state.zeros("time_outs", dtype=torch.bool)
         for term in self.terms.values():
             if (dtype := term.probe(ndim=1).dtype) != torch.bool:
-                raise BadKeyError(term.key, f"{term.cfg.func} returned {dtype}. A termination must return booleans.")
+                raise BadKeyError(
+                    term.key,
+                    f"{term.cfg.func} returned {dtype}. A termination must return booleans.",
+                )
 
     @property
     def dones(self) -> Tensor:
@@ -49,7 +54,9 @@ class TerminationManager(Manager[TerminationTermCfg]):
         self.terminated.zero_()
         self.time_outs.zero_()
         for term, value in zip(self.terms.values(), self._values, strict=True):
-            (self.time_outs if term.cfg.time_out else self.terminated).logical_or_(value.copy_(term()))
+            (self.time_outs if term.cfg.time_out else self.terminated).logical_or_(
+                value.copy_(term())
+            )
         self.time_outs &= ~self.terminated
 
     def truncate(self, mask: Tensor) -> None:

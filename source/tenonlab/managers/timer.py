@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 
 def check_period(name: str, seconds: tuple[float, float]) -> None:
     if not 0 < seconds[0] <= seconds[1]:
-        raise BadKeyError(name, f"expected [least, most] seconds with 0 < least <= most, got {list(seconds)}.")
+        raise BadKeyError(
+            name, f"expected [least, most] seconds with 0 < least <= most, got {list(seconds)}."
+        )
 
 
 class Timer:

@@ -13,7 +13,9 @@ def rows(mask: Tensor, like: Tensor) -> Tensor:
     return mask.view(-1, *[1] * (like.ndim - 1))
 
 
-def assign(target: Tensor, mask: Tensor, value: Tensor | float, columns: Index | None = None) -> None:
+def assign(
+    target: Tensor, mask: Tensor, value: Tensor | float, columns: Index | None = None
+) -> None:
     """`target[mask] = value[mask]`, or `target[mask, columns] = ...`, where `value` broadcasts to all rows."""
     if columns is not None:
         target[:, columns] = torch.where(rows(mask, target), value, target[:, columns])

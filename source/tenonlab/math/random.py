@@ -18,7 +18,9 @@ _MULTIPLIERS = (0xBF58476D1CE4E5B9 - 2**64, 0x94D049BB133111EB - 2**64)
 
 
 def _hash(text: str) -> int:
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True)
+    return int.from_bytes(
+        hashlib.blake2b(text.encode(), digest_size=8).digest(), "little", signed=True
+    )
 
 
 def _mix(bits: Tensor) -> Tensor:
@@ -38,7 +40,7 @@ class Random:
     """An env's source of random tensors, each of shape (num_envs, *shape).
 
     Draws are keyed by the term that is running and by how many it has made in this call. An env's counter moves
-    with each physics advance and each of its own resets, so a term that is called twice in between draws the same.
+    with each control step and each of its own resets, so a term that is called twice in between draws the same.
     """
 
     def __init__(self, counter: Tensor, seed: int) -> None:

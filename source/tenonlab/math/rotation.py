@@ -13,7 +13,9 @@ def _cross(a: Tensor, b: Tensor) -> Tensor:
 def quat_mul(a: Tensor, b: Tensor) -> Tensor:
     """The rotation `b`, followed by `a`."""
     aw, av, bw, bv = a[..., :1], a[..., 1:], b[..., :1], b[..., 1:]
-    return torch.cat([aw * bw - (av * bv).sum(-1, keepdim=True), aw * bv + bw * av + _cross(av, bv)], dim=-1)
+    return torch.cat(
+        [aw * bw - (av * bv).sum(-1, keepdim=True), aw * bv + bw * av + _cross(av, bv)], dim=-1
+    )
 
 
 def quat_inv(quat: Tensor) -> Tensor:
@@ -44,7 +46,9 @@ def quat_from_euler(angles: Tensor) -> Tensor:
     """From (roll, pitch, yaw): about the fixed x, y and z axes, in that order."""
     (cr, cp, cy), (sr, sp, sy) = (0.5 * angles).cos().unbind(-1), (0.5 * angles).sin().unbind(-1)
     cc, cs, sc, ss = cp * cy, cp * sy, sp * cy, sp * sy
-    return torch.stack([cr * cc + sr * ss, sr * cc - cr * ss, cr * sc + sr * cs, cr * cs - sr * sc], dim=-1)
+    return torch.stack(
+        [cr * cc + sr * ss, sr * cc - cr * ss, cr * sc + sr * cs, cr * cs - sr * sc], dim=-1
+    )
 
 
 def to_local(matrix: Tensor, vector: Tensor) -> Tensor:

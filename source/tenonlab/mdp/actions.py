@@ -18,7 +18,9 @@ class _Delay:
 
     def __init__(self, env: ManagerBasedRLEnv, substeps: tuple[int, int], size: int) -> None:
         if not 0 <= substeps[0] <= substeps[1]:
-            raise ConfigError(f"delay_substeps must be [least, most] with 0 <= least <= most, and is {list(substeps)}.")
+            raise ConfigError(
+                f"delay_substeps must be [least, most] with 0 <= least <= most, and is {list(substeps)}."
+            )
         self._rng, self._substeps = env.rng, substeps
         self._line = env.state.zeros("delay_line", substeps[1] + 1, size)
         self._lag = env.state.zeros("lag", 1, 1, dtype=torch.long)
@@ -58,7 +60,9 @@ class _JointAction(ActionTerm):
         asset = env.scene[asset_name]
         ids = asset.find("joint", joint_names, preserve_order)
         if passive := [asset.joint_names[i] for i in ids if i not in asset.servo_joints]:
-            raise ConfigError(f"no actuator drives {', '.join(passive)}. Add one under the robot's `actuators`.")
+            raise ConfigError(
+                f"no actuator drives {', '.join(passive)}. Add one under the robot's `actuators`."
+            )
         self._names = [asset.joint_names[i] for i in ids]
         self._ids, self.action_dim = as_index(ids, env.device), len(ids)
         self._targets = getattr(asset.data, f"joint_{self.target}_target")
@@ -73,7 +77,9 @@ class _JointAction(ActionTerm):
         if self._clip is not None and self._scale.all():
             low, high = ((self._clip - self._offset) / self._scale).sort(dim=0).values.cpu()
             self.bounds = low, high
-        self._delay = None if delay_substeps == (0, 0) else _Delay(env, delay_substeps, self.action_dim)
+        self._delay = (
+            None if delay_substeps == (0, 0) else _Delay(env, delay_substeps, self.action_dim)
+        )
         self.apply_every = None if self._delay is None else 1
 
     def process_actions(self, actions: Tensor) -> None:

@@ -50,9 +50,14 @@ class UniformVelocityCommand(CommandTerm):
         heading_control_stiffness: float = 1.0,
     ) -> None:
         if not (0 <= rel_standing_envs <= 1 and 0 <= rel_heading_envs <= 1):
-            raise ConfigError("rel_standing_envs and rel_heading_envs are shares. Give each a value from 0 to 1.")
+            raise ConfigError(
+                "rel_standing_envs and rel_heading_envs are shares. Give each a value from 0 to 1."
+            )
         self._env, self._data, self._ranges = env, env.scene[asset_name].data, _table(ranges)
-        self._standing_share, self._heading_share = rel_standing_envs, rel_heading_envs if heading_command else 0.0
+        self._standing_share, self._heading_share = (
+            rel_standing_envs,
+            rel_heading_envs if heading_command else 0.0,
+        )
         self._stiffness = heading_control_stiffness
         self.vel_command_b = env.state.zeros("vel_command_b", 3)
         self.heading_target = env.state.zeros("heading_target")
@@ -83,17 +88,27 @@ class UniformVelocityCommand(CommandTerm):
         }
 
     def describe(self) -> dict[str, Any]:
-        return {"ranges": [list(self._ranges[axis]) for axis in ("lin_vel_x", "lin_vel_y", "ang_vel_z")]}
+        return {
+            "ranges": [list(self._ranges[axis]) for axis in ("lin_vel_x", "lin_vel_y", "ang_vel_z")]
+        }
 
     def markers(self, index: int) -> list[Marker]:
         """Above the root, how far the command and the actual velocity would take it and turn it in 0.6 s."""
         data, heading = self._data, float(self._data.heading_w[index])
         actual = [*data.root_lin_vel_b[index, :2].tolist(), float(data.root_ang_vel_b[index, 2])]
         cos, sin, markers = math.cos(heading), math.sin(heading), []
-        for velocity, color, height in ((self.command[index].tolist(), WANTED, 0.36), (actual, ACTUAL, 0.3)):
+        for velocity, color, height in (
+            (self.command[index].tolist(), WANTED, 0.36),
+            (actual, ACTUAL, 0.3),
+        ):
             x, y, turn = 0.6 * np.array(velocity)
             above = np.add(data.root_pos_w[index].tolist(), [0.0, 0.0, height])
-            markers.append(Marker(arrow([above, np.add(above, [cos * x - sin * y, sin * x + cos * y, 0.0])]), color))
+            markers.append(
+                Marker(
+                    arrow([above, np.add(above, [cos * x - sin * y, sin * x + cos * y, 0.0])]),
+                    color,
+                )
+            )
             if 0.05 < abs(turn) < 2 * math.pi:
                 markers.append(Marker(arrow(arc(above, 0.45, heading, turn)), color))
         return markers
@@ -107,7 +122,11 @@ class UniformPose2dCommand(CommandTerm):
     """
 
     def __init__(
-        self, env: ManagerBasedRLEnv, ranges: Pose2dRanges, asset_name: str = "robot", simple_heading: bool = False
+        self,
+        env: ManagerBasedRLEnv,
+        ranges: Pose2dRanges,
+        asset_name: str = "robot",
+        simple_heading: bool = False,
     ) -> None:
         self._env, self._data, self._ranges = env, env.scene[asset_name].data, _table(ranges)
         self._simple_heading = simple_heading
@@ -119,7 +138,10 @@ class UniformPose2dCommand(CommandTerm):
         x, y, z = (self.pos_command_w - self._data.root_pos_w).unbind(1)
         heading = self._data.heading_w
         cos, sin = heading.cos(), heading.sin()
-        return torch.stack([cos * x + sin * y, cos * y - sin * x, z, wrap_to_pi(self.heading_command_w - heading)], 1)
+        return torch.stack(
+            [cos * x + sin * y, cos * y - sin * x, z, wrap_to_pi(self.heading_command_w - heading)],
+            1,
+        )
 
     def resample(self, mask: Tensor) -> None:
         x, y, heading = draw(self._env, "ranges", self._ranges, list(self._ranges)).unbind(1)
@@ -135,7 +157,10 @@ class UniformPose2dCommand(CommandTerm):
 
     def markers(self, index: int) -> list[Marker]:
         """A ring on the ground, and an arrow along the goal's heading."""
-        goal, heading = np.array([*self.pos_command_w[index, :2].tolist(), 0.01]), float(self.heading_command_w[index])
+        goal, heading = (
+            np.array([*self.pos_command_w[index, :2].tolist(), 0.01]),
+            float(self.heading_command_w[index]),
+        )
         pointer = arrow([goal, arc(goal, 0.7, heading)[0]])
         return [Marker(np.concatenate([line(arc(goal, 0.25)), pointer]), keep_in_view=True)]
 

@@ -25,7 +25,10 @@ def reset_root_state_uniform(
 ) -> None:
     """Offset the root from its default pose, and give it a velocity in the world frame."""
     asset = env.scene[asset_cfg.name]
-    offset, velocity = draw(env, "pose_range", pose_range, AXES), draw(env, "velocity_range", velocity_range, AXES)
+    offset, velocity = (
+        draw(env, "pose_range", pose_range, AXES),
+        draw(env, "velocity_range", velocity_range, AXES),
+    )
     quat = quat_mul(asset.data.default_root_quat, quat_from_euler(offset[:, 3:]))
     asset.write_root_pose(asset.data.default_root_pos + offset[:, :3], quat, mask)
     asset.write_root_velocity(velocity[:, :3], velocity[:, 3:], mask)
@@ -61,16 +64,25 @@ def reset_joints_by_offset(
 
 
 def push_by_setting_velocity(
-    env: ManagerBasedRLEnv, mask: Tensor, velocity_range: dict[str, Range], asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRLEnv,
+    mask: Tensor,
+    velocity_range: dict[str, Range],
+    asset_cfg: SceneEntityCfg = ROBOT,
 ) -> None:
     """Add to the root's velocity, in the world frame."""
     asset, push = env.scene[asset_cfg.name], draw(env, "velocity_range", velocity_range, AXES)
-    spin = quat_apply(asset.data.root_quat_w, asset.data.root_ang_vel_b)  # Within a reset, `root_ang_vel_w` is stale.
+    spin = quat_apply(
+        asset.data.root_quat_w, asset.data.root_ang_vel_b
+    )  # Within a reset, `root_ang_vel_w` is stale.
     asset.write_root_velocity(asset.data.root_lin_vel_w + push[:, :3], spin + push[:, 3:], mask)
 
 
 def apply_external_force_torque(
-    env: ManagerBasedRLEnv, mask: Tensor, force_range: Range, torque_range: Range, asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRLEnv,
+    mask: Tensor,
+    force_range: Range,
+    torque_range: Range,
+    asset_cfg: SceneEntityCfg = ROBOT,
 ) -> None:
     """Load each body at its centre of mass, in the world frame, until the next call or reset."""
     asset = env.scene[asset_cfg.name]
@@ -80,6 +92,8 @@ def apply_external_force_torque(
     asset.write_external_wrench(torch.cat([force, torque], dim=-1), mask, asset_cfg.body_ids)
 
 
-def _write_joints(asset: Entity, asset_cfg: SceneEntityCfg, pos: Tensor, vel: Tensor | float, mask: Tensor) -> None:
+def _write_joints(
+    asset: Entity, asset_cfg: SceneEntityCfg, pos: Tensor, vel: Tensor | float, mask: Tensor
+) -> None:
     low, high = asset.data.soft_joint_pos_limits[:, asset_cfg.joint_ids].unbind(-1)
     asset.write_joint_state(pos.clamp(low, high), vel, mask, asset_cfg.joint_ids)

@@ -43,7 +43,14 @@ class ImpedanceAction(ActionTerm):
     def describe(self) -> dict[str, Any]:
         impedance = self._asset.cfg.impedance
         gains = {"stiffness": list(impedance.stiffness), "damping": list(impedance.damping)}
-        return {"target": "pose_step", "site": impedance.site, "scale": self.scale.tolist(), **gains}
+        return {
+            "target": "pose_step",
+            "site": impedance.site,
+            "scale": self.scale.tolist(),
+            **gains,
+        }
 
     def _target(self, shift: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
-        return self._site_pos + shift, quat_mul(quat_from_rotvec(turn), quat_mul(self._body_quat, self._site_in_body))
+        return self._site_pos + shift, quat_mul(
+            quat_from_rotvec(turn), quat_mul(self._body_quat, self._site_in_body)
+        )

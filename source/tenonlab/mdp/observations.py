@@ -17,7 +17,9 @@ def base_pos_z(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Ten
     return env.scene[asset_cfg.name].data.root_pos_w[:, 2:]
 
 
-def root_quat_w(env: ManagerBasedRLEnv, make_quat_unique: bool = False, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+def root_quat_w(
+    env: ManagerBasedRLEnv, make_quat_unique: bool = False, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
     """The root's orientation, wxyz. `make_quat_unique` picks the sign with w >= 0."""
     quat = env.scene[asset_cfg.name].data.root_quat_w
     return torch.where(quat[:, :1] < 0, -quat, quat) if make_quat_unique else quat

@@ -31,20 +31,34 @@ class randomize_rigid_body_material:
         num_buckets: int | None = None,
         asset_cfg: SceneEntityCfg = ROBOT,
     ) -> None:
-        self._range, self._buckets = checked("static_friction_range", static_friction_range), num_buckets
+        self._range, self._buckets = (
+            checked("static_friction_range", static_friction_range),
+            num_buckets,
+        )
         if static_friction_range[0] < 0 or (num_buckets is not None and num_buckets < 1):
-            raise ConfigError("static_friction_range must not be negative, and num_buckets must be 1 or more.")
+            raise ConfigError(
+                "static_friction_range must not be negative, and num_buckets must be 1 or more."
+            )
         if dynamic_friction_range not in (None, static_friction_range) or any(restitution_range):
             raise ConfigError(
                 "MuJoCo has one coefficient of friction and none of restitution. "
                 "Remove dynamic_friction_range and restitution_range."
             )
         bodies = _model_ids(env, asset_cfg, "body")
-        geoms = [geom for geom in _model_ids(env, asset_cfg, "geom") if env.sim.model.geom_bodyid[geom] in bodies]
+        geoms = [
+            geom
+            for geom in _model_ids(env, asset_cfg, "geom")
+            if env.sim.model.geom_bodyid[geom] in bodies
+        ]
         if not geoms:
-            raise ConfigError("asset_cfg selects no geom. Name bodies that have geoms of their own.")
+            raise ConfigError(
+                "asset_cfg selects no geom. Name bodies that have geoms of their own."
+            )
         env.sim.give_priority(geoms)
-        self._geoms, self._friction = as_index(geoms, env.device), env.sim.model_field("geom_friction")
+        self._geoms, self._friction = (
+            as_index(geoms, env.device),
+            env.sim.model_field("geom_friction"),
+        )
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         share = env.rng.uniform(0.0, 1.0, 1)
@@ -68,8 +82,13 @@ class randomize_rigid_body_mass:
         min_mass: float = 1e-6,
         asset_cfg: SceneEntityCfg = ROBOT,
     ) -> None:
-        self._change = _Change("mass_distribution_params", mass_distribution_params, operation, distribution)
-        self._bodies, self._min_mass = as_index(_model_ids(env, asset_cfg, "body"), env.device), min_mass
+        self._change = _Change(
+            "mass_distribution_params", mass_distribution_params, operation, distribution
+        )
+        self._bodies, self._min_mass = (
+            as_index(_model_ids(env, asset_cfg, "body"), env.device),
+            min_mass,
+        )
         self._default_mass = env.sim.model_default("body_mass")[self._bodies]
         self._default_inertia = env.sim.model_default("body_inertia")[self._bodies]
         self._mass = env.sim.model_field("body_mass")
@@ -87,9 +106,17 @@ class randomize_rigid_body_mass:
 class randomize_rigid_body_com:
     """Shift each body's centre of mass along its own x, y and z."""
 
-    def __init__(self, env: ManagerBasedRLEnv, com_range: dict[str, Range], asset_cfg: SceneEntityCfg = ROBOT) -> None:
-        self._ranges, self._bodies = com_range, as_index(_model_ids(env, asset_cfg, "body"), env.device)
-        self._default, self._com = env.sim.model_default("body_ipos")[self._bodies], env.sim.model_field("body_ipos")
+    def __init__(
+        self, env: ManagerBasedRLEnv, com_range: dict[str, Range], asset_cfg: SceneEntityCfg = ROBOT
+    ) -> None:
+        self._ranges, self._bodies = (
+            com_range,
+            as_index(_model_ids(env, asset_cfg, "body"), env.device),
+        )
+        self._default, self._com = (
+            env.sim.model_default("body_ipos")[self._bodies],
+            env.sim.model_field("body_ipos"),
+        )
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         shift = draw(env, "com_range", self._ranges, AXES[:3], len(self._default))
@@ -111,13 +138,18 @@ class randomize_actuator_gains:
     ) -> None:
         self._asset, self._joints = env.scene[asset_cfg.name], asset_cfg.joint_ids
         self._gains = []
-        for name, params in (("stiffness", stiffness_distribution_params), ("damping", damping_distribution_params)):
+        for name, params in (
+            ("stiffness", stiffness_distribution_params),
+            ("damping", damping_distribution_params),
+        ):
             if params is not None:
                 gain = getattr(self._asset.data, f"joint_{name}")
                 change = _Change(f"{name}_distribution_params", params, operation, distribution)
                 self._gains.append((gain, gain[0, self._joints].clone(), change))
         if not self._gains:
-            raise ConfigError("give stiffness_distribution_params, damping_distribution_params or both.")
+            raise ConfigError(
+                "give stiffness_distribution_params, damping_distribution_params or both."
+            )
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         for gain, default, change in self._gains:
@@ -128,15 +160,23 @@ class randomize_actuator_gains:
 class _Change:
     """Draws that are added to a default, multiply it or replace it. `params` are a range, or a mean and deviation."""
 
-    def __init__(self, name: str, params: Range, operation: Operation, distribution: Distribution) -> None:
+    def __init__(
+        self, name: str, params: Range, operation: Operation, distribution: Distribution
+    ) -> None:
         if distribution != "gaussian":
             checked(name, params)
         if distribution == "log_uniform" and params[0] <= 0:
-            raise ConfigError(f"{name} must be above 0 for a log-uniform draw, and is {list(params)}.")
+            raise ConfigError(
+                f"{name} must be above 0 for a log-uniform draw, and is {list(params)}."
+            )
         self._params, self._operation, self._distribution = params, operation, distribution
 
     def __call__(self, env: ManagerBasedRLEnv, default: Tensor) -> Tensor:
-        sample = {"uniform": env.rng.uniform, "log_uniform": env.rng.log_uniform, "gaussian": env.rng.normal}
+        sample = {
+            "uniform": env.rng.uniform,
+            "log_uniform": env.rng.log_uniform,
+            "gaussian": env.rng.normal,
+        }
         values = sample[self._distribution](*self._params, len(default))
         if self._operation == "abs":
             return values

@@ -31,7 +31,10 @@ def track_lin_vel_xy_exp(
     env: ManagerBasedRLEnv, std: float, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
     """exp(-error² / std²), for the planar velocity in the root's frame."""
-    error = env.command_manager.get_command(command_name)[:, :2] - env.scene[asset_cfg.name].data.root_lin_vel_b[:, :2]
+    error = (
+        env.command_manager.get_command(command_name)[:, :2]
+        - env.scene[asset_cfg.name].data.root_lin_vel_b[:, :2]
+    )
     return torch.exp(error.square().sum(1) / -(_positive(std) ** 2))
 
 
@@ -39,13 +42,18 @@ def track_ang_vel_z_exp(
     env: ManagerBasedRLEnv, std: float, command_name: str, asset_cfg: SceneEntityCfg = ROBOT
 ) -> Tensor:
     """exp(-error² / std²), for the yaw rate."""
-    error = env.command_manager.get_command(command_name)[:, 2] - env.scene[asset_cfg.name].data.root_ang_vel_b[:, 2]
+    error = (
+        env.command_manager.get_command(command_name)[:, 2]
+        - env.scene[asset_cfg.name].data.root_ang_vel_b[:, 2]
+    )
     return torch.exp(error.square() / -(_positive(std) ** 2))
 
 
 def position_command_error_tanh(env: ManagerBasedRLEnv, std: float, command_name: str) -> Tensor:
     """1 - tanh(distance to a pose command's goal / std)."""
-    return 1 - torch.tanh(env.command_manager.get_command(command_name)[:, :3].norm(dim=1) / _positive(std))
+    return 1 - torch.tanh(
+        env.command_manager.get_command(command_name)[:, :3].norm(dim=1) / _positive(std)
+    )
 
 
 def heading_command_error_abs(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
@@ -93,19 +101,27 @@ def joint_pos_limits(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) 
     return beyond[:, asset_cfg.joint_ids].abs().sum(1)
 
 
-def feet_air_time(env: ManagerBasedRLEnv, command_name: str, sensor_cfg: SceneEntityCfg, threshold: float) -> Tensor:
+def feet_air_time(
+    env: ManagerBasedRLEnv, command_name: str, sensor_cfg: SceneEntityCfg, threshold: float
+) -> Tensor:
     """Flight time less `threshold`, summed over the feet that land now. Zero for a command of norm 0.1 or less.
 
     The yaw rate counts in that norm, so that turning on the spot takes steps too.
     """
     sensor = contact_sensor(env, sensor_cfg)
     paid = (sensor.last_air_time - threshold) * sensor.first_contact(env.step_dt)
-    return paid[:, sensor_cfg.body_ids].sum(1) * (env.command_manager.get_command(command_name).norm(dim=1) > 0.1)
+    return paid[:, sensor_cfg.body_ids].sum(1) * (
+        env.command_manager.get_command(command_name).norm(dim=1) > 0.1
+    )
 
 
-def undesired_contacts(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
+def undesired_contacts(
+    env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg
+) -> Tensor:
     """How many of the bodies feel more than `threshold` newtons."""
-    return (contact_sensor(env, sensor_cfg).force[:, sensor_cfg.body_ids] > threshold).sum(1, dtype=torch.float32)
+    return (contact_sensor(env, sensor_cfg).force[:, sensor_cfg.body_ids] > threshold).sum(
+        1, dtype=torch.float32
+    )
 
 
 def _positive(std: float) -> float:

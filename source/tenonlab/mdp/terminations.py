@@ -6,8 +6,8 @@ from torch import Tensor
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.mdp.observations import ROBOT
-from tenonlab.sim.contact_sensor import ContactSensor
 from tenonlab.sim.selection import SceneEntityCfg
+from tenonlab.sim.sensors.contact import ContactSensor
 
 
 def time_out(env: ManagerBasedRLEnv) -> Tensor:
@@ -19,7 +19,9 @@ def illegal_contact(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneE
     return (contact_sensor(env, sensor_cfg).force[:, sensor_cfg.body_ids] > threshold).any(1)
 
 
-def bad_orientation(env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
+def bad_orientation(
+    env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = ROBOT
+) -> Tensor:
     """The root tilts by more than `limit_angle` radians."""
     return env.scene[asset_cfg.name].data.root_mat_w[:, 2, 2].clamp(-1.0, 1.0).acos() > limit_angle
 
@@ -38,5 +40,7 @@ def nan_detection(env: ManagerBasedRLEnv) -> Tensor:
 
 def contact_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> ContactSensor:
     if not isinstance(sensor := env.scene[sensor_cfg.name], ContactSensor):
-        raise ConfigError(f"'{sensor_cfg.name}' is no contact sensor. Set sensor_cfg.name to one of scene.components.")
+        raise ConfigError(
+            f"'{sensor_cfg.name}' is no contact sensor. Set sensor_cfg.name to one of scene.components."
+        )
     return sensor

@@ -20,18 +20,28 @@ def add_servos(spec: mujoco.MjSpec, cfg: ActuatorCfg) -> None:
     Its force is `ctrl - stiffness * q - damping * v`, so `ctrl` carries position, velocity and effort targets at once.
     """
     every = [joint for joint in spec.joints if joint.type in ONE_DOF]
-    joints = [every[index] for index in match(cfg.joint_names, [joint.name for joint in every], "joint")]
+    joints = [
+        every[index] for index in match(cfg.joint_names, [joint.name for joint in every], "joint")
+    ]
     names = [joint.name for joint in joints]
     for actuator in list(spec.actuators):
         if actuator.trntype == mujoco.mjtTrn.mjTRN_JOINT and actuator.target in names:
             if actuator.name.endswith(SERVO_SUFFIX):
-                raise ConfigError(f"joint '{actuator.target}' is in two actuator groups. Leave it in one.")
+                raise ConfigError(
+                    f"joint '{actuator.target}' is in two actuator groups. Leave it in one."
+                )
             spec.delete(actuator)
-    stiffness, damping = (spread(gain, names, "joint", 0.0) for gain in (cfg.stiffness, cfg.damping))
+    stiffness, damping = (
+        spread(gain, names, "joint", 0.0) for gain in (cfg.stiffness, cfg.damping)
+    )
     limits: list[Any] = spread(cfg.effort_limit, names, "joint", None)
     armatures: list[Any] = spread(cfg.armature, names, "joint", None)
-    for joint, kp, kd, limit, armature in zip(joints, stiffness, damping, limits, armatures, strict=True):
-        servo = _add_spring(spec, joint.name + SERVO_SUFFIX, mujoco.mjtTrn.mjTRN_JOINT, joint.name, kp, kd)
+    for joint, kp, kd, limit, armature in zip(
+        joints, stiffness, damping, limits, armatures, strict=True
+    ):
+        servo = _add_spring(
+            spec, joint.name + SERVO_SUFFIX, mujoco.mjtTrn.mjTRN_JOINT, joint.name, kp, kd
+        )
         if limit is not None:
             servo.forcelimited, servo.forcerange = mujoco.mjtLimited.mjLIMITED_TRUE, [-limit, limit]
             joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
@@ -50,7 +60,9 @@ def add_impedance(spec: mujoco.MjSpec, cfg: ImpedanceCfg) -> None:
         spring.refsite, spring.gear = TARGET, gear
 
 
-def _add_spring(spec: mujoco.MjSpec, name: str, kind: Any, target: str, stiffness: float, damping: float) -> Any:
+def _add_spring(
+    spec: mujoco.MjSpec, name: str, kind: Any, target: str, stiffness: float, damping: float
+) -> Any:
     actuator = spec.add_actuator(name=name, trntype=kind, target=target)
     # Everything is set, because the file's default class may say otherwise.
     actuator.set_to_motor()

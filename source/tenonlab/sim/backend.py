@@ -15,14 +15,25 @@ from tenonlab.base.names import suggest
 from tenonlab.base.state import restore, snapshot
 from tenonlab.sim.cfg import SimCfg
 
-STATE_FIELDS = ("qpos", "qvel", "act", "qacc_warmstart", "ctrl", "xfrc_applied", "mocap_pos", "mocap_quat")
+STATE_FIELDS = (
+    "qpos",
+    "qvel",
+    "act",
+    "qacc_warmstart",
+    "ctrl",
+    "xfrc_applied",
+    "mocap_pos",
+    "mocap_quat",
+)
 DERIVED_FIELDS = (
     *("xpos", "xquat", "xmat", "cvel", "subtree_com", "site_xpos", "site_xmat"),
     *("qacc", "qfrc_actuator", "sensordata"),
 )
 DIVERGENCES = ("ctrl", "qpos", "qvel", "qacc", "engine")
 """The columns of `Backend.diverged`: a field that was not finite or was huge, or an error of the engine."""
-INERTIAL_FIELDS = frozenset({"body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature"})
+INERTIAL_FIELDS = frozenset(
+    {"body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature"}
+)
 
 
 class SubstepHook(Protocol):
@@ -72,7 +83,9 @@ class Backend(ABC):
     qfrc_actuator: Tensor
     sensordata: Tensor
 
-    def __init__(self, model: mujoco.MjModel, num_envs: int, device: torch.device, threads: int) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, num_envs: int, device: torch.device, threads: int
+    ) -> None:
         self.model, self.num_envs, self.device, self.threads = model, num_envs, device, threads
         self.model_fields: dict[str, Tensor] = {}
         """The model fields that are per-env so far."""
@@ -137,9 +150,15 @@ class Backend(ABC):
 
     def model_default(self, name: str) -> Tensor:
         """A model field as it was compiled."""
-        known = [field for field in dir(self.model) if getattr(getattr(self.model, field), "dtype", None) == "f8"]
+        known = [
+            field
+            for field in dir(self.model)
+            if getattr(getattr(self.model, field), "dtype", None) == "f8"
+        ]
         if name not in known:
-            raise ConfigError(f"the model has no real-valued field '{name}'. {suggest(name, known)}")
+            raise ConfigError(
+                f"the model has no real-valued field '{name}'. {suggest(name, known)}"
+            )
         return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
 
     def state_dict(self) -> dict[str, Tensor]:
@@ -151,10 +170,14 @@ class Backend(ABC):
 
     def tensors(self) -> dict[str, Tensor]:
         """The live tensors of all state, derived and per-env model fields."""
-        return {name: getattr(self, name) for name in STATE_FIELDS + DERIVED_FIELDS} | self.model_fields
+        return {
+            name: getattr(self, name) for name in STATE_FIELDS + DERIVED_FIELDS
+        } | self.model_fields
 
 
-def create_backend(model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()) -> Backend:
+def create_backend(
+    model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()
+) -> Backend:
     if cfg.backend == "warp":
         from tenonlab.sim.warp import WarpBackend
 

@@ -33,7 +33,9 @@ class SimCfg:
 
     def __post_init__(self) -> None:
         require_positive(self, "threads", "iterations", "ls_iterations", "tolerance", "memory")
-        require_positive(self, "naconmax", "naccdmax", "njmax", "njmax_nnz", "contact_sensor_maxmatch")
+        require_positive(
+            self, "naconmax", "naccdmax", "njmax", "njmax_nnz", "contact_sensor_maxmatch"
+        )
 
 
 @dataclass(kw_only=True)

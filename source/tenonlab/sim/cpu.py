@@ -22,10 +22,14 @@ from tenonlab.sim.cpu_share import Share
 
 
 class CpuBackend(Backend):
-    def __init__(self, model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()
+    ) -> None:
         if cfg.device not in (None, "cpu"):
             raise BadKeyError("sim.device", f"sim=cpu cannot run on '{cfg.device}'. Use sim=warp.")
-        super().__init__(model, num_envs, torch.device("cpu"), min(cfg.threads or cpu_count(), num_envs))
+        super().__init__(
+            model, num_envs, torch.device("cpu"), min(cfg.threads or cpu_count(), num_envs)
+        )
         _silence_engine()
         self.on_substep: Callable[[], None] | None = None
         """Called after each substep, with the fields current. It changes no result, and is for diagnosis."""
@@ -114,17 +118,34 @@ class CpuBackend(Backend):
         self._state = np.tile(self._default_state, (self.num_envs, 1))
         for name in STATE_FIELDS:
             field = batch.bind(name)
-            start = (field.ctypes.data - batch.state.ctypes.data) // field.itemsize if field.size else 0
+            start = (
+                (field.ctypes.data - batch.state.ctypes.data) // field.itemsize if field.size else 0
+            )
             columns = torch.from_numpy(self._state)[:, start : start + field[0].size]
             setattr(self, name, columns.view(self.num_envs, *field.shape[1:]))
-        derived = {name: np.zeros((self.num_envs, *batch.bind(name).shape[1:]), np.float32) for name in DERIVED_FIELDS}
+        derived = {
+            name: np.zeros((self.num_envs, *batch.bind(name).shape[1:]), np.float32)
+            for name in DERIVED_FIELDS
+        }
         for name, array in derived.items():
-            setattr(self, name, torch.from_numpy(array.reshape(*array.shape[:2], 3, 3) if "xmat" in name else array))
+            setattr(
+                self,
+                name,
+                torch.from_numpy(
+                    array.reshape(*array.shape[:2], 3, 3) if "xmat" in name else array
+                ),
+            )
         for share in self._shares:
-            share.attach(self._state, derived, (self.diverged.numpy(), self.diverged_entry, self.overflow.numpy()))
+            share.attach(
+                self._state,
+                derived,
+                (self.diverged.numpy(), self.diverged_entry, self.overflow.numpy()),
+            )
 
     def _expand(self, name: str) -> Tensor:
-        values = np.concatenate([share.batch.expand(name) for share in self._shares]).astype(np.float32)
+        values = np.concatenate([share.batch.expand(name) for share in self._shares]).astype(
+            np.float32
+        )
         for share in self._shares:
             share.batch.expand(name)[:] = values[share.rows]
         self._bind_hooks()

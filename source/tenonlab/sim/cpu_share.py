@@ -11,7 +11,10 @@ from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import DIVERGENCES, SubstepHook
 
 _POSITIONS_AND_VELOCITIES = int(mujoco.mjtStage.mjSTAGE_VEL)
-_WARNINGS = {name.removeprefix("mjWARN_"): int(index) for name, index in mujoco.mjtWarning.__members__.items()}
+_WARNINGS = {
+    name.removeprefix("mjWARN_"): int(index)
+    for name, index in mujoco.mjtWarning.__members__.items()
+}
 _BAD_VALUES = [_WARNINGS[f"BAD{field.upper()}"] for field in DIVERGENCES[:-1]]
 _FULL = [_WARNINGS["CONTACTFULL"], _WARNINGS["CNSTRFULL"]]
 
@@ -22,14 +25,21 @@ class Share:
     device = "cpu"
 
     def __init__(
-        self, model: mujoco.MjModel, envs: range, num_envs: int, threads: int, hooks: Sequence[SubstepHook]
+        self,
+        model: mujoco.MjModel,
+        envs: range,
+        num_envs: int,
+        threads: int,
+        hooks: Sequence[SubstepHook],
     ) -> None:
         self.model, self.envs, self.num_envs, self._hooks = model, envs, num_envs, hooks
         self.rows = slice(envs.start, envs.stop)
         self.batch = Batch(model, len(envs), threads)
         self._hook_mask = wp.zeros(len(envs), dtype=wp.bool, device="cpu")
 
-    def attach(self, state: np.ndarray, derived: dict[str, np.ndarray], faults: Sequence[np.ndarray]) -> None:
+    def attach(
+        self, state: np.ndarray, derived: dict[str, np.ndarray], faults: Sequence[np.ndarray]
+    ) -> None:
         """Work on this share's rows of the backend's arrays. `faults` are diverged, diverged_entry and overflow."""
         self._state = state[self.rows]
         self._derived = [(copy[self.rows], self.batch.bind(name)) for name, copy in derived.items()]
@@ -83,8 +93,13 @@ class Share:
             values = self.batch.bind(name)
         elif (values := self.batch.expanded(name)) is None:
             values = getattr(self.model, name)[None]
-        shape, strides = (len(values), values[0].size), (values.strides[0] or values.nbytes, values.itemsize)
-        return wp.array(ptr=values.ctypes.data, dtype=wp.float64, shape=shape, strides=strides, device="cpu")
+        shape, strides = (
+            (len(values), values[0].size),
+            (values.strides[0] or values.nbytes, values.itemsize),
+        )
+        return wp.array(
+            ptr=values.ctypes.data, dtype=wp.float64, shape=shape, strides=strides, device="cpu"
+        )
 
     def _run(self, call: Callable[..., None], **arguments: Any) -> None:
         """Call the engine and note its warnings: it resets a world that blows up, and drops what does not fit."""
@@ -99,7 +114,9 @@ class Share:
                     diverged[world, -1] = True
         if np.count_nonzero(warnings):
             counts = warnings[:, :, 1]
-            worlds, fields = np.nonzero(counts[:, _BAD_VALUES] * ~diverged.any(axis=1, keepdims=True))
+            worlds, fields = np.nonzero(
+                counts[:, _BAD_VALUES] * ~diverged.any(axis=1, keepdims=True)
+            )
             diverged[worlds, fields] = True
             diverged_entry[worlds] = warnings[:, _BAD_VALUES, 0][worlds, fields]
             overflow |= counts[:, _FULL].any(axis=1)

@@ -17,7 +17,14 @@ from tenonlab.sim.cfg import EntityCfg
 from tenonlab.sim.entity_data import EntityData
 
 ALL = slice(None)
-_COUNTS = {"body": "nbody", "joint": "njnt", "geom": "ngeom", "site": "nsite", "actuator": "nu", "sensor": "nsensor"}
+_COUNTS = {
+    "body": "nbody",
+    "joint": "njnt",
+    "geom": "ngeom",
+    "site": "nsite",
+    "actuator": "nu",
+    "sensor": "nsensor",
+}
 
 
 class Entity:
@@ -37,28 +44,39 @@ class Entity:
         self.data = EntityData(sim, cfg, self.ids, self.joint_names, state)
 
         servo_of = dict(zip(self.names["actuator"], self.ids["actuator"], strict=True))
-        self.servo_joints = [i for i, joint in enumerate(self.joint_names) if joint + SERVO_SUFFIX in servo_of]
+        self.servo_joints = [
+            i for i, joint in enumerate(self.joint_names) if joint + SERVO_SUFFIX in servo_of
+        ]
         servos = [servo_of[self.joint_names[i] + SERVO_SUFFIX] for i in self.servo_joints]
-        self._servo_joints, self._servos = as_index(self.servo_joints, sim.device), as_index(servos, sim.device)
+        self._servo_joints, self._servos = (
+            as_index(self.servo_joints, sim.device),
+            as_index(servos, sim.device),
+        )
         springs = -sim.model_default("actuator_biasprm")[self._servos]
         self.data.joint_stiffness[:, self._servo_joints] = springs[:, 1]
         self.data.joint_damping[:, self._servo_joints] = springs[:, 2]
 
-    def find(self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False) -> list[int]:
+    def find(
+        self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False
+    ) -> list[int]:
         """The ids of the bodies, joints, geoms, sites, actuators or sensors whose names match."""
         return match(patterns, self.names[kind], f"{kind} of '{self.name}'", preserve_order)
 
     def sensor(self, name: str) -> Tensor:
         """A live view of one of the model's sensors."""
         if name not in self.names["sensor"]:
-            raise ConfigError(f"'{self.name}' has no sensor '{name}'. {suggest(name, self.names['sensor'])}")
+            raise ConfigError(
+                f"'{self.name}' has no sensor '{name}'. {suggest(name, self.names['sensor'])}"
+            )
         sensor = self._sim.model.sensor(f"{self.name}/{name}")
         return self._sim.sensordata[:, sensor.adr[0] : sensor.adr[0] + sensor.dim[0]]
 
     def impedance_target(self) -> tuple[Tensor, Tensor]:
         """Live, writable views of the position and quaternion that the impedance springs pull towards."""
         if self.cfg.impedance is None:
-            raise ConfigError(f"'{self.name}' has no impedance control. Give its robot file the key `impedance`.")
+            raise ConfigError(
+                f"'{self.name}' has no impedance control. Give its robot file the key `impedance`."
+            )
         mocap = self._sim.model.body(f"{self.name}/{TARGET}").mocapid[0]
         return self._sim.mocap_pos[:, mocap], self._sim.mocap_quat[:, mocap]
 
@@ -73,7 +91,9 @@ class Entity:
         assign(qvel[:, :3], mask, linear)
         assign(qvel[:, 3:], mask, quat_apply_inverse(qpos[:, 3:], angular))
 
-    def write_joint_state(self, pos: Tensor, vel: Tensor | float, mask: Tensor, joint_ids: Index = ALL) -> None:
+    def write_joint_state(
+        self, pos: Tensor, vel: Tensor | float, mask: Tensor, joint_ids: Index = ALL
+    ) -> None:
         for field, columns, value in (
             (self._sim.qpos, self.data.qpos_ids, pos),
             (self._sim.qvel, self.data.dof_ids, vel),
@@ -91,15 +111,21 @@ class Entity:
     def write_gains(self, mask: Tensor) -> None:
         """Make changes to `data.joint_stiffness` and `data.joint_damping` take effect."""
         springs = self._sim.model_field("actuator_biasprm")
-        assign(springs[:, :, 1], mask, -self.data.joint_stiffness[:, self._servo_joints], self._servos)
-        assign(springs[:, :, 2], mask, -self.data.joint_damping[:, self._servo_joints], self._servos)
+        assign(
+            springs[:, :, 1], mask, -self.data.joint_stiffness[:, self._servo_joints], self._servos
+        )
+        assign(
+            springs[:, :, 2], mask, -self.data.joint_damping[:, self._servo_joints], self._servos
+        )
         self._sim.update_model(mask)
 
     def write_controls(self) -> None:
         """Turn the joint targets into the servos' controls."""
         if self.servo_joints:
             data = self.data
-            drive = torch.addcmul(data.joint_effort_target, data.joint_stiffness, data.joint_pos_target)
+            drive = torch.addcmul(
+                data.joint_effort_target, data.joint_stiffness, data.joint_pos_target
+            )
             drive.addcmul_(data.joint_damping, data.joint_vel_target)
             self._sim.ctrl[:, self._servos] = drive[:, self._servo_joints]
 
@@ -113,7 +139,9 @@ class Entity:
 
     def _free_joint(self) -> tuple[Tensor, Tensor]:
         if self.data.free_joint is None:
-            raise ConfigError(f"'{self.name}' is fixed in place. Set `floating: true` in its robot file to move it.")
+            raise ConfigError(
+                f"'{self.name}' is fixed in place. Set `floating: true` in its robot file to move it."
+            )
         return self.data.free_joint
 
 
@@ -122,5 +150,9 @@ def _own_elements(model: mujoco.MjModel, kind: str, prefix: str) -> dict[str, in
     elements = [getattr(model, kind)(index) for index in range(getattr(model, _COUNTS[kind]))]
     if kind == "joint":
         elements = [joint for joint in elements if joint.qpos0.size == 1]
-    own = {element.name.removeprefix(prefix): element.id for element in elements if element.name.startswith(prefix)}
+    own = {
+        element.name.removeprefix(prefix): element.id
+        for element in elements
+        if element.name.startswith(prefix)
+    }
     return {name: index for name, index in own.items() if name != TARGET}

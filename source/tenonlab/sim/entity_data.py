@@ -19,11 +19,19 @@ class EntityData:
     """
 
     def __init__(
-        self, sim: Backend, cfg: EntityCfg, ids: dict[str, list[int]], joint_names: list[str], state: State
+        self,
+        sim: Backend,
+        cfg: EntityCfg,
+        ids: dict[str, list[int]],
+        joint_names: list[str],
+        state: State,
     ) -> None:
         self._sim, model, joints = sim, sim.model, ids["joint"]
         self._root = ids["body"][0]
-        self.body_ids, self.site_ids = as_index(ids["body"], sim.device), as_index(ids["site"], sim.device)
+        self.body_ids, self.site_ids = (
+            as_index(ids["body"], sim.device),
+            as_index(ids["site"], sim.device),
+        )
         self.qpos_ids = as_index(model.jnt_qposadr[joints].tolist(), sim.device)
         self.dof_ids = as_index(model.jnt_dofadr[joints].tolist(), sim.device)
         self._tree_roots = torch.tensor(model.body_rootid[ids["body"]].tolist(), device=sim.device)
@@ -97,7 +105,11 @@ class EntityData:
 
     @property
     def root_ang_vel_b(self) -> Tensor:
-        return self.free_joint[1][:, 3:] if self.free_joint else to_local(self.root_mat_w, self.body_ang_vel_w[:, 0])
+        return (
+            self.free_joint[1][:, 3:]
+            if self.free_joint
+            else to_local(self.root_mat_w, self.body_ang_vel_w[:, 0])
+        )
 
     @property
     def projected_gravity_b(self) -> Tensor:

@@ -12,7 +12,9 @@ wp.set_module_options({"enable_backward": False})
 _MOST_ITERATIONS = 40
 _DAMPING = 1e-4
 _CLOSE_ENOUGH = 1e-6  # m or rad
-_LONGEST_STRIDE = 0.4  # m or rad, so that a far target is approached along the linear model's own path
+_LONGEST_STRIDE = (
+    0.4  # m or rad, so that a far target is approached along the linear model's own path
+)
 
 
 @wp.func
@@ -83,7 +85,10 @@ class InverseKinematics:
         found = model.site(site)
         links = chain(model, int(found.bodyid[0]), device)
         self._mask = torch.zeros(envs, dtype=torch.bool, device=sim.device)
-        self._pos, self._quat = torch.zeros(envs, 3, device=sim.device), torch.zeros(envs, 4, device=sim.device)
+        self._pos, self._quat = (
+            torch.zeros(envs, 3, device=sim.device),
+            torch.zeros(envs, 4, device=sim.device),
+        )
         offsets = [sim.model_default(name).view(1, -1) for name in ("body_pos", "body_quat")]
         arguments = [
             wp.from_torch(self._mask),

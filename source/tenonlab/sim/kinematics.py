@@ -37,7 +37,9 @@ def chain(model: mujoco.MjModel, body: int, device: str) -> wp.array:
     links: list[Link] = []
     while body:
         if model.body_mocapid[body] >= 0:
-            raise ConfigError(f"The chain starts at the mocap body {model.body(body).name!r}. Root it in the world.")
+            raise ConfigError(
+                f"The chain starts at the mocap body {model.body(body).name!r}. Root it in the world."
+            )
         first = model.body_jntadr[body]
         own = [_joint_link(model, joint) for joint in range(first, first + model.body_jntnum[body])]
         if not own:
@@ -53,8 +55,13 @@ def _joint_link(model: mujoco.MjModel, joint: int) -> Link:
     link = Link()
     link.body, link.kind = -1, int(model.jnt_type[joint])
     if link.kind not in (FREE, SLIDE, HINGE):
-        raise ConfigError(f"The chain holds the ball joint {model.joint(joint).name!r}. Use three hinges instead.")
-    link.qpos_address, link.dof_address = int(model.jnt_qposadr[joint]), int(model.jnt_dofadr[joint])
+        raise ConfigError(
+            f"The chain holds the ball joint {model.joint(joint).name!r}. Use three hinges instead."
+        )
+    link.qpos_address, link.dof_address = (
+        int(model.jnt_qposadr[joint]),
+        int(model.jnt_dofadr[joint]),
+    )
     link.anchor, link.axis = wp.vec3(*model.jnt_pos[joint]), wp.vec3(*model.jnt_axis[joint])
     link.reference = float(model.qpos0[link.qpos_address])
     return link
@@ -63,20 +70,28 @@ def _joint_link(model: mujoco.MjModel, joint: int) -> Link:
 @wp.func
 def read_vector(field: wp.array2d[Any], world: int, start: int) -> wp.vec3:
     row = world % field.shape[0]
-    return wp.vec3(float(field[row, start]), float(field[row, start + 1]), float(field[row, start + 2]))
+    return wp.vec3(
+        float(field[row, start]), float(field[row, start + 1]), float(field[row, start + 2])
+    )
 
 
 @wp.func
 def read_rotation(field: wp.array2d[Any], world: int, start: int) -> wp.quat:
     """The wxyz quaternion that begins at column `start`."""
     xyz = read_vector(field, world, start + 1)
-    return wp.normalize(wp.quat(xyz[0], xyz[1], xyz[2], float(field[world % field.shape[0], start])))
+    return wp.normalize(
+        wp.quat(xyz[0], xyz[1], xyz[2], float(field[world % field.shape[0], start]))
+    )
 
 
 @wp.func
-def read_pose(positions: wp.array2d[Any], rotations: wp.array2d[Any], world: int, index: int) -> wp.transform:
+def read_pose(
+    positions: wp.array2d[Any], rotations: wp.array2d[Any], world: int, index: int
+) -> wp.transform:
     """Entry `index` of a pair of fields such as `body_pos` and `body_quat`."""
-    return wp.transform(read_vector(positions, world, 3 * index), read_rotation(rotations, world, 4 * index))
+    return wp.transform(
+        read_vector(positions, world, 3 * index), read_rotation(rotations, world, 4 * index)
+    )
 
 
 @wp.func
@@ -124,14 +139,18 @@ def chain_motion(  # type: ignore[no-untyped-def]
 ):
     """The last body's frame, the linear velocity of its origin, and its angular velocity, all in the world frame."""
     frame = wp.transform_identity()
-    linear = wp.vec3()  # Summed at the world's origin, since the body's own is not known until the end.
+    linear = (
+        wp.vec3()
+    )  # Summed at the world's origin, since the body's own is not known until the end.
     angular = wp.vec3()
     for index in range(links.shape[0]):
         link = links[index]
         frame = follow_link(frame, link, body_pos, body_quat, qpos, world)
         if link.kind == FREE:
             angular = wp.transform_vector(frame, read_vector(qvel, world, link.dof_address + 3))
-            linear = read_vector(qvel, world, link.dof_address) - wp.cross(angular, wp.transform_get_translation(frame))
+            linear = read_vector(qvel, world, link.dof_address) - wp.cross(
+                angular, wp.transform_get_translation(frame)
+            )
         elif link.kind != RIGID:
             along, about = jacobian_column(frame, link, wp.vec3())
             speed = float(qvel[world, link.dof_address])

@@ -1,7 +1,7 @@
 """The scene: a simulation, and the entities and components in it by name."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from torch import Tensor
 
@@ -14,6 +14,8 @@ from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
 from tenonlab.sim.entity import Entity
 
+T = TypeVar("T")
+
 
 class Component:
     """A part of the scene that code makes, such as a sensor. It is built as `Class(blueprint, **params)`."""
@@ -25,7 +27,10 @@ class Component:
         """The scene is compiled: resolve names, and allocate from `scene.state`."""
 
     def update(self, dt: float) -> None:
-        """The physics has advanced by `dt` seconds."""
+        """The physics has advanced by `dt` seconds. That may happen many times in a step."""
+
+    def end_step(self, dt: float) -> None:
+        """A control step of `dt` seconds has ended, however its physics was divided."""
 
     def refresh(self, mask: Tensor) -> None:
         """These envs were moved without time passing, and their derived fields are current again."""
@@ -51,7 +56,9 @@ class Scene:
         for name, component in cfg.components.items():
             build, params = component.bind(key := f"task.scene.components.{name}")
             if Component not in getattr(build, "__mro__", ()):
-                raise BadKeyError(key, f"{component.func} must be a subclass of tenonlab.sim.scene.Component.")
+                raise BadKeyError(
+                    key, f"{component.func} must be a subclass of tenonlab.sim.scene.Component."
+                )
             self.components[name] = build(self.blueprint, **params)
 
         self.sim = create_backend(self.blueprint.compile(), num_envs, sim, self.blueprint.hooks)
@@ -67,7 +74,19 @@ class Scene:
     def __getitem__(self, name: str) -> Any:
         found = self.entities.get(name) or self.components.get(name)
         if found is None:
-            raise ConfigError(f"the scene has no '{name}'. {suggest(name, [*self.entities, *self.components])}")
+            raise ConfigError(
+                f"the scene has no '{name}'. {suggest(name, [*self.entities, *self.components])}"
+            )
+        return found
+
+    def get(self, name: str, kind: type[T]) -> T:
+        """The entity or component of this name, as its class: `scene.get("robot", Entity)`."""
+        found = self[name]
+        if not isinstance(found, kind):
+            raise ConfigError(
+                f"the scene's '{name}' is of the class {type(found).__name__}, "
+                f"and this needs one of the class {kind.__name__}. Name another."
+            )
         return found
 
     def step(self, substeps: int) -> None:
@@ -77,6 +96,10 @@ class Scene:
             component.update(substeps * self.sim.model.opt.timestep)
         for spectator in self.spectators:
             spectator()
+
+    def end_step(self, dt: float) -> None:
+        for component in self.components.values():
+            component.end_step(dt)
 
     def forward(self, mask: Tensor) -> None:
         self._write_controls()

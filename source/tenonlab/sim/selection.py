@@ -33,7 +33,9 @@ class SceneEntityCfg:
         for kind in ("joint", "body", "geom", "site"):
             if (patterns := getattr(self, f"{kind}_names")) is not None:
                 if not hasattr(owner, "find"):
-                    raise ConfigError(f"'{self.name}' has no {kind} to select. Leave out {kind}_names.")
+                    raise ConfigError(
+                        f"'{self.name}' has no {kind} to select. Leave out {kind}_names."
+                    )
                 ids = owner.find(kind, patterns, self.preserve_order)
                 setattr(result, f"{kind}_ids", as_index(ids, scene.sim.device))
         return result

@@ -22,7 +22,9 @@ def _number(name: str, value: Any) -> float:
 def check_gamma(gamma: Any) -> float:
     gamma = _number("gamma", gamma)
     if not 0 <= gamma < math.inf:
-        raise ConfigError(f"gamma must be finite and not negative, but is {gamma}. Use 0 for hard DTW.")
+        raise ConfigError(
+            f"gamma must be finite and not negative, but is {gamma}. Use 0 for hard DTW."
+        )
     return gamma
 
 
@@ -42,20 +44,30 @@ def check_points(x: Tensor, y: Tensor, same_features: bool) -> tuple[Tensor, Ten
                 f"{name} must be a torch.Tensor, not {type(points).__name__}. Use torch.as_tensor({name})."
             )
         if points.ndim != 3:
-            raise ConfigError(f"{name} must have the shape (batch, length, features), not {tuple(points.shape)}.")
+            raise ConfigError(
+                f"{name} must have the shape (batch, length, features), not {tuple(points.shape)}."
+            )
         if 0 in points.shape[1:]:
-            raise ConfigError(f"{name} is empty: its shape {tuple(points.shape)} needs a point and a feature at least.")
+            raise ConfigError(
+                f"{name} is empty: its shape {tuple(points.shape)} needs a point and a feature at least."
+            )
         if not points.is_floating_point():
-            raise ConfigError(f"{name} must be floating point, not {points.dtype}. Use {name}.float().")
+            raise ConfigError(
+                f"{name} must be floating point, not {points.dtype}. Use {name}.float()."
+            )
     if x.device != y.device:
         raise ConfigError(f"x is on the device {x.device} and y on {y.device}. Use y.to(x.device).")
     if same_features and x.shape[2] != y.shape[2]:
-        raise ConfigError(f"x and y must have the same number of features, but have {x.shape[2]} and {y.shape[2]}.")
+        raise ConfigError(
+            f"x and y must have the same number of features, but have {x.shape[2]} and {y.shape[2]}."
+        )
     x_batch, y_batch = x.shape[0], y.shape[0]
     if x_batch == y_batch:
         return x, y
     if 1 not in (x_batch, y_batch):
-        raise ConfigError(f"x and y must have the same batch size, or one of them 1, but have {x_batch} and {y_batch}.")
+        raise ConfigError(
+            f"x and y must have the same batch size, or one of them 1, but have {x_batch} and {y_batch}."
+        )
     return (x.expand(y_batch, -1, -1), y) if x_batch == 1 else (x, y.expand(x_batch, -1, -1))
 
 
@@ -67,22 +79,34 @@ def check_lengths(name: str, lengths: Lengths, points: Tensor) -> Tensor | None:
     try:
         given = torch.as_tensor(lengths).detach().cpu()
     except (TypeError, ValueError, RuntimeError):
-        raise ConfigError(f"{name} must be a tensor or a list of whole numbers, not {lengths!r}.") from None
+        raise ConfigError(
+            f"{name} must be a tensor or a list of whole numbers, not {lengths!r}."
+        ) from None
     if given.shape != (pairs,):
-        raise ConfigError(f"{name} must have the shape ({pairs},), one length a pair, not {tuple(given.shape)}.")
+        raise ConfigError(
+            f"{name} must have the shape ({pairs},), one length a pair, not {tuple(given.shape)}."
+        )
     if given.dtype == torch.bool or given.is_complex():
         raise ConfigError(f"{name} must hold whole numbers, not {given.dtype}.")
     whole = given.to(torch.int64, copy=True)
     wrong = whole.clamp(1, padded) != (given if given.is_floating_point() else whole)
     if wrong.any():
         index = int(wrong.nonzero()[0])
-        raise ConfigError(f"{name}[{index}] is {given[index].item()}, but must be a whole number from 1 to {padded}.")
+        raise ConfigError(
+            f"{name}[{index}] is {given[index].item()}, but must be a whole number from 1 to {padded}."
+        )
     return whole.to(points.device)
 
 
 def check_cost(cost: Any, x: Tensor, y: Tensor) -> Tensor:
     shape = (x.shape[0], x.shape[1], y.shape[1])
     if not isinstance(cost, Tensor) or cost.shape != shape or cost.device != x.device:
-        found = f"{tuple(cost.shape)} on {cost.device}" if isinstance(cost, Tensor) else type(cost).__name__
-        raise ConfigError(f"dist_func must return a tensor of shape {shape} on {x.device}, not {found}.")
+        found = (
+            f"{tuple(cost.shape)} on {cost.device}"
+            if isinstance(cost, Tensor)
+            else type(cost).__name__
+        )
+        raise ConfigError(
+            f"dist_func must return a tensor of shape {shape} on {x.device}, not {found}."
+        )
     return cost

@@ -19,9 +19,17 @@ from tenonlab.softdtw.native import barrier, slab_of, span_of, thread
 from tenonlab.softdtw.soft_min import soft_min_of
 
 # Rows of the scratch arrays. Those of `totals` and `work` that roll over three diagonals start with a row i = -1.
-FIRST, LAST, REACH_ROWS = 0, 1, 2  # reach: the first and the last diagonal on which row i has a cell
+FIRST, LAST, REACH_ROWS = (
+    0,
+    1,
+    2,
+)  # reach: the first and the last diagonal on which row i has a cell
 ROW_END, TOTALS_ROWS = 3, 4  # totals: three diagonals, then each row's last total
-FROM_RIGHT, CELLS, WORK_ROWS = 3, 4, 5  # work: three diagonals of flow from the row below, then these, then the points
+FROM_RIGHT, CELLS, WORK_ROWS = (
+    3,
+    4,
+    5,
+)  # work: three diagonals of flow from the row below, then these, then the points
 NEGLIGIBLE = 1e-18  # Smaller alignments are dropped before they decay into subnormal numbers, which are slow.
 
 
@@ -94,9 +102,16 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
     ) -> None:
         """Find the totals of diagonal k from its costs in CELLS."""
         start, _, size = run(group, k)
-        first, last, cells = span_int(reach, FIRST, start), span_int(reach, LAST, start), span(work, CELLS, 0)
+        first, last, cells = (
+            span_int(reach, FIRST, start),
+            span_int(reach, LAST, start),
+            span(work, CELLS, 0),
+        )
         corner, up = span64(totals, (k + 1) % 3, start), span64(totals, (k + 2) % 3, start)
-        left, here = span64(totals, (k + 2) % 3, start + group.lanes), span64(totals, k % 3, start + group.lanes)
+        left, here = (
+            span64(totals, (k + 2) % 3, start + group.lanes),
+            span64(totals, k % 3, start + group.lanes),
+        )
         row_end = span64(totals, ROW_END, start)
         if wp.static(backward):
             to_corner, to_up, to_left = (
@@ -106,7 +121,9 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
             )
         c = thread()
         while c < size:
-            best, corner_weight, up_weight, left_weight = soft_min(corner[c], up[c], left[c], gamma, sharpness)
+            best, corner_weight, up_weight, left_weight = soft_min(
+                corner[c], up[c], left[c], gamma, sharpness
+            )
             total = best + wp.float64(cells[c])
             inside = ((k - first[c]) | (last[c] - k)) >= 0
             here[c] = wp.where(inside, total, wp.float64(wp.inf))
@@ -121,14 +138,26 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
 
     @wp.func
     def retreat(
-        group: Group, k: int, reach: wp.array2d[int], work: wp.array2d[real], weights: wp.array2d[real]
+        group: Group,
+        k: int,
+        reach: wp.array2d[int],
+        work: wp.array2d[real],
+        weights: wp.array2d[real],
     ) -> None:
         """Write the alignment of diagonal k to CELLS, and pass it on to each cell's three predecessors."""
         start, _, size = run(group, k)
-        last, cells, from_right = span_int(reach, LAST, start), span(work, CELLS, 0), span(work, FROM_RIGHT, start)
+        last, cells, from_right = (
+            span_int(reach, LAST, start),
+            span(work, CELLS, 0),
+            span(work, FROM_RIGHT, start),
+        )
         corner, up = span(work, (k + 1) % 3, start), span(work, (k + 2) % 3, start)
         from_below = span(work, k % 3, start + group.lanes)
-        to_corner, to_up, to_left = span(weights, 3 * k, 0), span(weights, 3 * k + 1, 0), span(weights, 3 * k + 2, 0)
+        to_corner, to_up, to_left = (
+            span(weights, 3 * k, 0),
+            span(weights, 3 * k + 1, 0),
+            span(weights, 3 * k + 2, 0),
+        )
         c = thread()
         while c < size:
             begun = k <= last[c]
@@ -147,7 +176,10 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
         x_start, y_start, size = run(group, k)
         cells = span(work, CELLS, 0)
         for d in range(features):
-            xs, ys = span(work, WORK_ROWS + d, x_start), span(work, WORK_ROWS + features + d, y_start)
+            xs, ys = (
+                span(work, WORK_ROWS + d, x_start),
+                span(work, WORK_ROWS + features + d, y_start),
+            )
             x_pull = span(work, WORK_ROWS + 2 * features + d, x_start)
             y_pull = span(work, WORK_ROWS + 3 * features + d, y_start)
             c = thread()
@@ -159,7 +191,11 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
 
     @wp.func
     def pack(
-        group: Group, points: wp.array3d[real], lengths: wp.array[wp.int64], side: int, work: wp.array2d[real]
+        group: Group,
+        points: wp.array3d[real],
+        lengths: wp.array[wp.int64],
+        side: int,
+        work: wp.array2d[real],
     ) -> None:
         """Interleave x (side 0) or the reversed y (side 1), with zeros for the padding."""
         features, extent = points.shape[2], wp.where(side == 0, group.n, group.m)
@@ -173,14 +209,22 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
 
     @wp.func
     def unpack(
-        group: Group, work: wp.array2d[real], lengths: wp.array[wp.int64], side: int, gradient: wp.array3d[real]
+        group: Group,
+        work: wp.array2d[real],
+        lengths: wp.array[wp.int64],
+        side: int,
+        gradient: wp.array3d[real],
     ) -> None:
         features, extent = gradient.shape[2], wp.where(side == 0, group.n, group.m)
         for lane in range(group.lanes):
-            for t in range(thread(), length(lengths, group.pair + lane, gradient.shape[1]), wp.block_dim()):
+            for t in range(
+                thread(), length(lengths, group.pair + lane, gradient.shape[1]), wp.block_dim()
+            ):
                 c = wp.where(side == 0, t, extent - 1 - t) * group.lanes + lane
                 for d in range(features):
-                    gradient[group.pair + lane, t, d] = real(2.0) * work[WORK_ROWS + (2 + side) * features + d, c]
+                    gradient[group.pair + lane, t, d] = (
+                        real(2.0) * work[WORK_ROWS + (2 + side) * features + d, c]
+                    )
 
     @wp.func
     def transfer(
@@ -254,7 +298,9 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> Any:
                     )
             for row in range(3):
                 fill(span64(totals, row, 0), (group.n + 1) * group.lanes, wp.float64(wp.inf))
-            fill(span64(totals, 1, 0), group.lanes, wp.float64(0.0))  # Paths start at (-1, -1), on diagonal -2.
+            fill(
+                span64(totals, 1, 0), group.lanes, wp.float64(0.0)
+            )  # Paths start at (-1, -1), on diagonal -2.
             if from_points:
                 pack(group, x, x_lengths, 0, work)
                 pack(group, y, y_lengths, 1, work)

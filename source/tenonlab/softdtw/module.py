@@ -7,7 +7,14 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.softdtw.checks import Lengths, band_radius, check_cost, check_gamma, check_lengths, check_points
+from tenonlab.softdtw.checks import (
+    Lengths,
+    band_radius,
+    check_cost,
+    check_gamma,
+    check_lengths,
+    check_points,
+)
 from tenonlab.softdtw.problem import Inputs, Problem
 from tenonlab.softdtw.solve import solve
 
@@ -39,7 +46,9 @@ class SoftDTW(torch.nn.Module):
     ) -> None:
         super().__init__()
         if dist_func is not None and not callable(dist_func):
-            raise ConfigError(f"dist_func must be a function of x and y, or None, not {dist_func!r}.")
+            raise ConfigError(
+                f"dist_func must be a function of x and y, or None, not {dist_func!r}."
+            )
         band_radius(bandwidth)
         self.gamma = check_gamma(gamma)
         self.normalize = normalize
@@ -60,10 +69,19 @@ class SoftDTW(torch.nn.Module):
         x, y, x_lengths, y_lengths = self._check(x, y, x_lengths, y_lengths)
         values = self._solve(x, y, x_lengths, y_lengths)
         if self.normalize:
-            values = values - (self._solve(x, x, x_lengths, x_lengths) + self._solve(y, y, y_lengths, y_lengths)) / 2
+            values = (
+                values
+                - (
+                    self._solve(x, x, x_lengths, x_lengths)
+                    + self._solve(y, y, y_lengths, y_lengths)
+                )
+                / 2
+            )
         return values.to(torch.promote_types(x.dtype, y.dtype))
 
-    def alignment(self, x: Tensor, y: Tensor, y_lengths: Lengths = None, x_lengths: Lengths = None) -> Tensor:
+    def alignment(
+        self, x: Tensor, y: Tensor, y_lengths: Lengths = None, x_lengths: Lengths = None
+    ) -> Tensor:
         """(B, N, M): the probability that x[i] is matched with y[j], or for γ = 0 the best path. No gradient."""
         x, y, x_lengths, y_lengths = self._check(x, y, x_lengths, y_lengths)
         with torch.no_grad():
@@ -72,7 +90,10 @@ class SoftDTW(torch.nn.Module):
         with torch.inference_mode(False), torch.enable_grad():
             cost = cost.detach().clone().requires_grad_()
             problem = self._problem(
-                *(None if lengths is None else lengths.clone() for lengths in (x_lengths, y_lengths))
+                *(
+                    None if lengths is None else lengths.clone()
+                    for lengths in (x_lengths, y_lengths)
+                )
             )
             (matches,) = torch.autograd.grad(solve((cost,), problem).sum(), cost)
         return matches.to(torch.promote_types(x.dtype, y.dtype))
@@ -81,25 +102,40 @@ class SoftDTW(torch.nn.Module):
         self, x: Tensor, y: Tensor, x_lengths: Lengths, y_lengths: Lengths
     ) -> tuple[Tensor, Tensor, Tensor | None, Tensor | None]:
         x, y = check_points(x, y, same_features=self.dist_func is None)
-        return x, y, check_lengths("x_lengths", x_lengths, x), check_lengths("y_lengths", y_lengths, y)
+        return (
+            x,
+            y,
+            check_lengths("x_lengths", x_lengths, x),
+            check_lengths("y_lengths", y_lengths, y),
+        )
 
     def _problem(self, x_lengths: Tensor | None, y_lengths: Tensor | None) -> Problem:
         # Read at each call, so that a schedule can set `gamma` or `bandwidth`.
         return Problem(check_gamma(self.gamma), band_radius(self.bandwidth), x_lengths, y_lengths)
 
-    def _solve(self, x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None) -> Tensor:
-        inputs = _promoted(x, y) if self.dist_func is None else (_cost(self.dist_func, x, y, x_lengths, y_lengths),)
+    def _solve(
+        self, x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None
+    ) -> Tensor:
+        inputs = (
+            _promoted(x, y)
+            if self.dist_func is None
+            else (_cost(self.dist_func, x, y, x_lengths, y_lengths),)
+        )
         return solve(inputs, self._problem(x_lengths, y_lengths))
 
 
-def _cost(dist_func: Any, x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None) -> Tensor:
+def _cost(
+    dist_func: Any, x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None
+) -> Tensor:
     cost = dist_func(_repeat_last(x, x_lengths), _repeat_last(y, y_lengths))
     return _promoted(check_cost(cost, x, y))[0]
 
 
 def _promoted(*tensors: Tensor) -> Inputs:
     """All in float64 if any is, else in float32."""
-    dtype = torch.float64 if any(tensor.dtype == torch.float64 for tensor in tensors) else torch.float32
+    dtype = (
+        torch.float64 if any(tensor.dtype == torch.float64 for tensor in tensors) else torch.float32
+    )
     return tuple(tensor.to(dtype) for tensor in tensors)
 
 

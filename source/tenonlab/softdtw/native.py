@@ -20,7 +20,9 @@ def thread() -> int:  # type: ignore[empty-body]
 def slab_of(dtype: Any) -> Any:
     """`slab(array, index)` is `array[index]` of a contiguous array, also where that is over 2 GB."""
 
-    @wp.func_native("return {a.data + size_t(index) * a.shape[1] * a.shape[2], a.shape[1], a.shape[2]};")
+    @wp.func_native(
+        "return {a.data + size_t(index) * a.shape[1] * a.shape[2], a.shape[1], a.shape[2]};"
+    )
     def slab(a: wp.array3d[dtype], index: int) -> wp.array2d[dtype]: ...
 
     return slab

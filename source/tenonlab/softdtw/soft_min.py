@@ -51,7 +51,9 @@ def soft_min_of(real: Any) -> Any:
         return series * z + (pivot - real(1.0)) * real(_LN2)
 
     @wp.func
-    def soft_min(a: wp.float64, b: wp.float64, c: wp.float64, gamma: wp.float64, sharpness: wp.float64):  # type: ignore[no-untyped-def]
+    def soft_min(
+        a: wp.float64, b: wp.float64, c: wp.float64, gamma: wp.float64, sharpness: wp.float64
+    ):  # type: ignore[no-untyped-def]
         least = wp.where(b < a, b, a)
         least = wp.where(c < least, c, least)
         if gamma > wp.float64(0.0):

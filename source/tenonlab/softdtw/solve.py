@@ -17,13 +17,20 @@ _without_kernels: set[str] = set()
 
 def _transformed(inputs: Inputs) -> bool:
     """Whether `torch.func` or forward-mode differentiation is at work. Neither sees into a kernel."""
-    return torch._C._are_functorch_transforms_active() or any(unpack_dual(t).tangent is not None for t in inputs)
+    return torch._C._are_functorch_transforms_active() or any(
+        unpack_dual(t).tangent is not None for t in inputs
+    )
 
 
 def _prepare(inputs: Inputs, problem: Problem, backward: bool, threads: int | None) -> Any:
     """A `Sweep`, or None where the Torch path has to serve."""
     kind = inputs[0].device.type
-    if kind not in ("cpu", "cuda") or kind in _without_kernels or len(inputs[0]) == 0 or _transformed(inputs):
+    if (
+        kind not in ("cpu", "cuda")
+        or kind in _without_kernels
+        or len(inputs[0]) == 0
+        or _transformed(inputs)
+    ):
         return None
     try:
         from tenonlab.softdtw.sweep import Sweep, load
@@ -51,21 +58,30 @@ class _Swept(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, ...]:
         saved, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
         inputs, gradients = saved[: len(needed)], saved[len(needed) :]
-        if torch.is_grad_enabled():  # create_graph=True: the gradients must be differentiable in turn.
-            inputs = tuple(t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in inputs)
+        if (
+            torch.is_grad_enabled()
+        ):  # create_graph=True: the gradients must be differentiable in turn.
+            inputs = tuple(
+                t.view_as(t) if t.requires_grad else t.detach().requires_grad_() for t in inputs
+            )
             values = sweep_diagonals(inputs, ctx.problem)
             return None, None, *torch.autograd.grad(values, inputs, upstream, create_graph=True)
         scale = upstream.to(inputs[0].dtype).view(-1, 1, 1)
         return (
             None,
             None,
-            *(scale * gradient if need else None for gradient, need in zip(gradients, needed, strict=True)),
+            *(
+                scale * gradient if need else None
+                for gradient, need in zip(gradients, needed, strict=True)
+            ),
         )
 
 
 def solve(inputs: Inputs, problem: Problem, threads: int | None = None) -> Tensor:
     """The value of each pair of float32 or float64 inputs, in float64 where the device has it."""
-    if torch.compiler.is_compiling():  # As a decorator, `disable` would import the compiler for everyone.
+    if (
+        torch.compiler.is_compiling()
+    ):  # As a decorator, `disable` would import the compiler for everyone.
         return torch.compiler.disable(solve)(inputs, problem, threads)
     backward = torch.is_grad_enabled() and any(tensor.requires_grad for tensor in inputs)
     sweep = _prepare(inputs, problem, backward, threads)

@@ -14,7 +14,9 @@ _BLOCK = 256  # Warp's threads per CUDA block
 _FEWEST_BLOCKS = 128  # about one for each of a GPU's multiprocessors
 _MOST_BLOCKS = 1024  # each has scratch arrays of its own
 _SIMD_LANES = 16
-_CPU_RUN = 1024  # cells on a diagonal: enough to hide a loop's set-up, few enough to stay in the cache
+_CPU_RUN = (
+    1024  # cells on a diagonal: enough to hide a loop's set-up, few enough to stay in the cache
+)
 _CELLS_PER_THREAD = 100_000  # less work is done before a thread has won its core back from Torch's
 
 
@@ -45,7 +47,9 @@ def _share_out(pairs: int, n: int, m: int, width: int, block: int, threads: int)
 class Sweep:
     """A launch bound to its inputs. Calling it fills `values` (float64), and `gradients` if `backward`."""
 
-    def __init__(self, kernel: Any, inputs: Inputs, problem: Problem, backward: bool, threads: int) -> None:
+    def __init__(
+        self, kernel: Any, inputs: Inputs, problem: Problem, backward: bool, threads: int
+    ) -> None:
         pairs, n, m = extent(inputs)
         like, from_points = inputs[0], len(inputs) == 2
         radius = max(n, m) if problem.radius is None else min(problem.radius, max(n, m))
@@ -66,7 +70,9 @@ class Sweep:
         inputs = tuple(tensor.detach().contiguous() for tensor in inputs)
         point_rows = like.shape[2] * (4 if backward else 2) if from_points else 0
         self.values = like.new_empty(pairs, dtype=torch.float64)
-        blank = torch.empty_like if from_points and not ragged else torch.zeros_like  # The kernel skips the padding.
+        blank = (
+            torch.empty_like if from_points and not ragged else torch.zeros_like
+        )  # The kernel skips the padding.
         self.gradients = tuple(map(blank, inputs)) if backward else ()
         self._arguments = (
             *split(inputs),
@@ -81,7 +87,10 @@ class Sweep:
         self._launch = Launch(
             kernel,
             workers * block,
-            [wp.from_torch(a, return_ctype=True) if isinstance(a, Tensor) else a for a in self._arguments],
+            [
+                wp.from_torch(a, return_ctype=True) if isinstance(a, Tensor) else a
+                for a in self._arguments
+            ],
             str(like.device),
             workers if block == 1 else 1,
         )

@@ -34,17 +34,24 @@ def make_actor(
     if group not in (groups := list(env.observation_spec.keys())):
         raise ConfigError(f"The env has no observation group '{group}'. {suggest(group, groups)}")
     spec = env.action_spec_unbatched
-    body = MLP(env.observation_spec[group].shape[-1], math.prod(spec.shape), num_cells=list(hidden_dims))
+    body = MLP(
+        env.observation_spec[group].shape[-1], math.prod(spec.shape), num_cells=list(hidden_dims)
+    )
     mean = nn.Sequential(body, nn.Unflatten(-1, spec.shape))
     if kind == "safe":
         return Actor(mean.to(env.device), in_keys=[group], spec=spec, safe=True)
 
     if isinstance(spec, Bounded) and (spec.high - spec.low).isfinite().all():
-        distribution, settings = TanhNormal, {"low": spec.low, "high": spec.high, "event_dims": len(spec.shape)}
+        distribution, settings = (
+            TanhNormal,
+            {"low": spec.low, "high": spec.high, "event_dims": len(spec.shape)},
+        )
     else:
         distribution, settings = IndependentNormal, {"event_dim": len(spec.shape)}
     return ProbabilisticActor(
-        TensorDictModule(_Gaussian(mean, spec.shape, init_std).to(env.device), [group], ["loc", "scale"]),
+        TensorDictModule(
+            _Gaussian(mean, spec.shape, init_std).to(env.device), [group], ["loc", "scale"]
+        ),
         in_keys=["loc", "scale"],
         spec=spec,
         distribution_class=distribution,

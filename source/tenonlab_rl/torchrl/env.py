@@ -25,7 +25,10 @@ class TorchRLEnv(EnvBase):
     """
 
     def __init__(
-        self, env: ManagerBasedRLEnv, native_autoreset: bool = False, action_shape: Sequence[int] | None = None
+        self,
+        env: ManagerBasedRLEnv,
+        native_autoreset: bool = False,
+        action_shape: Sequence[int] | None = None,
     ) -> None:
         episodes = Episodes(env, auto_reset=native_autoreset)
         env = episodes.env
@@ -54,7 +57,9 @@ class TorchRLEnv(EnvBase):
         super().close(raise_if_closed=raise_if_closed)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        last, self._obs, reward, terminated, truncated = self._episodes.step(tensordict["action"].detach().flatten(1))
+        last, self._obs, reward, terminated, truncated = self._episodes.step(
+            tensordict["action"].detach().flatten(1)
+        )
         self._begun = terminated | truncated if self.native_autoreset else self._nobody
         return self._pack(last | {"reward": reward.unsqueeze(1)}, terminated, truncated)
 
@@ -68,7 +73,9 @@ class TorchRLEnv(EnvBase):
             if (mask := asked & ~self._begun).any():
                 self._obs = self._episodes.reset(mask)
             self._begun = self._begun & ~asked
-        return self._pack({name: value.clone() for name, value in self._obs.items()}, self._nobody, self._nobody)
+        return self._pack(
+            {name: value.clone() for name, value in self._obs.items()}, self._nobody, self._nobody
+        )
 
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:
@@ -76,16 +83,26 @@ class TorchRLEnv(EnvBase):
             self._begun = self._nobody  # Those episodes began under the old seed.
 
     def _pack(self, values: Observations, terminated: Tensor, truncated: Tensor) -> TensorDict:
-        flags = zip(_FLAGS, (terminated | truncated, terminated.clone(), truncated.clone()), strict=True)
-        return TensorDict(values | {name: flag.unsqueeze(1) for name, flag in flags}, self.batch_size, self.device)
+        flags = zip(
+            _FLAGS, (terminated | truncated, terminated.clone(), truncated.clone()), strict=True
+        )
+        return TensorDict(
+            values | {name: flag.unsqueeze(1) for name, flag in flags}, self.batch_size, self.device
+        )
 
     def _make_specs(self, action_shape: Sequence[int] | None) -> None:
         batch, device = self.batch_size, self.device
         if taken := set(self._obs) & {"action", "reward", "next", *_FLAGS}:
-            raise ConfigError(f"TorchRL keeps the key '{taken.pop()}' for itself. Rename that observation group.")
+            raise ConfigError(
+                f"TorchRL keeps the key '{taken.pop()}' for itself. Rename that observation group."
+            )
         groups = {name: Unbounded(value.shape, device=device) for name, value in self._obs.items()}
         self.observation_spec = Composite(groups, shape=batch, device=device)
         self.reward_spec = Unbounded((*batch, 1), device=device)
-        flags = {name: Categorical(2, (*batch, 1), device=device, dtype=torch.bool) for name in _FLAGS}
+        flags = {
+            name: Categorical(2, (*batch, 1), device=device, dtype=torch.bool) for name in _FLAGS
+        }
         self.full_done_spec = Composite(flags, shape=batch, device=device)
-        self.action_spec = action_spec(self.env.action_manager.bounds().to(device), batch, action_shape)
+        self.action_spec = action_spec(
+            self.env.action_manager.bounds().to(device), batch, action_shape
+        )

@@ -45,8 +45,13 @@ class CollectorProfile:
 
     def trace(self, path: Path, activities: Sequence[str]) -> None:
         """Write a Chrome trace of a reset and a batch: apart from `measure`, as tracing slows every operation."""
-        kinds = [getattr(torch.profiler.ProfilerActivity, activity.upper()) for activity in activities]
-        with torch.profiler.profile(activities=kinds) as tracer, self._profiler(annotate=True) as profiler:
+        kinds = [
+            getattr(torch.profiler.ProfilerActivity, activity.upper()) for activity in activities
+        ]
+        with (
+            torch.profiler.profile(activities=kinds) as tracer,
+            self._profiler(annotate=True) as profiler,
+        ):
             self._collector.reset()
             self._collect(profiler)
         with atomic_path(path) as partial:

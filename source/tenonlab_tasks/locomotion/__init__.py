@@ -3,4 +3,11 @@
 from tenonlab_tasks.locomotion.gait import TrotLift, TrotSupport, gait_clock, trunk_height_l2
 from tenonlab_tasks.locomotion.metrics import ang_vel_error, lin_vel_error
 
-__all__ = ["TrotLift", "TrotSupport", "ang_vel_error", "gait_clock", "lin_vel_error", "trunk_height_l2"]
+__all__ = [
+    "TrotLift",
+    "TrotSupport",
+    "ang_vel_error",
+    "gait_clock",
+    "lin_vel_error",
+    "trunk_height_l2",
+]

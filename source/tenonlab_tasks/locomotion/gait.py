@@ -49,22 +49,36 @@ class TrotSupport:
     A foot's height says nothing until it leaves the ground, whereas its load answers to the smallest move.
     """
 
-    def __init__(self, env: ManagerBasedRLEnv, command_name: str, frequency: float, sensor_cfg: SceneEntityCfg) -> None:
+    def __init__(
+        self,
+        env: ManagerBasedRLEnv,
+        command_name: str,
+        frequency: float,
+        sensor_cfg: SceneEntityCfg,
+    ) -> None:
         self._clock, self._sensor, self._feet = (
             (command_name, frequency),
             contact_sensor(env, sensor_cfg),
             sensor_cfg.body_ids,
         )
         asset = env.scene[self._sensor.asset_name]
-        bodies = torch.tensor([asset.body_names.index(name) for name in self._sensor.body_names], device=env.device)
+        bodies = torch.tensor(
+            [asset.body_names.index(name) for name in self._sensor.body_names], device=env.device
+        )
         self._stands = -_diagonals(asset.data, bodies[self._feet])
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         load = self._sensor.force[:, self._feet]
-        return gait_clock(env, *self._clock)[:, 0] * (load @ self._stands) / load.sum(1).clamp_(min=1.0)
+        return (
+            gait_clock(env, *self._clock)[:, 0]
+            * (load @ self._stands)
+            / load.sum(1).clamp_(min=1.0)
+        )
 
 
-def trunk_height_l2(env: ManagerBasedRLEnv, share: float, asset_cfg: SceneEntityCfg = SceneEntityCfg()) -> Tensor:
+def trunk_height_l2(
+    env: ManagerBasedRLEnv, share: float, asset_cfg: SceneEntityCfg = SceneEntityCfg()
+) -> Tensor:
     """(the root's height / its starting height - share)². Left alone, a walker stretches its legs and tips easily."""
     data = env.scene[asset_cfg.name].data
     return (data.root_pos_w[:, 2] / data.default_root_pos[:, 2] - share).square()
@@ -75,5 +89,7 @@ def _diagonals(data: EntityData, feet: Index) -> Tensor:
     places = data.body_pos_w[0, feet]
     x, y, _ = to_local(data.root_mat_w[0], places - places.mean(0)).sign().unbind(1)
     if sorted((x * y).tolist()) != [-1, -1, 1, 1]:
-        raise ConfigError(f"a trot needs four feet, one at each corner. Select such, not these {len(places)} bodies.")
+        raise ConfigError(
+            f"a trot needs four feet, one at each corner. Select such, not these {len(places)} bodies."
+        )
     return x * y

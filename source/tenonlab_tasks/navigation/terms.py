@@ -14,7 +14,9 @@ def goal_distance(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
 
 def at_goal(env: ManagerBasedRLEnv, command_name: str, distance: float, angle: float) -> Tensor:
     """Within `distance` metres and `angle` radians of the goal, and not fallen."""
-    near = (goal_distance(env, command_name) <= distance) & (heading_command_error_abs(env, command_name) <= angle)
+    near = (goal_distance(env, command_name) <= distance) & (
+        heading_command_error_abs(env, command_name) <= angle
+    )
     return near & ~env.termination_manager.terminated
 
 

@@ -39,7 +39,9 @@ def test_a_cache_entry_is_written_once_in_parallel_and_again_when_damaged(tmp_pa
     assert (fetch(), len(writes)) == (42, 2)
 
 
-@pytest.mark.parametrize(("version", "message"), [(None, "no Tenon Lab format version"), (2, "Upgrade")])
+@pytest.mark.parametrize(
+    ("version", "message"), [(None, "no Tenon Lab format version"), (2, "Upgrade")]
+)
 def test_an_unknown_format_is_refused(tmp_path, version, message):
     with pytest.raises(FileError, match=message):
         check_version(tmp_path, version, supported=1)

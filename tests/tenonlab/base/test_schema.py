@@ -25,7 +25,9 @@ class Tree:
 
 
 def test_data_becomes_typed_and_null_removes():
-    tree = parse(Tree, {"gain": {"a": 2}, "leaves": {"one": {"size": 1, "span": [2, 3]}, "two": None}})
+    tree = parse(
+        Tree, {"gain": {"a": 2}, "leaves": {"one": {"size": 1, "span": [2, 3]}, "two": None}}
+    )
     assert tree == Tree(gain={"a": 2.0}, leaves={"one": Leaf(size=1.0, span=(2, 3))})
     assert parse(Tree, {"leaves": None}) == Tree()
 
@@ -40,7 +42,10 @@ def test_data_becomes_typed_and_null_removes():
         ({"gain": float("nan")}, "tree.gain: expected a number"),
         ({"gain": {"a": "x"}}, "tree.gain.a: expected a number"),
         ({"leaves": {"one": {}}}, "tree.leaves.one.size: is missing"),
-        ({"leaves": {"one": {"size": 1, "span": [1]}}}, "tree.leaves.one.span: expected a list of 2"),
+        (
+            {"leaves": {"one": {"size": 1, "span": [1]}}},
+            "tree.leaves.one.span: expected a list of 2",
+        ),
         ({"leaves": {"one": {"size": 1, "span": [1, 2.5]}}}, r"span\[1\]: expected a whole number"),
     ],
 )
@@ -84,7 +89,8 @@ def test_patterns_match_whole_names_in_either_order():
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("sqrt", "not a dotted name"), ("maths.sqrt", "cannot import"), ("math.sqtr", "'sqrt'")]
+    ("name", "message"),
+    [("sqrt", "not a dotted name"), ("maths.sqrt", "cannot import"), ("math.sqtr", "'sqrt'")],
 )
 def test_a_wrong_dotted_name_is_explained(name, message):
     with pytest.raises(ConfigError, match=message):

@@ -29,9 +29,15 @@ def task_names():
 def test_a_folder_adds_a_task_a_gym_id_a_robot_and_terms(write):
     write("balance")
     registry.register_tasks()
-    env = gym.make("tenonlab_tasks:Balance-v0", num_envs=3, overrides=["task.events.reset_joints=null"])
+    env = gym.make(
+        "tenonlab_tasks:Balance-v0", num_envs=3, overrides=["task.events.reset_joints=null"]
+    )
     assert env.step(torch.zeros(3, 1))[1].tolist() == pytest.approx([(1 + 1 + 0.5) * 0.04] * 3)
-    assert compose(["task=ant", "robot=balance_cartpole"]).resolved["robot"]["model"].endswith("cartpole.xml")
+    assert (
+        compose(["task=ant", "robot=balance_cartpole"])
+        .resolved["robot"]["model"]
+        .endswith("cartpole.xml")
+    )
     term = "{func: balance.terms.joints_near_zero, weight: 1, params: {asset_cfg: {name: robot}, std: 1}}"
     assert "mine" in make_toy(f"+task.rewards.mine={term}").reward_manager.active_terms
 
@@ -49,7 +55,9 @@ def test_an_installed_package_announces_itself(write, tmp_path, editable):
     metadata = site / "packaged-0.1.0.dist-info"
     metadata.mkdir(parents=True)
     (metadata / "METADATA").write_text("Metadata-Version: 2.1\nName: packaged\nVersion: 0.1.0\n")
-    (metadata / "entry_points.txt").write_text("[tenonlab.extensions]\npackaged = packaged\ngone = uninstalled\n")
+    (metadata / "entry_points.txt").write_text(
+        "[tenonlab.extensions]\npackaged = packaged\ngone = uninstalled\n"
+    )
     if not editable:
         shutil.move(folder / "src/packaged", site)
         shutil.move(folder, site / "packaged/_bundle")
@@ -58,13 +66,21 @@ def test_an_installed_package_announces_itself(write, tmp_path, editable):
     assert gym.make("packaged:Packaged-v0", num_envs=2).num_envs == 2
 
 
-def test_the_variable_takes_a_parent_or_a_manifest_and_finds_each_extension_once(write, monkeypatch):
+def test_the_variable_takes_a_parent_or_a_manifest_and_finds_each_extension_once(
+    write, monkeypatch
+):
     first, _ = write("first", announce=False), write("second", announce=False)
     monkeypatch.chdir(first)
     with pytest.raises(ConfigError, match=f"set {PATH_VARIABLE}="):
         registry.find_task("first")
-    monkeypatch.setenv(PATH_VARIABLE, os.pathsep.join([".", str(first.parent), str(first / "extension.toml")]))
-    assert [extension.name for extension in registry.extensions()] == ["tenonlab", "first", "second"]
+    monkeypatch.setenv(
+        PATH_VARIABLE, os.pathsep.join([".", str(first.parent), str(first / "extension.toml")])
+    )
+    assert [extension.name for extension in registry.extensions()] == [
+        "tenonlab",
+        "first",
+        "second",
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -90,7 +106,12 @@ def test_files_saved_on_windows_are_read(write, encoding):
         ("src/faulty/__init__.py", "register_tasks()", "import no_such_thing", "no_such_thing"),
         ("src/faulty/__init__.py", "register_tasks()", "raise SystemExit(0)", "SystemExit"),
         ("config/task/faulty.yaml", "task:", "task: [", "not valid YAML"),
-        ("config/task/faulty.yaml", "# @package _global_", "", "must begin with `# @package _global_`"),
+        (
+            "config/task/faulty.yaml",
+            "# @package _global_",
+            "",
+            "must begin with `# @package _global_`",
+        ),
         ("config/task/faulty.yaml", "Faulty-v0", "my task", "gym_id 'my task'"),
     ],
 )
@@ -106,7 +127,11 @@ def test_a_broken_extension_is_named_and_the_others_work(write, caplog, file, ol
 
 def test_a_missing_folder_and_a_hidden_module_are_named(write, monkeypatch, caplog):
     folder = write("shadowed")
-    replace(folder / "extension.toml", '[[python.module]]\nname = "shadowed"', '[[python.module]]\nname = "json"')
+    replace(
+        folder / "extension.toml",
+        '[[python.module]]\nname = "shadowed"',
+        '[[python.module]]\nname = "json"',
+    )
     (folder / "json.py").touch()
     monkeypatch.setenv(PATH_VARIABLE, f"{folder}{os.pathsep}{folder}-typo")
     assert "'json' is hidden by" in registry.load_extensions()["shadowed"]
@@ -118,7 +143,12 @@ def test_a_missing_folder_and_a_hidden_module_are_named(write, monkeypatch, capl
     [
         ("config/task/two.yaml", "Two-v0", "One-v0", "id 'One-v0'"),
         ("config/task/two.yaml", "Two-v0", "Tenon-Ant-v0", "id 'Tenon-Ant-v0'"),
-        ("extension.toml", '[package]\nname = "two"', '[package]\nname = "one"', "extension name 'one'"),
+        (
+            "extension.toml",
+            '[package]\nname = "two"',
+            '[package]\nname = "one"',
+            "extension name 'one'",
+        ),
         ("extension.toml", ']]\nname = "two"', ']]\nname = "one"', "module 'one'"),
         ("config/task/one.yaml", "", "", "config 'task=one'"),
         ("config/robot/anymal_c.yaml", "", "", "config 'robot=anymal_c'"),

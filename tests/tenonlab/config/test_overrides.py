@@ -33,7 +33,10 @@ from toy import toy_config
         ("task.rewards.closeness.wieght=1", "closeness.wieght: unknown key. Did you mean 'weight'"),
         ("task.rewards.closeness.params.sdt=1", "params.sdt: unknown key. Did you mean 'std'"),
         ("task.rewards.closeness.func=toy.closenes", "Did you mean 'closeness'"),
-        ("robot.actuators.slides.dampng=1", "robot.actuators.slides.dampng: unknown key. Did you mean 'damping'"),
+        (
+            "robot.actuators.slides.dampng=1",
+            "robot.actuators.slides.dampng: unknown key. Did you mean 'damping'",
+        ),
         ("robot.actuators.slids.damping=1", "Did you mean 'slides'"),
         ("task.rewards.closeness.weight=high", "weight: expected a number, got 'high'"),
         ("task.reach=far", "task.reach: expected a number"),
@@ -70,7 +73,10 @@ def test_dependants_follow_an_override_also_in_a_stored_config():
 
 def test_a_write_through_an_interpolation_leaves_its_source_alone():
     groups = check(toy_config("task.observations.critic.terms.joint_vel=null")).task.observations
-    assert [list(group.terms) for group in groups.values()] == [["joint_pos", "joint_vel"], ["joint_pos"]]
+    assert [list(group.terms) for group in groups.values()] == [
+        ["joint_pos", "joint_vel"],
+        ["joint_pos"],
+    ]
 
 
 @pytest.mark.parametrize("path", ["/data/pièces (v2)/run 1", r"C:\Users\me\runs", "~/runs"])
@@ -89,7 +95,8 @@ def test_a_saved_config_merges_back_and_keeps_its_ids_as_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("override", "message"), [("task=asembly", "'assembly'"), ("sim=wrap", "'warp'"), ("robot=frank", "'franka'")]
+    ("override", "message"),
+    [("task=asembly", "'assembly'"), ("sim=wrap", "'warp'"), ("robot=frank", "'franka'")],
 )
 def test_an_unknown_file_of_a_group_is_refused(override, message):
     with pytest.raises(ConfigError, match=f"Did you mean {message}"):
@@ -113,13 +120,21 @@ def test_every_task_file_registers_a_gym_id(task, make):
 
 
 def test_importing_is_silent_and_light_and_the_version_is_the_manifests():
-    code = "import sys, tenonlab, tenonlab_tasks; print(tenonlab.__version__, 'torch' in sys.modules)"
+    code = (
+        "import sys, tenonlab, tenonlab_tasks; print(tenonlab.__version__, 'torch' in sys.modules)"
+    )
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     manifest = tomllib.loads((Path(tenonlab.__file__).parents[2] / "extension.toml").read_text())
     assert (said.stdout, said.stderr) == (f"{manifest['package']['version']} False\n", "")
 
 
 def test_a_recipe_wins_over_its_task_and_an_override_over_both():
-    plain, recipe = (compose(["task=assembly", "num_envs=7", *more]).resolved for more in ([], ["recipe=generalist"]))
+    plain, recipe = (
+        compose(["task=assembly", "num_envs=7", *more]).resolved
+        for more in ([], ["recipe=generalist"])
+    )
     assert recipe["max_iterations"] > plain["max_iterations"] and recipe["num_envs"] == 7
-    assert recipe["task"] == plain["task"] and recipe["warm_start"]["teacher"] == plain["warm_start"]["teacher"]
+    assert (
+        recipe["task"] == plain["task"]
+        and recipe["warm_start"]["teacher"] == plain["warm_start"]["teacher"]
+    )

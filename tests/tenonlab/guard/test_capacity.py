@@ -18,7 +18,8 @@ BOXES = 6
 def pile(count, spacing, height, shape="box", condim=3):
     geom = f'<geom type="{shape}" size=".1 .1 .1" condim="{condim}"/>'
     return "".join(
-        f'<body pos="{spacing * i} 0 {height}" euler="0 0 {7 * i}"><freejoint/>{geom}</body>' for i in range(count)
+        f'<body pos="{spacing * i} 0 {height}" euler="0 0 {7 * i}"><freejoint/>{geom}</body>'
+        for i in range(count)
     )
 
 
@@ -27,16 +28,26 @@ def falling(tmp_path, monkeypatch):
     """Overrides for boxes that touch nothing at first, and land after some steps."""
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")
-    (model := tmp_path / "boxes.xml").write_text(f"<mujoco><worldbody>{pile(BOXES, 0.3, 0.3)}</worldbody></mujoco>")
-    return "task.scene.ground={}", f"task.scene.entities.boxes={{model: '{model.as_posix()}'}}", "robot.pos=[0,3,1]"
+    (model := tmp_path / "boxes.xml").write_text(
+        f"<mujoco><worldbody>{pile(BOXES, 0.3, 0.3)}</worldbody></mujoco>"
+    )
+    return (
+        "task.scene.ground={}",
+        f"task.scene.entities.boxes={{model: '{model.as_posix()}'}}",
+        "robot.pos=[0,3,1]",
+    )
 
 
 def heights(env):
     return env.scene["boxes"].data.body_pos_w[..., 2]
 
 
-@pytest.mark.parametrize(("memory", "mode"), [(12_000, "contain"), (20_000, "contain"), (20_000, "off")])
-def test_an_overflow_is_an_error_that_names_a_size_that_suffices(guarded, falling, tmp_path, capfd, memory, mode):
+@pytest.mark.parametrize(
+    ("memory", "mode"), [(12_000, "contain"), (20_000, "contain"), (20_000, "off")]
+)
+def test_an_overflow_is_an_error_that_names_a_size_that_suffices(
+    guarded, falling, tmp_path, capfd, memory, mode
+):
     env = guarded(*falling, f"sim.memory={memory}", f"guard.mode={mode}")
     run(env, 15)
     env.reset()  # It does not hide what went before.
@@ -82,7 +93,9 @@ def test_memory_too_small_to_compile_in_is_refused_by_its_key(guarded):
     ("shape", "cone", "condim", "count"),
     [("box", "pyramidal", 3, 12), ("cylinder", "elliptic", 6, 8), ("sphere", "pyramidal", 6, 14)],
 )
-def test_the_worst_case_bounds_a_scene_in_which_everything_touches(solver, shape, cone, condim, count):
+def test_the_worst_case_bounds_a_scene_in_which_everything_touches(
+    solver, shape, cone, condim, count
+):
     model = mujoco.MjModel.from_xml_string(
         f'<mujoco><size memory="1G"/><option solver="{solver}" cone="{cone}" iterations="2"/><worldbody>'
         f'<geom type="plane" size="0 0 1"/>{pile(count, 0.002, 0.05, shape, condim)}</worldbody></mujoco>'
@@ -94,7 +107,9 @@ def test_the_worst_case_bounds_a_scene_in_which_everything_touches(solver, shape
 
 
 def test_the_default_holds_a_heap_that_mujocos_own_does_not(guarded, tmp_path):
-    (model := tmp_path / "heap.xml").write_text(f"<mujoco><worldbody>{pile(110, 0.001, 1)}</worldbody></mujoco>")
+    (model := tmp_path / "heap.xml").write_text(
+        f"<mujoco><worldbody>{pile(110, 0.001, 1)}</worldbody></mujoco>"
+    )
     heap = (
         f"task.scene.entities.heap={{model: '{model.as_posix()}'}}",
         "num_envs=1",
@@ -102,7 +117,9 @@ def test_the_default_holds_a_heap_that_mujocos_own_does_not(guarded, tmp_path):
         "sim.iterations=1",
     )
     with pytest.raises(CapacityError):
-        guarded(*heap, f"sim.memory={mujoco.MjModel.from_xml_path(str(model)).narena}").poll_finite_validation()
+        guarded(
+            *heap, f"sim.memory={mujoco.MjModel.from_xml_path(str(model)).narena}"
+        ).poll_finite_validation()
     assert guarded(*heap).poll_finite_validation() == []
 
 
@@ -126,4 +143,6 @@ def test_an_engine_error_in_one_world_is_a_fault_of_that_world(guarded, monkeypa
     (result,), (expected,) = run(env, 1), run(twin, 1)
     assert result[3].tolist() == [False, False, False, True]
     assert torch.equal(result[0]["policy"][:VICTIM], expected[0]["policy"][:VICTIM])
-    assert [str(fault) for fault in env.poll_finite_validation()] == ["sim.engine diverged in env 3 at step 1"]
+    assert [str(fault) for fault in env.poll_finite_validation()] == [
+        "sim.engine diverged in env 3 at step 1"
+    ]

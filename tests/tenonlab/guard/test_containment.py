@@ -52,7 +52,9 @@ def test_a_fault_is_named_and_contained(guarded, case, shortcuts):
     (fault,) = env.poll_finite_validation()
     assert (fault.source, fault.env, fault.step) == (source, VICTIM, STEP)
     assert env.guard.faults == 1 and twin.guard.faults == 0
-    assert [result[4]["log"].get("Guard/faults", 0) for result in results] == [step == STEP for step in range(1, 31)]
+    assert [result[4]["log"].get("Guard/faults", 0) for result in results] == [
+        step == STEP for step in range(1, 31)
+    ]
     for result, same in zip(results, expected, strict=True):
         assert all(math.isfinite(value) and abs(value) < 1e3 for value in result[4]["log"].values())
         for tensor, other in zip(tensors_of(result), tensors_of(same), strict=True):
@@ -67,7 +69,9 @@ def test_a_fault_is_named_and_contained(guarded, case, shortcuts):
     for name, final in extras["final_obs"].items():
         assert torch.equal(final[VICTIM], results[end - 2][0][name][VICTIM])
     assert env.curriculum_manager.get_term("census").episodes.tolist() == [1, 1, 1, 1]
-    assert all(tensor.isfinite().all() for part in env.state_dict().values() for tensor in part.values())
+    assert all(
+        tensor.isfinite().all() for part in env.state_dict().values() for tensor in part.values()
+    )
 
 
 def test_a_bad_observation_gives_way_to_the_last_good_row_and_stays_out_of_the_history(guarded):
@@ -84,7 +88,9 @@ def test_a_bad_final_observation_turns_a_true_end_into_a_fault(guarded):
     env = guarded(CENSUS, planted("policy"))
     _, reward, terminated, truncated, extras = run(env, STEP, writes("qpos", 5.0))[-1]
     assert (reward[VICTIM], terminated[VICTIM], truncated[VICTIM]) == (0, False, True)
-    assert extras["final_obs"]["policy"].isfinite().all() and dict(extras["log"]) == {"Guard/faults": 1}
+    assert extras["final_obs"]["policy"].isfinite().all() and dict(extras["log"]) == {
+        "Guard/faults": 1
+    }
     assert not env.curriculum_manager.get_term("census").episodes.any()
 
 
@@ -104,7 +110,11 @@ def test_a_curriculum_that_reads_all_envs_meets_no_bad_value(guarded):
 def test_a_lone_env_is_guarded(guarded):
     env = guarded("num_envs=1")
     obs, _, _, truncated, _ = env.step([[NAN, 0.0]])
-    assert truncated.item() and obs["policy"].isfinite().all() and env.poll_finite_validation()[0].dump.is_file()
+    assert (
+        truncated.item()
+        and obs["policy"].isfinite().all()
+        and env.poll_finite_validation()[0].dump.is_file()
+    )
 
 
 def test_a_sensor_is_named(guarded):
@@ -117,7 +127,9 @@ def test_a_sensor_is_named(guarded):
 
     env.sim.step = step_and_spoil
     run(env, 1)
-    assert [(fault.source, fault.index) for fault in env.poll_finite_validation()] == [("sensor.robot/speed", 2)]
+    assert [(fault.source, fault.index) for fault in env.poll_finite_validation()] == [
+        ("sensor.robot/speed", 2)
+    ]
 
 
 def test_a_sensor_without_a_name_is_known_by_its_kind_and_place():
@@ -137,13 +149,19 @@ def test_the_callers_action_is_left_as_it_is(guarded):
     assert guarded().step(action)[3].all() and (action[:, 0] == 1e300).all()
 
 
-@pytest.mark.parametrize("case", ["NaN velocity", "NaN in a term's state", "NaN in the critic's input"])
+@pytest.mark.parametrize(
+    "case", ["NaN velocity", "NaN in a term's state", "NaN in the critic's input"]
+)
 def test_without_auto_reset_a_faulted_env_waits_for_its_reset(guarded, case):
     term, before, _, delay = CASES[case]
     env = guarded(CENSUS, *([planted(*term)] if term else []), auto_reset=False)
     results = run(env, STEP + 4, before)
     for obs, reward, terminated, truncated, extras in results[STEP + delay - 1 :]:
-        assert truncated.tolist() == [False, False, False, True] and not terminated.any() and reward[VICTIM] == 0
+        assert (
+            truncated.tolist() == [False, False, False, True]
+            and not terminated.any()
+            and reward[VICTIM] == 0
+        )
         assert torch.equal(obs["critic"][VICTIM], results[STEP - 2][0]["critic"][VICTIM])
         assert torch.equal(obs["critic"], extras["final_obs"]["critic"])
     env.reset(mask=results[-1][3])
@@ -165,7 +183,9 @@ def test_logs_add_up_faults(guarded):
     assert total["Guard/faults"] == 3
 
 
-@pytest.mark.parametrize("modes", list(itertools.permutations([torch.inference_mode, torch.no_grad, nullcontext])))
+@pytest.mark.parametrize(
+    "modes", list(itertools.permutations([torch.inference_mode, torch.no_grad, nullcontext]))
+)
 def test_latching_polling_and_closing_work_in_any_order_of_grad_modes(guarded, modes):
     for first, second, third in (modes, modes[:1] * 3):
         with first():

@@ -30,7 +30,9 @@ def test_a_source_is_reported_once_at_the_poll_with_its_dump(guarded, caplog):
     assert not caplog.records and not env.guard.dump_dir.exists() and env.guard.faults == 4
     run(env, 1)
     action, reward = caplog.records
-    assert action.name == "tenonlab" and "action.push[1] is inf in env 3 at step 2" in action.message
+    assert (
+        action.name == "tenonlab" and "action.push[1] is inf in env 3 at step 2" in action.message
+    )
     assert "task.rewards.bad[0] is NaN in env 3 at step 7" in reward.message
     assert str(env.guard.dump_dir / "fault_step7_env3.npz") in reward.message
     run(env, 10, writes("action", math.inf, step=12))
@@ -41,12 +43,17 @@ def test_close_reports_what_no_poll_has(guarded, caplog):
     env = guarded(planted("reward"))
     run(env, STEP)
     env.close()
-    assert "task.rewards.bad" in caplog.text and len(list(env.guard.dump_dir.iterdir())) == env.guard.faults == 1
+    assert (
+        "task.rewards.bad" in caplog.text
+        and len(list(env.guard.dump_dir.iterdir())) == env.guard.faults == 1
+    )
 
 
 def test_raise_stops_in_the_same_step_and_leaves_a_usable_env(guarded):
     env = guarded(planted("critic"), "guard.mode=raise")
-    with pytest.raises(FaultError, match=r"critic.terms.bad\[1\] is NaN in env 3 at step 7") as caught:
+    with pytest.raises(
+        FaultError, match=r"critic.terms.bad\[1\] is NaN in env 3 at step 7"
+    ) as caught:
         run(env, 20)
     assert env.common_step_counter == STEP and caught.value.fault.dump.is_file()
     run(env, 5)
@@ -63,7 +70,9 @@ def test_off_can_be_written_in_yaml_and_on_the_command_line(tmp_path):
 def test_a_task_without_the_fragment_has_the_same_guard():
     fragment = OmegaConf.load(builtin_extension().config_folders[0] / "term/nan_guard.yaml")
     assert OmegaConf.to_container(fragment.guard) == vars(GuardCfg())
-    stock = OmegaConf.to_container(OmegaConf.load(builtin_extension().config_folders[0] / "train.yaml"))
+    stock = OmegaConf.to_container(
+        OmegaConf.load(builtin_extension().config_folders[0] / "train.yaml")
+    )
     bare = Config(toy_config().source | {"guard": stock["guard"]})
     with tenonlab.make(bare) as on, tenonlab.make(bare, overrides=["guard.mode=off"]) as off:
         assert on.guard.cfg == GuardCfg() and not off.guard.enabled
@@ -71,7 +80,16 @@ def test_a_task_without_the_fragment_has_the_same_guard():
 
 
 @pytest.mark.parametrize(
-    "override", ["mode=contian", "mode=true", "limit=0", "limit=inf", "history=0", "max_dumps=-1", "pol_interval=3"]
+    "override",
+    [
+        "mode=contian",
+        "mode=true",
+        "limit=0",
+        "limit=inf",
+        "history=0",
+        "max_dumps=-1",
+        "pol_interval=3",
+    ],
 )
 def test_a_bad_setting_is_refused_by_its_key(override):
     with pytest.raises(tenonlab.ConfigError, match=f"guard.{override.split('=')[0]}"):
@@ -80,7 +98,9 @@ def test_a_bad_setting_is_refused_by_its_key(override):
 
 def test_faults_above_the_rate_stop_the_run_and_leave_a_state_to_save(guarded):
     env = guarded("guard.poll_interval=10")
-    with pytest.raises(FaultRateError, match=r"guard.max_fault_rate.*40 so far.*action.push.*fault_step1_env0"):
+    with pytest.raises(
+        FaultRateError, match=r"guard.max_fault_rate.*40 so far.*action.push.*fault_step1_env0"
+    ):
         run(env, 50, all_bad)
     resumed = guarded()
     resumed.load_state_dict(env.state_dict())
@@ -122,9 +142,15 @@ def test_a_common_fault_leaves_a_dump_for_a_rare_one(guarded):
 
 def test_a_faulted_envs_history_is_frozen_until_the_poll(guarded):
     env, states = guarded(planted("reward"), "guard.history=4"), []
-    run(env, 40, lambda env, step, action: states.append((env.sim.qvel[VICTIM].clone(), action[VICTIM])))
+    run(
+        env,
+        40,
+        lambda env, step, action: states.append((env.sim.qvel[VICTIM].clone(), action[VICTIM])),
+    )
     recent = Dump.load(env.poll_finite_validation()[0].dump).recording.recent
-    for name, expected in zip(("qvel", "action"), zip(*states[STEP - 4 : STEP], strict=True), strict=True):
+    for name, expected in zip(
+        ("qvel", "action"), zip(*states[STEP - 4 : STEP], strict=True), strict=True
+    ):
         assert torch.equal(recent[name], torch.stack(expected))
 
 

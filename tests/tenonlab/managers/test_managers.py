@@ -68,21 +68,26 @@ def episode(env):
 
 def observed(settings, func="toy.step_count", *overrides):
     return make_toy(
-        f"+task.observations.extra={{enable_corruption:true,terms:{{a:{{func:{func},{settings}}}}}}}", *overrides
+        f"+task.observations.extra={{enable_corruption:true,terms:{{a:{{func:{func},{settings}}}}}}}",
+        *overrides,
     )
 
 
 @pytest.mark.parametrize(("scaled", "step"), [(True, 0.05), (False, 1.0)])
 def test_a_reward_is_weight_times_value_times_the_step(scaled, step):
     term = f"+task.rewards.fixed={{func:{HERE}.constant,weight:-2,params:{{value:3}}}}"
-    results = episode(make_toy("task.rewards.closeness=null", term, f"task.scale_rewards_by_dt={scaled}"))
+    results = episode(
+        make_toy("task.rewards.closeness=null", term, f"task.scale_rewards_by_dt={scaled}")
+    )
     assert results[0][1].tolist() == pytest.approx([-6 * step] * 4)
     assert dict(results[0][4]["log"]).keys() <= {"Guard/faults"}
     assert results[-1][4]["log"]["Episode_Reward/fixed"] == pytest.approx(-6 * step * 20)
 
 
 def test_a_zero_weight_skips_the_term_until_it_is_set():
-    env = make_toy("task.rewards.closeness=null", f"+task.rewards.fixed={{func:{HERE}.constant,weight:0}}")
+    env = make_toy(
+        "task.rewards.closeness=null", f"+task.rewards.fixed={{func:{HERE}.constant,weight:0}}"
+    )
     calls.clear()
     assert not env.step(STILL)[1].any() and not calls
     cfg = env.reward_manager.get_term_cfg("fixed")
@@ -100,18 +105,25 @@ def test_noise_comes_before_clip_and_clip_before_scale():
 
 
 @pytest.mark.parametrize(
-    ("noise", "mean", "std"), [("n_min:-1,n_max:3", 1.0, 4 / 12**0.5), ("type:gaussian,mean:2,std:0.5", 2.0, 0.5)]
+    ("noise", "mean", "std"),
+    [("n_min:-1,n_max:3", 1.0, 4 / 12**0.5), ("type:gaussian,mean:2,std:0.5", 2.0, 0.5)],
 )
 def test_noise_has_its_moments_and_can_be_turned_off(noise, mean, std):
-    values = observed(f"noise:{{{noise}}}", "toy.step_count", "num_envs=4000").get_observations()["extra"]
+    values = observed(f"noise:{{{noise}}}", "toy.step_count", "num_envs=4000").get_observations()[
+        "extra"
+    ]
     assert (values.mean().item(), values.std().item()) == pytest.approx((mean, std), abs=0.05)
-    quiet = observed(f"noise:{{{noise}}}", "toy.step_count", "task.observations.extra.enable_corruption=false")
+    quiet = observed(
+        f"noise:{{{noise}}}", "toy.step_count", "task.observations.extra.enable_corruption=false"
+    )
     assert not quiet.get_observations()["extra"].any()
 
 
 def test_history_is_oldest_first_term_by_term_and_filled_at_a_reset():
     env = observed(
-        "history_length:3", "toy.step_count", f"+task.observations.extra.terms.b={{func:{HERE}.pair,history_length:2}}"
+        "history_length:3",
+        "toy.step_count",
+        f"+task.observations.extra.terms.b={{func:{HERE}.pair,history_length:2}}",
     )
     results = episode(env)
     assert results[0][0]["extra"][0].tolist() == [0, 0, 1, 1, -3, 1, -3]
@@ -121,7 +133,10 @@ def test_history_is_oldest_first_term_by_term_and_filled_at_a_reset():
 
 
 def test_metrics_reduce_over_the_episode():
-    terms = [f"+task.metrics.{how}={{func:{HERE}.age,reduce:{how}}}" for how in ("mean", "max", "last", "sum")]
+    terms = [
+        f"+task.metrics.{how}={{func:{HERE}.age,reduce:{how}}}"
+        for how in ("mean", "max", "last", "sum")
+    ]
     terms += [f"+task.metrics.low={{func:{HERE}.constant,reduce:max,params:{{value:-2}}}}"]
     terms += [f"+task.metrics.zero={{func:{HERE}.constant,params:{{value:0}}}}"]
     terms += [f"+task.metrics.never={{func:{HERE}.age,given:zero}}"]
@@ -142,7 +157,14 @@ def test_events_and_curricula_run_when_they_should():
         term("curriculum", "course"),
     )
     log = episode(env)[-1][4]["log"]
-    assert calls == [("start", 0), ("reset", 0), ("tick", 7), ("tick", 14), ("course", 20), ("reset", 20)]
+    assert calls == [
+        ("start", 0),
+        ("reset", 0),
+        ("tick", 7),
+        ("tick", 14),
+        ("course", 20),
+        ("reset", 20),
+    ]
     assert (log["Curriculum/course/level"], log["Curriculum/course/per_env"]) == (3.0, 1.5)
 
 
@@ -161,14 +183,24 @@ def test_each_action_term_gets_its_slice_and_its_substeps():
     for value in (1.0, 2.0):
         env.step(torch.tensor([0.0, 0.0, value]).expand(4, 3))
     manager, ticker = env.action_manager, env.action_manager.get_term("tick")
-    assert (ticker.applied, ticker.seen[0].item(), manager.prev_action[0, 2].item()) == (10, 2.0, 1.0)
+    assert (ticker.applied, ticker.seen[0].item(), manager.prev_action[0, 2].item()) == (
+        10,
+        2.0,
+        1.0,
+    )
 
 
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        (f"+task.rewards.bad={{func:{HERE}.pair,weight:0}}", r"task.rewards.bad: .* shape \(4, 2\).* \(num_envs,\)"),
-        (f"+task.observations.policy.terms.bad.func={HERE}.age", r"terms.bad: .*\(num_envs, size\)"),
+        (
+            f"+task.rewards.bad={{func:{HERE}.pair,weight:0}}",
+            r"task.rewards.bad: .* shape \(4, 2\).* \(num_envs,\)",
+        ),
+        (
+            f"+task.observations.policy.terms.bad.func={HERE}.age",
+            r"terms.bad: .*\(num_envs, size\)",
+        ),
         (f"+task.terminations.bad.func={HERE}.age", "must return booleans"),
         (f"+task.events.bad={{func:{HERE}.age,mode:reset}}", r"must take \(env, mask\)"),
         (f"+task.actions.bad.func={HERE}.age", "ActionTerm"),

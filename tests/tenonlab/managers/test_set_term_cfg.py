@@ -19,7 +19,10 @@ class Fare(Odometer):
 
 
 def test_new_params_keep_a_terms_state_and_it_is_still_saved():
-    env = make_toy(f"task.rewards.closeness={{func:{__name__}.Fare,weight:1}}", "task.scale_rewards_by_dt=false")
+    env = make_toy(
+        f"task.rewards.closeness={{func:{__name__}.Fare,weight:1}}",
+        "task.scale_rewards_by_dt=false",
+    )
     env.step(STILL)
     cfg = env.reward_manager.get_term_cfg("closeness")
     cfg.params["price"] = np.float32(10)

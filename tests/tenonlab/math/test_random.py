@@ -22,9 +22,14 @@ def series(rng, steps=200, columns=4):
 
 def test_each_distribution_is_what_it_says():
     rng = source(2000)
-    assert stats.kstest(rng.uniform(-1.0, 3.0, 10).flatten(), stats.uniform(-1, 4).cdf).pvalue > 0.01
+    assert (
+        stats.kstest(rng.uniform(-1.0, 3.0, 10).flatten(), stats.uniform(-1, 4).cdf).pvalue > 0.01
+    )
     assert stats.kstest(rng.normal(2.0, 0.5, 10).flatten(), stats.norm(2, 0.5).cdf).pvalue > 0.01
-    assert stats.kstest(rng.log_uniform(0.5, 8.0, 10).flatten(), stats.loguniform(0.5, 8).cdf).pvalue > 0.01
+    assert (
+        stats.kstest(rng.log_uniform(0.5, 8.0, 10).flatten(), stats.loguniform(0.5, 8).cdf).pvalue
+        > 0.01
+    )
     counts = rng.integers(3, 7, 10).flatten().bincount()
     assert counts[:3].sum() == 0 and len(counts) == 8
     assert stats.chisquare(counts[3:]).pvalue > 0.01
@@ -33,7 +38,11 @@ def test_each_distribution_is_what_it_says():
 def test_steps_envs_columns_and_seeds_are_uncorrelated():
     draws = series(source())
     pairs = [(np.take(draws, range(3), axis), np.take(draws, range(1, 4), axis)) for axis in (1, 2)]
-    pairs += [(draws[1:], draws[:-1]), (draws[1:, :, 0], draws[:-1, :, 1]), (draws, series(source(seed=1)))]
+    pairs += [
+        (draws[1:], draws[:-1]),
+        (draws[1:, :, 0], draws[:-1, :, 1]),
+        (draws, series(source(seed=1))),
+    ]
     for a, b in pairs:
         assert abs(np.corrcoef(a.ravel(), b.ravel())[0, 1]) < 4 / np.sqrt(a.size)
     assert len(np.unique(draws)) > 0.99 * draws.size

@@ -11,7 +11,13 @@ from toy import make_toy
 
 def make_puck(kind, params, *overrides, damping=0.0):
     action = f"task.actions={{push: null, drive: {{func: tenonlab.mdp.Joint{kind}Action, params: {params}}}}}"
-    return make_toy("num_envs=2", "task.events=null", f"robot.actuators.slides.damping={damping}", action, *overrides)
+    return make_toy(
+        "num_envs=2",
+        "task.events=null",
+        f"robot.actuators.slides.damping={damping}",
+        action,
+        *overrides,
+    )
 
 
 def hold(env, action, steps=1):
@@ -24,7 +30,9 @@ def test_effort_is_a_force_scaled_offset_and_clipped():
     env = make_puck("Effort", "{scale: 2, offset: {y: 1}, clip: [-4, 4]}")
     assert_rows(hold(env, [-1.5, 5.0]).joint_vel, [-3 * 0.05, 4 * 0.05])
     assert_rows(mdp.joint_acc_l2(env), 3**2 + 4**2, 1e-4)
-    assert_rows(mdp.joint_acc_l2(env, mdp.SceneEntityCfg(joint_names="x").resolved(env.scene)), 3**2, 1e-4)
+    assert_rows(
+        mdp.joint_acc_l2(env, mdp.SceneEntityCfg(joint_names="x").resolved(env.scene)), 3**2, 1e-4
+    )
 
 
 def test_velocity_is_followed_by_the_damping():
@@ -36,7 +44,9 @@ def test_velocity_is_followed_by_the_damping():
 @pytest.mark.parametrize(("relative", "expected"), [(True, [0.4, 0.1]), (False, [0.1, -0.2])])
 def test_position_settles_at_its_target(relative, expected):
     gains = "robot.joint_pos=0.3", "robot.actuators.slides.stiffness=900"
-    env = make_puck("Position", f"{{scale: 0.1, use_default_offset: {relative}}}", *gains, damping=60.0)
+    env = make_puck(
+        "Position", f"{{scale: 0.1, use_default_offset: {relative}}}", *gains, damping=60.0
+    )
     assert_rows(hold(env, [1.0, -2.0], steps=19).joint_pos, expected)
 
 
@@ -64,7 +74,10 @@ def test_a_reset_empties_the_delay_of_that_env_alone():
 
 def test_the_default_pose_is_held_until_the_first_target_arrives():
     gains = "robot.joint_pos=0.3", "robot.actuators.slides.stiffness=900"
-    assert_rows(hold(make_puck("Position", "{delay_substeps: [5, 5]}", *gains), [1.0, 1.0]).joint_pos, [0.3, 0.3])
+    assert_rows(
+        hold(make_puck("Position", "{delay_substeps: [5, 5]}", *gains), [1.0, 1.0]).joint_pos,
+        [0.3, 0.3],
+    )
 
 
 def test_a_backwards_delay_is_refused():
@@ -81,6 +94,8 @@ def test_a_delayed_observation_is_that_many_steps_old():
 
 
 def test_each_env_draws_its_observation_lag():
-    env = make_puck("Effort", "{}", "task.observations.policy.terms.joint_vel.delay=[1,3]", "num_envs=64")
+    env = make_puck(
+        "Effort", "{}", "task.observations.policy.terms.joint_vel.delay=[1,3]", "num_envs=64"
+    )
     hold(env, [1.0, 0.0], steps=4)
     assert set((4 - env.get_observations()["policy"][:, 2] / 0.05).round().tolist()) == {1, 2, 3}

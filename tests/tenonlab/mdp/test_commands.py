@@ -46,7 +46,9 @@ def test_heading_mode_steers(settings, heading, rate):
 
 def test_velocity_metrics_and_a_masked_draw():
     env = make_quadruped(f"{PARAMS}.rel_standing_envs=0")
-    place(env, quat=FACING_LEFT, lin=(0.0, 1.0, 5.0), ang=(0.0, 0.0, 0.5), command=(1.3, 0.4, -0.25))
+    place(
+        env, quat=FACING_LEFT, lin=(0.0, 1.0, 5.0), ang=(0.0, 0.0, 0.5), command=(1.3, 0.4, -0.25)
+    )
     term = env.command_manager.get_term("base_velocity")
     assert_rows(term.metrics()["error_vel_xy"], 0.5)
     assert_rows(term.metrics()["error_vel_yaw"], 0.75)

@@ -45,7 +45,10 @@ def test_reset_scene_to_default(env):
 
 def test_reset_root_state_uniform(env):
     place(env)
-    pose, velocity = {"x": (1, 1), "z": (0.1, 0.1), "yaw": (math.pi / 2,) * 2}, {"y": (2, 2), "roll": (3, 3)}
+    pose, velocity = (
+        {"x": (1, 1), "z": (0.1, 0.1), "yaw": (math.pi / 2,) * 2},
+        {"y": (2, 2), "roll": (3, 3)},
+    )
     mdp.reset_root_state_uniform(env, FIRST, pose, velocity)
     assert_rows(env.sim.qpos[:1, :7], [1, 0, 0.7, *FACING_LEFT])
     assert_rows(env.sim.qvel[:1, :6], [0, 2, 0, 0, -3, 0])  # The world's x is the root's -y.
@@ -75,7 +78,9 @@ def test_a_push_adds_to_the_velocity(env):
 
 def test_an_external_wrench_accelerates():
     env = make_brick()
-    mdp.apply_external_force_torque(env, torch.arange(4) == 0, (4.0, 4.0), (0.01, 0.01), mdp.SceneEntityCfg("brick"))
+    mdp.apply_external_force_torque(
+        env, torch.arange(4) == 0, (4.0, 4.0), (0.01, 0.01), mdp.SceneEntityCfg("brick")
+    )
     env.scene.step(1)
     velocity = env.scene["brick"].data.free_joint[1] / 0.01
     assert_rows(velocity[:1], [2, 2, 2 - 9.81, 1, 0.5, 0.4], 1e-4)
@@ -84,8 +89,13 @@ def test_an_external_wrench_accelerates():
 
 @pytest.mark.parametrize("ground", [0.05, 1.0])
 def test_a_brick_slides_with_its_own_friction_whatever_the_grounds(ground):
-    rub = event("randomize_rigid_body_material", "{static_friction_range: [0.1, 0.5], asset_cfg: {name: brick}}")
-    env = make_brick(rub, f"task.scene.ground={{friction: {ground}}}", "task.physics.timestep=0.002")
+    rub = event(
+        "randomize_rigid_body_material",
+        "{static_friction_range: [0.1, 0.5], asset_cfg: {name: brick}}",
+    )
+    env = make_brick(
+        rub, f"task.scene.ground={{friction: {ground}}}", "task.physics.timestep=0.002"
+    )
     friction = env.sim.model_field("geom_friction")[:, env.scene["brick"].ids["geom"][0], 0]
     assert friction.min() >= 0.1 and friction.max() <= 0.5 and len(friction.unique()) == 4
     velocity = env.scene["brick"].data.free_joint[1]
@@ -96,12 +106,16 @@ def test_a_brick_slides_with_its_own_friction_whatever_the_grounds(ground):
 
 def test_friction_buckets_are_evenly_spaced():
     rub = event("randomize_rigid_body_material", "{static_friction_range: [0, 1], num_buckets: 2}")
-    assert make_toy(rub, "num_envs=32").sim.model_field("geom_friction")[:, 0, 0].unique().tolist() == [0.25, 0.75]
+    assert make_toy(rub, "num_envs=32").sim.model_field("geom_friction")[
+        :, 0, 0
+    ].unique().tolist() == [0.25, 0.75]
 
 
 @pytest.mark.parametrize(("operation", "mass"), [("add", 5.0), ("scale", 6.0), ("abs", 3.0)])
 def test_mass_starts_from_the_default_at_every_reset(operation, mass):
-    heavier = f"{{mass_distribution_params: [3, 3], operation: {operation}, asset_cfg: {{name: brick}}}}"
+    heavier = (
+        f"{{mass_distribution_params: [3, 3], operation: {operation}, asset_cfg: {{name: brick}}}}"
+    )
     env = make_brick(event("randomize_rigid_body_mass", heavier, "reset"))
     env.reset()
     env.scene["brick"].write_external_wrench(torch.tensor([1.0, 0, 0, 0.01, 0, 0]), everyone(env))
@@ -110,11 +124,16 @@ def test_mass_starts_from_the_default_at_every_reset(operation, mass):
 
 
 @pytest.mark.parametrize(
-    ("distribution", "params", "median"), [("uniform", [1, 9], 5), ("log_uniform", [1, 9], 3), ("gaussian", [7, 1], 7)]
+    ("distribution", "params", "median"),
+    [("uniform", [1, 9], 5), ("log_uniform", [1, 9], 3), ("gaussian", [7, 1], 7)],
 )
 def test_the_distributions_of_mass(distribution, params, median):
     draws = f"{{mass_distribution_params: {params}, operation: abs, distribution: {distribution}}}"
-    env = make_toy(event("randomize_rigid_body_mass", draws), "robot.actuators.slides.damping=0", "num_envs=1000")
+    env = make_toy(
+        event("randomize_rigid_body_mass", draws),
+        "robot.actuators.slides.damping=0",
+        "num_envs=1000",
+    )
     masses = 0.05 / speed_after_a_newton(env)
     assert masses.median() == pytest.approx(median, rel=0.1) and masses.std() > 0.9
 
@@ -154,7 +173,11 @@ def test_a_reward_weight_changes_at_the_first_reset_after_its_step():
         ("reset_joints_by_offset", "{position_range: [1, 0]}", "low <= high"),
         ("randomize_rigid_body_com", "{com_range: {roll: [0, 1]}}", "no axis 'roll'"),
         ("randomize_rigid_body_material", "{static_friction_range: [-1, 1]}", "negative"),
-        ("randomize_rigid_body_material", "{static_friction_range: [1, 1], restitution_range: [0, 1]}", "Remove"),
+        (
+            "randomize_rigid_body_material",
+            "{static_friction_range: [1, 1], restitution_range: [0, 1]}",
+            "Remove",
+        ),
         ("randomize_actuator_gains", "{}", "or both"),
         (
             "randomize_rigid_body_mass",

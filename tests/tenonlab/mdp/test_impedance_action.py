@@ -17,7 +17,9 @@ ACTION = (
 @pytest.fixture
 def env():
     bare = toy_config(ACTION, "task.events=null", "task.terminations=null", "task.decimation=100")
-    franka = Config(bare.source | {"robot": compose(["task=assembly"]).source["robot"]}, bare.settings)
+    franka = Config(
+        bare.source | {"robot": compose(["task=assembly"]).source["robot"]}, bare.settings
+    )
     with tenonlab.make(franka, 7, ["task.physics.integrator=discrete"]) as env:
         yield env
 
@@ -25,15 +27,21 @@ def env():
 def fingertip(env):
     robot = env.scene["robot"]
     (site,) = robot.find("site", "fingertip")
-    return robot.data.site_pos_w[:, site].clone(), Rotation.from_matrix(robot.data.site_mat_w[:, site].numpy())
+    return robot.data.site_pos_w[:, site].clone(), Rotation.from_matrix(
+        robot.data.site_mat_w[:, site].numpy()
+    )
 
 
 def test_each_number_steps_the_site_along_one_world_axis_and_no_further_than_its_step(env):
     pos, turn = fingertip(env)
     env.step(5 * torch.eye(7, 6))  # The last env rests.
     new_pos, new_turn = fingertip(env)
-    moved = torch.cat([new_pos - pos, torch.tensor((new_turn * turn.inv()).as_rotvec()).float()], dim=1)
-    assert moved / torch.tensor([0.01, 0.02, 0.03, 0.1, 0.1, 0.2]) == pytest.approx(torch.eye(7, 6), abs=0.05)
+    moved = torch.cat(
+        [new_pos - pos, torch.tensor((new_turn * turn.inv()).as_rotvec()).float()], dim=1
+    )
+    assert moved / torch.tensor([0.01, 0.02, 0.03, 0.1, 0.1, 0.2]) == pytest.approx(
+        torch.eye(7, 6), abs=0.05
+    )
     assert env.single_action_space.high.tolist() == [1.0] * 6
 
 

@@ -28,7 +28,9 @@ def select(env, name="robot", **names):
 
 def fly(env):
     """Facing along y, so that the root's x is the world's y, and its y is the world's -x."""
-    place(env, quat=FACING_LEFT, lin=(1.0, 2.0, 3.0), ang=(0.4, 0.3, -0.5), command=(1.7, -0.6, 0.5))
+    place(
+        env, quat=FACING_LEFT, lin=(1.0, 2.0, 3.0), ang=(0.4, 0.3, -0.5), command=(1.7, -0.6, 0.5)
+    )
     env.scene["robot"].write_joint_state(DEFAULT_POSE + OFFSETS, SPEEDS, everyone(env))
 
 
@@ -50,7 +52,11 @@ def fly(env):
         ("ang_vel_xy_l2", {}, 0.25),
         ("joint_vel_l2", {}, 26.0),
         ("joint_deviation_l1", {}, 0.8),
-        ("joint_pos_limits", {}, 0.5 - (-0.115 + 0.95 * 0.605)),  # LF_HAA's range is -0.115 ± 0.605.
+        (
+            "joint_pos_limits",
+            {},
+            0.5 - (-0.115 + 0.95 * 0.605),
+        ),  # LF_HAA's range is -0.115 ± 0.605.
     ],
 )
 def test_a_term_of_the_moving_robot(env, name, params, expected):
@@ -70,7 +76,10 @@ def test_a_term_of_the_moving_robot(env, name, params, expected):
 )
 def test_a_selection_picks_and_orders_joints(env, name, expected):
     fly(env)
-    assert_rows(getattr(mdp, name)(env, select(env, joint_names=["LF_KFE", "LF_HAA"], preserve_order=True)), expected)
+    assert_rows(
+        getattr(mdp, name)(env, select(env, joint_names=["LF_KFE", "LF_HAA"], preserve_order=True)),
+        expected,
+    )
 
 
 def test_a_lower_limit_counts_too_and_only_for_selected_joints(env):
@@ -84,8 +93,14 @@ def test_terms_of_tilt_and_height(env):
     place(env, pos=(0.0, 0.0, 1.5), quat=NOSE_DOWN_30)
     assert_rows(mdp.projected_gravity(env), [0.5, 0.0, -(3**0.5) / 2])
     assert_rows(mdp.flat_orientation_l2(env), 0.25)
-    assert mdp.bad_orientation(env, math.radians(29)).all() and not mdp.bad_orientation(env, math.radians(31)).any()
-    assert mdp.root_height_below_minimum(env, 1.51).all() and not mdp.root_height_below_minimum(env, 1.49).any()
+    assert (
+        mdp.bad_orientation(env, math.radians(29)).all()
+        and not mdp.bad_orientation(env, math.radians(31)).any()
+    )
+    assert (
+        mdp.root_height_below_minimum(env, 1.51).all()
+        and not mdp.root_height_below_minimum(env, 1.49).any()
+    )
 
 
 def test_a_unique_quaternion_has_no_negative_w(env):
@@ -97,7 +112,9 @@ def test_a_unique_quaternion_has_no_negative_w(env):
 def test_torque_is_the_servos_up_to_the_limit(env):
     place(env)
     robot = env.scene["robot"]
-    robot.data.joint_pos_target[:, :2] += torch.tensor([0.1, 2.0])  # 120 Nm/rad gives 12 Nm, and 240 held at 80.
+    robot.data.joint_pos_target[:, :2] += torch.tensor(
+        [0.1, 2.0]
+    )  # 120 Nm/rad gives 12 Nm, and 240 held at 80.
     env.scene.forward(everyone(env))
     assert_rows(mdp.joint_torques_l2(env), 12**2 + 80**2, 0.01)
     assert_rows(mdp.joint_torques_l2(env, select(env, joint_names="LF_HAA")), 12**2, 0.01)
@@ -122,18 +139,27 @@ def test_a_fall_is_a_true_end_and_a_time_out_is_not(env):
     assert mdp.time_out(env).tolist() == [False, True]
     assert mdp.is_terminated(env).tolist() == [1, 0] and mdp.is_alive(env).tolist() == [0, 1]
     assert mdp.illegal_contact(env, 1.0, trunk).tolist() == [True, False]
-    assert not mdp.illegal_contact(env, 1e5, trunk).any() and not mdp.illegal_contact(env, 1.0, feet).any()
+    assert (
+        not mdp.illegal_contact(env, 1e5, trunk).any()
+        and not mdp.illegal_contact(env, 1.0, feet).any()
+    )
 
 
 def test_undesired_contacts_counts_bodies(env):
     place(env, pos=(0.0, 0.0, 0.55))
     env.scene.step(200)
     assert_rows(mdp.undesired_contacts(env, 1.0, select(env, "contact_forces")), 4.0)
-    assert_rows(mdp.undesired_contacts(env, 1.0, select(env, "contact_forces", body_names="LF.*")), 1.0)
-    assert_rows(mdp.undesired_contacts(env, 300.0, select(env, "contact_forces")), 0.0)  # It weighs 511 N.
+    assert_rows(
+        mdp.undesired_contacts(env, 1.0, select(env, "contact_forces", body_names="LF.*")), 1.0
+    )
+    assert_rows(
+        mdp.undesired_contacts(env, 300.0, select(env, "contact_forces")), 0.0
+    )  # It weighs 511 N.
 
 
-@pytest.mark.parametrize(("command", "paid"), [((0.5, 0, 0), True), ((0, 0, 0.5), True), ((0.05, 0, 0.05), False)])
+@pytest.mark.parametrize(
+    ("command", "paid"), [((0.5, 0, 0), True), ((0, 0, 0.5), True), ((0.05, 0, 0.05), False)]
+)
 def test_air_time_is_paid_once_at_landing(env, command, paid):
     place(env, pos=(0.0, 0.0, 0.6), command=command)
     feet, rewards = select(env, "contact_forces", body_names=".*FOOT"), []

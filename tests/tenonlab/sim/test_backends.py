@@ -48,7 +48,13 @@ def stirred(sim):
     """Give every env a state of its own, with the crate and the ball still in contact."""
     random = torch.Generator().manual_seed(0)
     for field, size in (
-        *((sim.qpos[:, :2], 0.1), (sim.qpos[:, -2:], 0.5), (sim.qvel, 0.1), (sim.act, 0.3), (sim.ctrl, 1.0)),
+        *(
+            (sim.qpos[:, :2], 0.1),
+            (sim.qpos[:, -2:], 0.5),
+            (sim.qvel, 0.1),
+            (sim.act, 0.3),
+            (sim.ctrl, 1.0),
+        ),
         *((sim.xfrc_applied[:, 1], 0.2), (sim.mocap_pos, 0.2), (sim.mocap_quat, 0.3)),
     ):
         field += size * (2 * torch.rand(field.shape, generator=random) - 1).to(sim.device)
@@ -78,7 +84,9 @@ def oracle(sim, env):
 def assert_like(sim, env, data, names, tolerance):
     for name in names:
         ours = getattr(sim, name)[env].cpu().numpy()
-        np.testing.assert_allclose(ours, getattr(data, name).reshape(ours.shape), tolerance, tolerance, err_msg=name)
+        np.testing.assert_allclose(
+            ours, getattr(data, name).reshape(ours.shape), tolerance, tolerance, err_msg=name
+        )
 
 
 def assert_steps_like_mujoco(sim):
@@ -97,10 +105,15 @@ def assert_same(first, second, envs=slice(None)):
 
 
 def test_fields_are_float32_with_mujocos_shapes_and_never_move(sim):
-    data, before = mujoco.MjData(sim.model), {name: field.data_ptr() for name, field in sim.tensors().items()}
+    data, before = (
+        mujoco.MjData(sim.model),
+        {name: field.data_ptr() for name, field in sim.tensors().items()},
+    )
     for name in STATE_FIELDS + DERIVED_FIELDS:
         field, shape = getattr(sim, name), getattr(data, name).shape
-        assert field.dtype == torch.float32 and field.device == sim.device and not field.requires_grad
+        assert (
+            field.dtype == torch.float32 and field.device == sim.device and not field.requires_grad
+        )
         assert field.shape == ((N, shape[0], 3, 3) if "xmat" in name else (N, *shape))
     sim.step(2)
     sim.reset(everyone(sim))
@@ -143,7 +156,9 @@ def test_a_resting_crate_is_borne_by_its_weight(build):
     torch.testing.assert_close(sim.sensordata[:, 9:], expected, atol=1e-2, rtol=0)
 
 
-@pytest.mark.parametrize("name", ["body_mass", "dof_armature", "geom_friction", "actuator_biasprm", "body_pos"])
+@pytest.mark.parametrize(
+    "name", ["body_mass", "dof_armature", "geom_friction", "actuator_biasprm", "body_pos"]
+)
 def test_each_env_follows_its_own_model(sim, name):
     advance(sim)  # A field that is asked for after the first step must take effect too.
     sim.qvel[:, 0] = 1.0
@@ -167,7 +182,9 @@ def test_a_geom_with_priority_decides_the_friction(sim):
     sim.qvel[:, :6] = 0.0
     sim.qvel[:, 0], sim.xfrc_applied[:] = 1.0, 0.0
     assert_steps_like_mujoco(sim)
-    assert (sim.qvel[:, 0] - (1.0 - 0.4 * 9.81 * 0.1)).abs().max() < 0.1  # The floor's own friction would stop it.
+    assert (
+        sim.qvel[:, 0] - (1.0 - 0.4 * 9.81 * 0.1)
+    ).abs().max() < 0.1  # The floor's own friction would stop it.
 
 
 def test_an_unknown_model_field_is_refused_with_the_nearest(sim):
@@ -265,7 +282,9 @@ def test_it_steps_in_every_grad_mode(build):
             sim.update_model(everyone(sim))
             sim.reset(only(sim, 1))
             stirred(sim).step(2)
-    assert not any(tensor.requires_grad or tensor.is_inference() for tensor in sim.tensors().values())
+    assert not any(
+        tensor.requires_grad or tensor.is_inference() for tensor in sim.tensors().values()
+    )
 
 
 class Clock:
@@ -295,7 +314,14 @@ class Clock:
 
 
 @wp.kernel(enable_backward=False)
-def _count(first: int, stride: int, mask: wp.array[wp.bool], continued: bool, start: int, sizes: wp.array2d[wp.Float]):
+def _count(
+    first: int,
+    stride: int,
+    mask: wp.array[wp.bool],
+    continued: bool,
+    start: int,
+    sizes: wp.array2d[wp.Float],
+):
     world = first + stride * wp.tid()
     if mask[world]:
         sizes[world, 0] += sizes.dtype(1.0)
@@ -311,7 +337,9 @@ def test_a_hook_runs_before_every_substep_and_for_the_envs_of_a_forward(build):
     sim.step(2)
     sim.step(2)
     sim.forward(only(sim, 3))
-    np.testing.assert_allclose((clock.read() - start)[:, :2].T, [[6, 6, 6, 7], [3, 3, 3, 3]], atol=1e-5)
+    np.testing.assert_allclose(
+        (clock.read() - start)[:, :2].T, [[6, 6, 6, 7], [3, 3, 3, 3]], atol=1e-5
+    )
     np.testing.assert_array_equal(clock.read()[:, 2], range(N))
 
 

@@ -6,7 +6,9 @@ import torch
 from quadruped import FIRST, assert_rows, make_quadruped, place
 from tenonlab.base.errors import ConfigError
 
-SENSOR = "task.scene.components.other={func: tenonlab.sim.contact_sensor.ContactSensor, params: %s}"
+SENSOR = (
+    "task.scene.components.other={func: tenonlab.sim.sensors.contact.ContactSensor, params: %s}"
+)
 
 
 @pytest.fixture(scope="module")
@@ -55,11 +57,21 @@ def test_times_follow_a_drop_and_a_reset_clears_them(env):
     foot = sensor.body_names.index("LF_FOOT")
     for _ in range(7):
         env.scene.step(4)
-        times = sensor.current_air_time, sensor.current_contact_time, sensor.last_air_time, sensor.first_contact(0.02)
+        times = (
+            sensor.current_air_time,
+            sensor.current_contact_time,
+            sensor.last_air_time,
+            sensor.first_contact(0.02),
+        )
         history.append(torch.stack(times, 1)[..., foot])
     assert_rows(torch.stack(history[4:], 1), [[0.1, 0, 0, 0], [0, 0.02, 0.1, 1], [0, 0.04, 0.1, 0]])
     env.reset(mask=FIRST)
-    for values in (sensor.force, sensor.current_air_time, sensor.current_contact_time, sensor.last_air_time):
+    for values in (
+        sensor.force,
+        sensor.current_air_time,
+        sensor.current_contact_time,
+        sensor.last_air_time,
+    ):
         assert values.any(1).tolist() == [False, True]
 
 

@@ -46,7 +46,9 @@ def test_pose_and_velocity_are_mujocos(root):
     rng, end, data = np.random.default_rng(0), model.body("end").id, mujoco.MjData(model)
     qpos, qvel = rng.normal(size=(5, model.nq)), rng.normal(size=(5, model.nv))
     arrays = [model.body_pos.reshape(1, -1), model.body_quat.reshape(1, -1), qpos, qvel]
-    frames, twists = (wp.zeros(5, dtype=kind, device="cpu") for kind in (wp.transform, wp.spatial_vector))
+    frames, twists = (
+        wp.zeros(5, dtype=kind, device="cpu") for kind in (wp.transform, wp.spatial_vector)
+    )
     fields = [wp.array(array, dtype=wp.float64, device="cpu") for array in arrays]
     wp.launch(_motion, 5, [chain(model, end, "cpu"), *fields, frames, twists], device="cpu")
     for world, (frame, twist) in enumerate(zip(frames.numpy(), twists.numpy(), strict=True)):

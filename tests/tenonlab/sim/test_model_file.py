@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import tenonlab
 from tenonlab.base.errors import FileError
-from tenonlab.sim.model_file import read_model
-from tenonlab.sim.urdf.inertia import realizable
+from tenonlab.sim.models.model_file import read_model
+from tenonlab.sim.models.urdf.inertia import realizable
 from toy import MODEL, toy_config
 
 ARM = MODEL.with_name("arm.urdf").read_text("utf-8")
@@ -51,16 +51,24 @@ def extent(model, geom):
         (ARM, "bräs/robot.xml", "utf-16"),
         (ARM, "robot.urdf.txt", "latin-1"),
         ("\n<!-- -- Made by a tool -- -->\n" + ARM, "robot.urdf", "utf-8"),
-        (ARM.replace("</robot>", "<gazebo><sensor:camera/></gazebo></robot>"), "robot.urdf", "utf-8"),
+        (
+            ARM.replace("</robot>", "<gazebo><sensor:camera/></gazebo></robot>"),
+            "robot.urdf",
+            "utf-8",
+        ),
         (ARM.replace(' ixy="0" ixz="0"', ""), "robot.urdf", "utf-8"),
     ],
     ids=["plain", "windows", "utf-16", "latin-1", "banner", "gazebo", "terse"],
 )
-def test_a_sound_urdf_is_read_in_silence_however_it_was_saved(load, caplog, capfd, text, name, encoding):
+def test_a_sound_urdf_is_read_in_silence_however_it_was_saved(
+    load, caplog, capfd, text, name, encoding
+):
     model = load(text, name, encoding)
     # The base has a shape and no <inertial>, so it weighs nothing.
     assert [model.body(name).mass[0] for name in ("base", "lid", "épaule")] == [0.0, 2.5, 0.5]
-    assert model.body("épaule").pos.tolist() == [0.1, 0, 0.25] and model.joint("elbow").range.tolist() == [-1.5, 0.5]
+    assert model.body("épaule").pos.tolist() == [0.1, 0, 0.25] and model.joint(
+        "elbow"
+    ).range.tolist() == [-1.5, 0.5]
     assert model.geom("shell").contype == 1
     assert not caplog.text and capfd.readouterr() == ("", "")
 
@@ -68,7 +76,11 @@ def test_a_sound_urdf_is_read_in_silence_however_it_was_saved(load, caplog, capf
 @pytest.mark.parametrize(
     ("inertia", "moments", "notice"),
     [
-        (" ".join(f'i{axes}="0.001"' for axes in ("xx", "xy", "xz", "yy", "yz", "zz")), [15, 15, 30], "impossible"),
+        (
+            " ".join(f'i{axes}="0.001"' for axes in ("xx", "xy", "xz", "yy", "yz", "zz")),
+            [15, 15, 30],
+            "impossible",
+        ),
         ('ixx="0.001" iyy="0.001" izz="0.004"', [20, 20, 40], "impossible"),
         ('ixx="0" iyy="0" izz="0"', [0.2] * 3, "no inertia"),
         ('ixx="0.001" iyy="0.002" izz="0.003"', [10, 20, 30], None),
@@ -87,19 +99,26 @@ def test_mujoco_accepts_any_repaired_inertia(entries):
     if (repaired := realizable(inertia)) is not None:
         inertia = repaired
     spec = mujoco.MjSpec()
-    spec.worldbody.add_body(mass=1, fullinertia=inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]], ipos=[0, 0, 0])
+    spec.worldbody.add_body(
+        mass=1, fullinertia=inertia[[0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]], ipos=[0, 0, 0]
+    )
     assert spec.compile().body_inertia[1].min() > 0
 
 
 def test_a_moving_link_without_mass_gets_one(load, caplog):
     massless = ARM.replace('<mass value="0.5"/>', '<mass value="0"/>')
     assert load(massless).body("épaule").mass == pytest.approx(1000 * 4 / 3 * np.pi * 0.05**3)
-    assert load(re.sub(r"<collision>.*?</collision>", "", massless, flags=re.S)).body("épaule").mass == 1e-3
+    assert (
+        load(re.sub(r"<collision>.*?</collision>", "", massless, flags=re.S)).body("épaule").mass
+        == 1e-3
+    )
     assert "from its collision shapes" in caplog.text and "gave it 1 g" in caplog.text
 
 
 def test_an_exporter_s_commas_and_empty_limits_are_repaired_and_told_once(load, caplog):
-    text = re.sub(r"(\d)\.(\d)", r"\1,\2", ARM.replace('lower="-1.5" upper="0.5"', 'lower="0" upper="0"'))
+    text = re.sub(
+        r"(\d)\.(\d)", r"\1,\2", ARM.replace('lower="-1.5" upper="0.5"', 'lower="0" upper="0"')
+    )
     for _ in range(2):
         model = load(text)
     assert model.body("épaule").pos.tolist() == [0.1, 0, 0.25] and model.body("lid").mass == 2.5
@@ -123,33 +142,45 @@ def test_an_exporter_s_commas_and_empty_limits_are_repaired_and_told_once(load, 
 def test_meshes_are_found(load, tmp_path, monkeypatch, caplog, written, saved):
     monkeypatch.setenv("AMENT_PREFIX_PATH", str(tmp_path / "ros"))
     save_box(tmp_path / saved, 0.1)
-    model = load(ARM.replace(SPHERE, f'<mesh filename="{written}" scale="3 3 3"/>'), "arm/urdf/arm.urdf")
+    model = load(
+        ARM.replace(SPHERE, f'<mesh filename="{written}" scale="3 3 3"/>'), "arm/urdf/arm.urdf"
+    )
     assert extent(model, -1) == pytest.approx(0.3) and not caplog.text
 
 
 def test_meshes_that_share_a_stem_stay_apart(load, tmp_path):
     save_box(tmp_path / "visual/part.stl", 0.2, file_type="stl_ascii")
     save_box(tmp_path / "collision/part.stl", 0.1)
-    model = load(with_visual("visual/part.stl").replace(SPHERE, '<mesh filename="collision/part.stl"/>'))
+    model = load(
+        with_visual("visual/part.stl").replace(SPHERE, '<mesh filename="collision/part.stl"/>')
+    )
     assert [extent(model, geom) for geom in (1, 2)] == pytest.approx([0.2, 0.1])
     assert model.geom_contype.tolist() == [1, 0, 1]
 
 
-@pytest.mark.parametrize(("name", "why"), [("gone.stl", "cannot be found"), ("a.dae", r"is a \.dae"), ("b.stl", "is ")])
+@pytest.mark.parametrize(
+    ("name", "why"), [("gone.stl", "cannot be found"), ("a.dae", r"is a \.dae"), ("b.stl", "is ")]
+)
 def test_an_unusable_mesh_is_left_out_only_if_it_is_visual(load, tmp_path, caplog, name, why):
     for junk in ("a.dae", "b.stl"):
         (tmp_path / junk).write_text("version https://git-lfs")
     assert load(with_visual(name)).ngeom == 2 and re.search(
         f"left out each visual mesh that {why}.*{name}", caplog.text
     )
-    with pytest.raises(FileError, match=f"link 'épaule' collides as the mesh '{name}', which {why}"):
+    with pytest.raises(
+        FileError, match=f"link 'épaule' collides as the mesh '{name}', which {why}"
+    ):
         load(ARM.replace(SPHERE, f'<mesh filename="{name}"/>'))
 
 
 @pytest.mark.parametrize(("wanted", "contacts"), [(None, False), (False, False), (True, True)])
 def test_a_urdf_s_links_pass_through_each_other_unless_told(load, wanted, contacts):
-    twin = ARM[ARM.index('<joint name="elbow"') :].replace("elbow", "other").replace("épaule", "twin")
-    model = load(ARM.replace("</robot>", twin.replace("0.1 0 0.25", "0.12 0 0.25")), self_collisions=wanted)
+    twin = (
+        ARM[ARM.index('<joint name="elbow"') :].replace("elbow", "other").replace("épaule", "twin")
+    )
+    model = load(
+        ARM.replace("</robot>", twin.replace("0.1 0 0.25", "0.12 0 0.25")), self_collisions=wanted
+    )
     data = mujoco.MjData(model)
     mujoco.mj_forward(model, data)
     assert bool(data.ncon) == contacts
@@ -177,35 +208,48 @@ def test_what_cannot_be_repaired_is_named(load, text, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"), [("a.xml", "utf-8-sig"), ("a.mjcf", "utf-8"), ("a.XML", "utf-8"), ("a.xml", "utf-16")]
+    ("name", "encoding"),
+    [("a.xml", "utf-8-sig"), ("a.mjcf", "utf-8"), ("a.XML", "utf-8"), ("a.xml", "utf-16")],
 )
 def test_mjcf_finds_its_companions_however_it_was_saved(load, tmp_path, name, encoding):
     save_box(tmp_path / "é & co/assets/hand.stl", 0.1)
-    (tmp_path / "é & co/mesh.xml").write_text('<mujoco><asset><mesh file="hand.stl"/></asset></mujoco>')
+    (tmp_path / "é & co/mesh.xml").write_text(
+        '<mujoco><asset><mesh file="hand.stl"/></asset></mujoco>'
+    )
     body = '<body><geom type="mesh" mesh="hand"/></body>'
     (tmp_path / "é & co/body.xml").write_text(
         f'<mujoco><include file="mesh.xml"/><worldbody>{body}</worldbody></mujoco>'
     )
-    model = load('<mujoco><compiler meshdir="assets"/><include file="body.xml"/></mujoco>', f"é & co/{name}", encoding)
+    model = load(
+        '<mujoco><compiler meshdir="assets"/><include file="body.xml"/></mujoco>',
+        f"é & co/{name}",
+        encoding,
+    )
     assert model.body_mass[1] == pytest.approx(1.0)
 
 
 def test_a_urdf_with_meshes_becomes_an_entity(load, tmp_path):
     save_box(tmp_path / "hand.stl", 0.1)
     load(ARM.replace(SPHERE, '<mesh filename="hand.stl"/>'))
-    config = toy_config("task.events.scatter=null").merge({"robot.model": str(tmp_path / "robot.urdf")})
+    config = toy_config("task.events.scatter=null").merge(
+        {"robot.model": str(tmp_path / "robot.urdf")}
+    )
     env = tenonlab.make(config, overrides=["robot.floating=true"])
     assert env.scene["robot"].joint_names == ["elbow"] and env.sim.model.body_subtreemass[0] == 3.0
     assert extent(env.sim.model, -1) == pytest.approx(0.1)
 
 
 def test_a_model_s_own_floor_gives_way_to_the_task_s_ground():
-    alone, both = (tenonlab.make("ant", 1, overrides).sim.model for overrides in ([], ["task.scene.ground={}"]))
+    alone, both = (
+        tenonlab.make("ant", 1, overrides).sim.model for overrides in ([], ["task.scene.ground={}"])
+    )
     assert alone.geom("robot/floor").conaffinity == 1 and both.geom("ground").conaffinity == 1
     assert both.geom("robot/floor").conaffinity == both.geom("robot/floor").contype == 0
 
 
 def test_the_published_anymal_keeps_its_mass(reference_urdf, caplog):
     path = reference_urdf("anymal_c")
-    masses = re.findall(r'<mass value="(.*?)"', re.sub(r"<!--.*?-->", "", path.read_text(), flags=re.S))
+    masses = re.findall(
+        r'<mass value="(.*?)"', re.sub(r"<!--.*?-->", "", path.read_text(), flags=re.S)
+    )
     assert read_model(str(path)).compile().body_mass.sum() == pytest.approx(sum(map(float, masses)))

@@ -53,7 +53,10 @@ WRONG_DEVICES = {
 
 
 def clean(x):
-    return torch.where(x > 0, 1.0, x[x.argsort()]).masked_fill(x < 0, 0.0) + torch.ones(4, device=x.device) * ON_HOST[0]
+    return (
+        torch.where(x > 0, 1.0, x[x.argsort()]).masked_fill(x < 0, 0.0)
+        + torch.ones(4, device=x.device) * ON_HOST[0]
+    )
 
 
 def probe(env):

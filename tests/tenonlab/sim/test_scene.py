@@ -20,7 +20,9 @@ ARM = """<mujoco><worldbody><body name="trunk" pos="0 0 1"><geom size="0.1" pos=
 
 
 def build(**entities):
-    scene = Scene(parse(SceneCfg, {"entities": entities}), PhysicsCfg(gravity=(0, 0, 0)), SimCfg(threads=1), 3)
+    scene = Scene(
+        parse(SceneCfg, {"entities": entities}), PhysicsCfg(gravity=(0, 0, 0)), SimCfg(threads=1), 3
+    )
     scene.reset(ALL)
     scene.forward(ALL)
     return scene
@@ -52,7 +54,9 @@ def test_frames_and_velocities_agree_with_mujoco(arm):
 
     def velocity(body, local):
         result = np.zeros(6)
-        mujoco.mj_objectVelocity(model, data, mujoco.mjtObj.mjOBJ_XBODY, model.body(f"robot/{body}").id, result, local)
+        mujoco.mj_objectVelocity(
+            model, data, mujoco.mjtObj.mjOBJ_XBODY, model.body(f"robot/{body}").id, result, local
+        )
         return result
 
     seen, trunk = robot.data, data.body("robot/trunk")
@@ -71,7 +75,9 @@ def test_frames_and_velocities_agree_with_mujoco(arm):
 
 def test_selection_by_name_and_pattern(arm):
     scene = build(robot=arm | {"joint_pos": {"elbow": 0.5}, "soft_joint_pos_limit_factor": 0.5})
-    chosen = SceneEntityCfg(joint_names=["el.*", "shoulder"], body_names=".*er", preserve_order=True).resolved(scene)
+    chosen = SceneEntityCfg(
+        joint_names=["el.*", "shoulder"], body_names=".*er", preserve_order=True
+    ).resolved(scene)
     assert scene["robot"].data.joint_pos[0, chosen.joint_ids].tolist() == [0.5, 0.0]
     assert chosen.body_ids == slice(1, 3, 1)
     limits = scene["robot"].data.soft_joint_pos_limits[0]
@@ -81,12 +87,21 @@ def test_selection_by_name_and_pattern(arm):
 
 
 def test_a_servo_gives_its_formula_up_to_its_limit(arm):
-    scene = build(robot=arm | {"actuators": {"all": {"stiffness": 10, "damping": 2, "effort_limit": {"elbow": 3}}}})
+    scene = build(
+        robot=arm
+        | {"actuators": {"all": {"stiffness": 10, "damping": 2, "effort_limit": {"elbow": 3}}}}
+    )
     robot = scene["robot"]
     robot.write_joint_state(torch.full((3, 2), 0.1), 0.5, ALL)
-    robot.data.joint_pos_target[:], robot.data.joint_vel_target[:], robot.data.joint_effort_target[:] = 0.6, 1.5, 0.25
+    (
+        robot.data.joint_pos_target[:],
+        robot.data.joint_vel_target[:],
+        robot.data.joint_effort_target[:],
+    ) = 0.6, 1.5, 0.25
     scene.forward(ALL)
-    np.testing.assert_allclose(robot.data.applied_torque[0], [10 * 0.5 + 2 * 1.0 + 0.25, 3.0], rtol=1e-6)
+    np.testing.assert_allclose(
+        robot.data.applied_torque[0], [10 * 0.5 + 2 * 1.0 + 0.25, 3.0], rtol=1e-6
+    )
 
 
 def test_inverse_kinematics_reaches_the_pose_in_the_masked_envs(franka_cfg):
@@ -94,7 +109,10 @@ def test_inverse_kinematics_reaches_the_pose_in_the_masked_envs(franka_cfg):
     sim, hand = scene.sim, scene.sim.model.body("robot/panda_hand").id
     pos = torch.tensor([[0.55, -0.06, 0.15], [0.66, 0.06, 0.42], [0.6, 0.0, 0.3]])
     turns = torch.tensor([[0.0, 0.05, 1.8], [0.05, 0.0, -1.8], [0.0, 0.0, 0.0]])
-    quat, before = quat_mul(quat_from_rotvec(turns), torch.tensor([0.0, 1.0, 0.0, 0.0])), sim.qpos.clone()
+    quat, before = (
+        quat_mul(quat_from_rotvec(turns), torch.tensor([0.0, 1.0, 0.0, 0.0])),
+        sim.qpos.clone(),
+    )
     InverseKinematics(sim, "robot/fingertip")(pos, quat, torch.tensor([True, True, False]))
     scene.forward(ALL)
     np.testing.assert_allclose(scene["robot"].data.site_pos_w[:2, 0], pos[:2], atol=1e-5)
@@ -112,20 +130,34 @@ def test_our_franka_matches_the_published_urdf(franka_cfg, reference_urdf):
 
     urdf = ElementTree.parse(reference_urdf("franka")).getroot()
     joints = {joint.get("name"): joint for joint in urdf.findall("joint")}
-    chain = [*(f"panda_joint{i}" for i in range(1, 8)), "panda_hand_joint", "panda_fingertip_centered_joint"]
+    chain = [
+        *(f"panda_joint{i}" for i in range(1, 8)),
+        "panda_hand_joint",
+        "panda_fingertip_centered_joint",
+    ]
     scene = build(robot=franka_cfg)
     robot, model = scene["robot"], scene.sim.model
-    robot.write_joint_state(torch.rand(3, 7, generator=torch.Generator().manual_seed(0)) * 4 - 2, 0.0, ALL)
+    robot.write_joint_state(
+        torch.rand(3, 7, generator=torch.Generator().manual_seed(0)) * 4 - 2, 0.0, ALL
+    )
     scene.forward(ALL)
     for env in range(3):
         pos, turn = np.zeros(3), Rotation.identity()
         for name, angle in zip(chain, [*robot.data.joint_pos[env].tolist(), 0, 0], strict=True):
-            xyz, rpy = (np.array(joints[name].find("origin").get(key).split(), float) for key in ("xyz", "rpy"))
-            pos, turn = pos + turn.apply(xyz), turn * Rotation.from_euler("xyz", rpy) * Rotation.from_euler("z", angle)
+            xyz, rpy = (
+                np.array(joints[name].find("origin").get(key).split(), float)
+                for key in ("xyz", "rpy")
+            )
+            pos, turn = (
+                pos + turn.apply(xyz),
+                turn * Rotation.from_euler("xyz", rpy) * Rotation.from_euler("z", angle),
+            )
         np.testing.assert_allclose(robot.data.site_pos_w[env, 0], pos, atol=1e-5)
         np.testing.assert_allclose(robot.data.site_mat_w[env, 0], turn.as_matrix(), atol=1e-5)
     for name in chain[:7]:
         limit, joint = joints[name].find("limit"), model.joint(f"robot/{name}")
         assert joint.range.tolist() == [float(limit.get("lower")), float(limit.get("upper"))]
         assert model.jnt_actfrcrange[joint.id, 1] == float(limit.get("effort"))
-    assert model.body_mass.sum() == pytest.approx(sum(float(m.get("value")) for m in urdf.iter("mass")), rel=1e-4)
+    assert model.body_mass.sum() == pytest.approx(
+        sum(float(m.get("value")) for m in urdf.iter("mass")), rel=1e-4
+    )

@@ -35,13 +35,17 @@ def model():
     return mujoco.MjModel.from_xml_path(str(PILE))
 
 
-@pytest.mark.parametrize(("wanted", "chosen"), [(None, "cuda:1"), ("cuda", "cuda:1"), ("cuda:0",) * 2, ("cpu",) * 2])
+@pytest.mark.parametrize(
+    ("wanted", "chosen"), [(None, "cuda:1"), ("cuda", "cuda:1"), ("cuda:0",) * 2, ("cpu",) * 2]
+)
 def test_a_cuda_device_is_the_default_and_has_its_index(gpus, caplog, wanted, chosen):
     gpus(2, 2, current=1)
     assert str(device.choose_device(wanted)) == chosen and not caplog.text
 
 
-@pytest.mark.parametrize(("counts", "cause"), [((0, 0), "no CUDA device"), ((0, 1), "Torch"), ((1, 0), "driver")])
+@pytest.mark.parametrize(
+    ("counts", "cause"), [((0, 0), "no CUDA device"), ((0, 1), "Torch"), ((1, 0), "driver")]
+)
 def test_without_a_gpu_the_default_is_the_cpu_and_cuda_is_refused(gpus, caplog, counts, cause):
     gpus(*counts)
     with caplog.at_level(logging.WARNING, "tenonlab"):
@@ -52,7 +56,9 @@ def test_without_a_gpu_the_default_is_the_cpu_and_cuda_is_refused(gpus, caplog, 
         device.choose_device("cuda")
 
 
-@pytest.mark.parametrize(("wanted", "cure"), [("cuda:2", "cuda:0, cuda:1"), ("mps", "cuda:N"), ("cuda:-1", "cuda:N")])
+@pytest.mark.parametrize(
+    ("wanted", "cure"), [("cuda:2", "cuda:0, cuda:1"), ("mps", "cuda:N"), ("cuda:-1", "cuda:N")]
+)
 def test_a_device_that_is_not_there_is_refused(gpus, wanted, cure):
     gpus(2, 2)
     with pytest.raises(BadKeyError, match=cure):
@@ -115,10 +121,16 @@ def test_a_side_stream_gives_the_same_steps():
 def test_buffers_follow_the_scene_and_the_number_of_envs(model):
     few, many = (choose_capacity(model, envs, SimCfg()) for envs in (4, 1024))
     assert few == worst_case(model, 4)
-    assert (many.naconmax, many.naccdmax, many.njmax) == (256 * few.naconmax, 256 * few.naccdmax, few.njmax)
+    assert (many.naconmax, many.naccdmax, many.njmax) == (
+        256 * few.naconmax,
+        256 * few.naccdmax,
+        few.njmax,
+    )
     balls = "".join(f"<body pos='{i} 0 0'><freejoint/><geom size='0.1'/></body>" for i in range(40))
     crowd = mujoco.MjModel.from_xml_string(f"<mujoco><worldbody>{balls}</worldbody></mujoco>")
-    assert 3 * 40 <= choose_capacity(crowd, 1, SimCfg()).naconmax < worst_case(crowd, 1).naconmax / 4
+    assert (
+        3 * 40 <= choose_capacity(crowd, 1, SimCfg()).naconmax < worst_case(crowd, 1).naconmax / 4
+    )
 
 
 @pytest.mark.parametrize("place", ON_WARP)
@@ -129,7 +141,13 @@ def test_the_default_buffers_hold_a_scene_that_is_sunk_in_the_ground(model, plac
     assert sim.demand[0].tolist() == [4 * 10 + 1, 4 * 10] and not sim.overflow.any()
 
 
-TOO_SMALL = {"naconmax": 12, "naccdmax": 1, "njmax": 16, "njmax_nnz": 40, "contact_sensor_maxmatch": 2}
+TOO_SMALL = {
+    "naconmax": 12,
+    "naccdmax": 1,
+    "njmax": 16,
+    "njmax_nnz": 40,
+    "contact_sensor_maxmatch": 2,
+}
 
 
 @pytest.mark.parametrize("place", ON_WARP)
@@ -137,21 +155,28 @@ TOO_SMALL = {"naconmax": 12, "naccdmax": 1, "njmax": 16, "njmax_nnz": 40, "conta
 def test_each_undersized_buffer_is_reported_with_a_size_that_suffices(place, key, capfd):
     def run(size):
         with make_pile(place, f"sim.{key}={size}") as env:
-            env.sim.qpos[:, 9] = 0.07  # So deep in the mound that the contact takes the convex solver.
+            env.sim.qpos[:, 9] = (
+                0.07  # So deep in the mound that the contact takes the convex solver.
+            )
             env.step(torch.zeros(4, 2))
             env.sim.qpos[:, [2, 9]] += 5.0  # Nothing touches any more.
             env.step(torch.zeros(4, 2))
             env.sim.reset(torch.ones(4, dtype=torch.bool, device=env.device))
             env.poll_finite_validation()
 
-    with pytest.raises(CapacityError, match=rf"sim\.{key}: {TOO_SMALL[key]} was too small") as caught:
+    with pytest.raises(
+        CapacityError, match=rf"sim\.{key}: {TOO_SMALL[key]} was too small"
+    ) as caught:
         run(TOO_SMALL[key])
     run(re.search(rf"Set sim\.{key}=(\d+)", str(caught.value))[1])
     assert capfd.readouterr().out == ""
 
 
 def test_too_many_pairs_for_the_pool_are_reported_too():
-    with pytest.raises(CapacityError, match=r"Set sim\.naconmax=64\."), make_pile("warp", "sim.naconmax=2") as env:
+    with (
+        pytest.raises(CapacityError, match=r"Set sim\.naconmax=64\."),
+        make_pile("warp", "sim.naconmax=2") as env,
+    ):
         env.step(torch.zeros(4, 2))
 
 

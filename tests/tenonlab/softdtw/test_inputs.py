@@ -76,11 +76,17 @@ def test_strides_precisions_and_broadcasting():
     x, y = random_pairs(4, 5, 6, dtype=torch.float32)
     lengths = torch.tensor([6, 0, 2, 0, 3, 0, 1, 0], dtype=torch.int32)[::2]
     strided = x.permute(2, 1, 0).contiguous().permute(2, 1, 0)
-    assert_close(with_gradients(loss, strided, y, lengths), with_gradients(loss, x, y, [6, 2, 3, 1]))
+    assert_close(
+        with_gradients(loss, strided, y, lengths), with_gradients(loss, x, y, [6, 2, 3, 1])
+    )
     assert_close(loss(x[:1], y), loss(x[:1].repeat(4, 1, 1), y))
     assert_close(loss(x, y.double()), loss(x.double(), y.double()))
     assert_close(loss(x.half(), y.half()), loss(x.half().float(), y.half().float()).half())
-    assert [tuple(result.shape) for result in with_gradients(loss, x[:0], y[:0])] == [(0,), (0, 5, 3), (0, 6, 3)]
+    assert [tuple(result.shape) for result in with_gradients(loss, x[:0], y[:0])] == [
+        (0,),
+        (0, 5, 3),
+        (0, 6, 3),
+    ]
 
 
 def test_a_learned_distance_gets_gradients():
@@ -97,7 +103,10 @@ def test_inference_mode(each_solver):
     loss = SoftDTW()
     expected = loss.forward_with_lengths(x, y, [4, 2]), loss.alignment(x, y, [4, 2])
     with torch.inference_mode():
-        assert_close((loss.forward_with_lengths(x + 0, y, [4, 2]), loss.alignment(x + 0, y, [4, 2])), expected)
+        assert_close(
+            (loss.forward_with_lengths(x + 0, y, [4, 2]), loss.alignment(x + 0, y, [4, 2])),
+            expected,
+        )
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit.script` is deprecated")  # from inside Torch
@@ -106,9 +115,13 @@ def test_torch_func_and_forward_mode():
     loss = SoftDTW()
     (gradient,) = torch.autograd.grad(loss(x, y).sum(), x)
     x, y = x.detach(), y.detach()
-    assert_close(torch.vmap(torch.func.grad(lambda x, y: loss(x[None], y[None])[0]))(x, y), gradient)
+    assert_close(
+        torch.vmap(torch.func.grad(lambda x, y: loss(x[None], y[None])[0]))(x, y), gradient
+    )
     with forward_ad.dual_level():
-        tangent = forward_ad.unpack_dual(loss(forward_ad.make_dual(x, torch.ones_like(x)), y)).tangent
+        tangent = forward_ad.unpack_dual(
+            loss(forward_ad.make_dual(x, torch.ones_like(x)), y)
+        ).tangent
     assert_close(tangent, gradient.sum((1, 2)))
 
 

@@ -49,7 +49,11 @@ def test_torchs_threads_share_the_work(monkeypatch):
     counts, launch = [], sweep.Launch
     monkeypatch.setattr(sweep, "Launch", lambda *args: counts.append(args[-1]) or launch(*args))
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
-    assert_solvers_agree(tuple(random_pairs(101, 60, 70)), Problem(0.1, 9, *random_lengths(101, 60, 70)), threads=None)
+    assert_solvers_agree(
+        tuple(random_pairs(101, 60, 70)),
+        Problem(0.1, 9, *random_lengths(101, 60, 70)),
+        threads=None,
+    )
     assert counts == [3]
 
 
@@ -68,7 +72,9 @@ def test_memory_is_linear_without_gradients():
     assert 0 < allocated(2000) <= 4.2 * allocated(500) < 2000 * 2000
 
 
-@pytest.mark.parametrize(("batch", "n", "m", "from_cost"), [(5, 7, 9, False), (5, 7, 9, True), (1, 260, 258, False)])
+@pytest.mark.parametrize(
+    ("batch", "n", "m", "from_cost"), [(5, 7, 9, False), (5, 7, 9, True), (1, 260, 258, False)]
+)
 def test_blocks_of_threads_as_on_cuda(monkeypatch, batch, n, m, from_cost):
     """Warp runs each block's threads as fibers that switch only at a barrier, so a missing barrier shows."""
     monkeypatch.setattr(wp.config, "enable_cpu_blocks", True)
@@ -79,9 +85,13 @@ def test_blocks_of_threads_as_on_cuda(monkeypatch, batch, n, m, from_cost):
     assert_solvers_agree((x @ y.mT,) if from_cost else (x, y), problem)
 
 
-@pytest.mark.parametrize(("real", "soft", "backward"), [(wp.float32, False, False), (wp.float64, True, True)])
+@pytest.mark.parametrize(
+    ("real", "soft", "backward"), [(wp.float32, False, False), (wp.float64, True, True)]
+)
 def test_the_kernel_compiles_for_cuda(tmp_path, real, soft, backward):
-    wp.compile_aot_module(sweep_kernel(real, soft, backward).module, arch=90, module_dir=tmp_path, use_ptx=True)
+    wp.compile_aot_module(
+        sweep_kernel(real, soft, backward).module, arch=90, module_dir=tmp_path, use_ptx=True
+    )
     (ptx,) = tmp_path.glob("*.ptx")
     assert "bar.sync" in ptx.read_text()
 

@@ -25,16 +25,26 @@ def squared(x, y):
 def test_known_answers_through_isaac_labs_call(each_solver):
     x, y = torch.tensor([[[0.0], [1.0]]]), torch.tensor([[[0.0], [2.0]]])
     assert SoftDTW(use_cuda=True, device="cuda:0", gamma=0)(x, y).item() == 1
-    assert SoftDTW()(x, y).item() == pytest.approx(-math.log(math.exp(-1) + math.exp(-2) + math.exp(-5)))
+    assert SoftDTW()(x, y).item() == pytest.approx(
+        -math.log(math.exp(-1) + math.exp(-2) + math.exp(-5))
+    )
     # With no cost, the value counts the alignments: the Delannoy number D(5, 5).
-    assert SoftDTW()(torch.zeros(1, 6, 1), torch.zeros(1, 6, 1)).item() == pytest.approx(-math.log(1683))
+    assert SoftDTW()(torch.zeros(1, 6, 1), torch.zeros(1, 6, 1)).item() == pytest.approx(
+        -math.log(1683)
+    )
 
 
 @pytest.mark.parametrize("gamma", GAMMAS)
 @pytest.mark.parametrize(
     ("n", "m", "bandwidth", "radius"),
     [
-        *[(1, 1, None, None), (1, 4, None, None), (4, 1, 0, None), (4, 5, -1, None), (4, 4, math.inf, None)],
+        *[
+            (1, 1, None, None),
+            (1, 4, None, None),
+            (4, 1, 0, None),
+            (4, 5, -1, None),
+            (4, 4, math.inf, None),
+        ],
         *[(5, 5, 1, 1), (5, 4, 2.9, 2), (4, 4, 0.5, 0)],
         *[(3, 6, 1, 3), (6, 4, 1, 2)],  # too narrow, so widened
     ],
@@ -66,9 +76,13 @@ def test_against_pysdtw(bandwidth):
 
 
 @pytest.mark.parametrize("gamma", [0, 0.3])
-@pytest.mark.parametrize("options", [{}, {"normalize": True, "bandwidth": 1}, {"dist_func": cosine}])
+@pytest.mark.parametrize(
+    "options", [{}, {"normalize": True, "bandwidth": 1}, {"dist_func": cosine}]
+)
 def test_gradcheck(gamma, options):
-    loss = partial(SoftDTW(gamma=gamma, **options).forward_with_lengths, y_lengths=[5, 2], x_lengths=[3, 4])
+    loss = partial(
+        SoftDTW(gamma=gamma, **options).forward_with_lengths, y_lengths=[5, 2], x_lengths=[3, 4]
+    )
     assert torch.autograd.gradcheck(loss, random_pairs(2, 4, 5, 2))
 
 
@@ -76,13 +90,20 @@ def test_second_derivatives():
     x, y = random_pairs(2, 3, 4, 2)
     loss = SoftDTW(gamma=0.5, normalize=True, bandwidth=1)
     assert torch.autograd.gradgradcheck(loss, (x, y), fast_mode=True)
-    assert_exact(*(torch.autograd.grad(loss(x, y.detach()).sum(), x, create_graph=graph) for graph in (True, False)))
+    assert_exact(
+        *(
+            torch.autograd.grad(loss(x, y.detach()).sum(), x, create_graph=graph)
+            for graph in (True, False)
+        )
+    )
 
 
 @pytest.mark.parametrize("gamma", GAMMAS)
 @pytest.mark.parametrize("bandwidth", [None, 2, 20])
 @pytest.mark.parametrize("normalize", [False, True])
-def test_float32_is_close_to_float64_and_the_torch_path_agrees(gamma, bandwidth, normalize, torch_path):
+def test_float32_is_close_to_float64_and_the_torch_path_agrees(
+    gamma, bandwidth, normalize, torch_path
+):
     loss = SoftDTW(gamma=gamma, bandwidth=bandwidth, normalize=normalize)
     for shape in [(3, 10, 10), (8, 10, 100)]:
         x, y = random_pairs(*shape, dtype=torch.float32)
@@ -95,15 +116,23 @@ def test_float32_is_close_to_float64_and_the_torch_path_agrees(gamma, bandwidth,
 
 
 @pytest.mark.parametrize("gamma", [0, 0.2])
-@pytest.mark.parametrize("options", [{}, {"normalize": True, "bandwidth": 2}, {"normalize": True, "dist_func": cosine}])
+@pytest.mark.parametrize(
+    "options", [{}, {"normalize": True, "bandwidth": 2}, {"normalize": True, "dist_func": cosine}]
+)
 @pytest.mark.parametrize("padding", [math.nan, math.inf])
 def test_padding_has_no_effect(each_solver, gamma, options, padding):
     loss = SoftDTW(gamma=gamma, **options)
     x_lengths, y_lengths = [6, 1, 3, 6, 1], [9, 9, 4, 1, 1]
     x, y = random_pairs(5, 6, 9)
-    pairs = [(x[b : b + 1, :n], y[b : b + 1, :m]) for b, (n, m) in enumerate(zip(x_lengths, y_lengths, strict=True))]
+    pairs = [
+        (x[b : b + 1, :n], y[b : b + 1, :m])
+        for b, (n, m) in enumerate(zip(x_lengths, y_lengths, strict=True))
+    ]
     values = torch.cat([loss(*pair) for pair in pairs])
-    expected = values, *torch.autograd.grad(values, (x, y), torch.linspace(1, -0.5, 5, dtype=x.dtype))
+    expected = (
+        values,
+        *torch.autograd.grad(values, (x, y), torch.linspace(1, -0.5, 5, dtype=x.dtype)),
+    )
     alignment = torch.zeros(5, 6, 9, dtype=x.dtype)
     x, y = x.detach().clone(), y.detach().clone()
     for b, (n, m) in enumerate(zip(x_lengths, y_lengths, strict=True)):
@@ -113,7 +142,13 @@ def test_padding_has_no_effect(each_solver, gamma, options, padding):
     assert_exact(loss.alignment(x, y, y_lengths, x_lengths), alignment)
 
 
-@given(st.integers(1, 12), st.integers(1, 12), st.integers(1, 5), st.sampled_from(GAMMAS), st.integers(0, 999))
+@given(
+    st.integers(1, 12),
+    st.integers(1, 12),
+    st.integers(1, 5),
+    st.sampled_from(GAMMAS),
+    st.integers(0, 999),
+)
 def test_properties(n, m, features, gamma, seed):
     x, y = (points.detach() for points in random_pairs(3, n, m, features, seed=seed))
     loss, divergence = SoftDTW(gamma=gamma), SoftDTW(gamma=gamma, normalize=True)
@@ -135,7 +170,9 @@ def test_properties(n, m, features, gamma, seed):
 
 
 def test_hard_ties_give_one_path(each_solver):
-    assert_close(SoftDTW(gamma=0).alignment(torch.zeros(1, 4, 2), torch.zeros(1, 4, 2))[0], torch.eye(4))
+    assert_close(
+        SoftDTW(gamma=0).alignment(torch.zeros(1, 4, 2), torch.zeros(1, 4, 2))[0], torch.eye(4)
+    )
 
 
 @pytest.mark.parametrize("gamma", [1e-320, 1e-12])
@@ -147,9 +184,13 @@ def test_a_tiny_gamma_is_hard_dtw(each_solver, gamma):
 @pytest.mark.parametrize("gamma", [0, 0.5])
 def test_an_infinite_cost_forbids_a_match(each_solver, gamma):
     outside = (torch.arange(6)[:, None] - torch.arange(6)).abs() > 1
-    masked = SoftDTW(gamma=gamma, dist_func=lambda x, y: squared(x, y).masked_fill(outside, math.inf))
+    masked = SoftDTW(
+        gamma=gamma, dist_func=lambda x, y: squared(x, y).masked_fill(outside, math.inf)
+    )
     x, y = random_pairs(2, 6, 6)
-    assert_exact(with_gradients(masked, x, y), with_gradients(SoftDTW(gamma=gamma, bandwidth=1), x, y))
+    assert_exact(
+        with_gradients(masked, x, y), with_gradients(SoftDTW(gamma=gamma, bandwidth=1), x, y)
+    )
 
 
 @pytest.mark.parametrize("gamma", [0, 0.5])

@@ -9,9 +9,10 @@ from scipy.spatial.transform import Rotation
 import tenonlab
 from tenonlab.base.errors import FileError
 from tenonlab.config.compose import compose
-from tenonlab_tasks.assembly import demonstrations, scene
+from tenonlab_tasks.assembly.cell import assembly as scene
+from tenonlab_tasks.assembly.cell.assembly import load
+from tenonlab_tasks.assembly.demonstrations import recording as demonstrations
 from tenonlab_tasks.assembly.parts import catalogue
-from tenonlab_tasks.assembly.parts.assembly import load
 
 SHAPES = {
     **dict.fromkeys(["fingertip_centered_pos", "plug_pos"], (128, 3)),
@@ -41,12 +42,16 @@ def parts():
 def test_the_file_is_isaac_labs_and_the_plug_comes_out_along_varied_paths(recorded, peg):
     entries = json.loads(recorded.read_text())
     assert recorded.name == "round_peg_disassemble_traj.json" and len(entries) == 100
-    assert all({key: np.shape(value) for key, value in entry.items()} == SHAPES for entry in entries)
+    assert all(
+        {key: np.shape(value) for key, value in entry.items()} == SHAPES for entry in entries
+    )
     way = np.array([np.subtract(entry["plug_pos"], entry["init_plug_pos"]) for entry in entries])
     assert not way[:, 0].any() and (way[:, -1, 2] >= peg.lift).all()
     assert np.linalg.norm(way[way[..., 2] < peg.lift][:, :2], axis=1).max() < 0.0005
     assert (way[:, -1].std(0) > 0.003).all() and len(np.unique(way[:, -1, 0])) == 100
-    hand = Rotation.from_quat([entry["plug_grasp_quat"] for entry in entries])  # SciPy's order is xyzw too.
+    hand = Rotation.from_quat(
+        [entry["plug_grasp_quat"] for entry in entries]
+    )  # SciPy's order is xyzw too.
     np.testing.assert_allclose(hand.apply([0, 0, 1]), np.tile([0, 0, -1], (100, 1)), atol=1e-4)
 
 
@@ -65,10 +70,14 @@ def test_isaac_labs_file_beside_the_meshes_is_read_and_reversed(peg, tmp_path, e
         trimesh.Trimesh.export(getattr(peg, role), tmp_path / f"{role}.obj")
     line = [[0.6 + 0.01 * t, 0.1, 0.3 + 0.05 * t] for t in np.linspace(0, 1, 128) ** 2]
     entries = [{"fingertip_centered_pos": line}, {"fingertip_centered_pos": line[::127]}]
-    (tmp_path / "disassemble_traj.json").write_text(json.dumps(entries, indent=6), encoding=encoding)
+    (tmp_path / "disassemble_traj.json").write_text(
+        json.dumps(entries, indent=6), encoding=encoding
+    )
     parts = tenonlab.make("disassembly", 1, [f"task.assembly_id={tmp_path}"]).scene["parts"]
     expected = np.linspace([0.01, 0, 0.05], [0, 0, 0], 100)
-    np.testing.assert_allclose(demonstrations.insertion_paths(parts, None, 1)[0], [expected] * 2, atol=1e-7)
+    np.testing.assert_allclose(
+        demonstrations.insertion_paths(parts, None, 1)[0], [expected] * 2, atol=1e-7
+    )
 
 
 def test_our_own_file_is_found_in_a_named_folder(parts, recorded):
@@ -80,7 +89,10 @@ def test_our_own_file_is_found_in_a_named_folder(parts, recorded):
 @pytest.mark.parametrize(
     "text",
     ["", '[{"fingertip_centered_pos": [[0, 0', "{}", "[]", "[1]", '[{"plug_pos": []}]']
-    + [f'[{{"fingertip_centered_pos": {points}}}]' for points in ("[[0,0,0]]", "[[0,0,0],[0,0,NaN]]", "[[0,0],[1]]")],
+    + [
+        f'[{{"fingertip_centered_pos": {points}}}]'
+        for points in ("[[0,0,0]]", "[[0,0,0],[0,0,NaN]]", "[[0,0],[1]]")
+    ],
 )
 def test_a_damaged_file_is_refused_with_the_cure(parts, tmp_path, text):
     (path := tmp_path / "paths.json").write_text(text)
@@ -93,11 +105,15 @@ def test_a_named_file_that_is_missing_is_not_ignored(parts, tmp_path):
         demonstrations.insertion_paths(parts, str(tmp_path / "absent.json"), 1)
 
 
-def test_a_folder_is_read_once_though_its_demonstrations_need_an_env_of_their_own(peg, tmp_path, monkeypatch):
+def test_a_folder_is_read_once_though_its_demonstrations_need_an_env_of_their_own(
+    peg, tmp_path, monkeypatch
+):
     for role in ("plug", "socket"):
         getattr(peg, role).export(tmp_path / f"{role}.obj")
     read = []
-    monkeypatch.setattr(scene, "load", lambda *arguments: read.append(arguments) or load(*arguments))
+    monkeypatch.setattr(
+        scene, "load", lambda *arguments: read.append(arguments) or load(*arguments)
+    )
     with tenonlab.make("disassembly", 1, [f"task.assembly_id='{tmp_path}'"]) as env:
         parts = env.scene["parts"]
         demonstrations._make(parts, parts.sources[0], 1, tmp_path / "made.npz")

@@ -10,8 +10,8 @@ from torch.testing import assert_close
 from dtw_oracles import by_cells
 from tenonlab import ConfigError
 from tenonlab.base.kernels import wp
-from tenonlab_tasks.assembly import imitation
-from tenonlab_tasks.assembly.imitation import Imitation
+from tenonlab_tasks.assembly.demonstrations import imitation
+from tenonlab_tasks.assembly.demonstrations.imitation import Imitation
 
 MM = 1e-3
 LIFTS = [5 * MM, 30 * MM, 70 * MM]
@@ -25,9 +25,14 @@ def _seeded():
 
 def fan(lift, count=20, points=100):
     """Demonstrations from scattered starts to the top of the socket, then straight down."""
-    starts = lift * UP + (torch.tensor([-15, -15, 5]) + torch.rand(count, 1, 3) * torch.tensor([30, 30, 20])) * MM
+    starts = (
+        lift * UP
+        + (torch.tensor([-15, -15, 5]) + torch.rand(count, 1, 3) * torch.tensor([30, 30, 20])) * MM
+    )
     half = torch.linspace(0, 1, points // 2 + 1)[1:, None]
-    return torch.cat((starts.lerp(lift * UP, half), (lift * UP * (1 - half)).expand(count, -1, -1)), 1)
+    return torch.cat(
+        (starts.lerp(lift * UP, half), (lift * UP * (1 - half)).expand(count, -1, -1)), 1
+    )
 
 
 def on_axis(first, last):
@@ -81,9 +86,14 @@ def test_the_batch_equals_a_plain_loop(gamma, points):
 
 
 @given(st.integers(1, 12), st.integers(2, 30), st.integers(1, 4), st.integers(0, 999))
-def test_the_search_is_exact_for_any_points_and_takes_the_first_of_equals(count, points, window, seed):
+def test_the_search_is_exact_for_any_points_and_takes_the_first_of_equals(
+    count, points, window, seed
+):
     torch.manual_seed(seed)
-    paths, recent = torch.randint(-4, 5, (2, count, points, 3)).float(), torch.randint(-9, 10, (8, window, 3)).float()
+    paths, recent = (
+        torch.randint(-4, 5, (2, count, points, 3)).float(),
+        torch.randint(-9, 10, (8, window, 3)).float(),
+    )
     paths[:, :, 0] = 5  # so that no path has length zero
     expected = [plain_reward(paths[env % 2], recent[env], 0, 4.0)[0] for env in range(8)]
     found = Imitation(paths, torch.arange(8) % 2, window=window, length_scale=4.0)(recent)
@@ -107,7 +117,9 @@ def test_the_reward_falls_off_the_path_alike_for_any_segment_length(gamma, step)
     windows = (on_axis(95 * MM, 95 * MM - 9 * step) + off * MM * SIDEWAYS for off in (0, 5, 10))
     on, near, far = rewards(straight, windows, gamma=gamma)
     assert near < 0.85 * on and 0 < far < 0.7 * near
-    if gamma == 0:  # The mismatch alone leaves 0.8 and 0.5, and being off the path also lengthens the way to go.
+    if (
+        gamma == 0
+    ):  # The mismatch alone leaves 0.8 and 0.5, and being off the path also lengthens the way to go.
         assert 0.7 < near / on < 0.85 and 0.4 < far / on < 0.55
 
 
@@ -149,7 +161,9 @@ def test_any_mode_in_any_order():
 
 
 def test_the_search_compiles_for_cuda(tmp_path):
-    wp.compile_aot_module(wp.get_module(imitation.__name__), arch=90, module_dir=tmp_path, use_ptx=True)
+    wp.compile_aot_module(
+        wp.get_module(imitation.__name__), arch=90, module_dir=tmp_path, use_ptx=True
+    )
     (ptx,) = tmp_path.glob("*.ptx")
     assert "_match" in ptx.read_text()
 
@@ -181,7 +195,9 @@ def test_cuda_agrees_with_the_cpu_without_a_sync():
 )
 def test_a_bad_argument_is_named(name, value):
     with pytest.raises(ConfigError, match=name):
-        Imitation(**{"paths": torch.zeros(1, 2, 5, 3), "group_of_env": torch.tensor([0]), name: value})
+        Imitation(
+            **{"paths": torch.zeros(1, 2, 5, 3), "group_of_env": torch.tensor([0]), name: value}
+        )
 
 
 def test_a_window_of_the_wrong_shape_is_refused():

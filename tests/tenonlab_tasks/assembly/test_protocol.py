@@ -11,8 +11,8 @@ from scipy.spatial.transform import Rotation
 import tenonlab
 from tenonlab.managers.term import Term
 from tenonlab.math.rotation import quat_from_rotvec, quat_inv, quat_mul
-from tenonlab_tasks.assembly import success
-from tenonlab_tasks.assembly.guide import Guide
+from tenonlab_tasks.assembly.mdp import success
+from tenonlab_tasks.assembly.scripted.teacher import Guide
 
 EVALUATED = ["task.curriculum=null", "task.rewards.imitation=null"]
 
@@ -23,7 +23,9 @@ def make(num_envs, *overrides):
 
 def uniform_on(values, low, high):
     inside = low - 1e-5 <= values.min() and values.max() <= high + 1e-5
-    return inside and stats.kstest(values.flatten(), stats.uniform(low, high - low).cdf).pvalue > 0.001
+    return (
+        inside and stats.kstest(values.flatten(), stats.uniform(low, high - low).cdf).pvalue > 0.001
+    )
 
 
 def rotvecs(quat):
@@ -39,7 +41,10 @@ def test_episodes_start_as_the_protocol_says(protocol, sigma):
     assert uniform_on(rotvecs(parts.socket_quat)[:, 2], 0.0, 10.0)
     assert uniform_on((parts.plug_pos - parts.socket_pos)[:, :2], -0.01, 0.01)
     assert uniform_on(parts.offset[:, 2] - parts.lift, 0.005, 0.015)
-    assert stats.kstest((parts.goal_pos - parts.socket_pos).flatten(), stats.norm(0, sigma).cdf).pvalue > 0.001
+    assert (
+        stats.kstest((parts.goal_pos - parts.socket_pos).flatten(), stats.norm(0, sigma).cdf).pvalue
+        > 0.001
+    )
     assert parts.seen_tilt.abs().max() < 1e-4
 
     yaw_error = rotvecs(quat_mul(parts.goal_quat, quat_inv(parts.socket_quat)))[:, 2]
@@ -48,7 +53,11 @@ def test_episodes_start_as_the_protocol_says(protocol, sigma):
     to_plug = Rotation.from_quat(parts.plug_quat.numpy(), scalar_first=True).inv()
     shift = to_plug.apply((parts.tip_pos - parts.plug_pos).numpy()) - parts.grasp_pos.numpy()
     if protocol == "hard":
-        assert uniform_on(yaw_error, -5.0, 5.0) and uniform_on(slip, -2.001, 2.001) and uniform_on(shift, -0.001, 0.001)
+        assert (
+            uniform_on(yaw_error, -5.0, 5.0)
+            and uniform_on(slip, -2.001, 2.001)
+            and uniform_on(shift, -0.001, 0.001)
+        )
     else:
         assert max(abs(yaw_error).max(), abs(slip).max()) < 1e-3 and abs(shift).max() < 1e-6
 
@@ -99,7 +108,11 @@ def posed():
 
 
 def test_an_action_steps_the_plug_in_the_goals_frame_about_its_lower_end():
-    env = make(2, "task.actions.plug.params.straighten=0", "task.events.reset_parts.params.clearance=[0.05,0.05]")
+    env = make(
+        2,
+        "task.actions.plug.params.straighten=0",
+        "task.events.reset_parts.params.clearance=[0.05,0.05]",
+    )
     parts = env.scene["parts"]
     start = parts.seen_offset.clone()
     for action in [[[0.5, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0.5, 0]]] * 5 + [[[0.0] * 6] * 2] * 5:
@@ -124,7 +137,9 @@ def test_the_wrist_feels_the_push_and_not_the_hands_weight():
 
 
 def test_the_curriculum_follows_success():
-    env = tenonlab.make("assembly", 256, ["task.rewards.imitation=null", "task.episode_length_s=0.01"])
+    env = tenonlab.make(
+        "assembly", 256, ["task.rewards.imitation=null", "task.episode_length_s=0.01"]
+    )
     parts, floor = env.scene["parts"], env.event_manager.get_term("reset_parts").floor
     assert uniform_on(parts.offset[:, 2], 0.0, parts.lift[0].item() + 0.015)
     assert parts.offset[parts.offset[:, 2] < parts.lift, :2].abs().max() < 1e-5
@@ -132,7 +147,9 @@ def test_the_curriculum_follows_success():
     was_seated = success.seated(env)
     env.step(torch.zeros(256, 6))
     rates = env.cfg.task.curriculum["start_height"].params
-    expected = torch.where(was_seated, rates["up"], -rates["down"]) + 0.5 * (torch.arange(256) < 128)
+    expected = torch.where(was_seated, rates["up"], -rates["down"]) + 0.5 * (
+        torch.arange(256) < 128
+    )
     assert was_seated.any() and torch.allclose(floor, expected.clamp(min=0))
     assert (parts.offset[:, 2] >= floor * (parts.lift + 0.005) - 1e-5).all()
 
@@ -175,7 +192,9 @@ def test_the_curriculum_keeps_its_hold_on_a_reset_event_whose_params_change():
 
 @pytest.mark.parametrize("task", ["assembly", "disassembly"])
 def test_the_scripts_work_without_rotation(task):
-    with tenonlab.make(task, 2, ["task.actions.plug.params.rotation_step=[0,0,0]", "task.rewards=null"]) as env:
+    with tenonlab.make(
+        task, 2, ["task.actions.plug.params.rotation_step=[0,0,0]", "task.rewards=null"]
+    ) as env:
         assert Term(env, env.cfg.task.evaluation.baselines["scripted"], "script")().isfinite().all()
         assert task == "disassembly" or Guide(env, turns_per_second=1.4)(env).isfinite().all()
 

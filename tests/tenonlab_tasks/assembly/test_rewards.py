@@ -37,9 +37,13 @@ def test_the_imitation_reward_is_on_by_default(env):
 
 @pytest.mark.parametrize("speed", [0.2, 0.5, 0.9])
 def test_imitation_pays_for_inserting_along_the_path(env, speed):
-    inserting, still, backing = (paid(env, "imitation", arriving_at(9.0, v))[-1] for v in (speed, 0.0, -speed))
+    inserting, still, backing = (
+        paid(env, "imitation", arriving_at(9.0, v))[-1] for v in (speed, 0.0, -speed)
+    )
     assert inserting > still > backing
-    on, near, far = (paid(env, "imitation", arriving_at(3.0, speed), aside)[-1] for aside in (0.0, 5.0, 10.0))
+    on, near, far = (
+        paid(env, "imitation", arriving_at(3.0, speed), aside)[-1] for aside in (0.0, 5.0, 10.0)
+    )
     assert on > near > far
 
 
@@ -53,6 +57,8 @@ def test_the_distance_field_reward_matches_distances_to_the_mesh(env):
     plug = env.scene["parts"].assemblies[0].plug
     points = trimesh.sample.sample_surface(plug, 32, seed=0)[0]
     for aside, height in [(0.0, 0.0), (0.0, 4.0), (3.0, 15.0), (10.0, 60.0)]:
-        outside = -trimesh.proximity.signed_distance(plug, points + np.array([aside, 0, height]) / 1000).clip(max=0)
+        outside = -trimesh.proximity.signed_distance(
+            plug, points + np.array([aside, 0, height]) / 1000
+        ).clip(max=0)
         expected = 1 - math.log1p(outside.mean() / 0.0002) / math.log(0.1 / 0.0002)
         assert paid(env, "distance_field", [height], aside)[0] == pytest.approx(expected, abs=0.02)

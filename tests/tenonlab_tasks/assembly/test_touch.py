@@ -6,11 +6,14 @@ import pytest
 import torch
 
 import tenonlab
-from tenonlab_tasks.assembly.guide import Guide
-from tenonlab_tasks.assembly.success import seated
+from tenonlab_tasks.assembly.mdp.success import seated
+from tenonlab_tasks.assembly.scripted.teacher import Guide
 
 BARE = ["task.curriculum=null", "task.rewards=null"]
-EXACT = ["task.events.reset_parts.params.spread=0", "task.events.reset_parts.params.protocols.standard.goal_std=0"]
+EXACT = [
+    "task.events.reset_parts.params.spread=0",
+    "task.events.reset_parts.params.protocols.standard.goal_std=0",
+]
 AROUND = torch.tensor([[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.0, -1.0]])
 
 
@@ -22,9 +25,9 @@ def searched():
         parts = env.scene["parts"]
         parts.socket_pos += torch.cat([0.0025 * AROUND, torch.full((4, 1), -0.002)], dim=1)
         for step in range(60):
-            action = torch.tensor([0, 0, -0.3, math.sin(step * math.pi / 5), math.cos(step * math.pi / 5), 0]).repeat(
-                4, 1
-            )
+            action = torch.tensor(
+                [0, 0, -0.3, math.sin(step * math.pi / 5), math.cos(step * math.pi / 5), 0]
+            ).repeat(4, 1)
             action[:, :2] = -parts.seen_offset[:, :2] / 0.002
             env.step(action)
         yield env
@@ -35,7 +38,12 @@ def test_a_turn_on_the_rim_tells_the_side_of_the_hole_and_the_height_of_the_rim(
     touched_at, dipped_when_tilted = touch.memory[:, 1, :2], touch.memory[:, 1, 6:8]
     assert torch.cosine_similarity(touched_at, -AROUND).min() > 0.8
     # Turning about +y lowers the plug's +x edge, and the height there is below the usual.
-    assert torch.cosine_similarity(dipped_when_tilted, torch.stack([AROUND[:, 1], -AROUND[:, 0]], dim=1)).min() > 0.7
+    assert (
+        torch.cosine_similarity(
+            dipped_when_tilted, torch.stack([AROUND[:, 1], -AROUND[:, 0]], dim=1)
+        ).min()
+        > 0.7
+    )
     assert touch.rim[:, 1].tolist() == [1.0] * 4
     assert (5 * touch.rim[:, 0].atanh()).tolist() == pytest.approx([-2.0] * 4, abs=0.3)
 

@@ -26,7 +26,9 @@ def numbers(element, name):
 
 
 def link_pose(urdf, link, angles):
-    joint = next((joint for joint in urdf.findall("joint") if joint.find("child").get("link") == link), None)
+    joint = next(
+        (joint for joint in urdf.findall("joint") if joint.find("child").get("link") == link), None
+    )
     if joint is None:
         return np.eye(4)
     pose = euler_matrix(*numbers(joint.find("origin"), "rpy"))
@@ -38,7 +40,9 @@ def link_pose(urdf, link, angles):
 
 def pose_robot(env, angles):
     place(env, pos=(0.0, 0.0, 0.0))
-    env.scene["robot"].write_joint_state(torch.as_tensor(angles, dtype=torch.float32), 0.0, everyone(env))
+    env.scene["robot"].write_joint_state(
+        torch.as_tensor(angles, dtype=torch.float32), 0.0, everyone(env)
+    )
     env.scene.forward(everyone(env))
     return env.scene["robot"]
 
@@ -49,11 +53,18 @@ def test_feet_mass_and_centre_of_mass_are_the_urdfs(env, urdf, seed):
     robot = pose_robot(env, values)
     angles = dict(zip(robot.joint_names, values, strict=True))
     for foot in robot.find("body", ".*_FOOT"):
-        assert_rows(robot.data.body_pos_w[:, foot], link_pose(urdf, robot.body_names[foot], angles)[:3, 3], 1e-4)
+        assert_rows(
+            robot.data.body_pos_w[:, foot],
+            link_pose(urdf, robot.body_names[foot], angles)[:3, 3],
+            1e-4,
+        )
 
     moment = np.zeros(4)
     for link in urdf.findall("link[inertial]"):
-        centre = link_pose(urdf, link.get("name"), angles) @ [*numbers(link.find("inertial/origin"), "xyz"), 1]
+        centre = link_pose(urdf, link.get("name"), angles) @ [
+            *numbers(link.find("inertial/origin"), "xyz"),
+            1,
+        ]
         moment += float(link.find("inertial/mass").get("value")) * centre
     assert env.sim.model.body_mass.sum() == pytest.approx(moment[3], rel=1e-4)
     assert_rows(env.sim.subtree_com[:, 0], moment[:3] / moment[3], 1e-3)
@@ -77,5 +88,7 @@ def test_the_published_figures_hold_without_the_urdf(env):
 def test_feet_shanks_thighs_and_trunk_meet_the_ground(env):
     model, robot = env.sim.model, env.scene["robot"]
     solid = model.geom_bodyid[(model.geom_contype & model.geom("ground").conaffinity) > 0]
-    expected = [robot.ids["body"][body] for body in robot.find("body", ["base", ".*_(FOOT|SHANK|THIGH)"])]
+    expected = [
+        robot.ids["body"][body] for body in robot.find("body", ["base", ".*_(FOOT|SHANK|THIGH)"])
+    ]
     assert set(solid) == {0, *expected}

@@ -22,7 +22,9 @@ STILL = torch.zeros(4, 3)
 
 @pytest.fixture(scope="module")
 def built():
-    with gym.make("tenonlab_tasks:Tenon-Navigation-Flat-AnymalC-v0", num_envs=4, auto_reset=False) as env:
+    with gym.make(
+        "tenonlab_tasks:Tenon-Navigation-Flat-AnymalC-v0", num_envs=4, auto_reset=False
+    ) as env:
         yield env
 
 
@@ -33,7 +35,11 @@ def env(built):
 
 
 def test_the_task_runs_at_5_hz_for_8_s_with_goals_within_3_m(env):
-    assert (env.step_dt, env.max_episode_length, inner_term(env).decimation) == (pytest.approx(0.2), 40, 4)
+    assert (env.step_dt, env.max_episode_length, inner_term(env).decimation) == (
+        pytest.approx(0.2),
+        40,
+        4,
+    )
     assert env.single_action_space == gym.spaces.Box(-1.0, 1.0, (3,))
     goals = []
     for _ in range(50):
@@ -49,11 +55,16 @@ def test_the_shipped_walker_takes_a_proportional_controller_to_every_goal(env):
         assert torch.equal(goal, start)
         command = 2 * obs["policy"][:, [6, 7, 9]]
         # The walker can fall at full speed on all three axes at once.
-        obs, _, terminated, truncated, extras = env.step(command / command.norm(dim=1, keepdim=True).clamp(min=1))
+        obs, _, terminated, truncated, extras = env.step(
+            command / command.norm(dim=1, keepdim=True).clamp(min=1)
+        )
         assert not terminated.any()
     assert truncated.all()
     assert (env.sim.qpos[:, :2] - start[:, :2]).norm(dim=1).max() < 0.25
-    assert (extras["log"]["Episode_Metrics/success"], extras["log"]["Episode_Metrics/fall_rate"]) == (1, 0)
+    assert (
+        extras["log"]["Episode_Metrics/success"],
+        extras["log"]["Episode_Metrics/fall_rate"],
+    ) == (1, 0)
 
 
 def test_success_needs_both_the_place_and_the_heading(env):
@@ -108,11 +119,26 @@ def test_the_shipped_walker_is_small_and_fits_the_velocity_task_as_it_is_now():
 
 
 def test_a_velocity_run_becomes_the_walker_by_the_cure_that_its_checkpoint_gets(tmp_path):
-    quick = ["task.evaluation.episodes=2", "task.episode_length_s=0.4", "num_envs=2", "agent.num_steps_per_env=2"]
-    train(compose(["task=velocity", "max_iterations=1", *quick]).merge({"run_dir": str(walker := tmp_path / "walker")}))
-    config = compose(["task=navigation", "max_iterations=1", *quick]).merge({"run_dir": str(tmp_path / "navigator")})
-    with pytest.raises(tenonlab.ConfigError, match=r"^task.policy_path: .* training checkpoint") as error:
+    quick = [
+        "task.evaluation.episodes=2",
+        "task.episode_length_s=0.4",
+        "num_envs=2",
+        "agent.num_steps_per_env=2",
+    ]
+    train(
+        compose(["task=velocity", "max_iterations=1", *quick]).merge(
+            {"run_dir": str(walker := tmp_path / "walker")}
+        )
+    )
+    config = compose(["task=navigation", "max_iterations=1", *quick]).merge(
+        {"run_dir": str(tmp_path / "navigator")}
+    )
+    with pytest.raises(
+        tenonlab.ConfigError, match=r"^task.policy_path: .* training checkpoint"
+    ) as error:
         train(config.merge({"task.policy_path": str(next(walker.glob("checkpoints/*.pt")))}))
-    summary = train(config.merge({"task.policy_path": str(error.value).partition("Set this key to ")[2]}))
+    summary = train(
+        config.merge({"task.policy_path": str(error.value).partition("Set this key to ")[2]})
+    )
     assert (summary["task"], summary["env_steps"]) == ("navigation", 4)
     assert {"success", "fall_rate"} <= summary.keys()

@@ -63,7 +63,9 @@ class InnerEnv:
 
     action_manager: ActionManager
 
-    def __init__(self, env: ManagerBasedRLEnv, decimation: int, commands: Sequence[CommandInfo]) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, decimation: int, commands: Sequence[CommandInfo]
+    ) -> None:
         self._outer = env
         self.step_dt = env.physics_dt * decimation
         self.max_episode_length = env.max_episode_length * round(env.step_dt / self.step_dt)

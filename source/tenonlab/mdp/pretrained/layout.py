@@ -34,13 +34,17 @@ def _require_trusted(node: Any, trusted_modules: Sequence[str]) -> None:
     if isinstance(node, dict) and isinstance(func := node.get("func"), str):
         module = func.replace(":", ".").rpartition(".")[0]
         if _short(func) == "PreTrainedPolicyAction":
-            raise ConfigError("the policy drives another, whose file it may not choose. Give low_level_actions.")
+            raise ConfigError(
+                "the policy drives another, whose file it may not choose. Give low_level_actions."
+            )
         if not _is_stock(func) and module not in trusted_modules:
             raise ConfigError(
                 f"the policy's manifest names {func}, which is not a stock term. "
                 f"If you trust that code, set trusted_modules=[{module}]."
             )
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
         _require_trusted(child, trusted_modules)
 
 
@@ -59,7 +63,8 @@ def require_match(trained: Manifest, built: Manifest) -> None:
     for name, was, now in _used_joints(trained, built):
         if not _same(*({**asdict(joint), "default_pos": 0} for joint in (was, now))):
             warnings.warn(
-                f"The low-level policy was trained with other servos: {name} had {was}, and has {now}.", stacklevel=2
+                f"The low-level policy was trained with other servos: {name} had {was}, and has {now}.",
+                stacklevel=2,
             )
             return
 
@@ -78,7 +83,9 @@ def _differences(trained: Manifest, built: Manifest) -> Iterator[str]:
             )
 
 
-def _input_differences(trained: list[ObservationInfo], built: list[ObservationInfo]) -> Iterator[str]:
+def _input_differences(
+    trained: list[ObservationInfo], built: list[ObservationInfo]
+) -> Iterator[str]:
     # A term may be renamed, or keep its name and be computed by the user's own function, such as an estimator.
     if len(trained) != len(built) or not all(
         _short(was.func) == _short(now.func) or (was.name == now.name and not _is_stock(now.func))
@@ -86,7 +93,10 @@ def _input_differences(trained: list[ObservationInfo], built: list[ObservationIn
     ):
         yield f"the policy observes {_listed(trained)}, in that order, and is given {_listed(built)}."
     for was, now in zip(trained, built, strict=True):
-        settings = [(key, getattr(was, key), getattr(now, key)) for key in ("size", "history_length", "scale", "clip")]
+        settings = [
+            (key, getattr(was, key), getattr(now, key))
+            for key in ("size", "history_length", "scale", "clip")
+        ]
         if _short(was.func) == _short(now.func):
             settings.append(("the joints", was.joint_names, now.joint_names))
             # Selections are compared by the joints that they give.

@@ -23,17 +23,27 @@ def find_policy(name: str) -> Path:
     path = locate(name)
     if path.is_dir():
         # Isaac Lab's runs keep theirs in `exported`.
-        found = [file for file in (path / TORCHSCRIPT_NAME, path / "exported" / TORCHSCRIPT_NAME) if file.is_file()]
+        found = [
+            file
+            for file in (path / TORCHSCRIPT_NAME, path / "exported" / TORCHSCRIPT_NAME)
+            if file.is_file()
+        ]
         if not found:
             raise FileError(f"{path} holds no {TORCHSCRIPT_NAME}. {_cure(path / TORCHSCRIPT_NAME)}")
         path = found[0]
     if not path.is_file():
-        raise FileError(f"There is no policy at {path}. Name a run folder or its {TORCHSCRIPT_NAME}.")
+        raise FileError(
+            f"There is no policy at {path}. Name a run folder or its {TORCHSCRIPT_NAME}."
+        )
     if path.suffix.lower() == ".onnx":
         raise FileError(f"{path} is an ONNX file, and this needs TorchScript. {_cure(path)}")
     records = _intact_records(path)
     if "constants.pkl" not in records:
-        kind = "a training checkpoint or other saved weights" if "data.pkl" in records else "some other archive"
+        kind = (
+            "a training checkpoint or other saved weights"
+            if "data.pkl" in records
+            else "some other archive"
+        )
         raise FileError(f"{path} is {kind}, not an exported policy. {_cure(path)}")
     return path
 
@@ -47,7 +57,9 @@ def _intact_records(path: Path) -> list[str]:
                     archive.read(record)
             return [name.partition("/")[2] for name in archive.namelist()]
     except (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise FileError(f"{path} is damaged, or is not TorchScript ({error}). Copy or export it again.") from None
+        raise FileError(
+            f"{path} is damaged, or is not TorchScript ({error}). Copy or export it again."
+        ) from None
 
 
 def _cure(path: Path) -> str:
@@ -58,7 +70,9 @@ def _cure(path: Path) -> str:
                 return f"Set this key to {export}"
         if (folder / "checkpoints").is_dir():
             return f"A run exports when it ends: run `tenonlab train resume={folder}`, then set this key to {folder}"
-    return f"Name the {TORCHSCRIPT_NAME} that a run leaves in its folder, or another TorchScript file."
+    return (
+        f"Name the {TORCHSCRIPT_NAME} that a run leaves in its folder, or another TorchScript file."
+    )
 
 
 class Network:
@@ -67,15 +81,22 @@ class Network:
     def __init__(self, path: Path, state: State) -> None:
         self.path = path
         try:
-            with path.open("rb") as file, warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            with (
+                path.open("rb") as file,
+                warnings.catch_warnings(action="ignore", category=DeprecationWarning),
+            ):
                 self._module = torch.jit.load(file, map_location=state.device).eval()
         except (RuntimeError, ValueError) as error:
-            raise FileError(f"Torch cannot load {path} ({_gist(error)}). Export the policy again.") from None
+            raise FileError(
+                f"Torch cannot load {path} ({_gist(error)}). Export the policy again."
+            ) from None
         self._states: dict[str, Tensor] = {}
         for name, buffer in self._module.named_buffers():
             if name.rpartition(".")[2] in _STATE_BUFFERS and buffer.ndim == 3:
                 per_env = buffer.new_zeros(buffer.shape[0], state.num_envs, buffer.shape[2])
-                self._states[name] = state.register(name, per_env.transpose(0, 1)).transpose(0, 1)  # Envs first.
+                self._states[name] = state.register(name, per_env.transpose(0, 1)).transpose(
+                    0, 1
+                )  # Envs first.
 
     @torch.no_grad()
     def __call__(self, obs: Tensor) -> Tensor:
@@ -95,7 +116,11 @@ class Network:
 
     def check(self, inputs: dict[str, int], outputs: dict[str, int], like: Tensor) -> None:
         """Run once on a batch `like` the observations. `inputs` and `outputs` are the terms' sizes."""
-        constants = {name: value.clone() for name, value in self._module.named_buffers() if name not in self._states}
+        constants = {
+            name: value.clone()
+            for name, value in self._module.named_buffers()
+            if name not in self._states
+        }
         try:
             actions = self(torch.ones_like(like))
         except (RuntimeError, AttributeError, torch.jit.Error) as error:
@@ -104,13 +129,19 @@ class Network:
                 "Give low_level_observations as in its training."
             ) from None
         if not isinstance(actions, Tensor) or actions.shape != (len(like), sum(outputs.values())):
-            got = f"shape {tuple(actions.shape)}" if isinstance(actions, Tensor) else f"a {type(actions).__name__}"
+            got = (
+                f"shape {tuple(actions.shape)}"
+                if isinstance(actions, Tensor)
+                else f"a {type(actions).__name__}"
+            )
             raise ConfigError(
                 f"{self.path} returns {got}, and {len(like)} envs need {_total(outputs)} actions each. "
                 "Give low_level_actions as in its training."
             )
         if not all(value.isfinite().all() for value in (actions, *self._module.parameters())):
-            raise FileError(f"{self.path} gives NaN or infinity. Export it from a run that did not diverge.")
+            raise FileError(
+                f"{self.path} gives NaN or infinity. Export it from a run that did not diverge."
+            )
         for name, value in self._module.named_buffers():
             if name in constants and not torch.equal(value, constants[name]):
                 raise FileError(

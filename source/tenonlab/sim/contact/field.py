@@ -70,17 +70,27 @@ def pack_fields(fields: Sequence[Field], device: str) -> tuple[Fields, list[Grid
     for field in fields:
         grid, shape = Grid(), field.coarse.shape
         grid.origin, grid.last = wp.vec3(*field.origin), wp.vec3(*(np.array(shape) - 1.001))
-        grid.cell, grid.per_metre, grid.quantum = float(field.cell), 1 / float(field.cell), float(field.quantum)
+        grid.cell, grid.per_metre, grid.quantum = (
+            float(field.cell),
+            1 / float(field.cell),
+            float(field.quantum),
+        )
         grid.stride_x, grid.stride_y = shape[1] * shape[2], shape[2]
         grid.first_cell, grid.first_value = cells, values
         grids.append(grid)
         cells, values = cells + field.coarse.size, values + field.coarse.size
-        tables.append(np.where(field.brick_of_cell < 0, -1, values + BRICK * field.brick_of_cell).ravel())
+        tables.append(
+            np.where(field.brick_of_cell < 0, -1, values + BRICK * field.brick_of_cell).ravel()
+        )
         values += field.bricks.size
     packed = Fields()
-    flat = to_device([part.ravel() for f in fields for part in (f.coarse, f.bricks)], wp.int16, device)
+    flat = to_device(
+        [part.ravel() for f in fields for part in (f.coarse, f.bricks)], wp.int16, device
+    )
     packed.flat = flat
-    packed.values = wp.array(ptr=flat.ptr, dtype=wp.vec2s, shape=len(flat) - 1, strides=(2,), device=device)
+    packed.values = wp.array(
+        ptr=flat.ptr, dtype=wp.vec2s, shape=len(flat) - 1, strides=(2,), device=device
+    )
     packed.brick_of_cell = to_device(tables, wp.int32, device)
     return packed, grids
 
@@ -140,11 +150,16 @@ def field_distances(fields: Fields, grid: Grid, points: Vectors):
     near, far = mix(at_00, at_01, y), mix(at_10, at_11, y)
     slope_z = mix(mix(slope_00, slope_01, y), mix(slope_10, slope_11, y), x)
     gradients = stack(far - near, mix(at_01 - at_00, at_11 - at_10, x), slope_z)
-    within = wp.cw_mul(mix(near, far, x), if_positive(split - Numbers(1.0), Numbers(QUANTUM), Numbers(grid.quantum)))
+    within = wp.cw_mul(
+        mix(near, far, x),
+        if_positive(split - Numbers(1.0), Numbers(QUANTUM), Numbers(grid.quantum)),
+    )
 
     # Outside the grid: a lower bound, exact straight off the mesh's extremes, which are BORDER from the grid's faces.
     extra = Numbers()
     extra += wp.cw_mul(beyond_x, beyond_x + Numbers(2.0 * float(BORDER)))
     extra += wp.cw_mul(beyond_y, beyond_y + Numbers(2.0 * float(BORDER)))
     extra += wp.cw_mul(beyond_z, beyond_z + Numbers(2.0 * float(BORDER)))
-    return if_positive(extra, roots(wp.cw_mul(within, within) + extra), within) * grid.cell, gradients
+    return if_positive(
+        extra, roots(wp.cw_mul(within, within) + extra), within
+    ) * grid.cell, gradients

@@ -59,7 +59,12 @@ def pack(pairs: Sequence[PartPair], pair_of_world: np.ndarray, device: str) -> G
         boxes += [_box(row) for row in pair.held_boxes]
         trees += own
         nodes = ends[2]
-    for name, dtype in (("centres", Vectors), ("radii", Numbers), ("normals", Vectors), ("children", wp.int32)):
+    for name, dtype in (
+        ("centres", Vectors),
+        ("radii", Numbers),
+        ("normals", Vectors),
+        ("children", wp.int32),
+    ):
         setattr(geometry, name, to_device([getattr(tree, name) for tree in trees], dtype, device))
     geometry.boxes = wp.array(boxes or [Box()], dtype=Box, device=device)
     geometry.pairs = wp.array(entries, dtype=Pair, device=device)
@@ -69,6 +74,8 @@ def pack(pairs: Sequence[PartPair], pair_of_world: np.ndarray, device: str) -> G
 
 def _box(row: np.ndarray) -> Box:
     box = Box()
-    box.pose = wp.transform(wp.vec3(*row[:3]), wp.quat(*(row[[4, 5, 6, 3]] / np.linalg.norm(row[3:7]))))
+    box.pose = wp.transform(
+        wp.vec3(*row[:3]), wp.quat(*(row[[4, 5, 6, 3]] / np.linalg.norm(row[3:7])))
+    )
     box.half = wp.vec3(*row[7:])
     return box

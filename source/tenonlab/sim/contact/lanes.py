@@ -71,7 +71,9 @@ def scaled(vectors: Vectors, by: Numbers) -> Vectors:
 @wp.func
 def unit(vectors: Vectors) -> Vectors:
     """Of length one, or zero where they were zero."""
-    return scaled(vectors, wp.cw_div(Numbers(1.0), roots(pair_dots(vectors, vectors) + Numbers(1.0e-20))))
+    return scaled(
+        vectors, wp.cw_div(Numbers(1.0), roots(pair_dots(vectors, vectors) + Numbers(1.0e-20)))
+    )
 
 
 @wp.func

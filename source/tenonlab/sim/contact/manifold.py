@@ -10,7 +10,9 @@ from tenonlab.sim.contact.field import Grid
 from tenonlab.sim.contact.search import Candidate, Motion, spread, surprise_at, travel
 
 PROXIES = 24
-GIVE = 0.03e-3  # m by which a frictionless contact yields, so that those with friction bear the load
+GIVE = (
+    0.03e-3  # m by which a frictionless contact yields, so that those with friction bear the load
+)
 _MOST_GRIPPING = 4  # contacts with friction
 _TOUCHING = 0.12e-3  # m of gap within which a contact gets friction
 _NEEDLESS = 0.01e-3  # m; a touching candidate that could sink by no more is left out
@@ -28,7 +30,12 @@ class Manifold:
 @wp.func
 def grips(next_gap: float, gripping: int, proxies_taken: int, friction: float) -> bool:
     """Whether the next contact gets friction, which takes three proxies."""
-    return next_gap < _TOUCHING and gripping < _MOST_GRIPPING and proxies_taken + 3 <= PROXIES and friction > 0.0
+    return (
+        next_gap < _TOUCHING
+        and gripping < _MOST_GRIPPING
+        and proxies_taken + 3 <= PROXIES
+        and friction > 0.0
+    )
 
 
 @wp.func
@@ -43,12 +50,16 @@ def still_holds(before: Motion, now: Motion, fixed: Grid) -> bool:
     half = fixed.last * (0.5 * fixed.cell)
     centre, radius = fixed.origin + half, wp.length(half)
     turned = now.rotation * wp.transpose(before.rotation)
-    angle = 0.5 * wp.vec3(turned[2, 1] - turned[1, 2], turned[0, 2] - turned[2, 0], turned[1, 0] - turned[0, 1])
+    angle = 0.5 * wp.vec3(
+        turned[2, 1] - turned[1, 2], turned[0, 2] - turned[2, 0], turned[1, 0] - turned[0, 1]
+    )
     moved = carried(before, now, centre) - centre
     start = wp.length(moved) + radius * wp.length(angle)
     end = wp.length(moved + travel(now, centre) - travel(before, centre))
     end += radius * wp.length(angle + now.turn - before.turn)
-    return start < _DRIFT and end < _DRIFT and wp.trace(turned) > 2.0  # A half turn has no sine either.
+    return (
+        start < _DRIFT and end < _DRIFT and wp.trace(turned) > 2.0
+    )  # A half turn has no sine either.
 
 
 @wp.func
@@ -61,7 +72,13 @@ def choose_contacts(
     world: int,
 ) -> int:
     """Take the most needed candidate, lower the others' need by what it does for them, and repeat."""
-    count, taken, proxies, gripping, best = int(found), wp.int32(0), wp.int32(0), wp.int32(0), wp.int32(0)
+    count, taken, proxies, gripping, best = (
+        int(found),
+        wp.int32(0),
+        wp.int32(0),
+        wp.int32(0),
+        wp.int32(0),
+    )
     for index in range(1, count):
         if candidates[world, index].need > candidates[world, best].need:
             best = index
@@ -77,7 +94,9 @@ def choose_contacts(
         left, most = wp.int32(0), wp.float32(0.0)
         for index in range(count):
             other = candidates[world, index]
-            other.need = wp.min(other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap)
+            other.need = wp.min(
+                other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap
+            )
             if other.need > needless + 0.3 * wp.max(other.next_gap, 0.0):
                 candidates[world, left] = other
                 if other.need > most:

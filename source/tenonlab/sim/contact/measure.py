@@ -27,7 +27,9 @@ def _signed_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
 
 
 @wp.kernel
-def _measure_points(first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]):
+def _measure_points(
+    first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]
+):
     item = first + stride * wp.tid()
     out[item] = _signed_distance(mesh, points[item], 1.0e6)
 
@@ -41,13 +43,17 @@ def _unsigned_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
 
 
 @wp.kernel
-def _measure_nearby(first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]):
+def _measure_nearby(
+    first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]
+):
     item = first + stride * wp.tid()
     out[item] = _unsigned_distance(mesh, points[item], _BAND + 0.5)
 
 
 @wp.kernel
-def _measure_bricks(first: int, stride: int, mesh: wp.uint64, corners: wp.array[wp.vec3], out: wp.array2d[float]):
+def _measure_bricks(
+    first: int, stride: int, mesh: wp.uint64, corners: wp.array[wp.vec3], out: wp.array2d[float]
+):
     item = first + stride * wp.tid()
     step = 1.0 / float(SPLIT)
     out[item, 0] = _signed_distance(mesh, corners[item], _BAND + 1.0)
@@ -80,7 +86,9 @@ def bake_field(mesh: trimesh.Trimesh, advance: Callable[[float], None]) -> Field
         support_winding_number=True,
     )
 
-    def measure(kernel: wp.Kernel, points: np.ndarray, share: float, width: tuple[int, ...] = ()) -> np.ndarray:
+    def measure(
+        kernel: wp.Kernel, points: np.ndarray, share: float, width: tuple[int, ...] = ()
+    ) -> np.ndarray:
         pieces = []
         for piece in np.array_split(points.reshape(-1, 3), 8):
             out = wp.empty((len(piece), *width), dtype=float, device="cpu")
@@ -98,13 +106,23 @@ def bake_field(mesh: trimesh.Trimesh, advance: Callable[[float], None]) -> Field
     # A cell is flat if interpolation is right at its centre and at the centres of its faces.
     probes = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]) / 2 + 0.5
     weights = np.stack([1 - probes, probes], axis=-1)
-    guess = np.einsum("nijk,pi,pj,pk->np", cubes[tuple(cells.T)], weights[:, 0], weights[:, 1], weights[:, 2])
-    cells = cells[np.abs(measure(_measure_nearby, cells[:, None] + probes, 0.1) - np.abs(guess)).max(axis=1) > _FLAT]
+    guess = np.einsum(
+        "nijk,pi,pj,pk->np", cubes[tuple(cells.T)], weights[:, 0], weights[:, 1], weights[:, 2]
+    )
+    cells = cells[
+        np.abs(measure(_measure_nearby, cells[:, None] + probes, 0.1) - np.abs(guess)).max(axis=1)
+        > _FLAT
+    ]
 
     brick_of_cell = np.full(shape, -1, np.int32)
     brick_of_cell[tuple(cells.T)] = np.arange(len(cells))
     bricks = np.round(measure(_measure_bricks, cells, 0.55, (BRICK,)) / QUANTUM).astype(np.int16)
     quantum = np.abs(coarse).max() / 32_000
     return Field(
-        origin, np.array(cell), np.array(quantum), np.round(coarse / quantum).astype(np.int16), brick_of_cell, bricks
+        origin,
+        np.array(cell),
+        np.array(quantum),
+        np.round(coarse / quantum).astype(np.int16),
+        brick_of_cell,
+        bricks,
     )

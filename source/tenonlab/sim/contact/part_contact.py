@@ -86,13 +86,26 @@ def _update(
         manifold = manifolds[world]
         if not (continued and still_holds(manifold.motion, motion, pair.fixed)):
             found = find_candidates(geometry, pair, motion, candidates, world)
-            manifold = Manifold(choose_contacts(candidates, found, motion, scene.friction, contacts, world), motion)
+            manifold = Manifold(
+                choose_contacts(candidates, found, motion, scene.friction, contacts, world), motion
+            )
     manifolds[world] = manifold
-    place_proxies(contacts, manifold.count, manifold.motion, motion, scene.friction, geom_pos, scene.spheres, world)
+    place_proxies(
+        contacts,
+        manifold.count,
+        manifold.motion,
+        motion,
+        scene.friction,
+        geom_pos,
+        scene.spheres,
+        world,
+    )
 
 
 @wp.kernel
-def _held_distances(first: int, stride: int, geometry: Geometry, points: wp.array2d[wp.vec3], out: wp.array2d[float]):
+def _held_distances(
+    first: int, stride: int, geometry: Geometry, points: wp.array2d[wp.vec3], out: wp.array2d[float]
+):
     world = first + stride * wp.tid()
     grid = geometry.pairs[geometry.pair_of_world[world]].held
     last = points.shape[1] - 1
@@ -132,9 +145,13 @@ class PartContact:
             raise ConfigError(f"The parts' friction is {friction}. Give a number from 0 upwards.")
         for name in self._bodies:
             if spec.body(name) is None:
-                raise ConfigError(f"Part contact names the body {name!r}, which the scene lacks. Add it first.")
+                raise ConfigError(
+                    f"Part contact names the body {name!r}, which the scene lacks. Add it first."
+                )
         if not spec.body(fixed_body).mocap:
-            raise ConfigError(f"The fixed part's body {fixed_body!r} must be a mocap body. Set mocap on it.")
+            raise ConfigError(
+                f"The fixed part's body {fixed_body!r} must be a mocap body. Set mocap on it."
+            )
         for proxy in range(PROXIES):
             _add_proxy(spec, self._bodies, proxy)
         self._packed: dict[str, Geometry] = {}
@@ -143,22 +160,40 @@ class PartContact:
         """Take up the engine's arrays. Call it after compiling, and whenever one of them has been replaced."""
         model, worlds = engine.model, len(engine.envs)
         if model.opt.integrator != mujoco.mjtIntegrator.mjINT_DISCRETE:
-            raise ConfigError("Part contact needs MuJoCo's `discrete` integrator. Set the integrator to discrete.")
-        if engine.num_envs != len(self._pair_of_world) or engine.array("geom_pos").shape[0] != worlds:
+            raise ConfigError(
+                "Part contact needs MuJoCo's `discrete` integrator. Set the integrator to discrete."
+            )
+        if (
+            engine.num_envs != len(self._pair_of_world)
+            or engine.array("geom_pos").shape[0] != worlds
+        ):
             raise ConfigError(
                 f"Part contact was made for {len(self._pair_of_world)} worlds, each with its own geom_pos."
             )
         self._device = str(engine.device)
-        found = [wp.empty((worlds, most), dtype=Candidate, device=self._device) for most in (MOST_CANDIDATES, PROXIES)]
+        found = [
+            wp.empty((worlds, most), dtype=Candidate, device=self._device)
+            for most in (MOST_CANDIDATES, PROXIES)
+        ]
         found.append(wp.zeros(worlds, dtype=Manifold, device=self._device))
         self._everyone = wp.ones(worlds, dtype=wp.bool, device=self._device)
         held, fixed = self._bodies
         spheres, scene = Spheres(), _Scene()
-        spheres.held, spheres.fixed = (3 * model.geom(_sphere_name(body, 0)).id for body in self._bodies)
-        scene.first_env, scene.links = engine.envs.start, chain(model, model.body(held).id, self._device)
+        spheres.held, spheres.fixed = (
+            3 * model.geom(_sphere_name(body, 0)).id for body in self._bodies
+        )
+        scene.first_env, scene.links = (
+            engine.envs.start,
+            chain(model, model.body(held).id, self._device),
+        )
         scene.mocap, scene.spheres = int(model.body(fixed).mocapid[0]), spheres
         scene.timestep, scene.friction = model.opt.timestep, self._friction
-        self._args = [scene, self._geometry(self._device), *found, *(engine.array(name) for name in _STATE)]
+        self._args = [
+            scene,
+            self._geometry(self._device),
+            *found,
+            *(engine.array(name) for name in _STATE),
+        ]
         self._launches: dict[tuple[int, bool], Launch] = {}
         for continued in (False, True):  # Now, since a step may call from several threads.
             self._launch(self._everyone, continued)
@@ -188,7 +223,9 @@ class PartContact:
     def _launch(self, mask: wp.array, continued: bool) -> Launch:
         key = id(mask), continued  # The launch keeps the mask alive, so its id is never reused.
         if key not in self._launches:
-            self._launches[key] = Launch(_update, len(mask), [mask, continued, *self._args], self._device)
+            self._launches[key] = Launch(
+                _update, len(mask), [mask, continued, *self._args], self._device
+            )
         return self._launches[key]
 
 
@@ -202,7 +239,11 @@ def _add_proxy(spec: mujoco.MjSpec, bodies: tuple[str, str], proxy: int) -> None
             name=_sphere_name(body, proxy),
             type=mujoco.mjtGeom.mjGEOM_SPHERE,
             size=[RADIUS, 0, 0],
-            pos=[0, 0, height],  # Off the origin, or the compiler would mark geom_pos as not worth reading.
+            pos=[
+                0,
+                0,
+                height,
+            ],  # Off the origin, or the compiler would mark geom_pos as not worth reading.
             contype=0,
             conaffinity=0,
             mass=0,

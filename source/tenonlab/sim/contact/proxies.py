@@ -50,7 +50,9 @@ def _place(
     scale = 1.0 / wp.length(force)
     held = (point + force * (scale * RADIUS) - motion.position) * motion.rotation
     _write(geom_pos, world, spheres.held + 3 * proxy, held)
-    _write(geom_pos, world, spheres.fixed + 3 * proxy, point - force * (scale * (RADIUS + gap * scale)))
+    _write(
+        geom_pos, world, spheres.fixed + 3 * proxy, point - force * (scale * (RADIUS + gap * scale))
+    )
 
 
 @wp.func
@@ -58,7 +60,10 @@ def _slip_direction(slip: wp.vec3, normal: wp.vec3) -> wp.vec3:
     if wp.length_sq(slip) > 1.0e-18:
         return wp.normalize(slip)
     return wp.normalize(
-        wp.cross(normal, wp.where(wp.abs(normal[0]) < 0.7, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0)))
+        wp.cross(
+            normal,
+            wp.where(wp.abs(normal[0]) < 0.7, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0)),
+        )
     )
 
 
@@ -96,9 +101,23 @@ def place_proxies(
             proxy += 3
             gripping += 1
         else:
-            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + wp.where(gripping > 0, GIVE, 0.0))
+            _place(
+                geom_pos,
+                spheres,
+                world,
+                proxy,
+                motion,
+                point,
+                normal,
+                gap + wp.where(gripping > 0, GIVE, 0.0),
+            )
             proxy += 1
 
     for idle in range(proxy, PROXIES):
         _write(geom_pos, world, spheres.held + 3 * idle, wp.vec3(0.0, 0.0, RADIUS))
-        _write(geom_pos, world, spheres.fixed + 3 * idle, motion.position + wp.vec3(0.0, 0.0, -10.0 * RADIUS))
+        _write(
+            geom_pos,
+            world,
+            spheres.fixed + 3 * idle,
+            motion.position + wp.vec3(0.0, 0.0, -10.0 * RADIUS),
+        )

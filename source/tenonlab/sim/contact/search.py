@@ -28,7 +28,9 @@ from tenonlab.sim.contact.lanes import (
 )
 
 MOST_CANDIDATES = 256
-SURPRISE = 0.3e-3  # m that forces may move the part within a substep, beyond what its velocity foretells
+SURPRISE = (
+    0.3e-3  # m that forces may move the part within a substep, beyond what its velocity foretells
+)
 _DEFLECTION = 0.5  # share of a substep's travel that an impact may turn in another direction
 _TURN = 5e-3  # rad by which the part may turn unforeseen
 _ALIKE = 0.05e-3  # m by which a point may sink because a neighbour stands in for it
@@ -84,7 +86,9 @@ def surprise_at(stride: float) -> float:
 @wp.func
 def spread(one: Candidate, other: Candidate, surprise: float) -> float:
     """How differently an unforeseen motion of size `surprise` may change the two gaps."""
-    return 2.0 * surprise * (1.0 - wp.dot(one.normal, other.normal)) + _TURN * wp.length(one.point - other.point)
+    return 2.0 * surprise * (1.0 - wp.dot(one.normal, other.normal)) + _TURN * wp.length(
+        one.point - other.point
+    )
 
 
 @wp.func
@@ -92,7 +96,9 @@ def _reverse(motion: Motion, mount: wp.transform) -> Motion:
     """The fixed frame seen from a frame that is mounted on the held part."""
     origin = motion.rotation * wp.transform_get_translation(mount) + motion.position
     back = Motion()
-    back.rotation = wp.transpose(motion.rotation * wp.quat_to_matrix(wp.transform_get_rotation(mount)))
+    back.rotation = wp.transpose(
+        motion.rotation * wp.quat_to_matrix(wp.transform_get_rotation(mount))
+    )
     back.position = -(back.rotation * origin)
     back.shift = -(back.rotation * travel(motion, origin))
     back.turn = -(back.rotation * motion.turn)
@@ -108,8 +114,14 @@ def _box_distances(half: wp.vec3, points: Vectors):
     )
     # From inside, the way out is that of a box shrunk until the point is just outside it.
     shrink = smaller(larger(larger(x, y), z) - Numbers(1.0e-6), Numbers())
-    x, y, z = larger(x - shrink, Numbers()), larger(y - shrink, Numbers()), larger(z - shrink, Numbers())
-    away = stack(if_positive(points[0], x, -x), if_positive(points[1], y, -y), if_positive(points[2], z, -z))
+    x, y, z = (
+        larger(x - shrink, Numbers()),
+        larger(y - shrink, Numbers()),
+        larger(z - shrink, Numbers()),
+    )
+    away = stack(
+        if_positive(points[0], x, -x), if_positive(points[1], y, -y), if_positive(points[2], z, -z)
+    )
     return roots(pair_dots(away, away)) + shrink, away
 
 
@@ -124,7 +136,9 @@ def _distances(geometry: Geometry, probe: _Probe, points: Vectors):
 
 
 @wp.func
-def _keep(found: Candidate, probe: _Probe, candidates: wp.array2d[Candidate], world: int, count: int) -> int:
+def _keep(
+    found: Candidate, probe: _Probe, candidates: wp.array2d[Candidate], world: int, count: int
+) -> int:
     """Store a candidate that is given in the target's frame. If the row is full, the least needed one goes."""
     stored = Candidate(found.point, found.normal, found.gap, found.next_gap, found.need)
     if probe.reverse:
@@ -164,13 +178,25 @@ def _keep_distinct(
             next_gap = gaps[best] + wp.dot(normal, travel(probe.motion, point))
             found = Candidate(point, normal, gaps[best], next_gap, surprise - next_gap)
             count = _keep(found, probe, candidates, world, count)
-            needs = smaller(needs, own - Numbers(own[best]) + (Numbers(1.0) - dots(normals, normal)) * (2.0 * surprise))
+            needs = smaller(
+                needs,
+                own
+                - Numbers(own[best])
+                + (Numbers(1.0) - dots(normals, normal)) * (2.0 * surprise),
+            )
         needs[best] = 0.0
     return count
 
 
 @wp.func
-def _planes_ahead(geometry: Geometry, probe: _Probe, points: Vectors, gaps: Numbers, nearest: Vectors, step: wp.vec3):
+def _planes_ahead(
+    geometry: Geometry,
+    probe: _Probe,
+    points: Vectors,
+    gaps: Numbers,
+    nearest: Vectors,
+    step: wp.vec3,
+):
     """The gaps and normals of the planes that the points will meet, given those of their nearest surfaces."""
     stride, closing = wp.length(step), -dots(nearest, step)
     hitting = smaller(closing + Numbers(0.3 * stride) - gaps, closing - Numbers(0.5 * _GRAZE))
@@ -182,17 +208,27 @@ def _planes_ahead(geometry: Geometry, probe: _Probe, points: Vectors, gaps: Numb
     there, directions = _distances(geometry, probe, points + ahead)
     missed = if_positive(smaller(hitting, there + Numbers(_GRAZE)), Numbers(1.0), Numbers())
     normals = nearest + scaled(unit(directions) - nearest, missed)
-    return if_positive(missed, larger(there - pair_dots(normals, ahead), smaller(gaps, Numbers())), gaps), normals
+    return if_positive(
+        missed, larger(there - pair_dots(normals, ahead), smaller(gaps, Numbers())), gaps
+    ), normals
 
 
 @wp.func
 def _planes_across(
-    geometry: Geometry, probe: _Probe, points: Vectors, gaps: Numbers, nearest: Vectors, outward: Vectors, step: wp.vec3
+    geometry: Geometry,
+    probe: _Probe,
+    points: Vectors,
+    gaps: Numbers,
+    nearest: Vectors,
+    outward: Vectors,
+    step: wp.vec3,
 ):
     """The planes across the way of leading points that glide along their nearest surface, which hides the rest."""
     stride, absent = wp.length(step), Numbers(1.0e6)
     leading = dots(outward, step * probe.motion.rotation) - Numbers(0.25 * stride)
-    gliding = smaller(Numbers(stride - _GLIDING) - gaps, Numbers(0.7 * stride) + dots(nearest, step))
+    gliding = smaller(
+        Numbers(stride - _GLIDING) - gaps, Numbers(0.7 * stride) + dots(nearest, step)
+    )
     blind = smaller(leading, gliding)
     if wp.max(blind) <= 0.0:
         return absent, nearest
@@ -200,22 +236,39 @@ def _planes_across(
     normals = unit(directions)
     closing = -dots(normals, step)
     across = smaller(closing - Numbers(0.5 * stride), Numbers(0.8) - pair_dots(normals, nearest))
-    return if_positive(smaller(blind, across), larger(there + closing, larger(gaps, Numbers())), absent), normals
+    return if_positive(
+        smaller(blind, across), larger(there + closing, larger(gaps, Numbers())), absent
+    ), normals
 
 
 @wp.func
-def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d[Candidate], world: int, before: int):
+def _search(
+    geometry: Geometry,
+    probe: _Probe,
+    root: int,
+    candidates: wp.array2d[Candidate],
+    world: int,
+    before: int,
+):
     """Test the points of one tree. Returns the new number of candidates."""
     count, top, blocks = int(before), wp.int32(1), _Stack(root)
-    rotation, position, turn = probe.motion.rotation, probe.motion.position, wp.length(probe.motion.turn)
+    rotation, position, turn = (
+        probe.motion.rotation,
+        probe.motion.position,
+        wp.length(probe.motion.turn),
+    )
     while top > 0:
         top -= 1
         block = blocks[top]
         own, radii, child = geometry.centres[block], geometry.radii[block], geometry.children[block]
-        points = stack(dots(own, rotation[0]), dots(own, rotation[1]), dots(own, rotation[2])) + repeat(position)
+        points = stack(
+            dots(own, rotation[0]), dots(own, rotation[1]), dots(own, rotation[2])
+        ) + repeat(position)
         distances, directions = _distances(geometry, probe, points)
         clearances = distances - radii
-        step = travel(probe.motion, lane_of(points, 0))  # Siblings are close, so they travel almost alike.
+        step = travel(
+            probe.motion, lane_of(points, 0)
+        )  # Siblings are close, so they travel almost alike.
         reach = SURPRISE + wp.length(step)
         if child > 0:
             # Every child is pushed and the far ones are overwritten, which takes no branch.
@@ -235,7 +288,9 @@ def _search(geometry: Geometry, probe: _Probe, root: int, candidates: wp.array2d
 
 
 @wp.func
-def find_candidates(geometry: Geometry, pair: Pair, motion: Motion, candidates: wp.array2d[Candidate], world: int):
+def find_candidates(
+    geometry: Geometry, pair: Pair, motion: Motion, candidates: wp.array2d[Candidate], world: int
+):
     """Fill row `world` of `candidates`, given the held part's motion in the fixed frame. Returns their number."""
     count = wp.int32(0)
     # The plug's points, the socket's, the boxes' edges, and the socket's against each box: one loop, so one copy.
@@ -251,6 +306,9 @@ def find_candidates(geometry: Geometry, pair: Pair, motion: Motion, candidates: 
             )
         if test > 2:
             box = geometry.boxes[pair.first_box + test - 3]
-            probe, root = _Probe(_reverse(motion, box.pose), True, pair.held, box.half), int(pair.fixed_root)
+            probe, root = (
+                _Probe(_reverse(motion, box.pose), True, pair.held, box.half),
+                int(pair.fixed_root),
+            )
         count = _search(geometry, probe, root, candidates, world, count)
     return count

@@ -41,25 +41,37 @@ class PartPair:
         boxes = self.held_boxes
         shaped = boxes.shape[1:] == (10,) and np.isfinite(boxes).all()
         if not (shaped and boxes[:, 3:7].any(axis=1).all() and (boxes[:, 7:] > 0).all()):
-            raise ConfigError("held_boxes must be (n, 10) and finite: centre, wxyz quaternion, positive half sizes.")
+            raise ConfigError(
+                "held_boxes must be (n, 10) and finite: centre, wxyz quaternion, positive half sizes."
+            )
 
 
 def bake(vertices: np.ndarray, faces: np.ndarray) -> Shape:
     """The shape of a triangle mesh in metres, from the cache if this mesh has been baked before."""
     vertices, faces = np.ascontiguousarray(vertices, "<f8"), np.ascontiguousarray(faces, "<i8")
     _check(vertices, faces)
-    digest = hashlib.sha256(len(vertices).to_bytes(8) + vertices.tobytes() + faces.tobytes()).hexdigest()[:32]
-    return cached(f"shapes/{digest}-v{_VERSION}.npz", lambda path: _write(path, vertices, faces), _read)
+    digest = hashlib.sha256(
+        len(vertices).to_bytes(8) + vertices.tobytes() + faces.tobytes()
+    ).hexdigest()[:32]
+    return cached(
+        f"shapes/{digest}-v{_VERSION}.npz", lambda path: _write(path, vertices, faces), _read
+    )
 
 
 def _check(vertices: np.ndarray, faces: np.ndarray) -> None:
     if vertices.shape[1:] != (3,) or faces.shape[1:] != (3,) or not len(faces):
-        raise ConfigError(f"A mesh needs (V, 3) vertices and (F, 3) faces, not {vertices.shape} and {faces.shape}.")
+        raise ConfigError(
+            f"A mesh needs (V, 3) vertices and (F, 3) faces, not {vertices.shape} and {faces.shape}."
+        )
     if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
-        raise ConfigError("The mesh has a non-finite vertex, or a face that names no vertex. Export it again.")
+        raise ConfigError(
+            "The mesh has a non-finite vertex, or a face that names no vertex. Export it again."
+        )
     size = np.ptp(vertices[faces.ravel()], axis=0).max()
     if size > _LARGEST:
-        raise ConfigError(f"The mesh is {size:.3g} m across, and the limit is {_LARGEST:g} m. Give it in metres.")
+        raise ConfigError(
+            f"The mesh is {size:.3g} m across, and the limit is {_LARGEST:g} m. Give it in metres."
+        )
 
 
 def _write(path: Path, vertices: np.ndarray, faces: np.ndarray) -> None:
@@ -81,5 +93,8 @@ def _read(path: Path) -> Shape:
     # The archive's checksums catch damage, which the kernels could not survive: they trust the indices.
     with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         check_version(path, int(arrays["version"]), _VERSION)
-        stored = [{entry.name: arrays[entry.name] for entry in fields(kind)} for kind in (Field, PointTree)]
+        stored = [
+            {entry.name: arrays[entry.name] for entry in fields(kind)}
+            for kind in (Field, PointTree)
+        ]
     return Shape(Field(**stored[0]), PointTree(**stored[1]))

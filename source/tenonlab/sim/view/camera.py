@@ -17,7 +17,11 @@ class Camera:
         self._stage, model = stage, stage.model
         width, height = stage.cfg.size
         visual = model.vis
-        visual.global_.offwidth, visual.global_.offheight, visual.global_.fovy = width, height, FIELD_OF_VIEW
+        visual.global_.offwidth, visual.global_.offheight, visual.global_.fovy = (
+            width,
+            height,
+            FIELD_OF_VIEW,
+        )
         visual.map.znear, visual.map.zfar, visual.rgba.fog = 0.05, 12.0, [*SKY, 1.0]
         model.stat.extent, visual.map.fogstart, visual.map.fogend = stage.distance, 1.5, 4.5
         visual.quality.shadowsize, visual.quality.offsamples = 2048, 4
@@ -47,7 +51,13 @@ class Camera:
             stage.focus - stage.distance * self._sunlight,
         )
         mujoco.mjv_updateScene(
-            stage.model, stage.data, self._options, None, self._eye, mujoco.mjtCatBit.mjCAT_ALL, scene
+            stage.model,
+            stage.data,
+            self._options,
+            None,
+            self._eye,
+            mujoco.mjtCatBit.mjCAT_ALL,
+            scene,
         )
         for geom in scene.geoms[: scene.ngeom]:
             if geom.rgba[3] < _FAINT:
@@ -55,11 +65,21 @@ class Camera:
         for marker in stage.frame.markers:
             for start, end in marker.segments[: scene.maxgeom - scene.ngeom]:
                 geom, capsule = scene.geoms[scene.ngeom], mujoco.mjtGeom.mjGEOM_CAPSULE
-                mujoco.mjv_initGeom(geom, capsule, np.zeros(3), start, np.eye(3).ravel(), np.array([*marker.color, 1]))
+                mujoco.mjv_initGeom(
+                    geom,
+                    capsule,
+                    np.zeros(3),
+                    start,
+                    np.eye(3).ravel(),
+                    np.array([*marker.color, 1]),
+                )
                 mujoco.mjv_connector(geom, capsule, stage.line_radius, start, end)
                 geom.category, geom.emission = mujoco.mjtCatBit.mjCAT_DECOR, 0.3
                 scene.ngeom += 1
-        pixels, viewport = np.empty((height, width, 3), np.uint8), mujoco.MjrRect(0, 0, width, height)
+        pixels, viewport = (
+            np.empty((height, width, 3), np.uint8),
+            mujoco.MjrRect(0, 0, width, height),
+        )
         self._gl.make_current()
         mujoco.mjr_render(viewport, scene, self._context)
         mujoco.mjr_readPixels(pixels, None, viewport, self._context)

@@ -28,8 +28,12 @@ class ViewCfg:
         if not math.isfinite(self.azimuth):
             raise BadKeyError("azimuth", f"must be an angle in degrees, and is {self.azimuth}.")
         if not -90 < self.elevation < 90:
-            raise BadKeyError("elevation", f"must lie between -90 and 90 degrees, and is {self.elevation}.")
+            raise BadKeyError(
+                "elevation", f"must lie between -90 and 90 degrees, and is {self.elevation}."
+            )
         if not all(0 <= value <= 1 for value in self.opacity.values()):
             raise BadKeyError("opacity", f"takes values from 0 to 1, and is {self.opacity}.")
         if not all(16 <= side <= _MOST_PIXELS and side % 2 == 0 for side in self.size):
-            raise BadKeyError("size", f"takes two even numbers from 16 to {_MOST_PIXELS}, such as [1280,720].")
+            raise BadKeyError(
+                "size", f"takes two even numbers from 16 to {_MOST_PIXELS}, such as [1280,720]."
+            )

@@ -36,11 +36,17 @@ def arrow(points: ArrayLike) -> np.ndarray:
         return shaft[:0]
     along, tip = steps[-1] / lengths[-1], shaft[-1, 1]
     aside = np.cross(along, [0.0, 0.0, 1.0] if abs(along[2]) < 0.9 else [1.0, 0.0, 0.0])
-    barbs = tip - min(_HEAD, lengths.sum() / 2) * (along + 0.6 * np.outer([1, -1], aside / np.linalg.norm(aside)))
+    barbs = tip - min(_HEAD, lengths.sum() / 2) * (
+        along + 0.6 * np.outer([1, -1], aside / np.linalg.norm(aside))
+    )
     return np.concatenate([shaft, line([barbs[0], tip, barbs[1]])])
 
 
-def arc(centre: ArrayLike, radius: float, start: float = 0.0, turn: float = 2 * np.pi) -> np.ndarray:
+def arc(
+    centre: ArrayLike, radius: float, start: float = 0.0, turn: float = 2 * np.pi
+) -> np.ndarray:
     """Points on a level circle, from the angle `start` on."""
     angles = start + np.linspace(0.0, turn, 2 + int(abs(turn) * 5))
-    return np.asarray(centre) + radius * np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
+    return np.asarray(centre) + radius * np.stack(
+        [np.cos(angles), np.sin(angles), 0 * angles], axis=1
+    )

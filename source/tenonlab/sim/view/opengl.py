@@ -41,7 +41,9 @@ def find_backend() -> str:
     for name in candidates:
         if _works(name):
             return name
-    unset = " Or unset MUJOCO_GL, which names the one to use." if os.environ.get("MUJOCO_GL") else ""
+    unset = (
+        " Or unset MUJOCO_GL, which names the one to use." if os.environ.get("MUJOCO_GL") else ""
+    )
     raise TenonError(
         f"A video needs OpenGL, and none works here (tried: {', '.join(candidates) or 'none'}). "
         f"{_ADVICE.get(sys.platform, _ADVICE['linux'])}{unset} viewer=web needs no OpenGL on this machine."
@@ -63,7 +65,9 @@ def _candidates() -> list[str]:
 def _works(name: str) -> bool:
     """Try it in another process: a failure may be a crash, and PyOpenGL stays bound to the first that it is given."""
     try:
-        trial = subprocess.run([sys.executable, "-P", "-c", _TRIAL.format(name)], capture_output=True, timeout=120)
+        trial = subprocess.run(
+            [sys.executable, "-P", "-c", _TRIAL.format(name)], capture_output=True, timeout=120
+        )
     except subprocess.TimeoutExpired:
         return False
     return trial.returncode == 0

@@ -25,27 +25,39 @@ class VideoFile:
 
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in _FORMATS or path.is_dir():
-            raise ConfigError(f"cannot write a video to '{path}'. Name a file that ends in {' or '.join(_FORMATS)}.")
+            raise ConfigError(
+                f"cannot write a video to '{path}'. Name a file that ends in {' or '.join(_FORMATS)}."
+            )
         self.path, finder = path.absolute(), import_extra("imageio_ffmpeg", "view")
         try:
             self._ffmpeg = finder.get_ffmpeg_exe()
         except RuntimeError:
-            raise TenonError("A video needs FFmpeg, and none was found. Install it, so that it is on PATH.") from None
+            raise TenonError(
+                "A video needs FFmpeg, and none was found. Install it, so that it is on PATH."
+            ) from None
         try:
-            tempfile.TemporaryFile(dir=next(folder for folder in self.path.parents if folder.exists())).close()
+            tempfile.TemporaryFile(
+                dir=next(folder for folder in self.path.parents if folder.exists())
+            ).close()
         except OSError as error:
-            raise FileError(f"Cannot write {path}: {error.strerror}. Name another place for the video.") from None
+            raise FileError(
+                f"Cannot write {path}: {error.strerror}. Name another place for the video."
+            ) from None
 
     def write(self, pictures: Iterable[np.ndarray], size: tuple[int, int], rate: float) -> None:
         source = f"-v error -f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {rate:.6f} -i -"
         command = [self._ffmpeg, *source.split(), *_FORMATS[self.path.suffix.lower()].split()]
         with atomic_path(self.path) as partial, tempfile.TemporaryFile() as complaints:
             # An encoder that gives up closes the pipe, and says why in its complaints.
-            encoder = subprocess.Popen([*command, f"file:{partial}"], stdin=subprocess.PIPE, stderr=complaints)
+            encoder = subprocess.Popen(
+                [*command, f"file:{partial}"], stdin=subprocess.PIPE, stderr=complaints
+            )
             with suppress(BrokenPipeError if os.name == "posix" else OSError), encoder:
                 assert encoder.stdin is not None
                 for picture in pictures:
                     encoder.stdin.write(picture.tobytes())
             if encoder.wait():
                 complaints.seek(0)
-                raise RunError(f"FFmpeg could not write {self.path}: {complaints.read().decode(errors='replace')}")
+                raise RunError(
+                    f"FFmpeg could not write {self.path}: {complaints.read().decode(errors='replace')}"
+                )

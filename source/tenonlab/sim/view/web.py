@@ -27,7 +27,9 @@ class WebPage:
         with contextlib.redirect_stdout(io.StringIO()):  # Its banner cannot be turned off.
             self._server = viser.ViserServer(host, port, label="Tenon Lab", verbose=False)
         # Sharing would open a tunnel through an outside host.
-        self._server.gui.configure_theme(show_share_button=False, show_logo=False, control_width="small")
+        self._server.gui.configure_theme(
+            show_share_button=False, show_logo=False, control_width="small"
+        )
         self._caption = self._server.gui.add_markdown("")
         self._pause = self._server.gui.add_checkbox("Pause", False)
         self._speed = self._server.gui.add_slider("Speed", 0.1, 2.0, 0.1, 1.0)
@@ -52,7 +54,9 @@ class WebPage:
         for body in range(len(pos)):
             mujoco.mju_mat2Quat(quat[body], frame.mat[body].ravel())
         with self._server.atomic():
-            self._scene.update_from_arrays(pos[None], frame.mat[None], pos[None, mocap], quat[None, mocap])
+            self._scene.update_from_arrays(
+                pos[None], frame.mat[None], pos[None, mocap], quat[None, mocap]
+            )
             self._scene.fixed_bodies_frame.position = -stage.focus
             for body, glass in self._glass:
                 glass.position, glass.wxyz = pos[body], quat[body]
@@ -65,10 +69,21 @@ class WebPage:
     def _build(self, stage: Stage) -> None:
         model, self._glass = stage.model, []
         # mjviser draws everything opaque, so what is to be seen through is taken from it.
-        for geom in np.flatnonzero((model.geom_rgba[:, 3] > 0) & (model.geom_rgba[:, 3] < 1) & (model.geom_group < 3)):
-            mesh, (*color, opacity) = self._mjviser.conversions.merge_geoms(model, [geom]), model.geom_rgba[geom]
-            look = {"color": tuple(int(255 * c) for c in color), "opacity": float(opacity), "flat_shading": True}
-            glass = self._server.scene.add_mesh_simple(f"/glass/{geom}", mesh.vertices, mesh.faces, **look)
+        for geom in np.flatnonzero(
+            (model.geom_rgba[:, 3] > 0) & (model.geom_rgba[:, 3] < 1) & (model.geom_group < 3)
+        ):
+            mesh, (*color, opacity) = (
+                self._mjviser.conversions.merge_geoms(model, [geom]),
+                model.geom_rgba[geom],
+            )
+            look = {
+                "color": tuple(int(255 * c) for c in color),
+                "opacity": float(opacity),
+                "flat_shading": True,
+            }
+            glass = self._server.scene.add_mesh_simple(
+                f"/glass/{geom}", mesh.vertices, mesh.faces, **look
+            )
             self._glass.append((model.geom_bodyid[geom], glass))
             model.geom_rgba[geom, 3] = 0
         self._scene = self._mjviser.ViserMujocoScene(self._server, model, 1)
@@ -79,10 +94,15 @@ class WebPage:
     def _draw_markers(self, stage: Stage) -> None:
         markers = [marker for marker in stage.frame.markers if len(marker.segments)]
         for index, marker in enumerate(markers):
-            points, color = (marker.segments - stage.focus).astype(np.float32), np.uint8(255 * np.array(marker.color))
+            points, color = (
+                (marker.segments - stage.focus).astype(np.float32),
+                np.uint8(255 * np.array(marker.color)),
+            )
             if index == len(self._lines):
                 add = self._server.scene.add_line_segments
-                self._lines.append(add(f"/markers/{index}", points, color, thickness=2 * stage.line_radius))
+                self._lines.append(
+                    add(f"/markers/{index}", points, color, thickness=2 * stage.line_radius)
+                )
             self._lines[index].points, self._lines[index].colors = points, color
         for index, line in enumerate(self._lines):
             line.visible = index < len(markers)
@@ -98,6 +118,10 @@ def _check_address(host: str, port: int) -> None:
     if not 0 <= port < 2**16:
         raise BadKeyError("port", f"must be from 0 to 65535, and is {port}.")
     try:
-        socket.create_server((host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+        socket.create_server(
+            (host, 0), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ).close()
     except (OSError, TypeError):
-        raise BadKeyError("host", f"'{host}' is no address of this machine. Use 127.0.0.1.") from None
+        raise BadKeyError(
+            "host", f"'{host}' is no address of this machine. Use 127.0.0.1."
+        ) from None

@@ -26,11 +26,15 @@ def tensor_of(array: wp.array, device: torch.device) -> Tensor:
 def rows_of(array: wp.array) -> wp.array:
     """A view of a contiguous float32 array, (rows, width). It does not keep the array alive."""
     width = math.prod(array.shape[1:]) * wp.types.type_size(array.dtype)
-    return wp.array(ptr=array.ptr, dtype=wp.float32, shape=(array.shape[0], width), device=array.device)
+    return wp.array(
+        ptr=array.ptr, dtype=wp.float32, shape=(array.shape[0], width), device=array.device
+    )
 
 
 @wp.kernel
-def _copy_rows(mask: wp.array[wp.bool], wanted: wp.bool, source: wp.array2d[float], target: wp.array2d[float]) -> None:
+def _copy_rows(
+    mask: wp.array[wp.bool], wanted: wp.bool, source: wp.array2d[float], target: wp.array2d[float]
+) -> None:
     world, column = wp.tid()
     if mask[world] == wanted:
         target[world, column] = source[world, column]
@@ -77,7 +81,9 @@ def latch(
     """Move the engine's bits to where no reset clears them, with the most rows and contacts that were asked for."""
     world = wp.tid()
     if (bits[world] & _BLOWN_UP) != 0:
-        diverged[world, _QACC] = True  # What a blown-up env asks of the buffers is no reason to stop the run.
+        diverged[world, _QACC] = (
+            True  # What a blown-up env asks of the buffers is no reason to stop the run.
+        )
     else:
         overflow[world] = overflow[world] | (bits[world] & watched)
         demand[world, 0] = wp.max(demand[world, 0], nefc[world])

@@ -25,13 +25,25 @@ from tenonlab.sim.warp.graphs import Graphs, outside_graphs
 
 _QUATERNION_OF = {"xmat": "xquat", "site_xmat": "site_xquat"}  # The engine keeps no matrices.
 _HIDDEN_STATE = ("time", "history", "plastic")
-_FROM_INERTIA = ("body_subtreemass", "body_invweight0", "dof_invweight0", "tendon_invweight0", "actuator_acc0")
-_DEPENDANTS = dict.fromkeys(INERTIAL_FIELDS, _FROM_INERTIA) | {"geom_size": ("geom_aabb", "geom_rbound")}
-_MAY_BE_PER_ENV = {f.name for f in dataclasses.fields(mjw.Model) if getattr(f.type, "shape", ())[:1] == ("*",)}
+_FROM_INERTIA = (
+    "body_subtreemass",
+    "body_invweight0",
+    "dof_invweight0",
+    "tendon_invweight0",
+    "actuator_acc0",
+)
+_DEPENDANTS = dict.fromkeys(INERTIAL_FIELDS, _FROM_INERTIA) | {
+    "geom_size": ("geom_aabb", "geom_rbound")
+}
+_MAY_BE_PER_ENV = {
+    f.name for f in dataclasses.fields(mjw.Model) if getattr(f.type, "shape", ())[:1] == ("*",)
+}
 
 
 class WarpBackend(Backend):
-    def __init__(self, model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()
+    ) -> None:
         if model.opt.solver == mujoco.mjtSolver.mjSOL_PGS:
             raise BadKeyError("sim.solver", "MuJoCo Warp has no pgs. Use newton or cg, or sim=cpu.")
         super().__init__(model, num_envs, choose_device(cfg.device), threads=1)
@@ -72,7 +84,9 @@ class WarpBackend(Backend):
             self._m.geom_priority.assign(self.model.geom_priority)
 
     def explain_overflow(self) -> str:
-        return explain(self.model, self.capacity, self.overflow.cpu().numpy(), self.demand.cpu().numpy())
+        return explain(
+            self.model, self.capacity, self.overflow.cpu().numpy(), self.demand.cpu().numpy()
+        )
 
     def close(self) -> None:
         if self._open_graphs is not None:
@@ -126,17 +140,25 @@ class WarpBackend(Backend):
     def _set_constants(self) -> None:
         self._derived.save()
         self._old_constants.save()
-        mjw.set_const(self._m, self._d, mjw.SetConstGroup.FIXED | mjw.SetConstGroup.INERT0, restore=False)
+        mjw.set_const(
+            self._m, self._d, mjw.SetConstGroup.FIXED | mjw.SetConstGroup.INERT0, restore=False
+        )
         self._old_constants.restore(self._mask, wanted=False)
         self._derived.restore()
 
     def _latch(self) -> None:
         d = self._d
-        wp.launch(latch, self.num_envs, [WATCHED, d.nefc, d.nacon, d.ncollision, d.overflow, *self._latches])
+        wp.launch(
+            latch,
+            self.num_envs,
+            [WATCHED, d.nefc, d.nacon, d.ncollision, d.overflow, *self._latches],
+        )
 
     def _fill_matrices(self) -> None:
         for name, matrices in self._matrices.items():
-            wp.launch(to_matrices, matrices.shape, [getattr(self._d, _QUATERNION_OF[name]), matrices])
+            wp.launch(
+                to_matrices, matrices.shape, [getattr(self._d, _QUATERNION_OF[name]), matrices]
+            )
 
     # Building.
 
@@ -147,7 +169,9 @@ class WarpBackend(Backend):
             self._m = mjw.put_model(self.model)
             self._d = mjw.make_data(self.model, self.num_envs, **sizes)
         except (NotImplementedError, ValueError) as error:
-            raise ConfigError(f"MuJoCo Warp cannot run this scene. Change it, or use sim=cpu: {error}") from None
+            raise ConfigError(
+                f"MuJoCo Warp cannot run this scene. Change it, or use sim=cpu: {error}"
+            ) from None
         options = self._m.opt
         options.warn_overflow = 0  # The guard reports in its place.
         options.contact_sensor_maxmatch, options.deterministic = matches, cfg.deterministic
@@ -155,30 +179,48 @@ class WarpBackend(Backend):
 
     def _bind_fields(self) -> None:
         d = self._d
-        self._matrices = {name: wp.zeros(getattr(d, q).shape, dtype=wp.mat33) for name, q in _QUATERNION_OF.items()}
-        arrays = {name: self._matrices.get(name, getattr(d, name, None)) for name in STATE_FIELDS + DERIVED_FIELDS}
+        self._matrices = {
+            name: wp.zeros(getattr(d, q).shape, dtype=wp.mat33)
+            for name, q in _QUATERNION_OF.items()
+        }
+        arrays = {
+            name: self._matrices.get(name, getattr(d, name, None))
+            for name in STATE_FIELDS + DERIVED_FIELDS
+        }
         for name, array in arrays.items():
             setattr(self, name, tensor_of(array, self.device))
         self._defaults = Stash(getattr(d, name) for name in STATE_FIELDS + _HIDDEN_STATE)
         self._derived = Stash(arrays[name] for name in DERIVED_FIELDS)
         self._mask = wp.from_torch(self._mask_tensor)
-        self._latches = [wp.from_torch(tensor) for tensor in (self.overflow, self.diverged, self.demand)]
+        self._latches = [
+            wp.from_torch(tensor) for tensor in (self.overflow, self.diverged, self.demand)
+        ]
 
     def _expand(self, name: str) -> Tensor:
         self._graphs.forget()
         with outside_graphs(self._device):
             values = self._per_env(name)
-            self._constants |= {constant: self._per_env(constant) for constant in _DEPENDANTS.get(name, ())}
+            self._constants |= {
+                constant: self._per_env(constant) for constant in _DEPENDANTS.get(name, ())
+            }
             self._old_constants = Stash(self._constants.values())
             self._bind_hooks()
-            return tensor_of(values, self.device).view(self.num_envs, *getattr(self.model, name).shape)
+            return tensor_of(values, self.device).view(
+                self.num_envs, *getattr(self.model, name).shape
+            )
 
     def _per_env(self, name: str) -> wp.array:
         if name not in _MAY_BE_PER_ENV:
-            raise ConfigError(f"MuJoCo Warp keeps one '{name}' for all envs. Leave it as it is, or use sim=cpu.")
+            raise ConfigError(
+                f"MuJoCo Warp keeps one '{name}' for all envs. Leave it as it is, or use sim=cpu."
+            )
         shared = getattr(self._m, name)
         if shared.size and len(shared) != self.num_envs:
-            setattr(self._m, name, wp.array(np.repeat(shared.numpy(), self.num_envs, axis=0), dtype=shared.dtype))
+            setattr(
+                self._m,
+                name,
+                wp.array(np.repeat(shared.numpy(), self.num_envs, axis=0), dtype=shared.dtype),
+            )
         return getattr(self._m, name)
 
     def _bind_hooks(self) -> None:
@@ -186,7 +228,9 @@ class WarpBackend(Backend):
             return rows_of(getattr(self._m if hasattr(self.model, name) else self._d, name))
 
         envs = range(self.num_envs)
-        engine = SimpleNamespace(model=self.model, device=self._device, num_envs=len(envs), envs=envs, array=array)
+        engine = SimpleNamespace(
+            model=self.model, device=self._device, num_envs=len(envs), envs=envs, array=array
+        )
         for hook in self._hooks:
             for name in hook.model_fields:
                 self._per_env(name)

@@ -40,7 +40,11 @@ def worst_case(model: mujoco.MjModel, num_envs: int, cap: float = np.inf) -> Cap
     """What suffices were every pair to touch at once, with every limit reached, or up to `cap` contacts an env."""
     pairs, rows_of_contacts = 0, []
     for first, second, dimension, count in possible_pairs(model):
-        rows = dimension if model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC else max(1, 2 * (dimension - 1))
+        rows = (
+            dimension
+            if model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
+            else max(1, 2 * (dimension - 1))
+        )
         pairs += count
         rows_of_contacts.append((rows, count * _most_contacts(model, first, second)))
     contacts = rows = 0
@@ -48,21 +52,40 @@ def worst_case(model: mujoco.MjModel, num_envs: int, cap: float = np.inf) -> Cap
         count = int(min(count, cap - contacts))
         contacts, rows = contacts + count, rows + count * each
     # Friction counts whatever its value, which a term may raise from zero.
-    rows += 6 * model.neq + int(model.jnt_limited.sum() + model.tendon_limited.sum()) + model.nv + model.ntendon
+    rows += (
+        6 * model.neq
+        + int(model.jnt_limited.sum() + model.tendon_limited.sum())
+        + model.nv
+        + model.ntendon
+    )
     contacts, rows = _rounded(contacts), _rounded(rows)
-    return Capacity(num_envs * contacts, rows, rows * model.nv, num_envs * max(1, min(pairs, contacts)), contacts)
+    return Capacity(
+        num_envs * contacts,
+        rows,
+        rows * model.nv,
+        num_envs * max(1, min(pairs, contacts)),
+        contacts,
+    )
 
 
 def choose_capacity(model: mujoco.MjModel, num_envs: int, cfg: SimCfg) -> Capacity:
     """The worst case, unless that is absurd: where all geoms may meet each other, few pairs can touch at once."""
     geoms = int(np.count_nonzero(model.geom_contype | model.geom_conaffinity)) + model.npair
     default = worst_case(model, num_envs, max(_LEAST_CAP, _CAP_PER_GEOM * geoms))
-    given = {field.name: size for field in fields(Capacity) if (size := getattr(cfg, field.name)) is not None}
-    chosen = replace(default, **({"njmax_nnz": given.get("njmax", default.njmax) * model.nv} | given))
+    given = {
+        field.name: size
+        for field in fields(Capacity)
+        if (size := getattr(cfg, field.name)) is not None
+    }
+    chosen = replace(
+        default, **({"njmax_nnz": given.get("njmax", default.njmax) * model.nv} | given)
+    )
     return replace(chosen, naccdmax=min(chosen.naccdmax, chosen.naconmax))
 
 
-def explain(model: mujoco.MjModel, capacity: Capacity, overflow: np.ndarray, demand: np.ndarray) -> str:
+def explain(
+    model: mujoco.MjModel, capacity: Capacity, overflow: np.ndarray, demand: np.ndarray
+) -> str:
     """`overflow` and `demand` are the backend's."""
     num_envs = len(overflow)
     default, worst = choose_capacity(model, num_envs, SimCfg()), worst_case(model, num_envs)
@@ -78,11 +101,16 @@ def explain(model: mujoco.MjModel, capacity: Capacity, overflow: np.ndarray, dem
                 f"sim.{key}: {size} was too small, and {lost} were dropped in up to {envs} of {num_envs} envs. "
                 f"Set sim.{key}={enough}."
             )
-    return " ".join(sentences + [text for bit, text in _FIXED_LIMITS.items() if (overflow & int(bit)).any()])
+    return " ".join(
+        sentences + [text for bit, text in _FIXED_LIMITS.items() if (overflow & int(bit)).any()]
+    )
 
 
 def _most_contacts(model: mujoco.MjModel, first: int, second: int) -> int:
-    if sorted(model.geom_type[[first, second]]) == [int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_BOX)]:
+    if sorted(model.geom_type[[first, second]]) == [
+        int(mujoco.mjtGeom.mjGEOM_PLANE),
+        int(mujoco.mjtGeom.mjGEOM_BOX),
+    ]:
         return 8  # The C engine stops at four corners of a sunken box, and MuJoCo Warp does not.
     return mujoco.mj_maxContact(model, first, second, 0)
 

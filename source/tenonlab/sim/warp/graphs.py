@@ -66,7 +66,10 @@ def outside_graphs(device: Any) -> Iterator[None]:
         with wp.ScopedDevice(device):
             yield
         return
-    current, default = torch.cuda.current_stream(device.ordinal), torch.cuda.default_stream(device.ordinal)
+    current, default = (
+        torch.cuda.current_stream(device.ordinal),
+        torch.cuda.default_stream(device.ordinal),
+    )
     default.wait_stream(current)
     with torch.cuda.stream(default), on_torch_stream(device):
         yield
@@ -75,4 +78,6 @@ def outside_graphs(device: Any) -> Iterator[None]:
 
 def _can_capture(device: Any) -> bool:
     """The engine allocates as it goes, which a graph allows only from a memory pool, and its solver is a loop."""
-    return not device.is_cuda or (wp.is_mempool_enabled(device) and wp.is_conditional_graph_supported())
+    return not device.is_cuda or (
+        wp.is_mempool_enabled(device) and wp.is_conditional_graph_supported()
+    )

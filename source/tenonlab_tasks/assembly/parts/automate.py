@@ -59,7 +59,9 @@ def fetch(url: str = URL, revision: str | None = None) -> Fetched:
             downloaded = receipt is None
             receipt = receipt or _download(folder, url, revision)
     except OSError as error:
-        raise FileError(f"Cannot write to the cache {folder.parent}: {error.strerror}. Set TENONLAB_CACHE.") from None
+        raise FileError(
+            f"Cannot write to the cache {folder.parent}: {error.strerror}. Set TENONLAB_CACHE."
+        ) from None
     return Fetched(folder, receipt["commit"], _ids(list(receipt["sizes"])), downloaded)
 
 
@@ -67,8 +69,13 @@ def _whole_receipt(folder: Path, url: str, revision: str | None) -> dict | None:
     """The record of an earlier fetch of the same thing, if all of its files are still there."""
     try:
         receipt = json.loads((folder / _RECEIPT).read_text(encoding="utf-8"))
-        same = receipt["commit"] == (revision or COMMIT) or (receipt["url"], receipt["revision"]) == (url, revision)
-        whole = all((folder / name).stat().st_size == size for name, size in receipt["sizes"].items())
+        same = receipt["commit"] == (revision or COMMIT) or (
+            receipt["url"],
+            receipt["revision"],
+        ) == (url, revision)
+        whole = all(
+            (folder / name).stat().st_size == size for name, size in receipt["sizes"].items()
+        )
         return receipt if receipt["version"] == _VERSION and same and whole else None
     except (OSError, ValueError, KeyError, TypeError, AttributeError):
         return None
@@ -77,23 +84,37 @@ def _whole_receipt(folder: Path, url: str, revision: str | None) -> dict | None:
 def _download(folder: Path, url: str, revision: str | None) -> dict:
     for abandoned in folder.parent.glob(f"{_SCRATCH}*"):  # The lock says that nobody is using it.
         shutil.rmtree(abandoned, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder.parent, ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(
+        prefix=_SCRATCH, dir=folder.parent, ignore_cleanup_errors=True
+    ) as scratch:
         clone, staged = Path(scratch, "clone"), Path(scratch, "staged")
-        commit = _checkout(clone, url, [revision] if revision else [COMMIT] + ["automate", "HEAD"] * (url != URL))
+        commit = _checkout(
+            clone, url, [revision] if revision else [COMMIT] + ["automate", "HEAD"] * (url != URL)
+        )
         sizes = {}
-        for path in (path for pattern in _WANTED for path in sorted(clone.glob(pattern)) if path.is_file()):
+        for path in (
+            path for pattern in _WANTED for path in sorted(clone.glob(pattern)) if path.is_file()
+        ):
             name = f"{path.parent.name}/{path.name}" if path.suffix == ".obj" else path.name
             sizes[name] = path.stat().st_size
             _move(path, staged / name)
         if not _ids(list(sizes)):
-            raise ConfigError(f"{url} has no assembly under {_MESHES} at {commit[:12]}. Check --url and --revision.")
+            raise ConfigError(
+                f"{url} has no assembly under {_MESHES} at {commit[:12]}. Check --url and --revision."
+            )
         (folder / _RECEIPT).unlink(missing_ok=True)
         if folder.exists():
             for name in sizes:
                 _move(staged / name, folder / name)
         else:
             staged.rename(folder)
-    receipt = {"version": _VERSION, "url": url, "revision": revision, "commit": commit, "sizes": sizes}
+    receipt = {
+        "version": _VERSION,
+        "url": url,
+        "revision": revision,
+        "commit": commit,
+        "sizes": sizes,
+    }
     write_text(folder / "CREDIT.txt", CREDIT + "\n")
     write_text(folder / _RECEIPT, json.dumps(receipt, indent=1))
     return receipt
@@ -123,9 +144,20 @@ def _git(clone: Path, *arguments: str) -> str:
             "Fetching the dataset needs git, which is not on the PATH. Install it, or set task.assets_dir."
         )
     # Inside a git hook, these variables would aim the commands at the user's own repository.
-    foreign = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_COMMON_DIR"}
+    foreign = {
+        "GIT_DIR",
+        "GIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_COMMON_DIR",
+    }
     environment = {name: value for name, value in os.environ.items() if name not in foreign}
-    settings = ["core.autocrlf=false", "core.symlinks=false", "http.lowSpeedLimit=1", "http.lowSpeedTime=60"]
+    settings = [
+        "core.autocrlf=false",
+        "core.symlinks=false",
+        "http.lowSpeedLimit=1",
+        "http.lowSpeedTime=60",
+    ]
     result = subprocess.run(
         [git, *(word for setting in settings for word in ("-c", setting)), *arguments],
         cwd=clone,

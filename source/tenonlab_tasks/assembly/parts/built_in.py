@@ -10,7 +10,10 @@ _SIDES = 64
 def build(name: str) -> list[tuple[np.ndarray, np.ndarray]]:
     """The vertices, in metres, and the triangles of the plug and of the socket."""
     meshes = [solid.to_mesh64() for solid in _MODELS[name]()]
-    return [(np.array(mesh.vert_properties)[:, :3] / 1000, np.array(mesh.tri_verts, np.int64)) for mesh in meshes]
+    return [
+        (np.array(mesh.vert_properties)[:, :3] / 1000, np.array(mesh.tri_verts, np.int64))
+        for mesh in meshes
+    ]
 
 
 def _round_peg() -> tuple[Manifold, Manifold]:
@@ -33,7 +36,9 @@ def _two_pin_plug() -> tuple[Manifold, Manifold]:
 
 def _ring_on_shaft() -> tuple[Manifold, Manifold]:
     shaft = _circle(10)
-    return _prism(_circle(22) - _widened(shaft), 6, 24), _prism(_circle(32), 0, 6) + _prism(shaft, 5, 24)
+    return _prism(_circle(22) - _widened(shaft), 6, 24), _prism(_circle(32), 0, 6) + _prism(
+        shaft, 5, 24
+    )
 
 
 def _peg_in_block(peg: CrossSection, block: CrossSection) -> tuple[Manifold, Manifold]:

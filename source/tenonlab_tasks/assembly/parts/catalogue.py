@@ -30,13 +30,17 @@ class Source:
     folder: Path | None = None
 
 
-def find(assembly_id: object, assets_dir: str | None = None, key: str = "task.assembly_id") -> list[Source]:
+def find(
+    assembly_id: object, assets_dir: str | None = None, key: str = "task.assembly_id"
+) -> list[Source]:
     """The assemblies that `assembly_id` names, each once and under a name of its own.
 
     It is a built-in name, an id in the assets folder, a folder, `{plug: PATH, socket: PATH}`, `all`, or a list of
     these. `key` is the setting or flag that messages name.
     """
-    root = assets_folder(assets_dir, "task.assets_dir" if key.startswith("task.") else "--assets_dir")
+    root = assets_folder(
+        assets_dir, "task.assets_dir" if key.startswith("task.") else "--assets_dir"
+    )
     named: dict[str, Source] = {}
     for source in dict.fromkeys(_find(assembly_id, root, key)):
         name, copy = source.name, 1
@@ -55,7 +59,11 @@ def available(assets_dir: str | None = None) -> list[str]:
 def assets_folder(assets_dir: str | None = None, key: str = "task.assets_dir") -> Path:
     """The folder of assemblies: `assets_dir`, which must exist, else TENONLAB_ASSETS, else the one in the cache."""
     if assets_dir is None:
-        return _path(os.environ["TENONLAB_ASSETS"]) if os.environ.get("TENONLAB_ASSETS") else fetched_folder()
+        return (
+            _path(os.environ["TENONLAB_ASSETS"])
+            if os.environ.get("TENONLAB_ASSETS")
+            else fetched_folder()
+        )
     refuse_placeholder(str(assets_dir), key, "~/datasets/automate")
     if not _is_folder(_path(assets_dir)):
         raise ConfigError(
@@ -67,7 +75,9 @@ def assets_folder(assets_dir: str | None = None, key: str = "task.assets_dir") -
 
 def fetched_folder() -> Path:
     """Where `tenonlab fetch-automate` puts the dataset."""
-    from tenonlab.base.files import cache_dir  # Its imports take several times as long as all of this module's.
+    from tenonlab.base.files import (
+        cache_dir,  # Its imports take several times as long as all of this module's.
+    )
 
     return cache_dir() / "automate"
 
@@ -104,27 +114,43 @@ def _by_name(text: str, root: Path, key: str) -> list[Source]:
         if _is_folder(folder):
             return [_by_folder(folder, key)]
     if Path(name).suffix.lower() in SUFFIXES:
-        raise ConfigError(f"{key}: '{text}' is one mesh. Name a folder with a plug and a socket, or both: {_TWO_PATHS}")
+        raise ConfigError(
+            f"{key}: '{text}' is one mesh. Name a folder with a plug and a socket, or both: {_TWO_PATHS}"
+        )
     if re.search(r"[\\/]", name):
         raise ConfigError(f"{key}: there is no folder {_path(text)}. Check the path.")
     if _AUTOMATE_ID.fullmatch(name) and not index:
-        raise ConfigError(f"{key}: '{name}' is an AutoMate id, but {root} holds no dataset. {_how_to_get_some(root)}")
-    if _AUTOMATE_ID.fullmatch(name) and (numbers := [known for known in index if _AUTOMATE_ID.fullmatch(known)]):
+        raise ConfigError(
+            f"{key}: '{name}' is an AutoMate id, but {root} holds no dataset. {_how_to_get_some(root)}"
+        )
+    if _AUTOMATE_ID.fullmatch(name) and (
+        numbers := [known for known in index if _AUTOMATE_ID.fullmatch(known)]
+    ):
         nearest = min(numbers, key=lambda known: abs(int(known) - int(name)))
-        raise ConfigError(f"{key}: there is no assembly '{name}' in {root}. The nearest id is '{nearest}'.")
-    raise ConfigError(f"{key}: '{text}' is no known assembly and no folder. {suggest(name, [*BUILT_IN, *index])}")
+        raise ConfigError(
+            f"{key}: there is no assembly '{name}' in {root}. The nearest id is '{nearest}'."
+        )
+    raise ConfigError(
+        f"{key}: '{text}' is no known assembly and no folder. {suggest(name, [*BUILT_IN, *index])}"
+    )
 
 
 def _by_paths(paths: Mapping, key: str) -> Source:
     if set(paths) != set(_ROLES):
-        raise ConfigError(f"{key} has the keys {list(paths)}. Give exactly a plug and a socket: {_TWO_PATHS}")
+        raise ConfigError(
+            f"{key} has the keys {list(paths)}. Give exactly a plug and a socket: {_TWO_PATHS}"
+        )
     for role in _ROLES:
         refuse_placeholder(str(paths[role]), f"{key} ({role})", f"parts/{role}.stl")
         if not os.path.isfile(_path(paths[role])):  # noqa: PTH113 (see _is_folder)
-            raise ConfigError(f"{key}: there is no file {_path(paths[role])} for the {role}. Check the path.")
+            raise ConfigError(
+                f"{key}: there is no file {_path(paths[role])} for the {role}. Check the path."
+            )
     plug, socket = (_path(paths[role]) for role in _ROLES)
     if plug.samefile(socket):
-        raise ConfigError(f"{key}: the plug and the socket are both {plug}. Export each part to a file of its own.")
+        raise ConfigError(
+            f"{key}: the plug and the socket are both {plug}. Export each part to a file of its own."
+        )
     return Source(_file_name(plug.parent.name if _role(plug) else plug.stem), plug, socket)
 
 
@@ -133,18 +159,28 @@ def _by_folder(folder: Path, key: str) -> Source:
     for role in _ROLES:
         if role not in meshes:
             inner = next(iter(_index(folder).values()), None)
-            cure = f"Name one assembly in it, such as {inner}" if inner else f"Rename it, or name both: {_TWO_PATHS}"
-            raise ConfigError(f"{key}: {folder} holds no {role}.obj or asset_{role}.obj (or .stl, or .ply). {cure}")
+            cure = (
+                f"Name one assembly in it, such as {inner}"
+                if inner
+                else f"Rename it, or name both: {_TWO_PATHS}"
+            )
+            raise ConfigError(
+                f"{key}: {folder} holds no {role}.obj or asset_{role}.obj (or .stl, or .ply). {cure}"
+            )
         if len(meshes[role]) > 1:
             names = ", ".join(path.name for path in meshes[role])
-            logging.getLogger("tenonlab").warning("%s holds several %ss (%s): using the first.", folder, role, names)
+            logging.getLogger("tenonlab").warning(
+                "%s holds several %ss (%s): using the first.", folder, role, names
+            )
     return Source(_file_name(folder.name), meshes["plug"][0], meshes["socket"][0], folder)
 
 
 def _index(root: Path) -> dict[str, Path]:
     """The folders in `root` that hold a plug and a socket, by id."""
     folders = [folder for folder in _entries(root) if not folder.name.startswith(".")]
-    return {_canonical(folder.name): folder for folder in folders if len(_meshes(folder)) == len(_ROLES)}
+    return {
+        _canonical(folder.name): folder for folder in folders if len(_meshes(folder)) == len(_ROLES)
+    }
 
 
 def _meshes(folder: Path) -> dict[str, list[Path]]:
@@ -152,7 +188,10 @@ def _meshes(folder: Path) -> dict[str, list[Path]]:
     for path in _entries(folder):
         if role := _role(path):
             found.setdefault(role, []).append(path)
-    return {role: sorted(paths, key=lambda path: SUFFIXES.index(path.suffix.lower())) for role, paths in found.items()}
+    return {
+        role: sorted(paths, key=lambda path: SUFFIXES.index(path.suffix.lower()))
+        for role, paths in found.items()
+    }
 
 
 def _role(path: Path) -> str | None:
@@ -174,7 +213,9 @@ def _canonical(name: str) -> str:
 
 def _file_name(name: str) -> str:
     """`name` without accents, spaces or anything else that a file system or a shell may mind."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", _canonical(name)) if not unicodedata.combining(c))
+    plain = "".join(
+        c for c in unicodedata.normalize("NFKD", _canonical(name)) if not unicodedata.combining(c)
+    )
     return re.sub(r"[^\w-]+", "_", plain).strip("_-")[:60] or "assembly"
 
 
@@ -188,7 +229,11 @@ def _is_folder(path: Path) -> bool:
 
 def _example(root: Path) -> str:
     first = next(iter(_index(root)), None)
-    return f"{BUILT_IN[0]} or {first}" if first else f"{BUILT_IN[0]} (or 00015, after `tenonlab fetch-automate`)"
+    return (
+        f"{BUILT_IN[0]} or {first}"
+        if first
+        else f"{BUILT_IN[0]} (or 00015, after `tenonlab fetch-automate`)"
+    )
 
 
 def _how_to_get_some(root: Path) -> str:

@@ -28,6 +28,10 @@ def measure(plug: np.ndarray, socket: np.ndarray) -> Fit:
     in_the_way = room < -_TOUCH
     obstruction = 0.0
     if in_the_way.any():
-        obstruction = (2 * ndimage.distance_transform_edt(np.pad(in_the_way, 1)).max() - 1) * grid.cell
+        obstruction = (
+            2 * ndimage.distance_transform_edt(np.pad(in_the_way, 1)).max() - 1
+        ) * grid.cell
     drop = room[~in_the_way].min(initial=np.inf)
-    return Fit(float(socket[..., 2].max() - bounds[0, 2]), max(float(drop), 0.0), float(obstruction))
+    return Fit(
+        float(socket[..., 2].max() - bounds[0, 2]), max(float(drop), 0.0), float(obstruction)
+    )

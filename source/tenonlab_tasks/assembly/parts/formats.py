@@ -41,13 +41,19 @@ def read(path: Path) -> Polygons:
     """Read a mesh file, or raise a FileError that says what is wrong with it."""
     try:
         if path.suffix.lower() not in _READERS:
-            raise FileError(f"{path} is not an OBJ, STL or PLY file. Export the part as one of these.")
+            raise FileError(
+                f"{path} is not an OBJ, STL or PLY file. Export the part as one of these."
+            )
         if path.stat().st_size > MOST_BYTES:
-            raise FileError(f"{path} is over the limit of {MOST_BYTES // 10**6} MB. Export it with coarser triangles.")
+            raise FileError(
+                f"{path} is over the limit of {MOST_BYTES // 10**6} MB. Export it with coarser triangles."
+            )
         with path.open("rb") as file:
             start = file.read(40)
         if start.startswith(b"version https://git-lfs"):
-            raise FileError(f"{path} is a Git LFS pointer, not a mesh. Run `git lfs pull` in its repository.")
+            raise FileError(
+                f"{path} is a Git LFS pointer, not a mesh. Run `git lfs pull` in its repository."
+            )
         if not start:
             raise _DamagedError("it is empty")
         with np.errstate(all="ignore"):  # What is not finite is refused below.
@@ -67,7 +73,9 @@ def _checked(mesh: Polygons, path: Path) -> Polygons:
     if mesh.corners.min() < 0 or mesh.corners.max() >= len(mesh.vertices):
         raise _DamagedError(f"a face uses a vertex that is not among its {len(mesh.vertices)}")
     if not np.isfinite(mesh.vertices).all():
-        raise _DamagedError(f"vertex {np.isfinite(mesh.vertices).all(axis=1).argmin() + 1} is not finite")
+        raise _DamagedError(
+            f"vertex {np.isfinite(mesh.vertices).all(axis=1).argmin() + 1} is not finite"
+        )
     return mesh
 
 
@@ -120,7 +128,9 @@ def _obj(path: Path) -> Polygons:
     indices = _numbers([word.partition("/")[0] for word in words], np.int64)
     # An index counts from 1, or back from the latest vertex.
     corners = np.where(indices < 0, indices + np.repeat(np.array(known, int), sizes), indices - 1)
-    abrupt = bool(re.match(r" *[fv]", text.rpartition("\n")[2])) or len(np.unique(corners)) < 0.95 * len(points)
+    abrupt = bool(re.match(r" *[fv]", text.rpartition("\n")[2])) or len(
+        np.unique(corners)
+    ) < 0.95 * len(points)
     return Polygons(_points(points), corners, np.array(sizes, int), abrupt)
 
 
@@ -132,7 +142,9 @@ def _stl(path: Path) -> Polygons:
     if spare < 0 and (b"\0" not in data[:1000] or data[:2] in (b"\xff\xfe", b"\xfe\xff")):
         points = _text_stl(path)
     else:
-        if count == 0 and spare % _STL_RECORD.itemsize == 0:  # Streaming writers never go back to fill it in.
+        if (
+            count == 0 and spare % _STL_RECORD.itemsize == 0
+        ):  # Streaming writers never go back to fill it in.
             count = spare // _STL_RECORD.itemsize
         if spare < 0:
             raise _DamagedError(f"{_CUT_SHORT}, with {len(data):,} of {len(data) - spare:,} bytes")
@@ -166,29 +178,43 @@ def _ply(path: Path) -> Polygons:
     try:
         # Text is turned into binary doubles, so that one reader serves both.
         body = io.BytesIO(
-            parts[1] if binary else _numbers(parts[1].decode().replace(",", ".").split(), float).tobytes()
+            parts[1]
+            if binary
+            else _numbers(parts[1].decode().replace(",", ".").split(), float).tobytes()
         )
         order = {b"little": "<", b"big": ">"}[binary[1]] if binary else None
         found = {}
-        for name, count, lines in re.findall(r"^ *element +(\S+) +(\d+)((?:.*\n(?! *element))*.*)", header, re.M):
+        for name, count, lines in re.findall(
+            r"^ *element +(\S+) +(\d+)((?:.*\n(?! *element))*.*)", header, re.M
+        ):
             _check_count(int(count) if name == "face" else 0, path)
-            properties = [line.split() for line in re.findall(r"^ *property +(.*)", lines, re.MULTILINE)]
+            properties = [
+                line.split() for line in re.findall(r"^ *property +(.*)", lines, re.MULTILINE)
+            ]
             found[name] = _ply_element(body, int(count), properties, order)
         faces = found.get("face") or {"vertex_index": []}
         polygons = faces["vertex_indices"] if "vertex_indices" in faces else faces["vertex_index"]
         corners = np.concatenate([[], *polygons]).astype(np.int64)
         vertices = np.column_stack([found["vertex"][axis] for axis in "xyz"]).astype(float)
     except (KeyError, TypeError, IndexError) as error:
-        raise _DamagedError(f"its PLY header does not describe vertices and faces ({error})") from None
+        raise _DamagedError(
+            f"its PLY header does not describe vertices and faces ({error})"
+        ) from None
     abrupt = not binary and not parts[1][-1:].isspace()
-    return Polygons(vertices, corners, np.array([len(polygon) for polygon in polygons], int), abrupt)
+    return Polygons(
+        vertices, corners, np.array([len(polygon) for polygon in polygons], int), abrupt
+    )
 
 
-def _ply_element(body: io.BytesIO, count: int, properties: list[list[str]], order: str | None) -> dict:
+def _ply_element(
+    body: io.BytesIO, count: int, properties: list[list[str]], order: str | None
+) -> dict:
     """The values of each property of an element, by name."""
 
     def kind(word: str) -> np.dtype:
-        return np.dtype(_PLY_TYPES.get(word, word)).newbyteorder(order) if order else np.dtype(float)  # type: ignore[arg-type]
+        return (
+            np.dtype(_PLY_TYPES.get(word, word)).newbyteorder(order) if order else np.dtype(float)
+        )  # type: ignore[arg-type]
 
     def take(dtype: np.dtype, number: float) -> np.ndarray:
         if (
@@ -198,7 +224,9 @@ def _ply_element(body: io.BytesIO, count: int, properties: list[list[str]], orde
             raise _DamagedError(_CUT_SHORT)
         return np.frombuffer(data, dtype)
 
-    kinds = {words[-1]: [kind(word) for word in words[:-1] if word != "list"] for words in properties}
+    kinds = {
+        words[-1]: [kind(word) for word in words[:-1] if word != "list"] for words in properties
+    }
     if kinds and all(len(pair) == 1 for pair in kinds.values()):
         table = take(np.dtype([(name, pair[0]) for name, pair in kinds.items()]), count)
         return {name: table[name] for name in kinds}

@@ -75,12 +75,16 @@ def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _scan(corners: np.ndarray, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The row, column and height of every whole-numbered point under a triangle."""
-    a, b, c = np.take_along_axis(corners, np.argsort(corners[..., :1], axis=1), axis=1).transpose(1, 0, 2)
+    a, b, c = np.take_along_axis(corners, np.argsort(corners[..., :1], axis=1), axis=1).transpose(
+        1, 0, 2
+    )
     triangle, rows = _whole_numbers(a[:, 0], c[:, 0], shape[0])
     a, b, c = a[triangle], b[triangle], c[triangle]
     start, end = np.where((rows < b[:, 0])[:, None], np.array([a, b]), np.array([b, c]))
     one, other = _cut(a, c, rows), _cut(start, end, rows)
-    line, columns = _whole_numbers(np.minimum(one[:, 0], other[:, 0]), np.maximum(one[:, 0], other[:, 0]), shape[1])
+    line, columns = _whole_numbers(
+        np.minimum(one[:, 0], other[:, 0]), np.maximum(one[:, 0], other[:, 0]), shape[1]
+    )
     return rows[line], columns, _cut(one[line], other[line], columns)[:, 0]
 
 

@@ -19,7 +19,9 @@ def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) ->
     np.add.at(normals, polygon, areas)
     folded = (np.einsum("ij,ij->i", areas, normals[polygon]) <= 0) & normals[polygon].any(axis=1)
     concave = np.unique(polygon[folded])
-    pieces = [_concave(vertices, corners[starts[i] : starts[i] + sizes[i]], normals[i]) for i in concave]
+    pieces = [
+        _concave(vertices, corners[starts[i] : starts[i] + sizes[i]], normals[i]) for i in concave
+    ]
     return np.vstack([fans[~np.isin(polygon, concave)], *pieces])
 
 
@@ -30,5 +32,9 @@ def vector_areas(triangles: np.ndarray) -> np.ndarray:
 
 def _concave(vertices: np.ndarray, corners: np.ndarray, normal: np.ndarray) -> np.ndarray:
     axis = int(np.abs(normal).argmax())
-    plane = [(axis + 1) % 3, (axis + 2) % 3][:: 1 if normal[axis] > 0 else -1]  # Seen so, it runs anticlockwise.
-    return corners[_triangulate_flat([np.ascontiguousarray(vertices[corners][:, plane])], allow_convex=False)]
+    plane = [(axis + 1) % 3, (axis + 2) % 3][
+        :: 1 if normal[axis] > 0 else -1
+    ]  # Seen so, it runs anticlockwise.
+    return corners[
+        _triangulate_flat([np.ascontiguousarray(vertices[corners][:, plane])], allow_convex=False)
+    ]

@@ -13,7 +13,9 @@ from tenonlab_tasks.assembly.parts import holes, winding
 from tenonlab_tasks.assembly.parts.edges import Edges, components
 from tenonlab_tasks.assembly.parts.polygons import vector_areas
 
-DECIMALS = 7  # Vertices are kept to 0.1 µm, which hides the difference between text and 32-bit numbers.
+DECIMALS = (
+    7  # Vertices are kept to 0.1 µm, which hides the difference between text and 32-bit numbers.
+)
 
 _SEAM = 5e-6  # Open edges whose ends are this near belong together.
 
@@ -35,7 +37,9 @@ def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surfac
     """Repair a mesh given in metres, closing small holes if `fill`. A mesh without any area ends with no faces."""
     used, given = len(np.unique(faces)), len(faces)
     vertices, faces = _weld(vertices, faces)
-    merged = used - len(np.unique(faces)) if used < 3 * given else 0  # An STL shares no vertex, by its format.
+    merged = (
+        used - len(np.unique(faces)) if used < 3 * given else 0
+    )  # An STL shares no vertex, by its format.
     faces = _without_repeats(faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)])
     if not len(faces):
         return Surface(vertices, faces, 0.0, False, ())
@@ -43,7 +47,9 @@ def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surfac
     patch, against = winding.patches(faces)
     faces = winding.flip(faces, against)
     lids = holes.lids(vertices, faces, patch)
-    whole, patch = (np.vstack([faces, lids.faces]), np.append(patch, lids.patch)) if fill else (faces, patch)
+    whole, patch = (
+        (np.vstack([faces, lids.faces]), np.append(patch, lids.patch)) if fill else (faces, patch)
+    )
     inwards, cavities = winding.inside_out(vertices, whole, patch)
     whole = winding.flip(whole, inwards)
 
@@ -67,16 +73,23 @@ def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surfac
 
 def is_cut_short(vertices: np.ndarray, faces: np.ndarray) -> bool:
     """Whether some of the surface is missing, and the last face borders on a gap."""
-    return bool((Edges.of(_weld(vertices, faces)[1]).uses[-3:] == 1).any()) and repair(vertices, faces).holed
+    return (
+        bool((Edges.of(_weld(vertices, faces)[1]).uses[-3:] == 1).any())
+        and repair(vertices, faces).holed
+    )
 
 
 def _weld(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    vertices, index = _unique_rows(vertices.round(DECIMALS) + 0.0)  # Adding zero turns -0.0 into 0.0.
+    vertices, index = _unique_rows(
+        vertices.round(DECIMALS) + 0.0
+    )  # Adding zero turns -0.0 into 0.0.
     faces = index[faces]
     edges = Edges.of(faces)
     loose = np.unique([edges.starts[edges.uses == 1], edges.ends[edges.uses == 1]])
     if len(loose) > 1:
-        distances, nearest = KDTree(vertices[loose]).query(vertices[loose], k=8, distance_upper_bound=_SEAM)
+        distances, nearest = KDTree(vertices[loose]).query(
+            vertices[loose], k=8, distance_upper_bound=_SEAM
+        )
         near = np.isfinite(distances)
         group = components(len(vertices), loose[near.nonzero()[0]], loose[nearest[near]])
         faces = np.unique(group, return_index=True)[1][group][faces]

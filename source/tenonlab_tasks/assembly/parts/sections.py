@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from tenonlab.base.names import import_extra
 from tenonlab.base.pictures import new_figure, save_figure
-from tenonlab_tasks.assembly.parts.assembly import Assembly
+from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.parts.heights import spread
 
 _LEVELS = 100
@@ -23,7 +23,9 @@ def gap(assembly: Assembly) -> tuple[float, float]:
     high = min(assembly.plug.bounds[1, 2], assembly.socket.bounds[1, 2])
     least, level = np.inf, (low + high) / 2
     for z in low + (high - low) * (np.arange(_LEVELS) + 0.5) / _LEVELS:
-        plug, socket = (_dotted(_cut(part.triangles, z)) for part in (assembly.plug, assembly.socket))
+        plug, socket = (
+            _dotted(_cut(part.triangles, z)) for part in (assembly.plug, assembly.socket)
+        )
         if len(plug) and len(socket):
             distance = KDTree(socket).query(plug, distance_upper_bound=least)[0].min()
             least, level = min((least, level), (distance, z))
@@ -37,14 +39,24 @@ def draw(assembly: Assembly, path: Path, level: float) -> None:
     cos, sin = np.cos(grasp.yaw), np.sin(grasp.yaw)
     across, closing, up = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
     views: list[tuple[str, np.ndarray, Any, str, str]] = [
-        ("Through the grasp", grasp.pos @ across * across, [closing, up, across], "along the fingers' travel", "z"),
+        (
+            "Through the grasp",
+            grasp.pos @ across * across,
+            [closing, up, across],
+            "along the fingers' travel",
+            "z",
+        ),
         ("Through the plug's axis", np.zeros(3), [across, up, -closing], "across the fingers", "z"),
         (f"Level, at z = {level * 1e3:.1f} mm", level * up, np.eye(3), "x", "y"),
     ]
     panels = figure.subplots(1, 3)
     for panel, (title, point, frame, right, upwards) in zip(panels, views, strict=True):
         for role in ("socket", "plug"):
-            _paint(panel, _cut((getattr(assembly, role).triangles - point) @ np.transpose(frame)) * 1e3, role)
+            _paint(
+                panel,
+                _cut((getattr(assembly, role).triangles - point) @ np.transpose(frame)) * 1e3,
+                role,
+            )
         panel.set(title=title, xlabel=f"{right} (mm)", ylabel=f"{upwards} (mm)", aspect="equal")
         panel.use_sticky_edges = False
         panel.autoscale()
@@ -92,6 +104,10 @@ def _paint(panel: Any, segments: np.ndarray, role: str) -> None:
     np.add.at(crossings, (rows, columns), -np.sign(span[:, 1]))
     pixels = np.zeros((_PIXELS, _PIXELS, 4), np.uint8)
     pixels[crossings.cumsum(axis=1)[:, :-1] > 0] = (*bytes.fromhex(_COLOURS[role][1:]), 220)
-    panel.imshow(pixels, origin="lower", extent=(low[0], high[0], low[1], high[1]), interpolation="nearest")
-    lines = import_extra("matplotlib.collections", "view").LineCollection(segments, colors="black", linewidths=0.4)
+    panel.imshow(
+        pixels, origin="lower", extent=(low[0], high[0], low[1], high[1]), interpolation="nearest"
+    )
+    lines = import_extra("matplotlib.collections", "view").LineCollection(
+        segments, colors="black", linewidths=0.4
+    )
     panel.add_collection(lines)

@@ -8,7 +8,15 @@ from tensordict import TensorDict
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import tenonlab
-from policies import RATIO, export_low_level, inner_term, layout, low_level_config, make_actor, make_high_level
+from policies import (
+    RATIO,
+    export_low_level,
+    inner_term,
+    layout,
+    low_level_config,
+    make_actor,
+    make_high_level,
+)
 from tenonlab.base.kernels import wp
 from tenonlab.base.manifest import read_manifest
 from tenonlab_rl.export import export_policy
@@ -16,7 +24,10 @@ from tenonlab_rl.export import export_policy
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
 COMMANDS = torch.tensor([[0.5, 0.2, -0.3], [-0.9, -0.4, 0.8], [1.5, 0.0, 0.0], [0.0, 0.1, 1.0]])
 SOME = torch.tensor([True, False, True, False])
-DELAYS = "task.actions.leg.params.delay_substeps=[7,7]", "task.observations.policy.terms.joint_vel.delay=[1,1]"
+DELAYS = (
+    "task.actions.leg.params.delay_substeps=[7,7]",
+    "task.observations.policy.terms.joint_vel.delay=[1,1]",
+)
 NOISE = (
     "task.observations.policy.enable_corruption=true",
     "task.observations.policy.terms.joint_vel.noise={n_min: -0.1, n_max: 0.1}",
@@ -44,14 +55,25 @@ def run(env, steps):
 
 @pytest.mark.parametrize(
     ("kind", "plain", "overrides"),
-    [("mlp", False, ()), ("mlp", False, DELAYS), ("lstm", False, ()), ("gru", True, ()), ("lstm", True, ())],
+    [
+        ("mlp", False, ()),
+        ("mlp", False, DELAYS),
+        ("lstm", False, ()),
+        ("gru", True, ()),
+        ("lstm", True, ()),
+    ],
 )
 @torch.no_grad()
-def test_the_robot_moves_as_it_does_under_the_live_policy_in_its_own_env(tmp_path, kind, plain, overrides):
+def test_the_robot_moves_as_it_does_under_the_live_policy_in_its_own_env(
+    tmp_path, kind, plain, overrides
+):
     actor = export_low_level(tmp_path, kind, *overrides)
     path = save_plain(actor, tmp_path / "plain.pt") if plain else tmp_path
     params = layout() | {"low_level_commands": {"base_velocity": [[-2, 2]] * 3}} if plain else {}
-    with tenonlab.make(low_level_config(*overrides)) as low, make_high_level(path, **params) as high:
+    with (
+        tenonlab.make(low_level_config(*overrides)) as low,
+        make_high_level(path, **params) as high,
+    ):
         low.command_manager.get_term("base_velocity").resample = lambda mask: None
         low.command_manager.get_command("base_velocity").copy_(COMMANDS)
         low.reset(seed=1), high.reset(seed=1)
@@ -75,7 +97,10 @@ def test_each_inner_action_term_gets_its_own_slice(lstm):
 
 @pytest.mark.parametrize(
     ("given", "low", "high"),
-    [(None, [-1, -0.5, -1], [2, 0.5, 1]), ({"base_velocity": [[0, 1], [0, 0], [-1, 1]]}, [0, 0, -1], [1, 0, 1])],
+    [
+        (None, [-1, -0.5, -1], [2, 0.5, 1]),
+        ({"base_velocity": [[0, 1], [0, 0], [-1, 1]]}, [0, 0, -1], [1, 0, 1]),
+    ],
 )
 def test_commands_are_clipped_to_the_trained_range_or_a_narrower_one(lstm, given, low, high):
     with make_high_level(lstm, low_level_commands=given) as env:
@@ -83,7 +108,10 @@ def test_commands_are_clipped_to_the_trained_range_or_a_narrower_one(lstm, given
         wanted = [low, high, [0.5, 0.0, -0.25], [0.0] * 3]
         assert inner_term(env).observations.value[:, 8:11].tolist() == wanted
         assert inner_term(env).processed_actions.tolist() == wanted
-        assert [env.single_action_space.low.tolist(), env.single_action_space.high.tolist()] == [low, high]
+        assert [env.single_action_space.low.tolist(), env.single_action_space.high.tolist()] == [
+            low,
+            high,
+        ]
 
 
 def test_two_observed_commands_share_the_action(tmp_path):
@@ -96,12 +124,20 @@ def test_two_observed_commands_share_the_action(tmp_path):
 
 
 def test_a_reset_clears_those_envs_only(lstm):
-    with make_high_level(lstm) as env, make_high_level(lstm) as untouched, make_high_level(lstm) as new:
+    with (
+        make_high_level(lstm) as env,
+        make_high_level(lstm) as untouched,
+        make_high_level(lstm) as new,
+    ):
         run(env, 3), run(untouched, 3)
         env.reset(mask=SOME, seed=5), new.reset(seed=5)
         state = env.state_dict()["terms"]
         for end in ("actions/action", "action/episode_length", "/hidden_state"):
-            (value,) = (value for name, value in state.items() if "pre_trained" in name and name.endswith(end))
+            (value,) = (
+                value
+                for name, value in state.items()
+                if "pre_trained" in name and name.endswith(end)
+            )
             assert (value.reshape(4, -1) == 0).all(1).tolist() == SOME.tolist()
         after = run(env, 3)
         assert torch.equal(after[SOME], run(new, 3)[SOME])
@@ -145,7 +181,13 @@ def test_a_thousand_steps_with_autograd_on_leak_nothing(tmp_path):
         # The term holds by itself too, outside the env's own `no_grad`.
         term.process_actions(COMMANDS * gain)
         term.apply_actions()
-        for buffer in (*env.state._tensors.values(), *module.buffers(), *obs.values(), reward, env.sim.ctrl):
+        for buffer in (
+            *env.state._tensors.values(),
+            *module.buffers(),
+            *obs.values(),
+            reward,
+            env.sim.ctrl,
+        ):
             assert (buffer.requires_grad, buffer.grad_fn) == (False, None)
             assert not wp.from_torch(torch.atleast_1d(buffer)).requires_grad
 
@@ -154,7 +196,13 @@ def test_grad_modes_can_follow_each_other_in_any_order(lstm):
     with torch.inference_mode():
         env = make_high_level(lstm)
     with env, make_high_level(lstm) as reference:
-        for mode in (torch.enable_grad, torch.inference_mode, torch.no_grad, torch.inference_mode, torch.enable_grad):
+        for mode in (
+            torch.enable_grad,
+            torch.inference_mode,
+            torch.no_grad,
+            torch.inference_mode,
+            torch.enable_grad,
+        ):
             with mode():
                 env.reset(mask=SOME), run(env, 1)
             reference.reset(mask=SOME), run(reference, 1)
@@ -177,7 +225,9 @@ def test_the_inner_loop_never_reads_a_value_back_to_the_host(lstm):
     assert not seen & {"_local_scalar_dense", "nonzero", "masked_select", "lift_fresh", "equal"}
 
 
-def test_the_high_level_export_says_what_its_actions_are_and_not_where_the_policy_lay(lstm, tmp_path):
+def test_the_high_level_export_says_what_its_actions_are_and_not_where_the_policy_lay(
+    lstm, tmp_path
+):
     with make_high_level(lstm / "policy.pt") as env:
         export_policy(make_actor(env), env, ["policy"], tmp_path)
     (action,) = read_manifest(tmp_path / "policy.pt").actions

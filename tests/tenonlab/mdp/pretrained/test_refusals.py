@@ -30,7 +30,10 @@ def plain(module, folder):
 
 def with_manifest(run_folder, folder, edit):
     """A copy of the export, whose manifest `edit` has changed."""
-    with zipfile.ZipFile(run_folder / "policy.pt") as source, zipfile.ZipFile(folder / "policy.pt", "w") as target:
+    with (
+        zipfile.ZipFile(run_folder / "policy.pt") as source,
+        zipfile.ZipFile(folder / "policy.pt", "w") as target,
+    ):
         for name in source.namelist():
             content = source.read(name)
             if name.endswith("manifest.json"):
@@ -44,11 +47,23 @@ def with_manifest(run_folder, folder, edit):
     ("override", "message"),
     [
         (f"{SEEN}.clock=null", r"observes \[.*clock \(clock\)\], in that order"),
-        (f"{SEEN}.joint_vel={{func: tenonlab.mdp.joint_pos}}", r"joint_vel \(joint_vel\).*joint_vel \(joint_pos\)"),
-        (f"{SEEN}.joint_pos.history_length=2", "'joint_pos' had history_length 3 in training, and has 2"),
+        (
+            f"{SEEN}.joint_vel={{func: tenonlab.mdp.joint_pos}}",
+            r"joint_vel \(joint_vel\).*joint_vel \(joint_pos\)",
+        ),
+        (
+            f"{SEEN}.joint_pos.history_length=2",
+            "'joint_pos' had history_length 3 in training, and has 2",
+        ),
         (f"{SEEN}.joint_vel.scale=1", "'joint_vel' had scale 0.5"),
-        (f"{SEEN}.joint_vel.params.asset_cfg={{joint_names: x}}", "'joint_vel' had size 2 in training, and has 1"),
-        (f"{SEEN}.joint_vel.params.asset_cfg={{joint_names: [y, x], preserve_order: true}}", r"joints \['x', 'y'\]"),
+        (
+            f"{SEEN}.joint_vel.params.asset_cfg={{joint_names: x}}",
+            "'joint_vel' had size 2 in training, and has 1",
+        ),
+        (
+            f"{SEEN}.joint_vel.params.asset_cfg={{joint_names: [y, x], preserve_order: true}}",
+            r"joints \['x', 'y'\]",
+        ),
         (f"{SEEN}.clock.params.frequency=2", "'clock' had frequency 0.7"),
         ("task.actions.wheel=null", "gives 2 actions, and its action terms take 1"),
         ("task.actions.leg.params.joint_names=y", "action 0 had joint x in training, and has y"),
@@ -71,9 +86,13 @@ def test_terms_of_equal_size_in_another_order(run_folder):
 
 
 def test_a_layout_that_means_the_same_is_accepted(run_folder):
-    params = layout("task.actions.leg.params.delay_substeps=[0,2]", f"{SEEN}.clock={{func: toy.step_count}}")
+    params = layout(
+        "task.actions.leg.params.delay_substeps=[0,2]", f"{SEEN}.clock={{func: toy.step_count}}"
+    )
     terms = params["low_level_observations"]["terms"]
-    params["low_level_observations"]["terms"] = {name.replace("joint", "dof"): term for name, term in terms.items()}
+    params["low_level_observations"]["terms"] = {
+        name.replace("joint", "dof"): term for name, term in terms.items()
+    }
     with make_high_level(run_folder, "task.physics.timestep=0.005", "task.decimation=20") as finer:
         assert inner_term(finer).decimation == 10
     with make_high_level(run_folder, **params) as env:
@@ -83,7 +102,10 @@ def test_a_layout_that_means_the_same_is_accepted(run_folder):
 @pytest.mark.parametrize(
     ("override", "message"),
     [
-        ("task.physics.timestep=0.015", "task.physics.timestep: .* 20 Hz. Use a timestep that divides its 0.05 s"),
+        (
+            "task.physics.timestep=0.015",
+            "task.physics.timestep: .* 20 Hz. Use a timestep that divides its 0.05 s",
+        ),
         ("task.decimation=12", "task.decimation: must be a multiple of 5"),
         ("robot.joint_pos={x: 0.3}", "action 0 had offset 0.0 in training"),
         ("robot.joint_pos={y: 0.3}", "default position of y was 0 in training, and is 0.3"),
@@ -97,7 +119,9 @@ def test_an_env_that_differs_from_training(run_folder, override, message):
 def test_a_robot_whose_joints_come_in_another_order(run_folder, tmp_path):
     text = toy.MODEL.read_text().replace('"x"', '"_"').replace('"y"', '"x"').replace('"_"', '"y"')
     (model := tmp_path / "swapped.xml").write_text(text)
-    with pytest.raises(ConfigError, match=r"had the joints \['x', 'y'\] in training, and has \['y', 'x'\]"):
+    with pytest.raises(
+        ConfigError, match=r"had the joints \['x', 'y'\] in training, and has \['y', 'x'\]"
+    ):
         make_high_level(run_folder, f"robot.model='{model}'")
 
 
@@ -132,7 +156,9 @@ class Smoother(nn.Module):
 
 def test_a_plain_file_takes_its_layout_from_the_config(tmp_path):
     path = plain(nn.Linear(14, 2), tmp_path)
-    with pytest.raises(ConfigError, match=r"no manifest.*Give low_level_decimation, low_level_actions and"):
+    with pytest.raises(
+        ConfigError, match=r"no manifest.*Give low_level_decimation, low_level_actions and"
+    ):
         make_high_level(path)
     one_term = {"func": "tenonlab.mdp.JointEffortAction"}
     with make_high_level(path, **layout() | {"low_level_actions": one_term}) as env:
@@ -148,7 +174,9 @@ def test_a_plain_file_takes_its_layout_from_the_config(tmp_path):
 def test_a_plain_file_that_does_not_fit(tmp_path):
     with pytest.raises(ConfigError, match=r"cannot take 4 rows of 14 \(joint_pos 6, .*16x2"):
         make_high_level(plain(nn.Linear(16, 2), tmp_path), **layout())
-    with pytest.raises(ConfigError, match=r"returns shape \(4, 1\).* need 2 \(leg 1, wheel 1\) actions"):
+    with pytest.raises(
+        ConfigError, match=r"returns shape \(4, 1\).* need 2 \(leg 1, wheel 1\) actions"
+    ):
         make_high_level(plain(nn.Linear(14, 1), tmp_path), **layout())
     with pytest.raises(FileError, match="keeps state in 'average'"):
         make_high_level(plain(Smoother(), tmp_path), **layout())
@@ -167,9 +195,15 @@ def test_missing_files(tmp_path):
 @pytest.mark.parametrize("damage", ["empty", "cut", "text", "one bit of a weight"])
 def test_damaged_files(run_folder, tmp_path, damage):
     content = bytearray((run_folder / "policy.pt").read_bytes())
-    weights = max(torch.jit.load(run_folder / "policy.pt").parameters(), key=torch.numel).numpy().tobytes()
+    weights = (
+        max(torch.jit.load(run_folder / "policy.pt").parameters(), key=torch.numel)
+        .numpy()
+        .tobytes()
+    )
     content[content.index(weights)] ^= 1
-    spoilt = {"empty": b"", "cut": content[: len(content) // 2], "text": b"<html>404</html>"}.get(damage, content)
+    spoilt = {"empty": b"", "cut": content[: len(content) // 2], "text": b"<html>404</html>"}.get(
+        damage, content
+    )
     (tmp_path / "policy.pt").write_bytes(spoilt)
     with pytest.raises(ConfigError, match=r"is damaged.*Copy or export it again"):
         make_high_level(tmp_path)
@@ -181,9 +215,14 @@ def test_a_checkpoint_or_an_onnx_file_gets_the_exact_cure(run_folder, tmp_path):
     for path in (checkpoint, checkpoint.parent, tmp_path):
         with pytest.raises(ConfigError) as error:
             make_high_level(path)
-        assert f"`tenonlab train resume={tmp_path}`, then set this key to {tmp_path}" in str(error.value)
+        assert f"`tenonlab train resume={tmp_path}`, then set this key to {tmp_path}" in str(
+            error.value
+        )
     shutil.copytree(run_folder, tmp_path, dirs_exist_ok=True)
-    for path, kind in ((checkpoint, "a training checkpoint"), (tmp_path / "policy.onnx", "an ONNX file")):
+    for path, kind in (
+        (checkpoint, "a training checkpoint"),
+        (tmp_path / "policy.onnx", "an ONNX file"),
+    ):
         with pytest.raises(ConfigError, match=kind) as error:
             make_high_level(path)
         make_high_level(str(error.value).partition("Set this key to ")[2]).close()
@@ -199,7 +238,9 @@ def test_a_checkpoint_or_an_onnx_file_gets_the_exact_cure(run_folder, tmp_path):
 )
 def test_manifests_of_a_newer_release_or_with_wrong_entries(run_folder, tmp_path, change, message):
     with pytest.raises(ConfigError, match=message):
-        make_high_level(with_manifest(run_folder, tmp_path, lambda manifest: manifest.update(change)))
+        make_high_level(
+            with_manifest(run_folder, tmp_path, lambda manifest: manifest.update(change))
+        )
 
 
 @pytest.mark.parametrize("section", ["observations", "actions"])
@@ -209,13 +250,24 @@ def test_a_manifest_cannot_have_code_imported_that_the_config_does_not_trust(
     (tmp_path / "unasked.py").write_text("def term(env): ...\n")
     monkeypatch.syspath_prepend(tmp_path)
     for func in ("unasked.term", "unasked:term", "tenonlab.mdp.observations.Tensor"):
-        with_manifest(run_folder, tmp_path, lambda manifest, func=func: manifest[section][0].update(func=func))
-        with pytest.raises(ConfigError, match=r"not a stock term. If you trust that code, set trusted_modules=\["):
+        with_manifest(
+            run_folder, tmp_path, lambda manifest, func=func: manifest[section][0].update(func=func)
+        )
+        with pytest.raises(
+            ConfigError, match=r"not a stock term. If you trust that code, set trusted_modules=\["
+        ):
             make_high_level(tmp_path)
     assert "unasked" not in sys.modules
 
 
 def test_a_manifest_cannot_have_another_policy_loaded(run_folder, tmp_path):
-    nested = {"func": "tenonlab.mdp.PreTrainedPolicyAction", "params": {"policy_path": str(tmp_path)}}
+    nested = {
+        "func": "tenonlab.mdp.PreTrainedPolicyAction",
+        "params": {"policy_path": str(tmp_path)},
+    }
     with pytest.raises(ConfigError, match="Give low_level_actions"):
-        make_high_level(with_manifest(run_folder, tmp_path, lambda manifest: manifest["actions"][0].update(nested)))
+        make_high_level(
+            with_manifest(
+                run_folder, tmp_path, lambda manifest: manifest["actions"][0].update(nested)
+            )
+        )

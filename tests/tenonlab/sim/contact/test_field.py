@@ -29,7 +29,9 @@ def to_box(points, half):
 
 
 def to_ring(points):
-    return to_box(np.column_stack([np.hypot(*points[:, :2].T) - 4 * MM, points[:, 2]]), np.array([1, 2]) * MM)
+    return to_box(
+        np.column_stack([np.hypot(*points[:, :2].T) - 4 * MM, points[:, 2]]), np.array([1, 2]) * MM
+    )
 
 
 def box():
@@ -38,7 +40,10 @@ def box():
 
 SHAPES = {
     "box": (box, lambda points: to_box(points, HALF)),
-    "ball": (lambda: trimesh.creation.icosphere(4, 4 * MM), lambda points: np.linalg.norm(points, axis=1) - 4 * MM),
+    "ball": (
+        lambda: trimesh.creation.icosphere(4, 4 * MM),
+        lambda points: np.linalg.norm(points, axis=1) - 4 * MM,
+    ),
     "ring": (lambda: trimesh.creation.annulus(3 * MM, 5 * MM, 4 * MM, sections=96), to_ring),
 }
 AROUND = np.random.default_rng(0).uniform(-7 * MM, 7 * MM, (20_003, 3))
@@ -55,7 +60,9 @@ def test_the_field_is_close_to_the_true_distance_and_closest_at_the_surface(name
 
 
 def test_each_world_is_measured_against_its_own_held_mesh():
-    found = distances([SHAPES["ball"][0](), SHAPES["ring"][0]()], [[0.0, 0.0, 0.0], [0.0, 0.0, 5 * MM]])
+    found = distances(
+        [SHAPES["ball"][0](), SHAPES["ring"][0]()], [[0.0, 0.0, 0.0], [0.0, 0.0, 5 * MM]]
+    )
     np.testing.assert_allclose(found / MM, [[-4.0, 1.0], [3.0, 3 * 2**0.5]], atol=0.02)
 
 
@@ -70,7 +77,9 @@ def test_far_distances_are_continuous_and_within_a_few_millimetres():
 
 def test_an_inside_out_or_unmerged_mesh_gives_the_same_field():
     flipped = trimesh.Trimesh(box().vertices, box().faces[:, ::-1], process=False)
-    soup = trimesh.Trimesh(box().triangles.reshape(-1, 3), np.arange(36).reshape(-1, 3), process=False)
+    soup = trimesh.Trimesh(
+        box().triangles.reshape(-1, 3), np.arange(36).reshape(-1, 3), process=False
+    )
     clean, *others = distances([box(), flipped, soup], AROUND)
     np.testing.assert_allclose(others, [clean, clean], atol=0.002 * MM)
 
@@ -85,11 +94,15 @@ def test_a_hole_in_the_surface_does_not_let_the_outside_in():
 
 
 def test_points_that_are_huge_or_not_numbers_harm_no_others():
-    found = distances([box()], [[np.nan] * 3, [1e30, -1e30, 0.0], [np.inf, 0.0, -np.inf], [0.0, 0.0, 3.1 * MM]])[0]
+    found = distances(
+        [box()], [[np.nan] * 3, [1e30, -1e30, 0.0], [np.inf, 0.0, -np.inf], [0.0, 0.0, 3.1 * MM]]
+    )[0]
     assert found[3] == pytest.approx(1 * MM, abs=0.01 * MM)
 
 
 def test_tensors_that_do_not_match_are_refused():
-    contact = PartContact(new_spec(), "held", "fixed", [pair_of(box(), box())], np.zeros(2, int), 0.5)
+    contact = PartContact(
+        new_spec(), "held", "fixed", [pair_of(box(), box())], np.zeros(2, int), 0.5
+    )
     with pytest.raises(ConfigError, match=r"\(2, 5, 3\) and \(2, 4\)"):
         contact.distance_query(torch.zeros(2, 5, 3), torch.zeros(2, 4))

@@ -29,7 +29,9 @@ def assert_same(one, other):
 
 
 def test_the_cache_goes_by_content(bakes):
-    assert_same(bake(MESH.vertices, MESH.faces), bake(MESH.vertices.tolist(), MESH.faces.astype(np.int32)))
+    assert_same(
+        bake(MESH.vertices, MESH.faces), bake(MESH.vertices.tolist(), MESH.faces.astype(np.int32))
+    )
     assert len(bakes) == 1
     bake(MESH.vertices * 1.001, MESH.faces)
     assert len(bakes) == 2
@@ -41,7 +43,9 @@ def test_a_damaged_entry_is_rebuilt(bakes, tmp_path, damage):
     (entry,) = tmp_path.glob("shapes/*.npz")
     data = bytearray(entry.read_bytes())
     data[len(data) // 2] ^= 0xFF
-    entry.write_bytes({"emptied": b"", "cut short": data[: len(data) // 3], "one byte changed": data}[damage])
+    entry.write_bytes(
+        {"emptied": b"", "cut short": data[: len(data) // 3], "one byte changed": data}[damage]
+    )
     assert_same(bake(MESH.vertices, MESH.faces), first)
     assert len(bakes) == 2
 
@@ -79,7 +83,9 @@ def test_a_mesh_that_cannot_be_baked_is_refused(vertices, faces, message):
         bake(vertices, faces)
 
 
-@pytest.mark.parametrize("boxes", [np.ones((1, 9)), np.zeros((1, 10)), [[0, 0, 0, 0, 0, 0, 0, 1, 1, 1]]])
+@pytest.mark.parametrize(
+    "boxes", [np.ones((1, 9)), np.zeros((1, 10)), [[0, 0, 0, 0, 0, 0, 0, 1, 1, 1]]]
+)
 def test_boxes_that_make_no_sense_are_refused(boxes):
     baked = bake(MESH.vertices, MESH.faces)
     with pytest.raises(ConfigError, match="held_boxes"):
@@ -90,8 +96,12 @@ def points_below(tree, block):
     used = tree.radii[block] >= 0
     if not tree.children[block]:
         return tree.centres[block].T[used]
-    groups = [points_below(tree, block + tree.children[block] + lane) for lane in np.flatnonzero(used)]
-    for group, centre, radius in zip(groups, tree.centres[block].T, tree.radii[block], strict=False):
+    groups = [
+        points_below(tree, block + tree.children[block] + lane) for lane in np.flatnonzero(used)
+    ]
+    for group, centre, radius in zip(
+        groups, tree.centres[block].T, tree.radii[block], strict=False
+    ):
         assert np.linalg.norm(group - centre, axis=1).max() <= radius + 1e-6
     return np.vstack(groups)
 

@@ -22,11 +22,17 @@ def machine(monkeypatch):
 def test_the_first_backend_that_works_is_chosen_unless_one_is_named(machine):
     every = ["glfw", "egl", "osmesa", "cgl"]
     assert machine("linux", every) == "egl" and machine("linux", every, DISPLAY=":0") == "glfw"
-    assert machine("linux", ["osmesa"], DISPLAY=":0") == machine("linux", every, MUJOCO_GL="OSMesa") == "osmesa"
+    assert (
+        machine("linux", ["osmesa"], DISPLAY=":0")
+        == machine("linux", every, MUJOCO_GL="OSMesa")
+        == "osmesa"
+    )
     assert machine("darwin", every) == "cgl" and machine("win32", every) == "glfw"
 
 
-@pytest.mark.parametrize(("platform", "cure"), [("linux", "libosmesa6"), ("darwin", "Log in"), ("win32", "opengl32")])
+@pytest.mark.parametrize(
+    ("platform", "cure"), [("linux", "libosmesa6"), ("darwin", "Log in"), ("win32", "opengl32")]
+)
 def test_without_opengl_each_platform_is_told_its_cure(machine, platform, cure):
     with pytest.raises(TenonError, match=cure):
         machine(platform, [])

@@ -7,12 +7,19 @@ from manifold3d import Manifold, Mesh64
 
 from part_files import arrays, box, loaded, peg_and_block, rod
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.parts import sections
-from tenonlab_tasks.assembly.parts.assembly import load
 from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN, Source, find
 
 JAMMED = ["00014", "00213", "00597", "00726", "00855"]
-TURNS = {"+z": (0, 0, 0), "-z": (180, 0, 0), "+y": (-90, 0, 0), "-y": (90, 0, 0), "+x": (0, 90, 0), "-x": (0, -90, 0)}
+TURNS = {
+    "+z": (0, 0, 0),
+    "-z": (180, 0, 0),
+    "+y": (-90, 0, 0),
+    "-y": (90, 0, 0),
+    "+x": (0, 90, 0),
+    "-x": (0, -90, 0),
+}
 
 
 def solid(mesh):
@@ -30,17 +37,23 @@ def check_grasp(assembly, margin):
     assert grasp.clearance >= margin - 1e-4
     closing = np.array([-np.sin(grasp.yaw), np.cos(grasp.yaw), 0])
     for side, row in zip((1, -1, 0), grasp.boxes, strict=True):
-        pose = np.column_stack([trimesh.transformations.quaternion_matrix(row[3:7])[:3, :3], row[:3]])
+        pose = np.column_stack(
+            [trimesh.transformations.quaternion_matrix(row[3:7])[:3, :3], row[:3]]
+        )
         part = Manifold.cube(2 * row[7:], center=True).transform(pose)
         height = 0.018 if side else 0.0704
-        np.testing.assert_allclose(row[:3], grasp.pos + closing * side * (grasp.width + 0.0285) / 2 + (0, 0, height))
+        np.testing.assert_allclose(
+            row[:3], grasp.pos + closing * side * (grasp.width + 0.0285) / 2 + (0, 0, height)
+        )
         if not socket.is_empty():
             assert part.min_gap(socket, grasp.clearance) > grasp.clearance - 3e-4
         if not plug.is_empty():
             assert (part.translate(closing * side * 3e-4) ^ plug).is_empty()
             if side:  # The pad, squeezed by a millimetre, meets the plug 2.5 mm or more above the finger's end.
                 pad = Manifold.cube((0.012, 0.0285, 0.054), center=True).transform(pose)
-                assert not (pad.translate(closing * side * -1e-3 + (0, 0, 2.5e-3)) ^ plug).is_empty()
+                assert not (
+                    pad.translate(closing * side * -1e-3 + (0, 0, 2.5e-3)) ^ plug
+                ).is_empty()
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -48,7 +61,11 @@ def test_built_in_parts_have_their_gap_and_a_clear_grasp(name):
     assembly = load(Source(name), units="mm", axis="+x")
     assert assembly.plug.is_volume
     assert assembly.socket.is_volume
-    assert (assembly.through, assembly.obstruction, assembly.repairs) == (False, 0, {"plug": (), "socket": ()})
+    assert (assembly.through, assembly.obstruction, assembly.repairs) == (
+        False,
+        0,
+        {"plug": (), "socket": ()},
+    )
     assert sections.gap(assembly)[0] == pytest.approx(0.4e-3, abs=5e-6)
     # No chamfer: half a millimetre aside, the plug lands on the very top of the socket.
     aside = solid(assembly.plug).translate((0.5e-3, 0, assembly.lift - 1e-5))
@@ -61,20 +78,29 @@ def test_a_peg_has_its_known_figures(tmp_path):
     np.testing.assert_allclose(assembly.plug.bounds * 1e3, [[-6, -4, 0], [6, 4, 45]])
     np.testing.assert_allclose(assembly.origin * 1e3, [-3, 2, -5])
     assert (assembly.lift, assembly.mass) == pytest.approx((0.015, 1200 * 12 * 8 * 45e-9))
-    assert (assembly.grasp.yaw, assembly.grasp.width, assembly.grasp.clearance) == pytest.approx((0, 0.008, 0.012))
+    assert (assembly.grasp.yaw, assembly.grasp.width, assembly.grasp.clearance) == pytest.approx(
+        (0, 0.008, 0.012)
+    )
 
 
 @pytest.mark.parametrize(("floor", "through"), [(5, False), (4, False), (1, True), (-1, True)])
 def test_through_means_room_below(tmp_path, floor, through):
     assembly = loaded(tmp_path, rod(8, 5, 50), box(30, 30, 0, 20) - rod(8.8, floor, 21))
-    assert (assembly.through, assembly.drop) == (through, pytest.approx((5 - floor) / 1000 if floor > 0 else np.inf))
+    assert (assembly.through, assembly.drop) == (
+        through,
+        pytest.approx((5 - floor) / 1000 if floor > 0 else np.inf),
+    )
 
 
 @pytest.mark.parametrize("axis", TURNS)
 def test_units_axis_and_a_far_origin_change_only_the_frame(tmp_path, axis):
     clean = loaded(tmp_path / "clean", *peg_and_block())
-    moved = [arrays(part.rotate(TURNS[axis]).translate((2500, -70000, 900))) for part in peg_and_block()]
-    assembly = loaded(tmp_path, *((vertices * 1000, faces) for vertices, faces in moved), units="mm", axis=axis)
+    moved = [
+        arrays(part.rotate(TURNS[axis]).translate((2500, -70000, 900))) for part in peg_and_block()
+    ]
+    assembly = loaded(
+        tmp_path, *((vertices * 1000, faces) for vertices, faces in moved), units="mm", axis=axis
+    )
     assert assembly.digest == clean.digest
     assert not assembly.origin.any()
     in_file = trimesh.transform_points(assembly.socket.vertices, assembly.file_from_working)
@@ -120,13 +146,19 @@ def test_a_flat_part_is_refused(tmp_path):
 def test_a_tube_without_its_end_faces_is_refused(tmp_path):
     vertices, faces = arrays(rod(30, 0, 20) - rod(8.8, -1, 21))
     with pytest.raises(FileError, match="encloses no solid"):
-        loaded(tmp_path, rod(8, 0, 40), (vertices, faces[np.ptp(vertices[faces][..., 2], axis=1) > 0]))
+        loaded(
+            tmp_path, rod(8, 0, 40), (vertices, faces[np.ptp(vertices[faces][..., 2], axis=1) > 0])
+        )
 
 
 def test_a_tangle_is_refused(tmp_path):
     random = np.random.default_rng(0)
     with pytest.raises(FileError, match="tangle"):
-        loaded(tmp_path, rod(8, 0, 40), (random.uniform(-0.02, 0.02, (500, 3)), random.integers(0, 500, (5000, 3))))
+        loaded(
+            tmp_path,
+            rod(8, 0, 40),
+            (random.uniform(-0.02, 0.02, (500, 3)), random.integers(0, 500, (5000, 3))),
+        )
 
 
 def test_a_tight_plug_loads_with_a_warning(tmp_path, caplog):
@@ -137,15 +169,29 @@ def test_a_tight_plug_loads_with_a_warning(tmp_path, caplog):
 
 def test_the_fingers_turn_to_the_flats(tmp_path):
     assembly = loaded(tmp_path, *(part.rotate((0, 0, 30)) for part in peg_and_block()))
-    assert (np.degrees(assembly.grasp.yaw), assembly.grasp.width) == pytest.approx((30, 0.008), abs=1e-5)
+    assert (np.degrees(assembly.grasp.yaw), assembly.grasp.width) == pytest.approx(
+        (30, 0.008), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(
     ("parts", "yaw"),
     [
-        (lambda: (rod(8, 0, 30), box(30, 60, -5, 5) - rod(8.8, 0, 6) + box(30, 4, 0, 40, (0, 20))), 90),
+        (
+            lambda: (
+                rod(8, 0, 30),
+                box(30, 60, -5, 5) - rod(8.8, 0, 6) + box(30, 4, 0, 40, (0, 20)),
+            ),
+            90,
+        ),
         (lambda: (rod(30, 0, 12) - rod(10.8, -1, 13), rod(10, -5, 45)), 0),
-        (lambda: (box(120, 100, 0, 3) + box(10, 6, 0, 15, (30, 0)), box(130, 110, -3, 5) - box(121, 101, 0, 6)), 0),
+        (
+            lambda: (
+                box(120, 100, 0, 3) + box(10, 6, 0, 15, (30, 0)),
+                box(130, 110, -3, 5) - box(121, 101, 0, 6),
+            ),
+            0,
+        ),
     ],
     ids=["wall beside the hole", "ring low on a shaft", "tab on a wide lid"],
 )
@@ -178,7 +224,9 @@ def test_every_automate_pair(assets_dir):
     assemblies = [load(source) for source in find("all", str(assets_dir))]
     assert [assembly.name for assembly in assemblies if assembly.obstruction] == JAMMED
     for assembly in assemblies:
-        np.testing.assert_allclose(assembly.file_from_working @ [*assembly.origin, 1], [0, 0, 0, 1], atol=1e-12)
+        np.testing.assert_allclose(
+            assembly.file_from_working @ [*assembly.origin, 1], [0, 0, 0, 1], atol=1e-12
+        )
         assert 0 < assembly.mass <= 1200 * assembly.plug.extents.prod()
         check_grasp(assembly, 1e-3)
     assert 0 < np.median([distances[f"asset_{a.name}"] - a.lift for a in assemblies]) < 2e-3

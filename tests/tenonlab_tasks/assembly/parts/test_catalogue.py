@@ -35,23 +35,38 @@ def assets(tmp_path, monkeypatch):
 )
 def test_importing_it_loads_no_library(before, modules):
     code = f"import sys, {before}; old = set(sys.modules); import {modules}; print(*set(sys.modules) - old)"
-    new = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, text=True).stdout.split()
-    assert {name.partition(".")[0] for name in new if not name.startswith("tenonlab")} <= sys.stdlib_module_names
+    new = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, check=True, text=True
+    ).stdout.split()
+    assert {
+        name.partition(".")[0] for name in new if not name.startswith("tenonlab")
+    } <= sys.stdlib_module_names
 
 
 def test_spellings_of_an_id_are_one_assembly(assets):
     (source,) = find(["00015", "15", "asset_00015", " 015 ", f"{assets}/00015/"], assets)
-    assert (source.name, source.plug.name, source.folder.name) == ("00015", "asset_plug.obj", "00015")
+    assert (source.name, source.plug.name, source.folder.name) == (
+        "00015",
+        "asset_plug.obj",
+        "00015",
+    )
 
 
 def test_all_and_lists_keep_their_order(assets):
     wanted = OmegaConf.create(["d_shaft", "hinge", "all"])
-    assert [source.name for source in find(wanted, assets)] == ["d_shaft", "hinge", "00013", "00015"]
+    assert [source.name for source in find(wanted, assets)] == [
+        "d_shaft",
+        "hinge",
+        "00013",
+        "00015",
+    ]
     assert find("round_peg", None) == [Source("round_peg")]
     assert available(assets) == [*BUILT_IN, "00013", "00015", "hinge"]
 
 
-def test_the_assets_folder_is_the_setting_then_the_variable_then_the_cache(assets, tmp_path, monkeypatch):
+def test_the_assets_folder_is_the_setting_then_the_variable_then_the_cache(
+    assets, tmp_path, monkeypatch
+):
     cached = folder_with(tmp_path / "cache/automate/00015", "asset_plug.obj", "asset_socket.obj")
     other = folder_with(tmp_path / "other/00015", "plug.stl", "socket.stl")
     assert find("15", None)[0].folder == cached
@@ -110,7 +125,9 @@ def test_an_id_without_a_dataset_points_to_the_fetch_and_writes_nothing(assets, 
     assert not (tmp_path / "cache").exists()
 
 
-@pytest.mark.parametrize(("folder", "message"), [("ASSETS_DIR", "placeholder"), ("absent", "no folder")])
+@pytest.mark.parametrize(
+    ("folder", "message"), [("ASSETS_DIR", "placeholder"), ("absent", "no folder")]
+)
 def test_a_wrong_assets_folder_is_refused(assets, folder, message):
     with pytest.raises(ConfigError, match=f"task.assets_dir.*{message}"):
         find("round_peg", folder)

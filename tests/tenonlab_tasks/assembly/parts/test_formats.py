@@ -58,15 +58,22 @@ def test_files_from_another_writer(tmp_path, clean, suffix):
 @pytest.mark.parametrize("suffix", TEXT)
 @pytest.mark.parametrize("edit", EDITS)
 def test_text_as_editors_save_it(tmp_path, clean, suffix, edit):
-    assert loaded(tmp_path, *(EDITS[edit](TEXT[suffix](*part)) for part in PARTS), suffix).digest == clean.digest
+    assert (
+        loaded(tmp_path, *(EDITS[edit](TEXT[suffix](*part)) for part in PARTS), suffix).digest
+        == clean.digest
+    )
 
 
 def test_the_rest_of_obj(tmp_path, clean):
     def dressed(vertices, faces):
         text = obj(vertices, faces - len(vertices) - 1).decode()  # indices that count back
         text = re.sub(r"(?m)^(v .*)", r"\1 0.5 0.5 0.5 # rouge pâle\nvn 0 0 1\nvt 0 0", text)
-        text = re.sub(r"(?m)^f (\S+) (\S+) (\S+)", r"g side\nusemtl steel\nf \1/1/1 \2//1 \\\n \3/1", text)
-        return ("# from C:\\parts\\\nmtllib absent.mtl\no part\n" + text + "l 1 2\n").encode("latin-1")
+        text = re.sub(
+            r"(?m)^f (\S+) (\S+) (\S+)", r"g side\nusemtl steel\nf \1/1/1 \2//1 \\\n \3/1", text
+        )
+        return ("# from C:\\parts\\\nmtllib absent.mtl\no part\n" + text + "l 1 2\n").encode(
+            "latin-1"
+        )
 
     assert loaded(tmp_path, *(dressed(*part) for part in PARTS)).digest == clean.digest
 
@@ -74,9 +81,15 @@ def test_the_rest_of_obj(tmp_path, clean):
 @pytest.mark.parametrize(("suffix", "write"), [(".obj", obj), (".ply", ply), BINARY[2]])
 @pytest.mark.parametrize("first", range(8))
 def test_quads_and_concave_faces_leave_a_slot_open(tmp_path, suffix, write, first):
-    outline = np.roll([[-9, -9], [9, -9], [9, 9], [4, 9], [4, -4], [-4, -4], [-4, 9], [-9, 9]], first, axis=0)
+    outline = np.roll(
+        [[-9, -9], [9, -9], [9, 9], [4, 9], [4, -4], [-4, -4], [-4, 9], [-9, 9]], first, axis=0
+    )
     vertices = np.array([[x, y, z] for z in (0, 10) for x, y in outline]) / 1000
-    faces = [range(7, -1, -1), range(8, 16), *([i, (i + 1) % 8, (i + 1) % 8 + 8, i + 8] for i in range(8))]
+    faces = [
+        range(7, -1, -1),
+        range(8, 16),
+        *([i, (i + 1) % 8, (i + 1) % 8 + 8, i + 8] for i in range(8)),
+    ]
     assembly = loaded(tmp_path, write(*arrays(box(7, 7, 0, 40))), write(vertices, faces), suffix)
     assert assembly.socket.area * 1e6 == pytest.approx(2 * (18 * 18 - 8 * 13) + 10 * (72 + 26))
     assert (assembly.obstruction, assembly.through, assembly.repairs["socket"]) == (0, True, ())
@@ -133,7 +146,8 @@ def test_a_huge_file_is_refused_unread(tmp_path, monkeypatch):
 
 
 @given(
-    st.sampled_from(WRITERS), st.lists(st.tuples(st.floats(0, 0.999), st.binary(max_size=4)), min_size=1, max_size=4)
+    st.sampled_from(WRITERS),
+    st.lists(st.tuples(st.floats(0, 0.999), st.binary(max_size=4)), min_size=1, max_size=4),
 )
 def test_damage_never_ends_in_a_traceback(tmp_path_factory, writer, edits):
     suffix, write = writer

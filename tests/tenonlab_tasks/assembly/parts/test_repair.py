@@ -15,8 +15,14 @@ SHAPES = {
     "apart": (joined(arrays(box(10, 10, 0, 10)), arrays(box(2, 2, 12, 14))), 1008),
     "overlapping": (joined(arrays(box(10, 10, 0, 10)), arrays(box(2, 2, 4, 14))), 1040),
     "stacked": (joined(arrays(box(10, 10, 0, 10)), arrays(box(10, 10, 10, 15))), 1500),
-    "sharing an edge": (joined(arrays(box(10, 10, 0, 10)), arrays(box(10, 10, 0, 10, at=(10, 10)))), 2000),
-    "pin in a cup": (joined(arrays(box(10, 10, 0, 10) - box(6, 6, 2, 11)), arrays(box(2, 2, 4, 6))), 720),
+    "sharing an edge": (
+        joined(arrays(box(10, 10, 0, 10)), arrays(box(10, 10, 0, 10, at=(10, 10)))),
+        2000,
+    ),
+    "pin in a cup": (
+        joined(arrays(box(10, 10, 0, 10) - box(6, 6, 2, 11)), arrays(box(2, 2, 4, 6))),
+        720,
+    ),
 }
 
 
@@ -32,7 +38,9 @@ def flipped(faces, which):
 def test_order_welding_and_winding_leave_no_trace(seed, share):
     random = np.random.default_rng(seed)
     vertices, faces = BLOCK
-    faces = flipped(np.roll(random.permutation(faces), seed, axis=1), random.random(len(faces)) < share)
+    faces = flipped(
+        np.roll(random.permutation(faces), seed, axis=1), random.random(len(faces)) < share
+    )
     surface = repair(vertices[faces].reshape(-1, 3), np.arange(faces.size).reshape(-1, 3))
     np.testing.assert_array_equal(surface.triangles, repair(*BLOCK).triangles)
     assert mesh_of(surface).is_volume
@@ -58,16 +66,23 @@ def test_a_missing_face_is_put_back_whichever_it_is():
 @given(st.integers(0, 10**6))
 def test_scattered_holes_are_closed(seed):
     ball = trimesh.creation.icosphere(3, 0.01)
-    surface = repair(ball.vertices, ball.faces[np.random.default_rng(seed).random(len(ball.faces)) > 0.03])
+    surface = repair(
+        ball.vertices, ball.faces[np.random.default_rng(seed).random(len(ball.faces)) > 0.03]
+    )
     assert mesh_of(surface).is_volume
     assert mesh_of(surface).volume == pytest.approx(ball.volume, rel=2e-3)
 
 
 def test_seams_repeats_and_empty_faces_are_mended():
     vertices, faces = BLOCK
-    loose = vertices[faces].reshape(-1, 3) + np.random.default_rng(0).uniform(-1e-6, 1e-6, (faces.size, 3))
+    loose = vertices[faces].reshape(-1, 3) + np.random.default_rng(0).uniform(
+        -1e-6, 1e-6, (faces.size, 3)
+    )
     soup = np.arange(faces.size).reshape(-1, 3)
-    for mesh in ((loose, soup), (vertices, np.vstack([faces, faces[:, ::-1], faces[:5], [[0, 0, 1]]]))):
+    for mesh in (
+        (loose, soup),
+        (vertices, np.vstack([faces, faces[:, ::-1], faces[:5], [[0, 0, 1]]])),
+    ):
         surface = repair(*mesh)
         assert len(surface.faces) == len(faces)
         assert mesh_of(surface).is_volume
@@ -76,7 +91,9 @@ def test_seams_repeats_and_empty_faces_are_mended():
 def test_the_rim_of_a_cracked_bore_gets_no_lid():
     vertices, faces = arrays(box(40, 40, 0, 5) - rod(4, -1, 6))
     bore = (np.abs(vertices[faces][..., :2]) < 3e-3).all(axis=(1, 2))
-    surface = repair(*joined((vertices, faces[~bore]), (vertices + np.array([7e-5, 0, 0]), faces[bore])))
+    surface = repair(
+        *joined((vertices, faces[~bore]), (vertices + np.array([7e-5, 0, 0]), faces[bore]))
+    )
     assert len(surface.faces) == len(faces)
 
 
@@ -98,6 +115,10 @@ def test_faces_meshed_apart_still_make_a_solid(tmp_path, caplog, share):
     coarse, fine = (arrays(solid) for solid in (box(12, 8, 5, 50), box(12, 8, 5, 50).refine(3)))
     sides = [np.ptp(vertices[faces][..., 1], axis=1) == 0 for vertices, faces in (coarse, fine)]
     vertices, faces = joined((coarse[0], coarse[1][sides[0]]), (fine[0], fine[1][~sides[1]]))
-    assembly = loaded(tmp_path, (vertices, faces[:, ::-1] if share else faces), box(30, 30, 0, 20) - box(13, 9, 5, 21))
+    assembly = loaded(
+        tmp_path,
+        (vertices, faces[:, ::-1] if share else faces),
+        box(30, 30, 0, 20) - box(13, 9, 5, 21),
+    )
     assert assembly.mass == pytest.approx(1200 * 12 * 8 * 45e-9, rel=1e-3)
     assert not caplog.text

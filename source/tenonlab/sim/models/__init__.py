@@ -1,0 +1,1 @@
+"""Reading a robot or an object from an MJCF or URDF file."""

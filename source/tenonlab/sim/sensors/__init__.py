@@ -1,0 +1,1 @@
+"""Sensors: components that measure the scene, one file each."""

@@ -1,5 +1,0 @@
-"""URDF files as their makers publish them: repaired where that is safe, then given to MuJoCo's own reader."""
-
-from tenonlab.sim.urdf.reader import read_urdf
-
-__all__ = ["read_urdf"]

@@ -1,0 +1,1 @@
+"""Recorded disassemblies, and the imitation reward's match against them."""

@@ -1,0 +1,1 @@
+"""Observers of an evaluation, which write its log and its plot."""

@@ -1,0 +1,1 @@
+"""The terms that the task's config names."""

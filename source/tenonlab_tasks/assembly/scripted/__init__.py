@@ -1,0 +1,1 @@
+"""Scripted policies: the spiral search, the privileged teacher and the pull-out."""

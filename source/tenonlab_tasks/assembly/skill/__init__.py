@@ -1,0 +1,1 @@
+"""What runs the same in simulation and on a robot."""
