@@ -14,6 +14,11 @@ from typing import Any, ClassVar, Literal, TypeVar
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import lookup, suggest
 
+ConfigValue = Any
+"""What YAML can hold: a scalar, a list or a mapping. Its type is known only once it is checked."""
+ConfigData = dict[str, ConfigValue]
+"""A mapping from a config, before a schema has checked it."""
+
 T = TypeVar("T")
 _SCALARS = {
     bool: "true or false",
