@@ -91,10 +91,12 @@ class PreTrainedPolicyAction(ActionTerm):
         low, high = torch.tensor(self._ranges, device="cpu").T
         self.action_dim, self.bounds = len(self._ranges), (low, high)
         self.apply_every, self._substep = self.actions.substeps_per_apply, 0
+        self._inner_steps = 0
 
         self._network = Network(path, env.state)
         inputs = {
             name: size * self.observations.history[name]
+            for name, size in self.observations.sizes.items()
         }
         outputs = {name: term.instance.action_dim for name, term in self.actions.terms.items()}
         self._network.check(inputs, outputs, self.observations.value)
@@ -110,7 +112,6 @@ class PreTrainedPolicyAction(ActionTerm):
         for command, values in zip(self._commands.values(), parts, strict=True):
             command.set(values)
         self._substep = 0
-        self._inner_steps = 0
         self._inner_steps = 0
 
     @torch.no_grad()
