@@ -1,10 +1,10 @@
-"""What an env needs of a physics engine."""
+"""What an env needs of a physics engine. `cpu/` and `warp/` each provide it."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import mujoco
 import torch
@@ -14,6 +14,9 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.state import restore, snapshot
 from tenonlab.sim.cfg import SimCfg
+
+if TYPE_CHECKING:
+    import warp as wp
 
 STATE_FIELDS = (
     "qpos",
@@ -25,163 +28,324 @@ STATE_FIELDS = (
     "mocap_pos",
     "mocap_quat",
 )
+"""What the next step starts from. Terms may write to these."""
+
 DERIVED_FIELDS = (
-    *("xpos", "xquat", "xmat", "cvel", "subtree_com", "site_xpos", "site_xmat"),
-    *("qacc", "qfrc_actuator", "sensordata"),
+    "xpos",
+    "xquat",
+    "xmat",
+    "cvel",
+    "subtree_com",
+    "site_xpos",
+    "site_xmat",
+    "qacc",
+    "qfrc_actuator",
+    "sensordata",
 )
+"""What the engine computes from the state. Terms only read these."""
+
 DIVERGENCES = ("ctrl", "qpos", "qvel", "qacc", "engine")
-"""The columns of `Backend.diverged`: a field that was not finite or was huge, or an error of the engine."""
+"""The columns of `Backend.diverged`: a field that was huge or not finite, or an engine's error."""
+
 INERTIAL_FIELDS = frozenset(
     {"body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature"}
 )
+"""The model fields from which MuJoCo derives constants, such as the mass of each subtree."""
+
+
+class Engine(Protocol):
+    """The engine's own arrays for a range of envs, as a `SubstepHook` sees them."""
+
+    @property
+    def model(self) -> mujoco.MjModel:
+        """The compiled model, for names, sizes and addresses."""
+
+    @property
+    def device(self) -> str:
+        """The Warp device that holds the arrays."""
+
+    @property
+    def num_envs(self) -> int:
+        """The number of envs in the whole simulation."""
+
+    @property
+    def envs(self) -> range:
+        """The envs that these arrays hold: row 0 is env `envs.start`."""
+
+    def array(self, name: str) -> wp.array:
+        """A live view of a field of MuJoCo's model or data.
+
+        Args:
+            name: MuJoCo's name for the field, such as `qpos` or `geom_pos`.
+
+        Returns:
+            Scalars of shape (len(envs), width), or (1, width) for a model field that all envs
+            share. They are float64 on the CPU backend and float32 on the Warp backend.
+        """
 
 
 class SubstepHook(Protocol):
     """Kernels that run before every substep, on the engine's own arrays. Part contact is one.
 
-    The CPU backend deals the envs out to its threads, and binds a shallow copy of the hook to each further share.
+    The CPU backend divides the envs among its threads. It binds the hook itself to the first
+    thread's envs, and a shallow copy of it to those of each further thread.
     """
 
     @property
     def model_fields(self) -> tuple[str, ...]:
-        """The model fields that it writes, which must be per-env."""
+        """The model fields that the hook writes. The backend gives each env its own copy."""
 
-    def bind(self, engine: Any) -> None:
-        """Record launches. `engine` has `model`, `device`, `num_envs`, `envs` (a range) and `array(name)` of those."""
+    def bind(self, engine: Engine) -> None:
+        """Record the kernel launches. It is called again whenever an array has been replaced."""
 
-    def update(self, mask: Any = None, continued: bool = False) -> None:
-        """Launch, for all its envs or for those in a Warp array of booleans.
+    def update(self, mask: wp.array | None = None, continued: bool = False) -> None:
+        """Launch the kernels.
 
-        Only a launch that is `continued`, within one step, may use what the one before found: no checkpoint holds it.
+        Args:
+            mask: (len(engine.envs),) booleans, the envs to work on. None means all.
+            continued: Whether this substep follows another within one call of `Backend.step`.
+                Only then may the hook reuse what it found last, since no checkpoint holds that.
         """
 
 
 class Backend(ABC):
-    """`num_envs` copies of one model.
+    """`num_envs` copies of one MuJoCo model. A term finds it as `env.sim`.
 
-    Fields have MuJoCo's names and are float32 tensors of shape (num_envs, ...), allocated once. State fields are
-    live: a write is the state at the next call. Derived fields follow at the next `step` or `forward`.
+    Fields have MuJoCo's names and layout. Each is a float32 tensor on `device` that is allocated
+    once, so a view of it stays valid. State fields are live: what is written there is the state
+    at the next call. Derived fields follow at the next `step` or `forward`. `Entity` and
+    `EntityData` offer the same numbers by robot and by name.
+
+    Below, N is `num_envs`, the other sizes are the model's, and quaternions are wxyz. Where a unit
+    is given for a hinge, a slide has m for rad and N for N m.
+
+    Attributes:
+        model: The compiled model. See `model_field` for values that differ between envs.
+        num_envs: The number of envs.
+        device: Where all tensors are.
+        threads: How many CPU threads step the envs.
     """
 
+    # State fields.
     qpos: Tensor
+    """(N, nq) joint positions, rad. A free joint has a world position, m, and a quaternion."""
     qvel: Tensor
+    """(N, nv) joint velocities, rad/s. A free joint has a linear velocity in the world frame,
+    m/s, and then an angular velocity in the body's frame."""
     act: Tensor
+    """(N, na) the internal states of actuators that have dynamics."""
     qacc_warmstart: Tensor
+    """(N, nv) the accelerations from which the solver starts, rad/s^2."""
     ctrl: Tensor
+    """(N, nu) the actuators' controls. An entity overwrites those of its servos at every step."""
     xfrc_applied: Tensor
+    """(N, nbody, 6) a force, N, and a torque, N m, at each centre of mass, in the world's axes."""
     mocap_pos: Tensor
+    """(N, nmocap, 3) the positions of the mocap bodies in the world frame, m."""
     mocap_quat: Tensor
+    """(N, nmocap, 4) the orientations of the mocap bodies in the world frame."""
 
+    # Derived fields.
     xpos: Tensor
+    """(N, nbody, 3) the bodies' origins in the world frame, m."""
     xquat: Tensor
+    """(N, nbody, 4) the bodies' orientations in the world frame."""
     xmat: Tensor
+    """(N, nbody, 3, 3) the same as rotation matrices, from the body's frame to the world's."""
     cvel: Tensor
+    """(N, nbody, 6) angular velocity, rad/s, and then linear velocity, m/s, in the world's axes.
+    The linear part is taken at the centre of mass of the body's whole tree."""
     subtree_com: Tensor
+    """(N, nbody, 3) the centre of mass of each body with its descendants, world frame, m."""
     site_xpos: Tensor
+    """(N, nsite, 3) the sites' positions in the world frame, m."""
     site_xmat: Tensor
+    """(N, nsite, 3, 3) rotation matrices from each site's frame to the world's."""
     qacc: Tensor
+    """(N, nv) joint accelerations, rad/s^2."""
     qfrc_actuator: Tensor
+    """(N, nv) the actuators' torques on the joints, N m."""
     sensordata: Tensor
+    """(N, nsensordata) the readings of MuJoCo's own sensors, side by side."""
 
     def __init__(
         self, model: mujoco.MjModel, num_envs: int, device: torch.device, threads: int
     ) -> None:
-        self.model, self.num_envs, self.device, self.threads = model, num_envs, device, threads
-        self.model_fields: dict[str, Tensor] = {}
-        """The model fields that are per-env so far."""
-        self.diverged = torch.zeros(num_envs, len(DIVERGENCES), dtype=torch.bool, device=device)
-        """What went bad first in each env, in any substep. The guard clears it; `reset` does not.
+        self.model = model
+        self.num_envs = num_envs
+        self.device = device
+        self.threads = threads
 
-        An engine whose bad values stay in its fields need not set it, since the guard reads those too.
+        self.model_fields: dict[str, Tensor] = {}
+        """The model fields that `model_field` has made per-env so far."""
+
+        self.diverged = torch.zeros(num_envs, len(DIVERGENCES), dtype=torch.bool, device=device)
+        """(N, len(DIVERGENCES)) what went bad first in each env, in any substep.
+
+        The guard clears it; `reset` does not. An engine whose bad values stay in its fields need
+        not set it, since the guard reads those too.
         """
+
         self.overflow = torch.zeros(num_envs, dtype=torch.int32, device=device)
-        """The engine's own bits for the capacities that each env exceeded, in any substep or `forward`.
+        """(N,) the engine's own bits for the buffers that overflowed, in any substep or `forward`.
 
         The guard clears it at a poll; `reset` does not.
         """
 
     @abstractmethod
     def step(self, substeps: int = 1) -> None:
-        """Advance every env. Positions and velocities are then current; forces are those of the last substep."""
+        """Advance every env.
+
+        Afterwards positions and velocities are current. Forces are those of the last substep.
+
+        Args:
+            substeps: How many steps of `model.opt.timestep` seconds to take.
+        """
 
     @abstractmethod
     def forward(self, mask: Tensor) -> None:
-        """Bring the derived fields of these envs up to date with their state."""
+        """Bring the derived fields up to date with the state. No time passes.
+
+        Args:
+            mask: (N,) booleans, the envs to update.
+        """
 
     @abstractmethod
     def reset(self, mask: Tensor) -> None:
-        """Put the state of these envs, warm start included, back to the model's defaults."""
+        """Put the state fields, warm start included, back to the model's defaults.
+
+        Args:
+            mask: (N,) booleans, the envs to reset.
+        """
 
     @abstractmethod
     def may_be_any(self, mask: Tensor) -> bool:
-        """False only if `mask` is empty and that can be known without a host sync: a licence to skip masked work."""
+        """Whether masked work has to be done. Unlike `mask.any()`, it never waits for a GPU.
+
+        Args:
+            mask: (N,) booleans.
+
+        Returns:
+            False only if no entry is set, and that can be known without a host sync.
+        """
 
     def may_exceed(self, values: Tensor, limit: float) -> bool:
-        """The same licence: False only if no value is NaN or beyond ±`limit`, and that can be known without a sync."""
+        """Whether values have to be searched for bad ones. It never waits for a GPU either.
+
+        Args:
+            values: (N, size) numbers.
+            limit: The largest magnitude that is good.
+
+        Returns:
+            False only if no value is NaN or beyond ±`limit`, and that can be known without a sync.
+        """
         return True
 
-    @abstractmethod
-    def update_model(self, mask: Tensor) -> None:
-        """Make these envs' writes to `model_field` tensors take effect, with the constants derived from masses."""
-
-    @abstractmethod
-    def give_priority(self, geoms: Sequence[int]) -> None:
-        """Let these geoms alone decide the friction of their contacts, in every env and in `model`. For build time."""
-
-    @abstractmethod
-    def explain_overflow(self) -> str:
-        """What `overflow` means: what was dropped, the `sim.*` key, and a value that suffices. It may sync."""
-
-    @abstractmethod
-    def close(self) -> None:
-        """Free threads and memory."""
-
-    @abstractmethod
-    def _expand(self, name: str) -> Tensor:
-        """Give each env its own copy of a model field."""
-
     def model_field(self, name: str) -> Tensor:
-        """Per-env values of a model field. Ask for it when a term is built, write to it, then `update_model`."""
+        """Give each env its own values of a model field, as domain randomisation needs.
+
+        Ask for the field when a term is built. Later write to it, and call `update_model`.
+
+        Args:
+            name: MuJoCo's name for a real-valued field, such as `body_mass` or `geom_friction`.
+
+        Returns:
+            A live tensor of shape (N, *shape of the field), the same one at every call.
+        """
         if name not in self.model_fields:
-            self.model_default(name)
+            self._check_model_field(name)
             with torch.inference_mode(False):
                 self.model_fields[name] = self._expand(name)
         return self.model_fields[name]
 
     def model_default(self, name: str) -> Tensor:
-        """A model field as it was compiled."""
-        known = [
+        """A model field as it was compiled. It is copied to the device, so ask at build time.
+
+        Args:
+            name: MuJoCo's name for a real-valued field.
+
+        Returns:
+            A new tensor of the field's own shape, with no dimension for the env.
+        """
+        self._check_model_field(name)
+        return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
+
+    @abstractmethod
+    def update_model(self, mask: Tensor) -> None:
+        """Make writes to `model_field` tensors take effect, and update what follows from masses.
+
+        Args:
+            mask: (N,) booleans, the envs that were written to.
+        """
+
+    @abstractmethod
+    def give_priority(self, geoms: Sequence[int]) -> None:
+        """Let some geoms alone decide the friction of their contacts. Call it at build time.
+
+        Without priority, MuJoCo takes the larger friction of the two geoms. It holds for every
+        env, and is written to `model` too.
+
+        Args:
+            geoms: The model's ids of the geoms.
+        """
+
+    @abstractmethod
+    def explain_overflow(self) -> str:
+        """Tell a user what was dropped, and which `sim.*` key to set to what. It may sync."""
+
+    def tensors(self) -> dict[str, Tensor]:
+        """The live tensors of all state, derived and per-env model fields, by name."""
+        fields = {name: getattr(self, name) for name in STATE_FIELDS + DERIVED_FIELDS}
+        return fields | self.model_fields
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """A copy of `tensors()` on the CPU."""
+        return snapshot(self.tensors())
+
+    def load_state_dict(self, saved: Mapping[str, Tensor]) -> None:
+        """Continue from what `state_dict` returned."""
+        restore(self.tensors(), saved)
+        self.update_model(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
+
+    @abstractmethod
+    def close(self) -> None:
+        """Free threads and memory. The tensors stay readable."""
+
+    @abstractmethod
+    def _expand(self, name: str) -> Tensor:
+        """Give each env its own copy of a model field."""
+
+    def _check_model_field(self, name: str) -> None:
+        real_valued = [
             field
             for field in dir(self.model)
             if getattr(getattr(self.model, field), "dtype", None) == "f8"
         ]
-        if name not in known:
+        if name not in real_valued:
             raise ConfigError(
-                f"the model has no real-valued field '{name}'. {suggest(name, known)}"
+                f"the model has no real-valued field '{name}'. {suggest(name, real_valued)}"
             )
-        return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return snapshot(self.tensors())
-
-    def load_state_dict(self, saved: Mapping[str, Tensor]) -> None:
-        restore(self.tensors(), saved)
-        self.update_model(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
-
-    def tensors(self) -> dict[str, Tensor]:
-        """The live tensors of all state, derived and per-env model fields."""
-        return {
-            name: getattr(self, name) for name in STATE_FIELDS + DERIVED_FIELDS
-        } | self.model_fields
 
 
 def create_backend(
     model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()
 ) -> Backend:
+    """Build the backend that `cfg.backend` names. The other one is never imported.
+
+    Args:
+        model: The compiled model of one env.
+        num_envs: How many copies of it to simulate.
+        cfg: The `sim.*` keys.
+        hooks: Kernels to run before every substep.
+
+    Returns:
+        A backend with every env in the model's default state.
+    """
     if cfg.backend == "warp":
         from tenonlab.sim.warp import WarpBackend
 
         return WarpBackend(model, num_envs, cfg, hooks)
+
     from tenonlab.sim.cpu import CpuBackend
 
     return CpuBackend(model, num_envs, cfg, hooks)
