@@ -12,34 +12,10 @@ from tenonlab.base.state import State
 from tenonlab.sim.backend import create_backend
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
+from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
 
 T = TypeVar("T")
-
-
-class Component:
-    """A part of the scene that code makes, such as a sensor. It is built as `Class(blueprint, **params)`."""
-
-    def __init__(self, blueprint: Blueprint) -> None:
-        """The scene is yet to be compiled: add to `blueprint.spec`."""
-
-    def bind(self, scene: "Scene") -> None:
-        """The scene is compiled: resolve names, and allocate from `scene.state`."""
-
-    def update(self, dt: float) -> None:
-        """The physics has advanced by `dt` seconds. That may happen many times in a step."""
-
-    def end_step(self, dt: float) -> None:
-        """A control step of `dt` seconds has ended, however its physics was divided."""
-
-    def refresh(self, mask: Tensor) -> None:
-        """These envs were moved without time passing, and their derived fields are current again."""
-
-    def reset(self, mask: Tensor) -> None:
-        """These envs begin a new episode."""
-
-    def dress(self, spec: Any, index: int) -> None:
-        """Edit the looks of a copy of the scene's `MjSpec`, which will show one env. Add or remove no body."""
 
 
 class Scene:

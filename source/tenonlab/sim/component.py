@@ -1,0 +1,78 @@
+"""The base class of sensors, and of any other part of the scene that code makes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import mujoco
+    from torch import Tensor
+
+    from tenonlab.sim.blueprint import Blueprint
+    from tenonlab.sim.scene import Scene
+
+
+class Component:
+    """A part of the scene that code makes, such as a sensor.
+
+    A task lists its components under `task.scene.components`, and a term finds one with
+    `env.scene.get(name, Class)`. Override the hooks that you need. They come in this order:
+
+        __init__(blueprint, **params)   once, before the model is compiled
+        bind(scene)                     once, after it is compiled
+        reset(mask), refresh(mask)      when episodes begin; the reset events run between the two
+        update(dt)                      whenever the physics has advanced: once or more in a step
+        end_step(dt)                    once a control step, before terminations and rewards
+        refresh(mask)                   after an interval event, such as a push
+
+    How often `update` runs depends on the task's actions. So whatever must advance once a control
+    step, such as a filter, a delay or an estimator, belongs in `end_step`.
+
+    At each hook the components run in the config's order, so one may read those listed before it.
+    """
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        """Add bodies, sites or MuJoCo sensors to `blueprint.spec`, which is yet to be compiled."""
+
+    def bind(self, scene: Scene) -> None:
+        """Resolve names in `scene.sim.model`, and allocate tensors from `scene.state`."""
+
+    def reset(self, mask: Tensor) -> None:
+        """Forget the old episode. The reset events have not yet placed the new one.
+
+        Args:
+            mask: The envs that begin an episode, booleans of shape (num_envs,).
+        """
+
+    def refresh(self, mask: Tensor) -> None:
+        """Follow envs that were moved without time passing. Their derived fields are current.
+
+        Args:
+            mask: The envs that a reset or an event moved, booleans of shape (num_envs,).
+        """
+
+    def update(self, dt: float) -> None:
+        """The physics has advanced. That may happen many times in a control step.
+
+        Args:
+            dt: The simulated time since the last call, in s.
+        """
+
+    def end_step(self, dt: float) -> None:
+        """A control step has ended. This runs once a step, however its physics was divided.
+
+        Args:
+            dt: The duration of a control step, in s.
+        """
+
+    def edit_visuals(self, spec: mujoco.MjSpec, index: int) -> None:
+        """Change how one env looks in a video or the viewer. Add or remove no body.
+
+        Args:
+            spec: A copy of the scene's spec, which is only ever drawn.
+            index: The env that it will show.
+        """
+        self.dress(spec, index)
+
+    def dress(self, spec: mujoco.MjSpec, index: int) -> None:
+        """The earlier name of `edit_visuals`. A subclass may override either."""
