@@ -154,13 +154,12 @@ def _run(
     from tenonlab_rl.play import play
     from tenonlab_rl.train import train
     from tenonlab_tasks.assembly.cell.assembly import load_once
+    from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
+    from tenonlab_tasks.assembly.cell.mate import StraightMate
 
-    jammed = (
-        load_once(
-            source, config.resolved["task"]["units"], config.resolved["task"]["axis"]
-        ).obstruction
-        > 0
-    )
+    task = config.resolved["task"]
+    assembly = load_once(source, task["units"], StraightMate(task["axis"]), FRANKA_HAND)
+    jammed = assembly.obstruction > 0
     if (folder / "summary.json").is_file():
         summary = _read_json(folder / "summary.json")
     elif checkpoint is not None:

@@ -112,7 +112,7 @@ def test_a_folder_is_read_once_though_its_demonstrations_need_an_env_of_their_ow
         getattr(peg, role).export(tmp_path / f"{role}.obj")
     read = []
     monkeypatch.setattr(
-        scene, "load", lambda *arguments: read.append(arguments) or load(*arguments)
+        scene, "load", lambda *given, **named: read.append(given) or load(*given, **named)
     )
     with tenonlab.make("disassembly", 1, [f"task.assembly_id='{tmp_path}'"]) as env:
         parts = env.scene["parts"]

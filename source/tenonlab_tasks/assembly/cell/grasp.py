@@ -1,216 +1,315 @@
-"""Where the Franka's hand holds a plug: a search over yaw and height for pads on the plug and fingers off the socket.
+"""Where a gripper holds a plug: a search for pads on the plug and fingers off the socket.
 
-In the hand's frame, u runs across the fingers and v along the way they close. The hand arrives from above, so a
-finger that is clear of the socket's skyline when seated is clear all the way in.
+In the hand's frame, u runs across the fingers, v along the way that they close, and z upwards. Both
+parts are seen as skylines: points on their upper sides. The hand arrives from above, so a finger
+that is clear of the socket's skyline when the plug is seated is clear all the way in.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from tenonlab_tasks.assembly.cell.gripper import Gripper
 from tenonlab_tasks.assembly.parts import heights
+from tenonlab_tasks.assembly.parts.polygons import bounds_of
 
-# The hand, as boxes. Heights are measured up from the fingers' ends.
-_FINGER = np.array([21e-3, 28.5e-3, 54e-3])
-_PALM = np.array([63e-3, 204e-3, 66e-3])
-_PAD_MIDDLE = (
-    6e-3  # The pad is twice as wide, but a plug that touches only its edges would twist out.
+
+class _Grade(NamedTuple):
+    margin: float  # m, between the hand and the socket
+    min_overlap: float  # m of pad on the plug
+
+
+# Best first. A grasp of a better grade beats any of a worse one.
+_GRADES = (
+    _Grade(margin=5e-3, min_overlap=10e-3),
+    _Grade(margin=2e-3, min_overlap=4e-3),
+    _Grade(margin=0.5e-3, min_overlap=3e-3),
 )
-_SITE_HEIGHT = 9e-3
-_PALM_HEIGHT = _SITE_HEIGHT + 0.1034 - _PALM[2]
-_OPENING = 80e-3
+_WIDEST_MARGIN = _GRADES[0].margin
+_USUAL_MARGIN = 2e-3  # m: of the palm above the plug, and of a floating hand from the socket
+_STEP = 0.25e-3  # m, between the depths that are tried
+_NO_POINT = -1.0  # m: stands for the v of nothing, being far outside any plug
 
-# (margin to the socket, least length of pad on the plug), best first.
-_GRADES = ((5e-3, 10e-3), (2e-3, 4e-3), (0.5e-3, 3e-3))
-_USUAL_MARGIN = 2e-3
-_FULL_OVERLAP = 18e-3  # More pad on the plug than this gains nothing.
-_PAD_GIVE = 0.7e-3  # The plug counts as touching a rubber pad when it is this near.
-_STEP = 0.25e-3
+_FINE_YAWS = np.radians(np.arange(-85, 91, 5))
+_COARSE_YAWS = np.radians(np.arange(-75, 91, 15))
+_OFFSETS = np.array([-0.8, -0.6, -0.4, -0.2, 0.2, 0.4, 0.6, 0.8])  # of the plug's radius
 
 
 @dataclass(frozen=True, eq=False)
 class Grasp:
-    """A grasp with the hand pointing down, in the working frame."""
+    """A grasp with the hand pointing down, in the working frame, in metres.
 
-    pos: np.ndarray  # (3,) the site between the fingertips
-    yaw: float  # The fingers close along y, turned by this about z. Within ±π/2.
-    width: float  # between the pads
-    boxes: np.ndarray  # (3, 10) two fingers and the palm: centre, quaternion wxyz, half sizes
-    clearance: float  # the least distance of the boxes from the socket, seated and all the way in
-    overlap: float  # from the fingers' ends up to where the pads last touch the plug
-    clear: bool  # False: no real grasp exists, and the hand floats just clear of the socket.
+    Attributes:
+        pos: (3,) the tool frame's origin, between the fingertips.
+        yaw: The fingers close along y, turned by this about z. In radians, within ±π/2.
+        width: The distance between the pads.
+        boxes: (3, 10) two fingers and the palm, each as a centre, a quaternion wxyz and half sizes.
+        clearance: The least distance of the boxes from the socket, seated and all the way in.
+        overlap: The height from the fingers' ends up to where the pads last touch the plug.
+        clear: False if no real grasp exists, and the hand floats just clear of the socket.
+    """
+
+    pos: np.ndarray
+    yaw: float
+    width: float
+    boxes: np.ndarray
+    clearance: float
+    overlap: float
+    clear: bool
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Pinch:
-    """A place for the fingers, in the hand's frame. `ends` is the height of their ends."""
+    """A place for the fingers, in the hand's frame."""
 
-    rank: tuple[int, float]
     yaw: float
     u: float
-    low: float
-    high: float
-    ends: float
+    v_low: float  # of one pad
+    v_high: float  # of the other
+    z: float  # of the fingers' ends
     overlap: float
+    score: float  # Higher is better, within a grade.
+    grade: int = len(_GRADES)  # An index of _GRADES, or past their end if it meets none.
+
+    @property
+    def v_middle(self) -> float:
+        return (self.v_low + self.v_high) / 2
 
 
-def choose(plug: np.ndarray, socket: np.ndarray) -> Grasp:
-    """The best grasp of a plug in a socket, both given as triangles (F, 3, 3) in the working frame."""
-    bounds = np.array([plug.min(axis=(0, 1)), plug.max(axis=(0, 1))])
-    reach = np.linalg.norm(bounds[1, :2]) + np.linalg.norm(_PALM[:2]) / 2 + _GRADES[0][0]
-    nearby = np.clip([socket.min(axis=(0, 1)), socket.max(axis=(0, 1))], -reach, reach)
-    held = heights.skyline(plug, heights.Grid.over(bounds, 0.4e-3, 150))
-    obstacles = heights.skyline(socket, heights.Grid.over(nearby, 0.6e-3, 250))
-    top = float(bounds[1, 2])
+def choose_grasp(plug: np.ndarray, socket: np.ndarray, gripper: Gripper) -> Grasp:
+    """Search over yaw, height and, if need be, a sideways offset for the best grasp.
 
-    best = _best(_pinches(held, obstacles, top, range(-85, 91, 5), [0.0]))
-    if (
-        best is None
-        or best.rank[0] == 1 - len(_GRADES)
-        or abs(best.low + best.high) / 2 > _FINGER[0] / 2
-    ):
-        offsets = np.linalg.norm(bounds[1, :2]) * np.array(
-            [-0.8, -0.6, -0.4, -0.2, 0.2, 0.4, 0.6, 0.8]
-        )
-        best = _best(
+    Args:
+        plug: Triangles (F, 3, 3) in the working frame, in metres, in the assembled pose.
+        socket: Likewise.
+        gripper: The gripper that is to hold the plug.
+
+    Returns:
+        The best grasp, or a hand that floats above the socket if there is none.
+    """
+    search = _Search(plug, socket, gripper)
+    pinches = list(search.pinches(_FINE_YAWS, offsets=[0.0]))
+    if not pinches or _is_poor(_best(pinches), gripper):
+        off_centre = search.pinches(_COARSE_YAWS, offsets=search.plug_radius * _OFFSETS)
+        pinches = [*off_centre, *pinches]
+    if not pinches:
+        return search.grasp(_best(search.floating_places()), clear=False)
+    return search.grasp(_best(pinches), clear=True)
+
+
+def hand_axes(yaw: float) -> np.ndarray:
+    """(3, 3) the directions u, v and z of a hand at `yaw`, as rows, in the working frame."""
+    cos = np.cos(yaw)
+    sin = np.sin(yaw)
+    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+
+
+class _Search:
+    """The skylines of one assembly, and the places that one gripper can take among them."""
+
+    def __init__(self, plug: np.ndarray, socket: np.ndarray, gripper: Gripper) -> None:
+        self.gripper = gripper
+        plug_bounds = bounds_of(plug)
+        self.plug_top = float(plug_bounds[1, 2])
+        self.plug_radius = np.linalg.norm(plug_bounds[1, :2])
+        self.plug = heights.skyline(plug, heights.Grid.over(plug_bounds, 0.4e-3, max_lines=150))
+
+        reach = self.plug_radius + np.linalg.norm(gripper.palm_size[:2]) / 2 + _WIDEST_MARGIN
+        in_reach = np.clip(bounds_of(socket), -reach, reach)
+        self.socket = heights.skyline(socket, heights.Grid.over(in_reach, 0.6e-3, max_lines=250))
+
+    def pinches(self, yaws: np.ndarray, offsets: Iterable[float]) -> Iterator[_Pinch]:
+        """For each yaw and each offset along u, the best height at which to close on the plug."""
+        # The fingers end above the plug's lowest point, so a plug that is clear has them clear too.
+        max_depth = min(self.plug_top - 1e-3, self.gripper.palm_height - _USUAL_MARGIN)
+        depths = _STEP * np.arange(max(int(max_depth / _STEP), 1))
+        lowest_z = self.plug_top - depths[-1]
+        plug = self.plug[self.plug[:, 2] >= lowest_z]
+        socket = self.socket[self.socket[:, 2] > lowest_z - _WIDEST_MARGIN]
+        # For each point of the plug, the index of the first depth that reaches it.
+        levels = np.ceil((self.plug_top - plug[:, 2]) / _STEP - 1e-3).astype(int)
+
+        for yaw in yaws:
+            plug_u, plug_v, _ = _turned(plug, yaw)
+            turned_socket = _turned(socket, yaw)
+            for u in offsets:
+                closed = _close_fingers(self.gripper, plug_u - u, plug_v, levels, len(depths))
+                pinch = self._at_best_depth(yaw, u, depths, closed, turned_socket)
+                if pinch is not None:
+                    yield pinch
+
+    def floating_places(self) -> Iterator[_Pinch]:
+        """For each yaw, the lowest place for fingers that cannot reach the plug or span it."""
+        half_stroke = self.gripper.stroke / 2
+        for yaw in _FINE_YAWS:
+            _, plug_v, _ = _turned(self.plug, yaw)
+            v_low, v_high = np.clip([[plug_v.min()], [plug_v.max()]], -half_stroke, half_stroke)
+            z_for_plug = self.plug_top
+            if np.abs(plug_v).max() <= half_stroke:
+                z_for_plug -= min(self.plug_top / 2, _USUAL_MARGIN)
+            socket = _turned(self.socket, yaw)
+            z_for_socket = _lowest_z(self.gripper, socket, 0.0, v_low, v_high, _USUAL_MARGIN)[0]
+            z = max(z_for_plug, z_for_socket)
+            yield _Pinch(
+                yaw=yaw,
+                u=0.0,
+                v_low=v_low[0],
+                v_high=v_high[0],
+                z=z,
+                overlap=max(self.plug_top - z, 0.0),
+                score=-z - _wrist_cost(yaw),
+            )
+
+    def grasp(self, pinch: _Pinch, clear: bool) -> Grasp:
+        """The whole hand at a pinch, in the working frame."""
+        gripper = self.gripper
+        half_finger = np.array(gripper.finger_size) / 2
+        half_palm = np.array(gripper.palm_size) / 2
+        half_sizes = np.array([half_finger, half_finger, half_palm])
+        centres = np.array(
             [
-                *_pinches(held, obstacles, top, range(-75, 91, 15), offsets),
-                *([best] if best else []),
+                [pinch.u, pinch.v_high + half_finger[1], pinch.z + half_finger[2]],
+                [pinch.u, pinch.v_low - half_finger[1], pinch.z + half_finger[2]],
+                [pinch.u, pinch.v_middle, pinch.z + gripper.palm_height + half_palm[2]],
             ]
         )
-    return _grasp(best or _hover(held, obstacles, top), obstacles, clear=best is not None)
+        tool = np.array([[pinch.u, pinch.v_middle, pinch.z + gripper.tool_height]])
+        quat = [np.cos(pinch.yaw / 2), 0, 0, np.sin(pinch.yaw / 2)]
+
+        from_centres = _turned(self.socket, pinch.yaw).T[:, None] - centres
+        # On its way in, a box passes through all the space above it.
+        from_centres[..., 2] = np.minimum(from_centres[..., 2], 0)
+        outside_boxes = np.maximum(np.abs(from_centres) - half_sizes, 0)
+        return Grasp(
+            pos=_turned(tool, -pinch.yaw)[:, 0],
+            yaw=float(pinch.yaw),
+            width=float(pinch.v_high - pinch.v_low),
+            boxes=np.hstack([_turned(centres, -pinch.yaw).T, np.tile(quat, (3, 1)), half_sizes]),
+            clearance=float(np.linalg.norm(outside_boxes, axis=-1).min()),
+            overlap=float(pinch.overlap),
+            clear=clear,
+        )
+
+    def _at_best_depth(
+        self, yaw: float, u: float, depths: np.ndarray, closed: "_Closed", socket: np.ndarray
+    ) -> _Pinch | None:
+        v_low, v_high, overlap = closed
+        z = self.plug_top - depths
+        width = v_high - v_low
+        lever = np.hypot(u + 1e-4, (v_low + v_high) / 2)  # Lopsided, as the wrist's cost is.
+        # The narrowest pinch is square to the plug's faces. After that come a straight wrist, a
+        # grip near the plug's axis, and a short reach.
+        cost = 0.5 * width + _wrist_cost(yaw) + 0.3 * lever + 0.05 * depths
+        score = np.minimum(overlap, self.gripper.pad_length) - cost
+
+        for grade, (margin, min_overlap) in enumerate(_GRADES):
+            holding = np.flatnonzero((overlap >= min_overlap) & (width <= self.gripper.stroke))
+            if not len(holding):
+                continue
+            lowest_z = _lowest_z(self.gripper, socket, u, v_low[holding], v_high[holding], margin)
+            clear = holding[z[holding] >= lowest_z - 1e-6]
+            if not len(clear):
+                continue
+            best = clear[score[clear].argmax()]
+            return _Pinch(
+                yaw=yaw,
+                u=u,
+                v_low=v_low[best],
+                v_high=v_high[best],
+                z=z[best],
+                overlap=overlap[best],
+                score=score[best],
+                grade=grade,
+            )
+        return None
 
 
-def _best(pinches: Iterable[_Pinch]) -> _Pinch | None:
-    return max(pinches, key=lambda pinch: pinch.rank, default=None)
+def _best(pinches: Iterable[_Pinch]) -> _Pinch:
+    return max(pinches, key=lambda pinch: (-pinch.grade, pinch.score))
 
 
-def _pinches(
-    held: np.ndarray,
-    obstacles: np.ndarray,
-    top: float,
-    degrees: Iterable[int],
-    offsets: Iterable[float],
-) -> Iterator[_Pinch]:
-    """For each yaw and each offset across the fingers, the best height at which they can close on the plug."""
-    # The fingers end above the plug's lowest point, so that lifting the plug clear lifts them clear too.
-    depths = _STEP * np.arange(max(int(min(top - 1e-3, _PALM_HEIGHT - _USUAL_MARGIN) / _STEP), 1))
-    ends = top - depths
-    held = held[held[:, 2] >= ends[-1]]
-    levels = np.ceil((top - held[:, 2]) / _STEP - 1e-3).astype(int)
-    obstacles = obstacles[obstacles[:, 2] > ends[-1] - _GRADES[0][0]]
-    for yaw in np.radians(list(degrees)):
-        (plug_u, plug_v, _), socket = _turned(held, yaw), _turned(obstacles, yaw)
-        for u in offsets:
-            low, high, overlap = _close(plug_u - u, plug_v, levels, len(depths))
-            # The narrowest pinch is square to the faces. Then a straight wrist, the plug's axis, and a short reach.
-            lever = np.hypot(u + 1e-4, (low + high) / 2)
-            cost = 0.5 * (high - low) + _wrist_cost(yaw) + 0.3 * lever + 0.05 * depths
-            score = np.minimum(overlap, _FULL_OVERLAP) - cost
-            for grade, (margin, least) in enumerate(_GRADES):
-                good = np.flatnonzero((overlap >= least) & (high - low <= _OPENING))
-                if len(good):
-                    good = good[
-                        ends[good] >= _lowest_ends(socket, u, low[good], high[good], margin) - 1e-6
-                    ]
-                if len(good):
-                    k = good[score[good].argmax()]
-                    yield _Pinch((-grade, score[k]), yaw, u, low[k], high[k], ends[k], overlap[k])
-                    break
+def _is_poor(pinch: _Pinch, gripper: Gripper) -> bool:
+    """Whether it is of the last grade, or far from the plug's axis."""
+    return pinch.grade == len(_GRADES) - 1 or abs(pinch.v_middle) > gripper.finger_size[0] / 2
 
 
 def _wrist_cost(yaw: float) -> float:
-    return 0.6e-3 * abs(
-        yaw - 0.01
-    )  # Slightly lopsided, so that rounding never decides between mirror images.
-
-
-def _close(
-    u: np.ndarray, v: np.ndarray, levels: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each depth below the plug's top: where the two fingers stop, and how far up both pads touch."""
-    finger, pad = np.abs(u) <= _FINGER[0] / 2, np.abs(u) <= _PAD_MIDDLE / 2
-    stops, touching = [], []
-    for side in (-v, v):
-        stop, at_pad = (_outline(side[strip], levels[strip], count) for strip in (finger, pad))
-        stops.append(stop)
-        touching.append(
-            np.where(at_pad > -1, np.arange(count) - np.searchsorted(at_pad, stop - _PAD_GIVE), 0)
-        )
-    return -stops[0], stops[1], np.minimum(*touching) * _STEP
-
-
-def _outline(v: np.ndarray, levels: np.ndarray, count: int) -> np.ndarray:
-    """The greatest v down to each level, or -1 where there is no point yet."""
-    greatest = np.full(count, -1.0)
-    np.maximum.at(greatest, levels, v)
-    return np.maximum.accumulate(greatest)
-
-
-def _lowest_ends(
-    socket: np.ndarray, u: float, low: np.ndarray, high: np.ndarray, margin: float
-) -> np.ndarray:
-    """How low the fingers' ends can go, with pads at `low` and `high`, before the hand is `margin` from the socket."""
-    fingers = _highest(
-        socket, u, np.array([low - _FINGER[1] / 2, high + _FINGER[1] / 2]), _FINGER[:2] + 2 * margin
-    )
-    palm = _highest(socket, u, (low + high) / 2, _PALM[:2] + 2 * margin)
-    return np.maximum(fingers.max(axis=0), palm - _PALM_HEIGHT) + margin
-
-
-def _highest(points: np.ndarray, u: float, v: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """The highest point under a rectangle of `size` centred at u and at each v, erring on the high side."""
-    half = int(np.ceil(size[1] / 2 / _STEP))
-    first, count = v.min() - (half + 0.5) * _STEP, int(np.ptp(v) / _STEP) + 2 * half + 2
-    _, along, z = points[:, np.abs(points[0] - u) <= size[0] / 2]
-    profile = np.full(count + 2, -np.inf)  # The two end bins gather what is out of range.
-    np.maximum.at(profile, np.clip((along - first) / _STEP + 1, 0, count + 1).astype(int), z)
-    return maximum_filter1d(profile[1:-1], 2 * half + 1)[((v - first) / _STEP).astype(int)]
-
-
-def _hover(held: np.ndarray, obstacles: np.ndarray, top: float) -> _Pinch:
-    """The lowest place for fingers that cannot reach the plug or span it."""
-    places = []
-    for yaw in np.radians(np.arange(-85, 91, 5)):
-        v = _turned(held, yaw)[1]
-        low, high = np.clip([[v.min()], [v.max()]], -_OPENING / 2, _OPENING / 2)
-        lowest = top - min(top / 2, _USUAL_MARGIN) if np.abs(v).max() <= _OPENING / 2 else top
-        ends = max(lowest, _lowest_ends(_turned(obstacles, yaw), 0.0, low, high, _USUAL_MARGIN)[0])
-        places.append(_Pinch((0, -ends - _wrist_cost(yaw)), yaw, 0.0, low[0], high[0], ends, 0.0))
-    best = max(places, key=lambda pinch: pinch.rank)
-    return replace(best, overlap=max(top - best.ends, 0.0))
-
-
-def _grasp(pinch: _Pinch, obstacles: np.ndarray, clear: bool) -> Grasp:
-    middle = (pinch.low + pinch.high) / 2
-    halves = np.array([_FINGER, _FINGER, _PALM]) / 2
-    centres = np.array(
-        [
-            [pinch.u, pinch.high + halves[0, 1], pinch.ends + halves[0, 2]],
-            [pinch.u, pinch.low - halves[1, 1], pinch.ends + halves[1, 2]],
-            [pinch.u, middle, pinch.ends + _PALM_HEIGHT + halves[2, 2]],
-        ]
-    )
-    offsets = _turned(obstacles, pinch.yaw).T[:, None] - centres
-    offsets[..., 2] = np.minimum(
-        offsets[..., 2], 0
-    )  # On its way in, a box passes through all the space above it.
-    clearance = np.linalg.norm(np.maximum(np.abs(offsets) - halves, 0), axis=-1).min()
-    quat = np.tile([np.cos(pinch.yaw / 2), 0, 0, np.sin(pinch.yaw / 2)], (3, 1))
-    return Grasp(
-        pos=_turned(np.array([[pinch.u, middle, pinch.ends + _SITE_HEIGHT]]), -pinch.yaw)[:, 0],
-        yaw=float(pinch.yaw),
-        width=float(pinch.high - pinch.low),
-        boxes=np.hstack([_turned(centres, -pinch.yaw).T, quat, halves]),
-        clearance=float(clearance),
-        overlap=float(pinch.overlap),
-        clear=clear,
-    )
+    # Slightly lopsided, so that rounding never decides between mirror images.
+    return 0.6e-3 * abs(yaw - 0.01)
 
 
 def _turned(points: np.ndarray, yaw: float) -> np.ndarray:
     """Points (N, 3) as rows u, v and z, in the frame of a hand at `yaw`."""
-    cos, sin = np.cos(yaw), np.sin(yaw)
-    return np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ points.T
+    return hand_axes(yaw) @ points.T
+
+
+class _Closed(NamedTuple):
+    """Fingers that have closed on the plug, for each depth of their ends below its top."""
+
+    v_low: np.ndarray  # where one finger stops
+    v_high: np.ndarray  # where the other does
+    overlap: np.ndarray  # how far up both pads touch
+
+
+def _close_fingers(
+    gripper: Gripper, u: np.ndarray, v: np.ndarray, levels: np.ndarray, num_levels: int
+) -> _Closed:
+    """Close on the plug's points, whose u is measured from the middle of the fingers."""
+    before_finger = np.abs(u) <= gripper.finger_size[0] / 2
+    # Only the middle half of the pad counts: a plug that touches just its edges would twist out.
+    before_pad = np.abs(u) <= gripper.pad_width / 4
+
+    def close_one(outwards: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stop = _outline(outwards[before_finger], levels[before_finger], num_levels)
+        at_pad = _outline(outwards[before_pad], levels[before_pad], num_levels)
+        first_touch = np.searchsorted(at_pad, stop - gripper.pad_give)
+        return stop, np.where(at_pad > _NO_POINT, np.arange(num_levels) - first_touch, 0)
+
+    low_stop, low_levels_touched = close_one(-v)
+    high_stop, high_levels_touched = close_one(v)
+    overlap = np.minimum(low_levels_touched, high_levels_touched) * _STEP
+    return _Closed(-low_stop, high_stop, overlap)
+
+
+def _outline(v: np.ndarray, levels: np.ndarray, num_levels: int) -> np.ndarray:
+    """The greatest v from the plug's top down to each level."""
+    greatest = np.full(num_levels, _NO_POINT)
+    np.maximum.at(greatest, levels, v)
+    return np.maximum.accumulate(greatest)
+
+
+def _lowest_z(
+    gripper: Gripper,
+    socket: np.ndarray,
+    u: float,
+    v_low: np.ndarray,
+    v_high: np.ndarray,
+    margin: float,
+) -> np.ndarray:
+    """For each pair of pads, how low the fingers can end with the hand `margin` from the socket."""
+    half_thickness = gripper.finger_size[1] / 2
+    finger_v = np.array([v_low - half_thickness, v_high + half_thickness])
+    finger_footprint = np.array(gripper.finger_size[:2]) + 2 * margin
+    palm_footprint = np.array(gripper.palm_size[:2]) + 2 * margin
+    under_fingers = _highest_under(socket, u, finger_v, finger_footprint).max(axis=0)
+    under_palm = _highest_under(socket, u, (v_low + v_high) / 2, palm_footprint)
+    return np.maximum(under_fingers, under_palm - gripper.palm_height) + margin
+
+
+def _highest_under(points: np.ndarray, u: float, v: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The highest point under a rectangle centred at u and at each v, erring on the high side."""
+    _, strip_v, strip_z = points[:, np.abs(points[0] - u) <= size[0] / 2]
+
+    # The strip's profile along v, in bins. Two more at the ends gather what is out of range.
+    half_window = int(np.ceil(size[1] / 2 / _STEP))
+    first_v = v.min() - (half_window + 0.5) * _STEP
+    num_bins = int(np.ptp(v) / _STEP) + 2 * half_window + 2
+    bins = np.clip((strip_v - first_v) / _STEP + 1, 0, num_bins + 1).astype(int)
+    profile = np.full(num_bins + 2, -np.inf)
+    np.maximum.at(profile, bins, strip_z)
+
+    highest = maximum_filter1d(profile[1:-1], 2 * half_window + 1)
+    return highest[((v - first_v) / _STEP).astype(int)]

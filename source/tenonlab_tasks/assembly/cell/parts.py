@@ -15,6 +15,8 @@ from tenonlab.sim.contact import PartContact, PartPair, bake
 from tenonlab.sim.scene import Component, Scene
 from tenonlab.sim.view.stage import add_stand
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
+from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
+from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.parts import catalogue
 
 _HAND_DOWN = torch.tensor([0.0, 1.0, 0.0, 0.0])
@@ -44,7 +46,8 @@ class Parts(Component):
             raise BadKeyError(
                 "num_envs", f"each of the {len(self.sources)} assemblies needs an env. Raise it."
             )
-        self.assemblies = [load_once(source, units, axis) for source in self.sources]
+        mate = StraightMate(axis)
+        self.assemblies = [load_once(source, units, mate, FRANKA_HAND) for source in self.sources]
         self._which = np.arange(blueprint.num_envs) % len(self.assemblies)
         self.robot, self.site = robot, f"{robot}/{site}"
         self._fingers = [f"{robot}/{finger}" for finger in fingers]

@@ -3,17 +3,21 @@
 import numpy as np
 from manifold3d import CrossSection, JoinType, Manifold
 
+from tenonlab_tasks.assembly.parts.polygons import Mesh
+
 _GAP = 0.4
 _SIDES = 64
 
 
-def build(name: str) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The vertices, in metres, and the triangles of the plug and of the socket."""
-    meshes = [solid.to_mesh64() for solid in _MODELS[name]()]
-    return [
-        (np.array(mesh.vert_properties)[:, :3] / 1000, np.array(mesh.tri_verts, np.int64))
-        for mesh in meshes
-    ]
+def build(name: str) -> tuple[Mesh, Mesh]:
+    """The plug and the socket of a built-in assembly, in metres."""
+    plug, socket = _MODELS[name]()
+    return _in_metres(plug), _in_metres(socket)
+
+
+def _in_metres(solid: Manifold) -> Mesh:
+    mesh = solid.to_mesh64()
+    return Mesh(np.array(mesh.vert_properties)[:, :3] / 1000, np.array(mesh.tri_verts, np.int64))
 
 
 def _round_peg() -> tuple[Manifold, Manifold]:

@@ -29,6 +29,10 @@ class Source:
     socket: Path | None = None
     folder: Path | None = None
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.plug is None or self.socket is None
+
 
 def find(
     assembly_id: object, assets_dir: str | None = None, key: str = "task.assembly_id"

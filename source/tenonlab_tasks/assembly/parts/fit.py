@@ -1,37 +1,69 @@
-"""How a plug sits in its socket, and what it meets when it moves along z."""
+"""How a plug sits in its socket, and what it meets on its way out."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
+from tenonlab.base.errors import ConfigError
 from tenonlab_tasks.assembly.parts import heights
+from tenonlab_tasks.assembly.parts.polygons import bounds_of
 
-_FINEST_CELL, _MOST_CELLS = 0.05e-3, 300
-_TOUCH = 1e-3  # A shoulder may sink this far into its seat in a real file. That blocks nothing.
+EXPORT_ASSEMBLED = "Export both in the assembled pose, about one origin"
+
+_FINEST_CELL = 0.05e-3  # m
+_MAX_CELLS = 300  # each way
+_SEAT_OVERLAP = 1e-3  # m. Real files sink a shoulder this far into its seat, which blocks nothing.
 
 
 @dataclass(frozen=True)
 class Fit:
-    """Distances in metres, from the assembled pose."""
+    """What a plug meets on its way out, in metres from the assembled pose.
 
-    lift: float  # The rise that puts all of the plug above all of the socket.
-    drop: float  # How far the plug can go down before it lands on the socket; inf if it never does.
-    obstruction: float  # The width of the widest piece of the socket that is in the way up; 0 if there is none.
+    Attributes:
+        disassembly_distance: The rise after which the plug is free of the socket.
+        drop: How far the plug can go down before it lands on the socket; inf if it never does.
+        obstruction: The width of the widest piece of the socket that is in the way out; 0 if none.
+    """
+
+    disassembly_distance: float
+    drop: float
+    obstruction: float
 
 
-def measure(plug: np.ndarray, socket: np.ndarray) -> Fit:
-    """Measure two meshes, given as triangles (F, 3, 3)."""
-    bounds = np.array([plug.min(axis=(0, 1)), plug.max(axis=(0, 1))])
-    grid = heights.Grid.over(bounds, _FINEST_CELL, _MOST_CELLS)
-    room = heights.bottom(plug, grid) - heights.top(socket, grid)
-    in_the_way = room < -_TOUCH
-    obstruction = 0.0
-    if in_the_way.any():
-        obstruction = (
-            2 * ndimage.distance_transform_edt(np.pad(in_the_way, 1)).max() - 1
-        ) * grid.cell
-    drop = room[~in_the_way].min(initial=np.inf)
+def along_z(plug: np.ndarray, socket: np.ndarray) -> Fit:
+    """Measure the fit of a plug that moves straight along z.
+
+    Args:
+        plug: Triangles (F, 3, 3), in metres.
+        socket: Likewise, in the same frame.
+
+    Returns:
+        The fit. The plug counts as free when all of it is above all of the socket.
+    """
+    bounds = bounds_of(plug)
+    grid = heights.Grid.over(bounds, _FINEST_CELL, _MAX_CELLS)
+    room_below_plug = heights.bottom(plug, grid) - heights.top(socket, grid)
+    blocked = room_below_plug < -_SEAT_OVERLAP
+    drop = room_below_plug[~blocked].min(initial=np.inf)
     return Fit(
-        float(socket[..., 2].max() - bounds[0, 2]), max(float(drop), 0.0), float(obstruction)
+        disassembly_distance=float(socket[..., 2].max() - bounds[0, 2]),
+        drop=max(float(drop), 0.0),
+        obstruction=_width_in_cells(blocked) * grid.cell,
     )
+
+
+def check_assembled(name: str, plug: np.ndarray, socket: np.ndarray) -> None:
+    """Refuse two parts, given as triangles (F, 3, 3), whose bounds do not even overlap."""
+    plug_low, plug_high = bounds_of(plug)
+    socket_low, socket_high = bounds_of(socket)
+    if (plug_low >= socket_high).any() or (socket_low >= plug_high).any():
+        raise ConfigError(f"{name}: the plug is not in the socket. {EXPORT_ASSEMBLED}.")
+
+
+def _width_in_cells(region: np.ndarray) -> float:
+    """The diameter of the largest disc that fits in a region of a grid."""
+    if not region.any():
+        return 0.0
+    distance_to_outside = ndimage.distance_transform_edt(np.pad(region, 1))
+    return float(2 * distance_to_outside.max() - 1)

@@ -34,7 +34,7 @@ class Polygons:
     vertices: np.ndarray  # (V, 3)
     corners: np.ndarray  # indices of vertices, one polygon after another
     sizes: np.ndarray  # corners of each polygon
-    abrupt: bool = False  # The text stops within a line, or lists many vertices that no face uses.
+    ends_abruptly: bool = False  # The text stops within a line, or lists many vertices that no face uses.
 
 
 def read(path: Path) -> Polygons:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from tenonlab_tasks.assembly.parts.edges import Edges
-from tenonlab_tasks.assembly.parts.heights import spread
+from tenonlab_tasks.assembly.parts.ragged import spread
 from tenonlab_tasks.assembly.parts.polygons import triangulate, vector_areas
 
 _SMALL_HOLE = 0.02  # of the surface around it

@@ -1,40 +1,79 @@
-"""Triangles from polygons, concave ones included."""
+"""Triangle meshes, and triangles from polygons, concave ones included."""
 
+from typing import NamedTuple
+
+import manifold3d
 import numpy as np
-from manifold3d import triangulate as _triangulate_flat
+import trimesh
 
-from tenonlab_tasks.assembly.parts.heights import spread
+from tenonlab_tasks.assembly.parts.ragged import spread
+
+
+class Mesh(NamedTuple):
+    """Triangles that need not be welded, closed or wound one way."""
+
+    vertices: np.ndarray  # (V, 3)
+    faces: np.ndarray  # (F, 3) indices of vertices
+
+    @property
+    def triangles(self) -> np.ndarray:
+        """(F, 3, 3) the corners of each face."""
+        return self.vertices[self.faces]
 
 
 def triangulate(vertices: np.ndarray, corners: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """Triangles (F, 3), wound like their polygons, of which the i-th takes the next `sizes[i]` of `corners`."""
+    """Split polygons into triangles.
+
+    Args:
+        vertices: (V, 3) positions.
+        corners: Indices of vertices, one polygon after another.
+        sizes: How many corners each polygon has.
+
+    Returns:
+        (F, 3) indices of vertices. Each triangle is wound like its polygon.
+    """
     starts = np.cumsum(sizes) - sizes
     polygon, step = spread(sizes - 2)
-    first = starts[polygon]
-    fans = corners[np.column_stack([first, first + step + 1, first + step + 2])]
+    hub = starts[polygon]
+    fans = corners[np.column_stack([hub, hub + step + 1, hub + step + 2])]
 
     # A fan is right when all of its triangles face the way that their polygon does.
     areas = vector_areas(vertices[fans])
     normals = np.zeros((len(sizes), 3))
     np.add.at(normals, polygon, areas)
-    folded = (np.einsum("ij,ij->i", areas, normals[polygon]) <= 0) & normals[polygon].any(axis=1)
-    concave = np.unique(polygon[folded])
-    pieces = [
-        _concave(vertices, corners[starts[i] : starts[i] + sizes[i]], normals[i]) for i in concave
-    ]
-    return np.vstack([fans[~np.isin(polygon, concave)], *pieces])
+    faces_backwards = np.einsum("ij,ij->i", areas, normals[polygon]) <= 0
+    has_normal = normals[polygon].any(axis=1)
+    concave = np.unique(polygon[faces_backwards & has_normal])
+
+    faces = [fans[~np.isin(polygon, concave)]]
+    for index in concave:
+        outline = corners[starts[index] : starts[index] + sizes[index]]
+        faces.append(_triangulate_concave(vertices, outline, normals[index]))
+    return np.vstack(faces)
 
 
 def vector_areas(triangles: np.ndarray) -> np.ndarray:
-    """Each triangle's normal, scaled by its area."""
+    """(F, 3) the normal of each triangle (F, 3, 3), scaled by its area."""
     return np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]) / 2
 
 
-def _concave(vertices: np.ndarray, corners: np.ndarray, normal: np.ndarray) -> np.ndarray:
+def surface_area(triangles: np.ndarray) -> float:
+    """The total area of triangles (F, 3, 3)."""
+    return float(trimesh.triangles.area(triangles).sum())
+
+
+def bounds_of(triangles: np.ndarray) -> np.ndarray:
+    """(2, 3) the lowest and the highest corner of the box round triangles (F, 3, 3)."""
+    return np.array([triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))])
+
+
+def _triangulate_concave(
+    vertices: np.ndarray, outline: np.ndarray, normal: np.ndarray
+) -> np.ndarray:
+    # Drop the coordinate along the normal, and order the others so that it runs anticlockwise.
     axis = int(np.abs(normal).argmax())
-    plane = [(axis + 1) % 3, (axis + 2) % 3][
-        :: 1 if normal[axis] > 0 else -1
-    ]  # Seen so, it runs anticlockwise.
-    return corners[
-        _triangulate_flat([np.ascontiguousarray(vertices[corners][:, plane])], allow_convex=False)
-    ]
+    plane = [(axis + 1) % 3, (axis + 2) % 3]
+    if normal[axis] <= 0:
+        plane.reverse()
+    flat = np.ascontiguousarray(vertices[outline][:, plane])
+    return outline[manifold3d.triangulate([flat], allow_convex=False)]

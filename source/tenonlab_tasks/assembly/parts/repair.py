@@ -24,13 +24,24 @@ _SEAM = 5e-6  # Open edges whose ends are this near belong together.
 class Surface:
     vertices: np.ndarray
     faces: np.ndarray
-    opening: float  # The area of the holes that remain, as a share of the surface's.
-    holed: bool  # Whether some of the surface was missing, filled or not.
+    open_share: float  # The area of the holes that remain, as a share of the surface's.
+    had_holes: bool  # Whether some of the surface was missing, filled or not.
     notes: tuple[str, ...]  # Defects found, and what was done about each.
 
     @cached_property
     def triangles(self) -> np.ndarray:
         return self.vertices[self.faces]
+
+    @cached_property
+    def volume(self) -> float:
+        """In m³, by the divergence theorem."""
+        if not len(self.faces):
+            return 0.0
+        areas = vector_areas(self.triangles)
+        centres = self.triangles.mean(axis=1)
+        # Taken about the surface's own centre, the error from any holes stays small.
+        centre = np.average(centres, axis=0, weights=np.linalg.norm(areas, axis=1) + 1e-30)
+        return float(np.einsum("ij,ij->", centres - centre, areas) / 3)
 
 
 def repair(vertices: np.ndarray, faces: np.ndarray, fill: bool = True) -> Surface:
@@ -75,7 +86,7 @@ def is_cut_short(vertices: np.ndarray, faces: np.ndarray) -> bool:
     """Whether some of the surface is missing, and the last face borders on a gap."""
     return (
         bool((Edges.of(_weld(vertices, faces)[1]).uses[-3:] == 1).any())
-        and repair(vertices, faces).holed
+        and repair(vertices, faces).had_holes
     )
 
 

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from tenonlab.base.names import import_extra
 from tenonlab.base.pictures import new_figure, save_figure
 from tenonlab_tasks.assembly.cell.assembly import Assembly
-from tenonlab_tasks.assembly.parts.heights import spread
+from tenonlab_tasks.assembly.parts.ragged import spread
 
 _LEVELS = 100
 _SPACING = 0.05e-3
