@@ -1,4 +1,4 @@
-"""Eight numbers or vectors at a time. Arithmetic on them has no branches, so a CPU's compiler turns it into SIMD."""
+"""Eight numbers or vectors at a time, with no branches, so that a CPU's compiler emits SIMD."""
 
 from tenonlab.base.kernels import wp
 
@@ -47,11 +47,13 @@ def lane_of(vectors: Vectors, lane: int) -> wp.vec3:
 
 @wp.func
 def dots(vectors: Vectors, other: wp.vec3) -> Numbers:
+    """Each lane's dot product with one vector."""
     return vectors[0] * other[0] + vectors[1] * other[1] + vectors[2] * other[2]
 
 
 @wp.func
 def pair_dots(one: Vectors, other: Vectors) -> Numbers:
+    """The dot products, lane by lane."""
     return wp.cw_mul(one[0], other[0]) + wp.cw_mul(one[1], other[1]) + wp.cw_mul(one[2], other[2])
 
 
@@ -71,9 +73,8 @@ def scaled(vectors: Vectors, by: Numbers) -> Vectors:
 @wp.func
 def unit(vectors: Vectors) -> Vectors:
     """Of length one, or zero where they were zero."""
-    return scaled(
-        vectors, wp.cw_div(Numbers(1.0), roots(pair_dots(vectors, vectors) + Numbers(1.0e-20)))
-    )
+    lengths = roots(pair_dots(vectors, vectors) + Numbers(1.0e-20))
+    return scaled(vectors, wp.cw_div(Numbers(1.0), lengths))
 
 
 @wp.func
@@ -104,4 +105,5 @@ def smaller(one: Numbers, other: Numbers) -> Numbers:
 
 @wp.func
 def mix(one: Numbers, other: Numbers, share: Numbers) -> Numbers:
+    """Linear interpolation: `one` at a share of 0, and `other` at 1."""
     return one + wp.cw_mul(other - one, share)

@@ -1,22 +1,18 @@
-"""Choose the few contacts that stand in for all the candidates, and tell how long that choice holds.
+"""Choose the few contacts that stand in for all the candidates, and tell how long that holds.
 
-The choice allows for a surprise of 0.3 mm. So it serves the next substeps too, while the part has hardly moved.
+The choice allows for an unpredicted motion of `search_margin`. So it serves the next substeps too,
+while the part has hardly moved.
 """
-
-# mypy: disable-error-code="no-untyped-def"
 
 from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.field import Grid
-from tenonlab.sim.contact.search import Candidate, Motion, spread, surprise_at, travel
+from tenonlab.sim.contact.motion import Motion, carried, travel
+from tenonlab.sim.contact.search import Candidate, margin_at
+from tenonlab.sim.contact.tolerances import Tolerances
 
-PROXIES = 24
-GIVE = (
-    0.03e-3  # m by which a frictionless contact yields, so that those with friction bear the load
-)
-_MOST_GRIPPING = 4  # contacts with friction
-_TOUCHING = 0.12e-3  # m of gap within which a contact gets friction
-_NEEDLESS = 0.01e-3  # m; a touching candidate that could sink by no more is left out
-_DRIFT = 0.1e-3  # m by which any point's way may differ from the way that was searched
+PROXIES = 24  # in the model
+CONE_EDGES = 3  # proxies that a contact with friction takes
+_MAX_CONES = 4  # contacts with friction
 
 
 @wp.struct
@@ -28,42 +24,50 @@ class Manifold:
 
 
 @wp.func
-def grips(next_gap: float, gripping: int, proxies_taken: int, friction: float) -> bool:
-    """Whether the next contact gets friction, which takes three proxies."""
+def gets_friction(
+    tolerances: Tolerances, next_gap: float, cones: int, proxies: int, friction: float
+) -> bool:
+    """Whether the next contact gets friction, given the `cones` and `proxies` already taken."""
     return (
-        next_gap < _TOUCHING
-        and gripping < _MOST_GRIPPING
-        and proxies_taken + 3 <= PROXIES
+        next_gap < tolerances.friction_gap
+        and cones < _MAX_CONES
+        and proxies + CONE_EDGES <= PROXIES
         and friction > 0.0
     )
 
 
 @wp.func
-def carried(before: Motion, now: Motion, point: wp.vec3) -> wp.vec3:
-    """Where the held part has taken what was at `point`."""
-    return now.rotation * ((point - before.position) * before.rotation) + now.position
+def still_holds(tolerances: Tolerances, before: Motion, now: Motion, fixed: Grid) -> bool:
+    """Whether all points near the fixed part start and end this substep about as searched."""
+    half = fixed.last * (0.5 * fixed.cell)
+    centre = fixed.origin + half
+    radius = wp.length(half)
+
+    turned = now.rotation * wp.transpose(before.rotation)
+    sine = 0.5 * wp.vec3(
+        turned[2, 1] - turned[1, 2], turned[0, 2] - turned[2, 0], turned[1, 0] - turned[0, 1]
+    )
+    small_turn = wp.trace(turned) > 2.0  # A half turn has no sine either.
+
+    moved = carried(before, now, centre) - centre
+    at_start = wp.length(moved) + radius * wp.length(sine)
+    at_end = wp.length(moved + travel(now, centre) - travel(before, centre))
+    at_end += radius * wp.length(sine + now.turn - before.turn)
+    limit = tolerances.reuse_distance
+    return at_start < limit and at_end < limit and small_turn
 
 
 @wp.func
-def still_holds(before: Motion, now: Motion, fixed: Grid) -> bool:
-    """Whether every point near the fixed part starts and ends this substep about where it did in the searched one."""
-    half = fixed.last * (0.5 * fixed.cell)
-    centre, radius = fixed.origin + half, wp.length(half)
-    turned = now.rotation * wp.transpose(before.rotation)
-    angle = 0.5 * wp.vec3(
-        turned[2, 1] - turned[1, 2], turned[0, 2] - turned[2, 0], turned[1, 0] - turned[0, 1]
-    )
-    moved = carried(before, now, centre) - centre
-    start = wp.length(moved) + radius * wp.length(angle)
-    end = wp.length(moved + travel(now, centre) - travel(before, centre))
-    end += radius * wp.length(angle + now.turn - before.turn)
-    return (
-        start < _DRIFT and end < _DRIFT and wp.trace(turned) > 2.0
-    )  # A half turn has no sine either.
+def _spread(tolerances: Tolerances, one: Candidate, other: Candidate, margin: float) -> float:
+    """How differently an unpredicted motion of size `margin` may change the two gaps."""
+    by_shift = 2.0 * margin * (1.0 - wp.dot(one.normal, other.normal))
+    by_turn = tolerances.turn_margin * wp.length(one.point - other.point)
+    return by_shift + by_turn
 
 
 @wp.func
 def choose_contacts(
+    tolerances: Tolerances,
     candidates: wp.array2d[Candidate],
     found: int,
     motion: Motion,
@@ -71,37 +75,42 @@ def choose_contacts(
     contacts: wp.array2d[Candidate],
     world: int,
 ) -> int:
-    """Take the most needed candidate, lower the others' need by what it does for them, and repeat."""
-    count, taken, proxies, gripping, best = (
-        int(found),
-        wp.int32(0),
-        wp.int32(0),
-        wp.int32(0),
-        wp.int32(0),
-    )
+    """Take the most needed candidate, lower the others' need by what it does for them, and repeat.
+
+    Fills row `world` of `contacts` from the first `found` candidates, and returns their number.
+    """
+    count = int(found)
+    best = wp.int32(0)
     for index in range(1, count):
         if candidates[world, index].need > candidates[world, best].need:
             best = index
+
+    taken = wp.int32(0)
+    cones = wp.int32(0)
+    proxies = wp.int32(0)
     while count > 0 and proxies < PROXIES:
         chosen = candidates[world, best]
         contacts[world, taken] = chosen
         taken += 1
-        gripping += int(grips(chosen.next_gap, gripping, proxies, friction))
-        proxies = taken + 2 * gripping
+        cones += int(gets_friction(tolerances, chosen.next_gap, cones, proxies, friction))
+        proxies = taken + (CONE_EDGES - 1) * cones
 
-        surprise = surprise_at(wp.length(travel(motion, chosen.point)))
-        needless = wp.where(gripping < _MOST_GRIPPING, _NEEDLESS, 2.0 * GIVE)
-        left, most = wp.int32(0), wp.float32(0.0)
+        margin = margin_at(tolerances, wp.length(travel(motion, chosen.point)))
+        # Once the cones are used up, a further contact would yield by its slack anyway.
+        negligible = wp.where(
+            cones < _MAX_CONES, tolerances.prune_depth, 2.0 * tolerances.frictionless_slack
+        )
+        remaining = wp.int32(0)
+        greatest_need = wp.float32(0.0)
         for index in range(count):
             other = candidates[world, index]
-            other.need = wp.min(
-                other.need, spread(other, chosen, surprise) + chosen.next_gap - other.next_gap
-            )
-            if other.need > needless + 0.3 * wp.max(other.next_gap, 0.0):
-                candidates[world, left] = other
-                if other.need > most:
-                    most = other.need
-                    best = left
-                left += 1
-        count = left
+            spread = _spread(tolerances, other, chosen, margin)
+            other.need = wp.min(other.need, spread + chosen.next_gap - other.next_gap)
+            if other.need > negligible + 0.3 * wp.max(other.next_gap, 0.0):
+                candidates[world, remaining] = other
+                if other.need > greatest_need:
+                    greatest_need = other.need
+                    best = remaining
+                remaining += 1
+        count = remaining
     return taken

@@ -1,4 +1,7 @@
-"""Measure a mesh's distance field. Signs come from the winding number, so the mesh need not be watertight."""
+"""Measure a mesh's distance field. Signs come from the winding number, so it may have holes.
+
+The kernels work in the grid's frame, and their unit of length is the cell.
+"""
 
 # mypy: disable-error-code="no-untyped-def"
 
@@ -8,14 +11,14 @@ import numpy as np
 import trimesh
 
 from tenonlab.base.kernels import Launch, cpu_count, wp
+from tenonlab.sim.contact.cfg import ContactCfg
 from tenonlab.sim.contact.field import BORDER, BRICK, QUANTUM, SIDE, SPLIT, Field
 
 wp.set_module_options({"enable_backward": False})
 
-CELL = 1e-3  # m; larger only for a part that would need more than _MOST_NODES
-_MOST_NODES = 2_000_000
-_BAND = 1.15  # cells from its centre to the surface within which a cell may get a brick: half a diagonal and a bit
-_FLAT = 0.004  # cells of error that the coarse grid may make there
+_BAND = 1.15  # cells from a cell's centre within which a surface counts: half a diagonal and a bit
+_LARGEST_STORED = 32_000  # units of the coarse grid's int16
+_BATCHES = 8  # launches for each measurement, so that the progress bar moves
 
 
 @wp.func
@@ -23,7 +26,17 @@ def _signed_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
     found = wp.mesh_query_point_sign_winding_number(mesh, point, limit)
     if not found.result:
         return limit
-    return found.sign * wp.length(point - wp.mesh_eval_position(mesh, found.face, found.u, found.v))
+    nearest = wp.mesh_eval_position(mesh, found.face, found.u, found.v)
+    return found.sign * wp.length(point - nearest)
+
+
+@wp.func
+def _unsigned_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
+    found = wp.mesh_query_point_no_sign(mesh, point, limit)
+    if not found.result:
+        return limit
+    nearest = wp.mesh_eval_position(mesh, found.face, found.u, found.v)
+    return wp.length(point - nearest)
 
 
 @wp.kernel
@@ -32,14 +45,6 @@ def _measure_points(
 ):
     item = first + stride * wp.tid()
     out[item] = _signed_distance(mesh, points[item], 1.0e6)
-
-
-@wp.func
-def _unsigned_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
-    found = wp.mesh_query_point_no_sign(mesh, point, limit)
-    if not found.result:
-        return limit
-    return wp.length(point - wp.mesh_eval_position(mesh, found.face, found.u, found.v))
 
 
 @wp.kernel
@@ -60,8 +65,10 @@ def _measure_bricks(
     for node in range(1, BRICK):
         place = wp.vec3i(node // (SIDE * SIDE), (node // SIDE) % SIDE, node % SIDE)
         strides = wp.vec3i(SIDE * SIDE, SIDE, 1)
-        # The nearest neighbour bounds the search. The farthest gives the costly sign, if no surface can lie between.
-        nearest, farthest = wp.float32(1.0e6), wp.float32(0.0)
+        # Of the neighbours already measured, the one nearest the surface bounds the search.
+        # The farthest gives the sign, which is costly to find, if no surface can lie between.
+        nearest = wp.float32(1.0e6)
+        farthest = wp.float32(0.0)
         for axis in range(3):
             if place[axis] > 0:
                 beside = out[item, node - strides[axis]]
@@ -75,54 +82,73 @@ def _measure_bricks(
             out[item, node] = _signed_distance(mesh, point, distance + 0.01 * step)
 
 
-def bake_field(mesh: trimesh.Trimesh, advance: Callable[[float], None]) -> Field:
-    """Measure the field of an outward-facing mesh. The amounts given to `advance` add up to one."""
-    cell = max(CELL, float(np.prod(mesh.extents + 2 * BORDER * CELL) / _MOST_NODES) ** (1 / 3))
-    origin = mesh.bounds[0] - BORDER * cell
-    shape = np.ceil(mesh.extents / cell).astype(int) + 2 * BORDER + 1
-    tree = wp.Mesh(
-        wp.array((mesh.vertices - origin) / cell, dtype=wp.vec3, device="cpu"),
-        wp.array(mesh.faces.ravel(), dtype=wp.int32, device="cpu"),
-        support_winding_number=True,
-    )
+class _Gauge:
+    """Runs the kernels above on one mesh, and reports the progress."""
+
+    def __init__(
+        self, vertices: np.ndarray, faces: np.ndarray, advance: Callable[[float], None]
+    ) -> None:
+        self._mesh = wp.Mesh(
+            wp.array(vertices, dtype=wp.vec3, device="cpu"),
+            wp.array(faces.ravel(), dtype=wp.int32, device="cpu"),
+            support_winding_number=True,
+        )
+        self._advance = advance
 
     def measure(
-        kernel: wp.Kernel, points: np.ndarray, share: float, width: tuple[int, ...] = ()
+        self, kernel: wp.Kernel, points: np.ndarray, progress: float, each: tuple[int, ...] = ()
     ) -> np.ndarray:
-        pieces = []
-        for piece in np.array_split(points.reshape(-1, 3), 8):
-            out = wp.empty((len(piece), *width), dtype=float, device="cpu")
-            args = [tree.id, wp.array(piece, dtype=wp.vec3, device="cpu"), out]
-            Launch(kernel, len(piece), args, threads=cpu_count())()
-            pieces.append(out.numpy())
-            advance(share / 8)
-        return np.concatenate(pieces).reshape(*points.shape[:-1], *width)
+        """The kernel's results (..., *each) for `points` (..., 3)."""
+        results = []
+        for batch in np.array_split(points.reshape(-1, 3), _BATCHES):
+            out = wp.empty((len(batch), *each), dtype=float, device="cpu")
+            args = [self._mesh.id, wp.array(batch, dtype=wp.vec3, device="cpu"), out]
+            Launch(kernel, len(batch), args, threads=cpu_count())()
+            results.append(out.numpy())
+            self._advance(progress / _BATCHES)
+        return np.concatenate(results).reshape(*points.shape[:-1], *each)
 
-    coarse = measure(_measure_points, np.moveaxis(np.indices(shape, dtype=np.float32), 0, -1), 0.3)
-    cubes = np.lib.stride_tricks.sliding_window_view(coarse, (2, 2, 2))
-    cells = np.argwhere(np.abs(cubes).min(axis=(3, 4, 5)) < _BAND)
-    cells = cells[measure(_measure_nearby, cells + 0.5, 0.05) < _BAND]
 
-    # A cell is flat if interpolation is right at its centre and at the centres of its faces.
+def bake_field(mesh: trimesh.Trimesh, cfg: ContactCfg, advance: Callable[[float], None]) -> Field:
+    """The field of an outward-facing mesh. The amounts given to `advance` add up to one."""
+    volume = np.prod(mesh.extents + 2 * BORDER * cfg.cell_size)
+    cell = max(cfg.cell_size, float(volume / cfg.max_nodes) ** (1 / 3))
+    origin = mesh.bounds[0] - BORDER * cell
+    shape = np.ceil(mesh.extents / cell).astype(int) + 2 * BORDER + 1
+    gauge = _Gauge((mesh.vertices - origin) / cell, mesh.faces, advance)
+
+    nodes = np.moveaxis(np.indices(shape, dtype=np.float32), 0, -1)
+    coarse = gauge.measure(_measure_points, nodes, progress=0.3)
+    quantum = np.abs(coarse).max() / _LARGEST_STORED
+
+    curved = _curved_cells(gauge, coarse, cfg.flatness)
+    bricks = gauge.measure(_measure_bricks, curved, progress=0.55, each=(BRICK,))
+    brick_of_cell = np.full(shape, -1, np.int32)
+    brick_of_cell[tuple(curved.T)] = np.arange(len(curved))
+
+    return Field(
+        origin=origin,
+        cell=np.array(cell),
+        quantum=np.array(quantum),
+        coarse=np.round(coarse / quantum).astype(np.int16),
+        brick_of_cell=brick_of_cell,
+        bricks=np.round(bricks / QUANTUM).astype(np.int16),
+    )
+
+
+def _curved_cells(gauge: _Gauge, coarse: np.ndarray, flatness: float) -> np.ndarray:
+    """(n, 3) indices of the cells near the surface in which interpolating `coarse` is wrong."""
+    corners = np.lib.stride_tricks.sliding_window_view(coarse, (2, 2, 2))
+    cells = np.argwhere(np.abs(corners).min(axis=(3, 4, 5)) < _BAND)
+    at_centres = gauge.measure(_measure_nearby, cells + 0.5, progress=0.05)
+    cells = cells[at_centres < _BAND]
+
+    # Each cell is probed at its centre, and at the centres of its faces.
     probes = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]) / 2 + 0.5
     weights = np.stack([1 - probes, probes], axis=-1)
-    guess = np.einsum(
-        "nijk,pi,pj,pk->np", cubes[tuple(cells.T)], weights[:, 0], weights[:, 1], weights[:, 2]
+    interpolated = np.einsum(
+        "nijk,pi,pj,pk->np", corners[tuple(cells.T)], weights[:, 0], weights[:, 1], weights[:, 2]
     )
-    cells = cells[
-        np.abs(measure(_measure_nearby, cells[:, None] + probes, 0.1) - np.abs(guess)).max(axis=1)
-        > _FLAT
-    ]
-
-    brick_of_cell = np.full(shape, -1, np.int32)
-    brick_of_cell[tuple(cells.T)] = np.arange(len(cells))
-    bricks = np.round(measure(_measure_bricks, cells, 0.55, (BRICK,)) / QUANTUM).astype(np.int16)
-    quantum = np.abs(coarse).max() / 32_000
-    return Field(
-        origin,
-        np.array(cell),
-        np.array(quantum),
-        np.round(coarse / quantum).astype(np.int16),
-        brick_of_cell,
-        bricks,
-    )
+    measured = gauge.measure(_measure_nearby, cells[:, None] + probes, progress=0.1)
+    errors = np.abs(measured - np.abs(interpolated)).max(axis=1)
+    return cells[errors > flatness]

@@ -1,24 +1,29 @@
 """Turn the chosen contacts into constraints that MuJoCo can solve.
 
-A proxy is a frictionless contact between two spheres, one on each body. Placing the spheres sets any line of force
-and any gap, and the solver then keeps `gap + timestep * velocity >= 0` along that line. A contact that is touching
-takes several proxies, the edges of its friction cone; one that is only near takes one.
+A proxy is a frictionless contact between two spheres, one on each body. Placing the spheres sets
+any line of force and any gap, and the solver then keeps `gap + timestep * velocity >= 0` along
+that line. A touching contact takes three proxies, the edges of its friction cone. One that is only
+near takes one.
 
-MuJoCo's own friction is not used because it cannot act across a gap, and because it lifts a sliding part off the
-surface by `friction * speed * timestep`. Here that lift is added to the edge's gap, so that the part slides on it.
+MuJoCo's own friction is not used because it cannot act across a gap, and because it lifts a
+sliding part off the surface by `friction * speed * timestep`. Here that lift is added to the
+edge's gap, so that the part slides on the surface.
 """
 
 # mypy: disable-error-code="no-untyped-def"
 
 from typing import Any
 
-from tenonlab.base.kernels import wp
-from tenonlab.sim.contact.manifold import GIVE, PROXIES, carried, grips
-from tenonlab.sim.contact.search import Candidate, Motion, travel
+import mujoco
 
-RADIUS = 0.01  # m
-_BRAKING = 0.1e-3  # m by which a sliding contact may sink as it slows down
-_RECOVERY = 0.2e-3  # m of overlap undone in one substep, at most
+from tenonlab.base.kernels import wp
+from tenonlab.sim.contact.manifold import CONE_EDGES, PROXIES, Manifold, gets_friction
+from tenonlab.sim.contact.motion import Motion, carried, travel
+from tenonlab.sim.contact.search import Candidate
+from tenonlab.sim.contact.tolerances import Tolerances
+
+_RADIUS = 0.01  # m
+_SIN_120 = 0.866  # A cone's edges are 120° apart.
 
 
 @wp.struct
@@ -27,6 +32,53 @@ class Spheres:
 
     held: int
     fixed: int
+
+
+def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str) -> None:
+    """Give each body its spheres, and let each sphere collide with its partner alone."""
+    for proxy in range(PROXIES):
+        # Off the origin, or the compiler would mark geom_pos as not worth reading.
+        _add_sphere(spec, held_body, proxy, height=_RADIUS)
+        _add_sphere(spec, fixed_body, proxy, height=-10 * _RADIUS)
+        spec.add_pair(
+            geomname1=_sphere_name(held_body, proxy),
+            geomname2=_sphere_name(fixed_body, proxy),
+            condim=1,
+            margin=0,
+            # Only an adhesive contact reaches the solver while it is open. This one barely pulls.
+            gap=_RADIUS,
+            adhesion=1e-9,
+            # An undamped spring far stiffer than the step resolves. The discrete integrator makes
+            # it a rigid stop.
+            solref=[-1e6, 0],
+            solimp=[0.1, 0.1, 0.001, 0.5, 2],
+        )
+
+
+def find_spheres(model: mujoco.MjModel, held_body: str, fixed_body: str) -> Spheres:
+    """Where the spheres of `add_proxies` lie in the compiled model."""
+    spheres = Spheres()
+    spheres.held = 3 * model.geom(_sphere_name(held_body, 0)).id
+    spheres.fixed = 3 * model.geom(_sphere_name(fixed_body, 0)).id
+    return spheres
+
+
+def _sphere_name(body: str, proxy: int) -> str:
+    return f"{body}_proxy{proxy}"
+
+
+def _add_sphere(spec: mujoco.MjSpec, body: str, proxy: int, height: float) -> None:
+    spec.body(body).add_geom(
+        name=_sphere_name(body, proxy),
+        type=mujoco.mjtGeom.mjGEOM_SPHERE,
+        size=[_RADIUS, 0, 0],
+        pos=[0, 0, height],
+        contype=0,
+        conaffinity=0,
+        mass=0,
+        group=5,
+        rgba=[0, 0, 0, 0],
+    )
 
 
 @wp.func
@@ -46,78 +98,69 @@ def _place(
     force: wp.vec3,
     gap: float,
 ):
-    """Let the held part's `point` move by no more than `gap` against `force`, which need not be of unit length."""
+    """Let the held part's `point` move by at most `gap` against `force`, of any length."""
     scale = 1.0 / wp.length(force)
-    held = (point + force * (scale * RADIUS) - motion.position) * motion.rotation
+    held = (point + force * (scale * _RADIUS) - motion.position) * motion.rotation
     _write(geom_pos, world, spheres.held + 3 * proxy, held)
-    _write(
-        geom_pos, world, spheres.fixed + 3 * proxy, point - force * (scale * (RADIUS + gap * scale))
-    )
+    fixed = point - force * (scale * (_RADIUS + gap * scale))
+    _write(geom_pos, world, spheres.fixed + 3 * proxy, fixed)
 
 
 @wp.func
 def _slip_direction(slip: wp.vec3, normal: wp.vec3) -> wp.vec3:
+    """A unit tangent: along `slip`, or any one for a part at rest."""
     if wp.length_sq(slip) > 1.0e-18:
         return wp.normalize(slip)
-    return wp.normalize(
-        wp.cross(
-            normal,
-            wp.where(wp.abs(normal[0]) < 0.7, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0)),
-        )
-    )
+    axis = wp.where(wp.abs(normal[0]) < 0.7, wp.vec3(1.0, 0.0, 0.0), wp.vec3(0.0, 1.0, 0.0))
+    return wp.normalize(wp.cross(normal, axis))
 
 
 @wp.func
 def place_proxies(
+    tolerances: Tolerances,
     contacts: wp.array2d[Candidate],
-    count: int,
-    chosen_at: Motion,
+    manifold: Manifold,
     motion: Motion,
     friction: float,
     geom_pos: wp.array2d[Any],
     spheres: Spheres,
     world: int,
 ):
-    """Place the proxies of contacts that were chosen when the part was at `chosen_at`, for its present `motion`."""
-    proxy, gripping = wp.int32(0), wp.int32(0)
-    for index in range(count):
+    """Place the proxies of the manifold's contacts, for the held part's present `motion`."""
+    proxy = wp.int32(0)
+    cones = wp.int32(0)
+    for index in range(manifold.count):
         if proxy == PROXIES:
             break
         contact = contacts[world, index]
-        point, normal = carried(chosen_at, motion, contact.point), contact.normal
-        step, gap = travel(motion, point), contact.gap + wp.dot(normal, point - contact.point)
-        next_gap, gap = gap + wp.dot(normal, step), wp.max(gap, -_RECOVERY)
-        if grips(next_gap, gripping, proxy, friction):
+        point = carried(manifold.motion, motion, contact.point)
+        normal = contact.normal
+        step = travel(motion, point)
+        true_gap = contact.gap + wp.dot(normal, point - contact.point)
+        next_gap = true_gap + wp.dot(normal, step)
+        gap = wp.max(true_gap, -tolerances.max_recovery)
+        if gets_friction(tolerances, next_gap, cones, proxy, friction):
             slip = step - normal * wp.dot(step, normal)
             along = _slip_direction(slip, normal) * friction
             lift = friction * wp.length(slip)
-            # One edge opposes the slip. The other two hold a part at rest, and straighten as it gathers speed.
-            lean = wp.max(0.5 - lift / _BRAKING, 0.0)
-            behind, aside = normal + along * lean, wp.cross(normal, along) * 0.866
-            sink = wp.min((0.5 - lean) * lift, _BRAKING)
+            # One edge opposes the slip. The other two hold a part at rest, and straighten as it
+            # gathers speed.
+            lean = wp.max(0.5 - lift / tolerances.braking_depth, 0.0)
+            behind = normal + along * lean
+            aside = wp.cross(normal, along) * _SIN_120
+            sink = wp.min((0.5 - lean) * lift, tolerances.braking_depth)
             _place(geom_pos, spheres, world, proxy, motion, point, normal - along, gap + lift)
             _place(geom_pos, spheres, world, proxy + 1, motion, point, behind + aside, gap + sink)
             _place(geom_pos, spheres, world, proxy + 2, motion, point, behind - aside, gap + sink)
-            proxy += 3
-            gripping += 1
+            proxy += CONE_EDGES
+            cones += 1
         else:
-            _place(
-                geom_pos,
-                spheres,
-                world,
-                proxy,
-                motion,
-                point,
-                normal,
-                gap + wp.where(gripping > 0, GIVE, 0.0),
-            )
+            slack = wp.where(cones > 0, tolerances.frictionless_slack, 0.0)
+            _place(geom_pos, spheres, world, proxy, motion, point, normal, gap + slack)
             proxy += 1
 
+    # The spheres that are left over are parked far apart.
     for idle in range(proxy, PROXIES):
-        _write(geom_pos, world, spheres.held + 3 * idle, wp.vec3(0.0, 0.0, RADIUS))
-        _write(
-            geom_pos,
-            world,
-            spheres.fixed + 3 * idle,
-            motion.position + wp.vec3(0.0, 0.0, -10.0 * RADIUS),
-        )
+        _write(geom_pos, world, spheres.held + 3 * idle, wp.vec3(0.0, 0.0, _RADIUS))
+        parked = motion.position + wp.vec3(0.0, 0.0, -10.0 * _RADIUS)
+        _write(geom_pos, world, spheres.fixed + 3 * idle, parked)

@@ -10,12 +10,16 @@ import trimesh
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.files import cached, check_version
 from tenonlab.base.progress import progress_bar
+from tenonlab.sim.contact.cfg import BAKE_FIELDS, DEFAULT_CFG, ContactCfg
 from tenonlab.sim.contact.field import Field
-from tenonlab.sim.contact.measure import CELL, bake_field
-from tenonlab.sim.contact.surface import PointTree, point_tree, surface_points
+from tenonlab.sim.contact.measure import bake_field
+from tenonlab.sim.contact.point_tree import PointTree, point_tree
+from tenonlab.sim.contact.surface import surface_points
 
 _VERSION = 4  # Raise it when the stored arrays, or the way they are made, change.
-_LARGEST = 2.0  # m
+_MAX_SIZE = 2.0  # m
+_MIN_FACE_AREA = 1e-16  # m²
+_LARGE_CELL = 1e-3  # m; a part whose size forces larger cells than this gets sparser points too
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +32,13 @@ class Shape:
 
 @dataclass(frozen=True, eq=False)
 class PartPair:
-    """Two parts that collide, and boxes that move with the held one (a gripper) and collide with the fixed one.
+    """Two parts that collide.
 
-    `held_boxes` is (n, 10): centre, wxyz quaternion and half sizes, in the held mesh's frame.
+    Args:
+        held: The part that moves.
+        fixed: The part at rest.
+        held_boxes: (n, 10) boxes that move with the held part and collide with the fixed one, as a
+            gripper does: centre (m), wxyz quaternion and half sizes (m), in the held mesh's frame.
     """
 
     held: Shape
@@ -38,63 +46,97 @@ class PartPair:
     held_boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 10)))
 
     def __post_init__(self) -> None:
-        boxes = self.held_boxes
-        shaped = boxes.shape[1:] == (10,) and np.isfinite(boxes).all()
-        if not (shaped and boxes[:, 3:7].any(axis=1).all() and (boxes[:, 7:] > 0).all()):
+        if not _are_boxes(self.held_boxes):
             raise ConfigError(
-                "held_boxes must be (n, 10) and finite: centre, wxyz quaternion, positive half sizes."
+                "held_boxes must be (n, 10) and finite: "
+                "centre, wxyz quaternion, positive half sizes."
             )
 
 
-def bake(vertices: np.ndarray, faces: np.ndarray) -> Shape:
-    """The shape of a triangle mesh in metres, from the cache if this mesh has been baked before."""
-    vertices, faces = np.ascontiguousarray(vertices, "<f8"), np.ascontiguousarray(faces, "<i8")
-    _check(vertices, faces)
-    digest = hashlib.sha256(
-        len(vertices).to_bytes(8) + vertices.tobytes() + faces.tobytes()
-    ).hexdigest()[:32]
-    return cached(
-        f"shapes/{digest}-v{_VERSION}.npz", lambda path: _write(path, vertices, faces), _read
-    )
+def bake(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg = DEFAULT_CFG) -> Shape:
+    """Make a triangle mesh ready for contact. It need not be watertight.
+
+    Args:
+        vertices: (V, 3) positions, in metres.
+        faces: (F, 3) indices into `vertices`.
+        cfg: The resolution of the field and of the surface points.
+
+    Returns:
+        The shape, in the mesh's frame. It comes from the cache if this mesh has been baked at this
+        resolution before.
+    """
+    vertices = np.ascontiguousarray(vertices, "<f8")
+    faces = np.ascontiguousarray(faces, "<i8")
+    _check_mesh(vertices, faces)
+    name = f"shapes/{_digest(vertices, faces, cfg)}-v{_VERSION}.npz"
+    return cached(name, lambda path: _write(path, _make_shape(vertices, faces, cfg)), _read)
 
 
-def _check(vertices: np.ndarray, faces: np.ndarray) -> None:
+def _are_boxes(boxes: np.ndarray) -> bool:
+    if boxes.shape[1:] != (10,) or not np.isfinite(boxes).all():
+        return False
+    quats = boxes[:, 3:7]
+    half_sizes = boxes[:, 7:]
+    return bool(quats.any(axis=1).all() and (half_sizes > 0).all())
+
+
+def _check_mesh(vertices: np.ndarray, faces: np.ndarray) -> None:
     if vertices.shape[1:] != (3,) or faces.shape[1:] != (3,) or not len(faces):
         raise ConfigError(
-            f"A mesh needs (V, 3) vertices and (F, 3) faces, not {vertices.shape} and {faces.shape}."
+            "A mesh needs (V, 3) vertices and (F, 3) faces, "
+            f"not {vertices.shape} and {faces.shape}."
         )
     if not np.isfinite(vertices).all() or faces.min() < 0 or faces.max() >= len(vertices):
         raise ConfigError(
             "The mesh has a non-finite vertex, or a face that names no vertex. Export it again."
         )
     size = np.ptp(vertices[faces.ravel()], axis=0).max()
-    if size > _LARGEST:
+    if size > _MAX_SIZE:
         raise ConfigError(
-            f"The mesh is {size:.3g} m across, and the limit is {_LARGEST:g} m. Give it in metres."
+            f"The mesh is {size:.3g} m across, and the limit is {_MAX_SIZE:g} m. Give it in metres."
         )
 
 
-def _write(path: Path, vertices: np.ndarray, faces: np.ndarray) -> None:
+def _digest(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> str:
+    resolution = np.array([getattr(cfg, name) for name in BAKE_FIELDS], "<f8")
+    digest = hashlib.sha256(resolution.tobytes())
+    digest.update(len(vertices).to_bytes(8))
+    digest.update(vertices.tobytes())
+    digest.update(faces.tobytes())
+    return digest.hexdigest()[:32]
+
+
+def _make_shape(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> Shape:
+    mesh = _outward_mesh(vertices, faces)
+    with progress_bar("Baking a part's distance field", 1.1) as advance:
+        distances = bake_field(mesh, cfg, advance)
+        # Against `cell_size` alone, asking for finer cells than fit would thin the points out.
+        stretch = max(1.0, float(distances.cell) / max(cfg.cell_size, _LARGE_CELL))
+        points = point_tree(*surface_points(mesh, cfg, stretch))
+    return Shape(distances, points)
+
+
+def _outward_mesh(vertices: np.ndarray, faces: np.ndarray) -> trimesh.Trimesh:
     mesh = trimesh.Trimesh(vertices, faces)
-    mesh.update_faces(mesh.area_faces > 1e-16)
+    mesh.update_faces(mesh.area_faces > _MIN_FACE_AREA)
     if not len(mesh.faces):
         raise ConfigError("No face of the mesh has any area. Export it again, in metres.")
     mesh.remove_unreferenced_vertices()
-    if np.linalg.det(mesh.triangles - mesh.vertices.mean(axis=0)).sum() < 0:
+    signed_volume = np.linalg.det(mesh.triangles - mesh.vertices.mean(axis=0)).sum() / 6
+    if signed_volume < 0:
         mesh.invert()
-    with progress_bar("Baking a part's distance field", 1.1) as advance:
-        distances = bake_field(mesh, advance)
-        points = point_tree(*surface_points(mesh, scale=float(distances.cell) / CELL))
+    return mesh
+
+
+def _write(path: Path, shape: Shape) -> None:
     with path.open("wb") as file:
-        np.savez(file, version=_VERSION, **vars(distances), **vars(points))
+        np.savez(file, version=_VERSION, **vars(shape.field), **vars(shape.points))
 
 
 def _read(path: Path) -> Shape:
-    # The archive's checksums catch damage, which the kernels could not survive: they trust the indices.
+    # The kernels trust the indices, and could not survive damage. The archive's checksums catch it.
     with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
         check_version(path, int(arrays["version"]), _VERSION)
-        stored = [
-            {entry.name: arrays[entry.name] for entry in fields(kind)}
-            for kind in (Field, PointTree)
-        ]
-    return Shape(Field(**stored[0]), PointTree(**stored[1]))
+        distances = Field(*(arrays[entry.name] for entry in fields(Field)))
+        points = PointTree(*(arrays[entry.name] for entry in fields(PointTree)))
+    return Shape(distances, points)

@@ -7,19 +7,19 @@ import mujoco
 import numpy as np
 import pytest
 import torch
-import trimesh
 from scipy.spatial.transform import Rotation
 
 from backends import ON_WARP, sim_cfg
 from benchmarks.penetration import Audit
-from contact_rig import MM, Keeping, Rig, new_spec, pair_of, peg, slab, tube
+from contact_rig import MM, Keeping, Rig, new_spec, pair_of, peg, slab, stepped_tube, tube
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import create_backend
-from tenonlab.sim.contact import PartContact
+from tenonlab.sim.contact import ContactCfg, PartContact
 from tenonlab.sim.contact.field import Grid
 from tenonlab.sim.contact.manifold import still_holds
-from tenonlab.sim.contact.search import Motion
+from tenonlab.sim.contact.motion import Motion
+from tenonlab.sim.contact.tolerances import Tolerances, pack_tolerances
 
 CENTRED, ASIDE = [0.0, 0.0, 8.0], [2.4, 1.8, 8.0]
 
@@ -53,8 +53,7 @@ def test_a_plug_that_passes_close_by_at_speed_feels_nothing(new_rig, gap):
 
 
 def test_a_plug_gliding_down_a_wall_stops_on_a_narrow_ledge(new_rig):
-    outline = np.array([[3.5, -9], [7, -9], [7, 0], [4.1, 0], [4.1, -7], [3.5, -7], [3.5, -9]]) * MM
-    stepped = trimesh.creation.revolve(outline, sections=48)
+    stepped = stepped_tube()
     rig = new_rig(
         [pair_of(peg(), stepped)], [[0.0, 0.0, 4.0 + 0.25 * start] for start in range(5)]
     ).arrive_and_push()
@@ -72,12 +71,7 @@ def test_thin_walls_that_cross_do_not_cut_through_each_other(new_rig):
 def test_random_pushes_and_turns_do_not_penetrate(new_rig):
     held, fixed = peg(), tube(4.4, 5.0)
     rig = new_rig([pair_of(held, fixed)], [[0.0, 0.0, height] for height in (-6.0, -2.0, 1.0, 3.0)])
-    generator = torch.Generator().manual_seed(0)
-    for _ in range(25):
-        action = torch.randn(4, 6, generator=generator).clamp(-1, 1)
-        rig.target[:] = rig.sim.qpos[:, :3] + action[:, :3] * torch.tensor([0.004, 0.004, 0.01])
-        rig.sim.mocap_quat[:, 0, 1:] = 0.5 * rig.sim.qpos[:, 4:] + 0.0175 * action[:, 3:]
-        rig.run(8)
+    rig.jostle(25)
     assert (np.abs(rig.wrenches)[..., :3].max(axis=2) > 1).mean() > 0.1
     assert deepest(rig, held, fixed) < 0.3 * MM
 
@@ -103,9 +97,8 @@ def test_friction_holds_a_part_that_is_pushed_too_gently_to_slide(new_rig):
     rig.target[:, :2] += torch.tensor([[6.0, 0.0], [-4.0, 4.0], [0.0, -14.0]]) * MM
     moved = np.linalg.norm(rig.run(60, down=20.0).position[:, :2], axis=1)
     assert moved[:2].max() < 0.6
-    assert (
-        14 - 10 <= moved[2] < 14 - 9 + 0.6
-    )  # At a crawl, friction is up to a tenth low; and every contact creeps.
+    # At a crawl, friction is up to a tenth low; and every contact creeps.
+    assert 14 - 10 <= moved[2] < 14 - 9 + 0.6
 
 
 def test_the_torque_tells_where_the_part_rests(new_rig):
@@ -143,7 +136,8 @@ def test_contacts_are_kept_only_while_no_point_strays_a_tenth_of_a_millimetre():
         wp.array(rotations, wp.mat33),
         *(wp.array(vectors, wp.vec3) for vectors in (moved, shift, turn)),
     ]
-    wp.launch(_holds, count, [grid, *motions, holds := wp.zeros(count, dtype=bool)])
+    holds = wp.zeros(count, dtype=bool)
+    wp.launch(_holds, count, [pack_tolerances(ContactCfg()), grid, *motions, holds])
 
     corners = 0.01 * np.array(list(itertools.product([-1, 1], repeat=3)))
     starts = corners @ rotations.transpose(0, 2, 1) + moved[:, None]
@@ -155,6 +149,7 @@ def test_contacts_are_kept_only_while_no_point_strays_a_tenth_of_a_millimetre():
 
 @wp.kernel(enable_backward=False)
 def _holds(
+    tolerances: Tolerances,
     grid: Grid,
     rotation: wp.array[wp.mat33],
     position: wp.array[wp.vec3],
@@ -162,8 +157,10 @@ def _holds(
     turn: wp.array[wp.vec3],
     out: wp.array[bool],
 ):
-    i, at_rest = wp.tid(), Motion(wp.identity(3, float), wp.vec3(), wp.vec3(), wp.vec3())
-    out[i] = still_holds(at_rest, Motion(rotation[i], position[i], shift[i], turn[i]), grid)
+    i = wp.tid()
+    at_rest = Motion(wp.identity(3, float), wp.vec3(), wp.vec3(), wp.vec3())
+    now = Motion(rotation[i], position[i], shift[i], turn[i])
+    out[i] = still_holds(tolerances, at_rest, now, grid)
 
 
 def test_the_result_depends_on_neither_the_threads_nor_the_other_worlds():

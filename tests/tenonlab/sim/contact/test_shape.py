@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from contact_rig import MM, slab
 from tenonlab.base.errors import ConfigError
 from tenonlab.sim.contact import PartPair, bake, measure, shape
-from tenonlab.sim.contact.surface import point_tree
+from tenonlab.sim.contact.point_tree import point_tree
 
 MESH = slab(6.3, 4.1, 3.0)
 
