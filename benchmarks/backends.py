@@ -16,7 +16,7 @@ from tenonlab.math.rotation import quat_from_rotvec
 from tenonlab.sim.warp.capacity import Capacity, worst_case
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.play import play
-from tenonlab_tasks.assembly.mdp.success import contact_force
+from tenonlab_tasks.assembly.mdp.metrics import contact_force
 
 MOST_POINTS = 5.0
 SHARES = ("seated", "engaged", "extracted", "success", "fall_rate")

@@ -12,7 +12,7 @@ max_iterations: 40
 warm_start:
   iterations: 20
   teacher:
-    func: tenonlab_tasks.assembly.scripted.teacher.Guide
+    func: tenonlab_tasks.assembly.scripted.teacher.PrivilegedTeacher
     params: {turns_per_second: "${task.turns_per_second}"}
 anneal: {iterations: 40, final_std: 0.1}
 
@@ -24,8 +24,8 @@ task:
 
   scene:
     components:
-      descent: {func: tenonlab_tasks.assembly.skill.descent.Descent}
-      touch: {func: tenonlab_tasks.assembly.skill.contact_features.Touch}
+      descent: {func: tenonlab_tasks.assembly.mdp.skill_state.DescentTracker}
+      touch: {func: tenonlab_tasks.assembly.mdp.skill_state.ContactMemory}
 
   events:
     reset_parts:
@@ -38,36 +38,36 @@ task:
           hard: {goal_std: 0.002, goal_yaw_degrees: 5.0, grasp_shift: 0.001, grasp_tilt_degrees: 2.0}
 
   observations:
-    policy:
+    policy:  # from the readings alone
       terms:
-        pose: {func: tenonlab_tasks.assembly.mdp.observations.seen_pose}
-        shift: {func: tenonlab_tasks.assembly.mdp.observations.seen_shift}
-        wrench: {func: tenonlab_tasks.assembly.mdp.observations.wrist_wrench}
-        touch: {func: tenonlab_tasks.assembly.mdp.observations.touch}
+        pose: {func: tenonlab_tasks.assembly.mdp.actor_observations.estimated_pose}
+        shift: {func: tenonlab_tasks.assembly.mdp.actor_observations.estimated_shift}
+        wrench: {func: tenonlab_tasks.assembly.mdp.actor_observations.wrist_wrench}
+        touch: {func: tenonlab_tasks.assembly.mdp.actor_observations.contact_features}
         search:
-          func: tenonlab_tasks.assembly.mdp.observations.search_state
+          func: tenonlab_tasks.assembly.mdp.actor_observations.search_state
           params: {turns_per_second: "${task.turns_per_second}"}
-    critic:  # read together with the policy's group
+    critic:  # privileged; read together with the policy's group
       terms:
-        true_pose: {func: tenonlab_tasks.assembly.mdp.observations.true_pose}
+        true_pose: {func: tenonlab_tasks.assembly.mdp.critic_observations.true_pose}
 
   rewards:
     distance_field: {func: tenonlab_tasks.assembly.mdp.rewards.DistanceFieldReward, weight: 0.1}
     success: {func: tenonlab_tasks.assembly.mdp.success.seated, weight: 0.1}
 
   training_terminations:
-    settled: {func: tenonlab_tasks.assembly.mdp.success.settled, time_out: true, params: {mean_seconds: 0.4}}
+    settled: {func: tenonlab_tasks.assembly.mdp.terminations.settled, time_out: true, params: {mean_seconds: 0.4}}
 
   curriculum:
     start_height:
-      func: tenonlab_tasks.assembly.mdp.events.StartHeightCurriculum
+      func: tenonlab_tasks.assembly.mdp.curricula.StartHeightCurriculum
       params: {event_name: reset_parts, up: 0.25, down: 0.05}
 
   metrics:
     seated: {func: tenonlab_tasks.assembly.mdp.success.seated, reduce: last}
     engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max}
-    seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.success.SecondsToSeat, reduce: last, given: seated}
-    peak_force: {func: tenonlab_tasks.assembly.mdp.success.contact_force, reduce: max}
+    seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.metrics.SecondsToSeat, reduce: last, given: seated}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.contact_force, reduce: max}
 
   evaluation:
     episodes: 256
@@ -78,7 +78,7 @@ task:
         params: {demonstrations: "${task.demonstrations}"}
     baselines:
       scripted:
-        func: tenonlab_tasks.assembly.scripted.spiral.SpiralSearch
+        func: tenonlab_tasks.assembly.scripted.baseline.SpiralSearch
         params:
           turns_per_second: ${task.turns_per_second}
           protocol: ${task.protocol}

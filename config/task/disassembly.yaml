@@ -16,9 +16,9 @@ task:
   observations:
     policy:
       terms:
-        pose: {func: tenonlab_tasks.assembly.mdp.observations.seen_pose}
-        shift: {func: tenonlab_tasks.assembly.mdp.observations.seen_shift}
-        wrench: {func: tenonlab_tasks.assembly.mdp.observations.wrist_wrench}
+        pose: {func: tenonlab_tasks.assembly.mdp.actor_observations.estimated_pose}
+        shift: {func: tenonlab_tasks.assembly.mdp.actor_observations.estimated_shift}
+        wrench: {func: tenonlab_tasks.assembly.mdp.actor_observations.wrist_wrench}
     critic: ${task.observations.policy}
 
   rewards:
@@ -27,7 +27,7 @@ task:
 
   metrics:
     extracted: {func: tenonlab_tasks.assembly.mdp.success.extracted, reduce: last}
-    peak_force: {func: tenonlab_tasks.assembly.mdp.success.contact_force, reduce: max}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.contact_force, reduce: max}
 
   evaluation:
     headline: extracted

@@ -16,8 +16,8 @@ task:
   scene:
     entities:
       robot: ${robot}
-    components:
-      parts:
+    components:  # each reads those before it
+      parts:     # the true state
         func: tenonlab_tasks.assembly.cell.parts.Parts
         params:
           assembly_id: ${task.assembly_id}
@@ -27,6 +27,8 @@ task:
           friction: 0.6  # a slow slide feels up to a tenth less
           site: ${robot.impedance.site}
           fingers: ${robot.selections.fingers}
+      sensor_model: {func: tenonlab_tasks.assembly.mdp.sensor_model.SensorModel}
+      pose_estimator: {func: tenonlab_tasks.assembly.mdp.skill_state.PoseEstimator}
 
   actions:
     plug:

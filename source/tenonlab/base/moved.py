@@ -1,34 +1,73 @@
 """Released names that have moved. They keep working in configs, stored files and imports.
 
-This table is the only place that knows of them. A key is a module or a name in one, and the
-longest key that begins a dotted name decides where that name now lives.
+No other module knows them. A key of `MOVED_NAMES` is a module or a name in one, and the longest key
+that begins a dotted name decides where that name now lives.
 """
 
 import sys
+import weakref
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-_ASSEMBLY = "tenonlab_tasks.assembly"
-
+_MOVED_WITHIN_ASSEMBLY = {
+    "actions": "mdp.actions",
+    "descent": "mdp.skill_state",
+    "descent.Descent": "mdp.skill_state.DescentTracker",
+    "evaluation_log": "evaluation.log",
+    "evaluation_plot": "evaluation.plot",
+    "events": "mdp.events",
+    "events.StartHeightCurriculum": "mdp.curricula.StartHeightCurriculum",
+    "guide": "scripted.teacher",
+    "guide.Guide": "scripted.teacher.PrivilegedTeacher",
+    "observations": "mdp.actor_observations",
+    "observations.seen_pose": "mdp.actor_observations.estimated_pose",
+    "observations.seen_shift": "mdp.actor_observations.estimated_shift",
+    "observations.touch": "mdp.actor_observations.contact_features",
+    "observations.true_pose": "mdp.critic_observations.true_pose",
+    "parts.assembly": "cell.assembly",
+    "pull_out": "scripted.pull_out",
+    "rewards": "mdp.rewards",
+    "scene": "cell.parts",
+    "spiral": "scripted.baseline",
+    "success": "mdp.success",
+    "success.SecondsToSeat": "mdp.metrics.SecondsToSeat",
+    "success.contact_force": "mdp.metrics.contact_force",
+    "success.settled": "mdp.terminations.settled",
+    "touch": "mdp.skill_state",
+    "touch.Touch": "mdp.skill_state.ContactMemory",
+}
 MOVED_NAMES = {
     "tenonlab.sim.contact_sensor": "tenonlab.sim.sensors.contact",
-    f"{_ASSEMBLY}.actions": f"{_ASSEMBLY}.mdp.actions",
-    f"{_ASSEMBLY}.descent": f"{_ASSEMBLY}.skill.descent",
-    f"{_ASSEMBLY}.evaluation_log": f"{_ASSEMBLY}.evaluation.log",
-    f"{_ASSEMBLY}.evaluation_plot": f"{_ASSEMBLY}.evaluation.plot",
-    f"{_ASSEMBLY}.events": f"{_ASSEMBLY}.mdp.events",
-    f"{_ASSEMBLY}.guide": f"{_ASSEMBLY}.scripted.teacher",
-    f"{_ASSEMBLY}.observations": f"{_ASSEMBLY}.mdp.observations",
-    f"{_ASSEMBLY}.parts.assembly": f"{_ASSEMBLY}.cell.assembly",
-    f"{_ASSEMBLY}.pull_out": f"{_ASSEMBLY}.scripted.pull_out",
-    f"{_ASSEMBLY}.rewards": f"{_ASSEMBLY}.mdp.rewards",
-    f"{_ASSEMBLY}.scene": f"{_ASSEMBLY}.cell.parts",
-    f"{_ASSEMBLY}.spiral": f"{_ASSEMBLY}.scripted.spiral",
-    f"{_ASSEMBLY}.success": f"{_ASSEMBLY}.mdp.success",
-    f"{_ASSEMBLY}.touch": f"{_ASSEMBLY}.skill.contact_features",
+    **{
+        f"tenonlab_tasks.assembly.{old}": f"tenonlab_tasks.assembly.{new}"
+        for old, new in _MOVED_WITHIN_ASSEMBLY.items()
+    },
+}
+
+# What users' own terms read from the assembly's scene: the component and its attribute today.
+MOVED_ATTRIBUTES = {
+    "Parts.lift": "parts.plan.disassembly_distance",
+    "Parts.grasp_pos": "parts.plan.grasp_pos",
+    "Parts.grasp_quat": "parts.plan.grasp_quat",
+    "Parts.tip_pos": "parts.tool_pos",
+    "Parts.goal_pos": "sensor_model.goal.pos",
+    "Parts.goal_quat": "sensor_model.goal.quat",
+    "Parts.tell_goal": "sensor_model.tell_goal",
+    "Parts.seen_offset": "pose_estimator.estimate.offset",
+    "Parts.seen_tilt": "pose_estimator.estimate.tilt",
+    "Parts.seen_shift": "pose_estimator.estimate.shift",
+    "Parts.wrench": "pose_estimator.estimate.wrench",
+    "DescentTracker.deepest": "descent.descent.deepest",
+    "DescentTracker.stalled": "descent.descent.stalled",
+    "DescentTracker.arrived": "descent.seems_seated",
+    "ContactMemory.now": "touch.features.now",
+    "ContactMemory.memory": "touch.features.memory",
+    "ContactMemory.rim": "touch.features.rim",
 }
 
 
@@ -40,6 +79,22 @@ def current_name(dotted: str) -> str:
         if start in MOVED_NAMES:
             return ".".join([MOVED_NAMES[start], *steps[length:]])
     return dotted
+
+
+class HasMovedAttributes:
+    """For a scene component that has rows in `MOVED_ATTRIBUTES`."""
+
+    def follow_moves_into(self, scene: object) -> None:
+        self._scene = weakref.proxy(scene)  # A cycle would keep a closed env's memory.
+
+    if not TYPE_CHECKING:  # A type checker would take it to allow any attribute.
+
+        def __getattr__(self, name: str) -> object:
+            for kind in type(self).__mro__:
+                if moved := MOVED_ATTRIBUTES.get(f"{kind.__name__}.{name}"):
+                    component, _, path = moved.partition(".")
+                    return attrgetter(path)(self._scene[component])
+            return object.__getattribute__(self, name)
 
 
 def allow_released_imports() -> None:

@@ -1,4 +1,4 @@
-"""The tensors that outlive a step. All are allocated at construction, written in place, and checkpointed."""
+"""The tensors that outlive a step: allocated once, written in place, and checkpointed."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -7,13 +7,15 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
+from tenonlab.base.migrations import upgrade_state
 
 
 class State:
-    """A registry of named tensors. Names are prefixed with the key of the term that is being built."""
+    """Named tensors. A name is prefixed with the key of the term that registers it."""
 
     def __init__(self, num_envs: int, device: torch.device) -> None:
-        self.num_envs, self.device = num_envs, device
+        self.num_envs = num_envs
+        self.device = device
         self._tensors: dict[str, Tensor] = {}
         self._prefix = ""
         self._inherited: dict[str, Tensor] = {}
@@ -28,12 +30,14 @@ class State:
         return dict(self._tensors)
 
     def is_per_env(self, tensor: Tensor) -> bool:
-        """A tensor whose first dimension is the env's holds a row for each. Any other is shared by all."""
+        """Whether it holds a row for each env. Any other tensor is shared by all."""
         return tensor.shape[:1] == (self.num_envs,)
 
     @contextmanager
     def scope(self, key: str) -> Iterator[None]:
-        outer, self._prefix = self._prefix, f"{key}/"
+        """Names that are registered inside belong to the term with this config key."""
+        outer = self._prefix
+        self._prefix = f"{key}/"
         try:
             yield
         finally:
@@ -41,7 +45,7 @@ class State:
 
     @contextmanager
     def inheriting(self) -> Iterator[None]:
-        """A term that is built again gets its old tensors, so its episodes go on and others' references hold."""
+        """A term that is built again inside gets its old tensors, so that its episodes go on."""
         self._inherited = self.tensors
         try:
             yield
@@ -49,6 +53,15 @@ class State:
             self._inherited = {}
 
     def register(self, name: str, tensor: Tensor) -> Tensor:
+        """Make a tensor part of checkpoints and fault dumps. Call it when a term is built.
+
+        Args:
+            name: Unique within the term.
+            tensor: Of any shape. If its first dimension is `num_envs`, it holds a row for each.
+
+        Returns:
+            The tensor to keep and to write in place. It is the old one if the term is built again.
+        """
         old = self._inherited.pop(self._prefix + name, tensor)
         if (old.shape, old.dtype) == (tensor.shape, tensor.dtype):
             tensor = old
@@ -56,7 +69,16 @@ class State:
         return tensor
 
     def zeros(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-        """A registered tensor of shape (num_envs, *shape)."""
+        """A registered tensor of zeros on the env's device.
+
+        Args:
+            name: Unique within the term.
+            shape: That of one env's row.
+            dtype: The entries' type.
+
+        Returns:
+            (num_envs, *shape), to keep and to write in place.
+        """
         return self.register(
             name, torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device)
         )
@@ -71,7 +93,7 @@ class State:
         return snapshot(self._tensors)
 
     def load(self, saved: Mapping[str, Tensor]) -> None:
-        restore(self._tensors, saved)
+        restore(self._tensors, upgrade_state(saved))
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -84,8 +106,8 @@ def restore(tensors: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> None:
         if name not in saved or saved[name].shape != tensor.shape:
             found = f"shape {tuple(saved[name].shape)}" if name in saved else "nothing"
             raise FileError(
-                f"The saved state has {found} for '{name}', and this env needs {tuple(tensor.shape)}. "
-                "Use the config that it was saved with."
+                f"The saved state has {found} for '{name}', and this env needs "
+                f"{tuple(tensor.shape)}. Use the config that it was saved with."
             )
     for name, tensor in tensors.items():
         tensor.copy_(saved[name])

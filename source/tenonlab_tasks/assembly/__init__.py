@@ -1,1 +1,16 @@
-"""Assembly and disassembly of a plug and a socket."""
+"""Peg-in-hole assembly and disassembly of a plug and a socket.
+
+    parts/            files to solids. It knows no robot.
+    cell/             the gripper, the grasp, the mate, and the true state of the parts in the scene
+    skill/            all that an actor may read and do: plain torch functions of `Readings`
+    mdp/              the terms that the config names, the sensor model among them
+    scripted/         the spiral search, the privileged teacher and the pull-out
+    demonstrations/   recorded disassemblies, and the imitation reward's match against them
+    evaluation/       the evaluation's log and plot
+
+Data flows one way, and only the sensor model crosses from the truth to the skill:
+
+    cell.Parts -> mdp.SensorModel -> Readings -> estimate -> features -> network -> tool target
+        |
+        +-> critic, teacher, rewards, metrics
+"""

@@ -11,7 +11,8 @@ from tenonlab.base.errors import FileError
 from tenonlab.config.compose import compose
 from tenonlab_tasks.assembly.cell import assembly as scene
 from tenonlab_tasks.assembly.cell.assembly import load
-from tenonlab_tasks.assembly.demonstrations import recording as demonstrations
+from tenonlab_tasks.assembly.demonstrations import paths as demonstrations
+from tenonlab_tasks.assembly.demonstrations.recording import write_disassembly
 from tenonlab_tasks.assembly.parts import catalogue
 
 SHAPES = {
@@ -31,7 +32,7 @@ def peg():
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
     config = compose(["task=disassembly", "num_envs=60"])
-    return demonstrations.write_disassembly(config, tmp_path_factory.mktemp("paths"))
+    return write_disassembly(config, tmp_path_factory.mktemp("paths"))
 
 
 @pytest.fixture(scope="module")
@@ -116,5 +117,5 @@ def test_a_folder_is_read_once_though_its_demonstrations_need_an_env_of_their_ow
     )
     with tenonlab.make("disassembly", 1, [f"task.assembly_id='{tmp_path}'"]) as env:
         parts = env.scene["parts"]
-        demonstrations._make(parts, parts.sources[0], 1, tmp_path / "made.npz")
+        demonstrations._simulate(parts, parts.sources[0], 1, tmp_path / "made.npz")
     assert len(read) == 1

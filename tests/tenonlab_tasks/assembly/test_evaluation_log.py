@@ -16,7 +16,7 @@ def spiral(env):
 
 
 def test_the_log_can_be_audited_from_the_meshes_alone(tmp_path):
-    """The files have the plug leave along +x, in millimetres, and off their origin: the log must follow the files."""
+    """The plug leaves along +x, in millimetres and off the origin. The log must follow that."""
     peg, to_file = (
         load(catalogue.find("round_peg")[0]),
         trimesh.transformations.rotation_matrix(np.pi / 2, [0, 1, 0]),

@@ -33,7 +33,21 @@ def test_ppo_learns_from_the_rewards_alone(tmp_path):
     assert trained["mean_reward"] > 1.5 * untrained["mean_reward"]
 
 
-def test_a_short_default_run_seats_the_peg_and_so_does_the_spiral(tmp_path):
-    summary = train(compose([*SHORT, "max_iterations=12"]).merge({"run_dir": str(tmp_path)}))
+def test_the_default_schedule_at_half_length_goes_on_with_ppo_and_seats_the_peg(tmp_path):
+    halved = ["max_iterations=20", "warm_start.iterations=10", "anneal.iterations=20"]
+    config = compose([*SHORT, *halved, "agent.save_interval=10"])
+    summary = train(config.merge({"run_dir": str(tmp_path)}))
+    taught, final = (
+        Checkpoint(tmp_path / "checkpoints" / f"model_{n}.pt").contents for n in (10, 20)
+    )
+
+    # Only PPO steps this optimiser. The warm start has its own.
+    assert not taught["optimizer_state_dict"]["state"]
+    algorithm = config.resolved["agent"]["algorithm"]
+    updates = 10 * algorithm["num_learning_epochs"] * algorithm["num_mini_batches"]
+    assert {int(state["step"]) for state in final["optimizer_state_dict"]["state"].values()} == {
+        updates
+    }
+
     assert summary["seated"] > 0.8 and summary["scripted_seated"] > 0.9
     assert 0.3 < summary["seconds_to_seat"] < 3.0 and 1.0 < summary["peak_force"] < 60.0

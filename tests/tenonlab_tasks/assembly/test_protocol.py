@@ -12,9 +12,13 @@ import tenonlab
 from tenonlab.managers.term import Term
 from tenonlab.math.rotation import quat_from_rotvec, quat_inv, quat_mul
 from tenonlab_tasks.assembly.mdp import success
-from tenonlab_tasks.assembly.scripted.teacher import Guide
+from tenonlab_tasks.assembly.scripted.teacher import PrivilegedTeacher
 
 EVALUATED = ["task.curriculum=null", "task.rewards.imitation=null"]
+
+
+def estimate(env):
+    return env.scene["pose_estimator"].estimate
 
 
 def make(num_envs, *overrides):
@@ -40,18 +44,23 @@ def test_episodes_start_as_the_protocol_says(protocol, sigma):
     assert uniform_on(parts.socket_pos - torch.tensor([0.6, 0.0, 0.1935]), -0.05, 0.05)
     assert uniform_on(rotvecs(parts.socket_quat)[:, 2], 0.0, 10.0)
     assert uniform_on((parts.plug_pos - parts.socket_pos)[:, :2], -0.01, 0.01)
-    assert uniform_on(parts.offset[:, 2] - parts.lift, 0.005, 0.015)
+    assert uniform_on(parts.offset[:, 2] - parts.plan.disassembly_distance, 0.005, 0.015)
     assert (
-        stats.kstest((parts.goal_pos - parts.socket_pos).flatten(), stats.norm(0, sigma).cdf).pvalue
+        stats.kstest(
+            (env.scene["sensor_model"].goal.pos - parts.socket_pos).flatten(),
+            stats.norm(0, sigma).cdf,
+        ).pvalue
         > 0.001
     )
-    assert parts.seen_tilt.abs().max() < 1e-4
+    assert estimate(env).tilt.abs().max() < 1e-4
 
-    yaw_error = rotvecs(quat_mul(parts.goal_quat, quat_inv(parts.socket_quat)))[:, 2]
+    yaw_error = rotvecs(quat_mul(env.scene["sensor_model"].goal.quat, quat_inv(parts.socket_quat)))[
+        :, 2
+    ]
     hand_in_plug = quat_mul(quat_inv(parts.plug_quat), parts.hand_quat)
-    slip = rotvecs(quat_mul(hand_in_plug, quat_inv(parts.grasp_quat)))
+    slip = rotvecs(quat_mul(hand_in_plug, quat_inv(parts.plan.grasp_quat)))
     to_plug = Rotation.from_quat(parts.plug_quat.numpy(), scalar_first=True).inv()
-    shift = to_plug.apply((parts.tip_pos - parts.plug_pos).numpy()) - parts.grasp_pos.numpy()
+    shift = to_plug.apply((parts.tool_pos - parts.plug_pos).numpy()) - parts.plan.grasp_pos.numpy()
     if protocol == "hard":
         assert (
             uniform_on(yaw_error, -5.0, 5.0)
@@ -70,7 +79,7 @@ def test_moving_only_the_true_socket_changes_nothing_for_the_actor_until_contact
     for _ in range(40):
         (obs, *_), (other, *_) = env.step(down), moved.step(down)
         parts = env.scene["parts"]
-        if (parts.offset[:, 2] - parts.lift).min() > 0.001:
+        if (parts.offset[:, 2] - parts.plan.disassembly_distance).min() > 0.001:
             steps_in_the_open += 1
             assert torch.equal(obs["policy"], other["policy"])
             assert not torch.equal(obs["critic"], other["critic"])
@@ -114,13 +123,13 @@ def test_an_action_steps_the_plug_in_the_goals_frame_about_its_lower_end():
         "task.events.reset_parts.params.clearance=[0.05,0.05]",
     )
     parts = env.scene["parts"]
-    start = parts.seen_offset.clone()
+    start = estimate(env).offset.clone()
     for action in [[[0.5, 0, 0, 0, 0, 0], [0, 0, 0, 0, 0.5, 0]]] * 5 + [[[0.0] * 6] * 2] * 5:
         env.step(torch.tensor(action))
-    moved, tilt = parts.seen_offset - start, parts.seen_tilt
+    moved, tilt = estimate(env).offset - start, estimate(env).tilt
     assert 0.004 < moved[0, 0] < 0.01 and moved[0, 1:].abs().max() < 0.001
     assert math.radians(1.5) < tilt[1, 1] < math.radians(5) and moved[1].norm() < 0.0005
-    expected = quat_mul(parts.goal_quat, quat_from_rotvec(tilt))
+    expected = quat_mul(env.scene["sensor_model"].goal.quat, quat_from_rotvec(tilt))
     assert abs(rotvecs(quat_mul(parts.plug_quat, quat_inv(expected)))).max() < 0.01
 
 
@@ -129,11 +138,11 @@ def test_the_wrist_feels_the_push_and_not_the_hands_weight():
     parts = env.scene["parts"]
     parts.socket_pos[:, 0] += 0.003
     env.step(torch.zeros(4, 6))
-    assert parts.wrench.abs().max() < 0.01
+    assert estimate(env).wrench.abs().max() < 0.01
     for _ in range(25):
         env.step(torch.tensor([0, 0, -0.4, 0, 0, 0]).expand(4, 6))
-    np.testing.assert_allclose(parts.offset[:, 2], parts.lift, atol=2e-4)
-    np.testing.assert_allclose(parts.wrench[:, 2], 3000 * 0.4 * 0.01, rtol=0.03)
+    np.testing.assert_allclose(parts.offset[:, 2], parts.plan.disassembly_distance, atol=2e-4)
+    np.testing.assert_allclose(estimate(env).wrench[:, 2], 3000 * 0.4 * 0.01, rtol=0.03)
 
 
 def test_the_curriculum_follows_success():
@@ -141,8 +150,8 @@ def test_the_curriculum_follows_success():
         "assembly", 256, ["task.rewards.imitation=null", "task.episode_length_s=0.01"]
     )
     parts, floor = env.scene["parts"], env.event_manager.get_term("reset_parts").floor
-    assert uniform_on(parts.offset[:, 2], 0.0, parts.lift[0].item() + 0.015)
-    assert parts.offset[parts.offset[:, 2] < parts.lift, :2].abs().max() < 1e-5
+    assert uniform_on(parts.offset[:, 2], 0.0, parts.plan.disassembly_distance[0].item() + 0.015)
+    assert parts.offset[parts.offset[:, 2] < parts.plan.disassembly_distance, :2].abs().max() < 1e-5
     floor[:128] = 0.5
     was_seated = success.seated(env)
     env.step(torch.zeros(256, 6))
@@ -151,7 +160,7 @@ def test_the_curriculum_follows_success():
         torch.arange(256) < 128
     )
     assert was_seated.any() and torch.allclose(floor, expected.clamp(min=0))
-    assert (parts.offset[:, 2] >= floor * (parts.lift + 0.005) - 1e-5).all()
+    assert (parts.offset[:, 2] >= floor * (parts.plan.disassembly_distance + 0.005) - 1e-5).all()
 
 
 @pytest.mark.parametrize(
@@ -187,7 +196,7 @@ def test_the_curriculum_keeps_its_hold_on_a_reset_event_whose_params_change():
     cfg.params["spread"] = 0.002
     env.event_manager.set_term_cfg("reset_parts", cfg)
     env.reset()
-    assert (env.scene["parts"].offset[:, 2] < env.scene["parts"].lift).any()
+    assert (env.scene["parts"].offset[:, 2] < env.scene["parts"].plan.disassembly_distance).any()
 
 
 @pytest.mark.parametrize("task", ["assembly", "disassembly"])
@@ -196,7 +205,10 @@ def test_the_scripts_work_without_rotation(task):
         task, 2, ["task.actions.plug.params.rotation_step=[0,0,0]", "task.rewards=null"]
     ) as env:
         assert Term(env, env.cfg.task.evaluation.baselines["scripted"], "script")().isfinite().all()
-        assert task == "disassembly" or Guide(env, turns_per_second=1.4)(env).isfinite().all()
+        assert (
+            task == "disassembly"
+            or PrivilegedTeacher(env, turns_per_second=1.4)(env).isfinite().all()
+        )
 
 
 def test_the_search_clock_runs_on_the_rim_and_stands_still_at_the_seat():
@@ -205,5 +217,5 @@ def test_the_search_clock_runs_on_the_rim_and_stands_still_at_the_seat():
     for _ in range(45):
         env.step(torch.tensor([0, 0, -0.3, 0, 0, 0]).expand(2, 6))
     assert success.seated(env).tolist() == [False, True]
-    on_the_rim, at_the_seat = env.scene["descent"].stalled.tolist()
+    on_the_rim, at_the_seat = env.scene["descent"].descent.stalled.tolist()
     assert on_the_rim > 1.5 and at_the_seat == 0

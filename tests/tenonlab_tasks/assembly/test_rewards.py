@@ -16,7 +16,7 @@ def env():
 
 
 def paid(env, name, heights, aside=0.0):
-    """What a term pays at each point of a path, whose heights and distance from the axis are in millimetres."""
+    """What a term pays at each point of a path. Heights and the way aside are in millimetres."""
     term, parts = env.reward_manager.terms[name], env.scene["parts"]
     term.reset(torch.ones(1, dtype=torch.bool))
     parts.rotation[:] = torch.eye(3)

@@ -1,1 +1,10 @@
-"""The simulated cell: the gripper, the grasp, the mate, and the parts in the scene."""
+"""The simulated cell. An actor may read none of it.
+
+gripper.py, grasp.py   a gripper as data, and the search for where it holds a plug
+mate.py                how a plug comes out of its socket
+assembly.py            two parts with their mate and their grasp
+bodies.py              their bodies and contact in the scene
+parts.py               their true state as the simulation runs
+mesh_frames.py         that state in the frames of the mesh files
+visuals.py             how they look
+"""

@@ -1,38 +1,69 @@
-"""The plug in the robot's hand and the socket in space: where they truly are, and where the robot believes them."""
+"""The true state of the plug in the robot's hand and of the socket in space."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.moved import HasMovedAttributes
+from tenonlab.base.schema import ConfigValue
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
-from tenonlab.sim.contact import PartContact, PartPair, bake
-from tenonlab.sim.scene import Component, Scene
-from tenonlab.sim.view.stage import add_stand
+from tenonlab.sim.component import Component
+from tenonlab.sim.entity import Entity
+from tenonlab.sim.scene import Scene
+from tenonlab_tasks.assembly.cell import bodies, visuals
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
 from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.parts import catalogue
+from tenonlab_tasks.assembly.skill.plan import Plan
 
-_HAND_DOWN = torch.tensor([0.0, 1.0, 0.0, 0.0])
+if TYPE_CHECKING:
+    from mujoco import MjSpec
+
+HAND_DOWN = (0.0, 1.0, 0.0, 0.0)  # half a turn about x
 
 
-class Parts(Component):
-    """Env `i` holds assembly `i` modulo their number. Both parts share one frame when they are assembled.
+class Parts(Component, HasMovedAttributes):
+    """The truth, for rewards, metrics, the critic and the teacher. An actor may read none of it.
 
-    The robot knows its own joints, the grasp as planned, and a goal that may be off. What follows from these alone is
-    named `seen_*`. An actor may use those, `wrench` and `lift`, and nothing else from here.
+    Env `i` holds assembly `i` modulo their number. When they are assembled, both parts have one
+    frame: its origin is the middle of the plug's lower end, and z is the way out.
+
+    Args:
+        assembly_id: A built-in part, an id, a folder, a list of these, or `all`.
+        fingers: The robot's two finger bodies.
+        assets_dir: Where ids are looked up. None: `TENONLAB_ASSETS`, then the cache.
+        units: Those of the mesh files.
+        axis: The way that the plug leaves, in the files' frame.
+        friction: The coefficient between the parts.
+        site: The robot's site between its fingertips, which is the tool's frame.
+        robot: The entity that holds the plug.
+
+    Attributes:
+        offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
+        rotation: (num_envs, 3, 3). The plug's axes as columns, in the socket's frame.
+        origin: (num_envs, 3) m. The point of the plug that `seated` follows, in its own frame.
+        plug_pos, plug_quat: (num_envs, 3) m and (num_envs, 4) wxyz, in the world frame.
+        socket_pos, socket_quat: The same. A write to these moves the socket.
+        tool_pos, tool_axes: (num_envs, 3) m and (num_envs, 3, 3), in the world frame.
+        hand_quat: (num_envs, 4) wxyz. The body that carries the tool, in the world frame.
+        plan: The planned grasp and the disassembly distance of each env.
+        assemblies: The loaded assemblies, which `assembly_of_env`, (num_envs,), indexes.
     """
 
     def __init__(
         self,
         blueprint: Blueprint,
-        assembly_id: Any,
+        assembly_id: ConfigValue,
         fingers: tuple[str, str],
         assets_dir: str | None = None,
         units: str = "m",
@@ -41,198 +72,114 @@ class Parts(Component):
         site: str = "fingertip",
         robot: str = "robot",
     ) -> None:
-        self.sources, self.units, self.axis = catalogue.find(assembly_id, assets_dir), units, axis
+        self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
-            raise BadKeyError(
-                "num_envs", f"each of the {len(self.sources)} assemblies needs an env. Raise it."
-            )
+            problem = f"each of the {len(self.sources)} assemblies needs an env. Raise it."
+            raise BadKeyError("num_envs", problem)
+        self.units = units
+        self.axis = axis
         mate = StraightMate(axis)
         self.assemblies = [load_once(source, units, mate, FRANKA_HAND) for source in self.sources]
-        self._which = np.arange(blueprint.num_envs) % len(self.assemblies)
-        self.robot, self.site = robot, f"{robot}/{site}"
+        self._assembly_of_env = np.arange(blueprint.num_envs) % len(self.assemblies)
+
+        bodies.require_hand(blueprint, robot, site, fingers)
+        self.robot = robot
+        self.site = f"{robot}/{site}"
         self._fingers = [f"{robot}/{finger}" for finger in fingers]
-        if blueprint.spec.site(self.site) is None or not all(
-            map(blueprint.spec.body, self._fingers)
-        ):
-            wanted = f"the site '{site}' and the bodies '{fingers[0]}' and '{fingers[1]}'"
-            raise ConfigError(
-                f"'{robot}' needs {wanted}. Correct robot.impedance.site or robot.selections.fingers."
-            )
-
-        # One model serves every env, so it shows the first assembly, and carries a plug of the mean mass.
-        spec, shown = blueprint.spec, self.assemblies[0]
-        mass = float(np.mean([assembly.mass for assembly in self.assemblies]))
-        plug = spec.site(self.site).parent.add_body(name="plug", pos=[0, 0, 0.1], gravcomp=1.0)
-        plug.explicitinertial, plug.mass, plug.inertia = True, mass, [mass * 1e-4] * 3
-        plug.ipos = [0.0, 0.0, shown.plug.extents[2] / 2]
-        spec.worldbody.add_body(name="socket", mocap=True)
-        blueprint.show_mesh("plug", shown.plug.vertices, shown.plug.faces, (1.0, 0.48, 0.05, 1.0))
-        blueprint.show_mesh(
-            "socket", shown.socket.vertices, shown.socket.faces, (0.42, 0.58, 0.76, 1.0)
+        bodies.add_bodies(blueprint, self.assemblies, self.site, self._fingers)
+        self.contact = bodies.add_contact(
+            blueprint, self.assemblies, self._assembly_of_env, friction
         )
-        for finger, side in zip(self._fingers, (0.5, -0.5), strict=True):
-            spec.body(finger).pos[1] = side * shown.grasp.width
-
-        pairs = [
-            PartPair(
-                bake(a.plug.vertices, a.plug.faces),
-                bake(a.socket.vertices, a.socket.faces),
-                a.grasp.boxes,
-            )
-            for a in self.assemblies
-        ]
-        self.contact = PartContact(spec, "plug", "socket", pairs, self._which, friction)
-        blueprint.hooks.append(self.contact)
 
     def bind(self, scene: Scene) -> None:
-        self._sim = sim = scene.sim
-        model, state = sim.model, scene.state
-        self.assembly_of_env = torch.tensor(self._which, device=sim.device)
-        self.lift = self.per_env(lambda assembly: assembly.lift)
+        self.follow_moves_into(scene)
+        self._sim = scene.sim
+        self.assembly_of_env = torch.tensor(self._assembly_of_env, device=scene.sim.device)
         self.origin = self.per_env(lambda assembly: assembly.origin)
-        self.grasp_pos = self.per_env(lambda assembly: assembly.grasp.pos)
-        """With `grasp_quat`: the fingertips in the plug's frame, as planned."""
-        self.grasp_quat = quat_mul(
-            quat_from_yaw(self.per_env(lambda a: a.grasp.yaw)), _HAND_DOWN.to(sim.device)
-        )
-        axes = torch.eye(3, device=sim.device)
-        self._plug_axes_in_hand = quat_apply(
-            quat_inv(self.grasp_quat).unsqueeze(1), axes
-        ).mT.contiguous()
+        self.plan = self._make_plan()
+        self.offset = scene.state.zeros("offset", 3)
+        self.rotation = scene.state.zeros("rotation", 3, 3)
+        self._bind_parts()
+        self._bind_hand(scene.get(self.robot, Entity))
+        every_env = torch.ones_like(self.assembly_of_env, dtype=torch.bool)
+        self.hold(self.plan.grasp_pos, self.plan.grasp_quat, every_env)
 
-        self._plug, self._socket, self._site = (
-            model.body("plug").id,
-            model.body("socket").id,
-            model.site(self.site).id,
-        )
-        self._hand = int(model.site_bodyid[self._site])
-        self._site_pose = (
-            sim.model_default("site_pos")[self._site],
-            sim.model_default("site_quat")[self._site],
-        )
-        self._plug_in_hand = (
-            sim.model_field("body_pos")[:, self._plug],
-            sim.model_field("body_quat")[:, self._plug],
-        )
-        self._load = [scene[self.robot].sensor(name) for name in ("wrist_force", "wrist_torque")]
-        self._weight = torch.tensor(
-            model.opt.gravity * model.body_subtreemass[self._hand], device=sim.device
-        ).float()
-        mocap = int(model.body_mocapid[self._socket])
-        self.socket_pos, self.socket_quat = sim.mocap_pos[:, mocap], sim.mocap_quat[:, mocap]
-        self.plug_pos, self.plug_quat = sim.xpos[:, self._plug], sim.xquat[:, self._plug]
-        self.tip_pos, self.hand_quat = sim.site_xpos[:, self._site], sim.xquat[:, self._hand]
-
-        self.goal_pos, self.goal_quat = state.zeros("goal_pos", 3), state.zeros("goal_quat", 4)
-        self._goal_axes = state.zeros("goal_axes", 3, 3)
-        self.offset, self.rotation = state.zeros("offset", 3), state.zeros("rotation", 3, 3)
-        """The plug's true pose in the socket's frame."""
-        self.seen_offset, self.seen_tilt = (
-            state.zeros("seen_offset", 3),
-            state.zeros("seen_tilt", 3),
-        )
-        """The plug's believed pose in the goal's frame; the tilt is a rotation vector."""
-        self.seen_shift = state.zeros("seen_shift", 6)
-        """How far that pose moved in the last step."""
-        self.wrench = state.zeros("wrench", 6)
-        """Force and torque on the plug about its believed origin, in the goal's frame, as the wrist feels them."""
-        everyone = torch.ones(sim.num_envs, dtype=torch.bool, device=sim.device)
-        self.hold(self.grasp_pos, self.grasp_quat, everyone)
-        self.tell_goal(self.socket_pos, self.socket_quat, everyone)
-
-    def per_env(self, value: Callable[[Assembly], Any]) -> Tensor:
-        """Some value of each env's assembly."""
+    def per_env(self, value: Callable[[Assembly], ArrayLike]) -> Tensor:
+        """Some value of each env's assembly, as a float32 tensor (num_envs, ...)."""
         values = np.array([value(assembly) for assembly in self.assemblies], dtype=np.float32)
-        return torch.tensor(values[self._which], device=self._sim.device)
+        return torch.tensor(values[self._assembly_of_env], device=self._sim.device)
 
     def hold(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
-        """Put the plug in the hand so that the fingertips truly have this pose in its frame."""
-        site_pos, site_quat = self._site_pose
-        turn = quat_mul(site_quat, quat_inv(quat))
-        assign(self._plug_in_hand[0], mask, site_pos - quat_apply(turn, pos))
-        assign(self._plug_in_hand[1], mask, turn)
+        """Fix the plug in the hand.
+
+        Args:
+            pos: (num_envs, 3) m. The tool's origin in the plug's frame.
+            quat: (num_envs, 4) wxyz. The tool's rotation in the plug's frame.
+            mask: (num_envs,) the envs to change.
+        """
+        plug_quat = quat_mul(self._tool_quat_in_hand, quat_inv(quat))
+        assign(self._plug_pos_in_hand, mask, self._tool_pos_in_hand - quat_apply(plug_quat, pos))
+        assign(self._plug_quat_in_hand, mask, plug_quat)
         self._sim.update_model(mask)
 
-    def tell_goal(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
-        """Tell the robot where the socket is supposed to be."""
-        assign(self.goal_pos, mask, pos)
-        assign(self.goal_quat, mask, quat)
-        assign(
-            self._goal_axes,
-            mask,
-            quat_apply(quat.unsqueeze(1), torch.eye(3, device=quat.device)).mT,
-        )
+    def contact_force(self) -> Tensor:
+        """(num_envs, 3) N on the tool in the world frame, without the weight of hand and plug."""
+        # The wrist's sensors give what the arm does to the hand, which includes holding it up.
+        return -to_world(self.tool_axes, self._wrist_force) - self._weight
 
-    def update(self, dt: float) -> None:
-        before = torch.cat([self.seen_offset, self.seen_tilt], dim=1)
-        self._measure()
-        torch.sub(torch.cat([self.seen_offset, self.seen_tilt], dim=1), before, out=self.seen_shift)
-        self._feel()
+    def contact_wrench(self) -> Tensor:
+        """(num_envs, 6): that force, and the torque in Nm about the tool's origin."""
+        weight_torque = torch.linalg.cross(self._centre_of_mass - self.tool_pos, self._weight[None])
+        torque = -to_world(self.tool_axes, self._wrist_torque) - weight_torque
+        return torch.cat([self.contact_force(), torque], dim=1)
+
+    def end_step(self, dt: float) -> None:
+        self._locate_plug()
 
     def refresh(self, mask: Tensor) -> None:
-        self._measure()
+        self._locate_plug()
 
-    def reset(self, mask: Tensor) -> None:
-        assign(self.seen_shift, mask, 0.0)
-        assign(self.wrench, mask, 0.0)
+    def edit_visuals(self, spec: MjSpec, index: int) -> None:
+        assembly = self.assemblies[self._assembly_of_env[index]]
+        visuals.show_assembly(spec, assembly, self.assemblies[0], self._fingers)
 
-    def dress(self, spec: Any, index: int) -> None:
-        """Show this env's own parts, on a stand. The site `insertion` spans the plug's way, and faces the gap."""
-        own = self.assemblies[self._which[index]]
-        for name, mesh in (("plug", own.plug), ("socket", own.socket)):
-            flat = (
-                mesh.smooth_shaded
-            )  # Split at its sharp edges, which would else be shaded as if round.
-            spec.mesh(name).uservert, spec.mesh(name).userface = (
-                flat.vertices.ravel(),
-                flat.faces.ravel(),
-            )
-        for geom in (geom for finger in self._fingers for geom in spec.body(finger).geoms):
-            geom.pos[1] += (own.grasp.width - self.assemblies[0].grasp.width) / 2
-        (low, high), plug, socket = own.socket.bounds, own.plug.extents, spec.body("socket")
-        add_stand(
-            spec,
-            socket,
-            np.append((low + high)[:2] / 2, min(low[2], 0.0)),
-            np.hypot(*(high - low)[:2]),
-        )
-        bottom, top = max(low[2], -0.5 * plug[2]), own.lift + min(plug[2], 0.025) + 0.012
-        radius = 0.62 * max(
-            top - bottom, np.hypot(*plug[:2]), min(np.hypot(*(high - low)[:2]), 2 * top) * 0.8
-        )
-        turn = quat_from_yaw(torch.tensor(own.grasp.yaw)).tolist()
-        socket.add_site(
-            name="insertion", pos=[0, 0, (bottom + top) / 2], quat=turn, size=[radius] * 3, group=5
+    def _make_plan(self) -> Plan:
+        yaw = quat_from_yaw(self.per_env(lambda assembly: assembly.grasp.yaw))
+        return Plan(
+            grasp_pos=self.per_env(lambda assembly: assembly.grasp.pos),
+            grasp_quat=quat_mul(yaw, yaw.new_tensor(HAND_DOWN)),
+            disassembly_distance=self.per_env(lambda assembly: assembly.disassembly_distance),
         )
 
-    def _measure(self) -> None:
-        socket_axes = self._sim.xmat[:, self._socket]
-        self.offset.copy_(to_local(socket_axes, self.plug_pos - self._sim.xpos[:, self._socket]))
-        torch.bmm(socket_axes.mT, self._sim.xmat[:, self._plug], out=self.rotation)
-        seen = self._goal_axes.mT @ self._sim.site_xmat[:, self._site] @ self._plug_axes_in_hand
-        torch.sub(
-            to_local(self._goal_axes, self.tip_pos - self.goal_pos),
-            to_world(seen, self.grasp_pos),
-            out=self.seen_offset,
-        )
-        self.seen_tilt.copy_(small_rotvec(seen))
+    def _bind_parts(self) -> None:
+        sim = self._sim
+        self._plug = sim.model.body("plug").id
+        self.plug_pos = sim.xpos[:, self._plug]
+        self.plug_quat = sim.xquat[:, self._plug]
+        self._plug_pos_in_hand = sim.model_field("body_pos")[:, self._plug]
+        self._plug_quat_in_hand = sim.model_field("body_quat")[:, self._plug]
+        self._socket = sim.model.body("socket").id
+        mocap = int(sim.model.body_mocapid[self._socket])
+        self.socket_pos = sim.mocap_pos[:, mocap]
+        self.socket_quat = sim.mocap_quat[:, mocap]
 
-    def _feel(self) -> None:
-        # The sensors give what the arm does to the hand, which holds up the hand's weight as well.
-        site_axes = self._sim.site_xmat[:, self._site]
-        held_force, held_torque = (to_world(site_axes, reading) for reading in self._load)
-        weight_torque = torch.linalg.cross(
-            self._sim.subtree_com[:, self._hand] - self.tip_pos, self._weight[None]
-        )
-        force = to_local(self._goal_axes, -held_force - self._weight)
-        lever = to_local(self._goal_axes, self.tip_pos - self.goal_pos) - self.seen_offset
-        torque = to_local(self._goal_axes, -held_torque - weight_torque) + torch.linalg.cross(
-            lever, force
-        )
-        torch.cat([force, torque], dim=1, out=self.wrench)
+    def _bind_hand(self, robot: Entity) -> None:
+        sim = self._sim
+        site = sim.model.site(self.site).id
+        hand = int(sim.model.site_bodyid[site])
+        self.tool_pos = sim.site_xpos[:, site]
+        self.tool_axes = sim.site_xmat[:, site]
+        self.hand_quat = sim.xquat[:, hand]
+        self._tool_pos_in_hand = sim.model_default("site_pos")[site]
+        self._tool_quat_in_hand = sim.model_default("site_quat")[site]
+        self._wrist_force = robot.sensor("wrist_force")
+        self._wrist_torque = robot.sensor("wrist_torque")
+        self._centre_of_mass = sim.subtree_com[:, hand]
+        weight = sim.model.opt.gravity * sim.model.body_subtreemass[hand]
+        self._weight = torch.tensor(weight, device=sim.device).float()
 
-
-def small_rotvec(matrix: Tensor) -> Tensor:
-    """Axis times the sine of the angle: the rotation vector, to half a percent up to 10°."""
-    skew = matrix - matrix.mT
-    return 0.5 * torch.stack([skew[:, 2, 1], skew[:, 0, 2], skew[:, 1, 0]], dim=1)
+    def _locate_plug(self) -> None:
+        sim = self._sim
+        socket_axes = sim.xmat[:, self._socket]
+        self.offset.copy_(to_local(socket_axes, self.plug_pos - sim.xpos[:, self._socket]))
+        torch.bmm(socket_axes.mT, sim.xmat[:, self._plug], out=self.rotation)

@@ -1,4 +1,4 @@
-"""Isaac Lab's `disassemble_traj.json`: a list of paths, in metres, quaternions xyzw, index 0 assembled."""
+"""Isaac Lab's `disassemble_traj.json`: a list of paths that start assembled, in m and xyzw."""
 
 import json
 from pathlib import Path
@@ -7,54 +7,62 @@ import numpy as np
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import read_text, write_text
+from tenonlab.base.schema import ConfigValue
 
 NAME = "disassemble_traj.json"
-TIP = "fingertip_centered_pos"
+TOOL_POS = "fingertip_centered_pos"
+TOOL_QUAT = "fingertip_centered_quat"
+FIRST_POINT_OF = {
+    "plug_grasp_pos": TOOL_POS,
+    "plug_grasp_quat": TOOL_QUAT,
+    "init_plug_pos": "plug_pos",
+    "init_plug_quat": "plug_quat",
+}
+CURE = "Record it again with run_disassembly_w_id.py, or remove it."
+
+Trajectories = dict[str, np.ndarray]
+"""Arrays (paths, points, size) under the file's own keys, with quaternions wxyz."""
 
 
-def write(path: Path, paths: dict[str, np.ndarray]) -> None:
-    """`paths` holds arrays (K, T, size) under the file's own keys, with quaternions wxyz."""
-    stored = {
-        key: np.roll(value, -1, axis=-1) if key.endswith("quat") else value
-        for key, value in paths.items()
-    }
-    starts = {
-        "plug_grasp_pos": TIP,
-        "plug_grasp_quat": "fingertip_centered_quat",
-        "init_plug_pos": "plug_pos",
-        "init_plug_quat": "plug_quat",
-    }
-    stored |= {key: stored[source][:, 0] for key, source in starts.items()}
-    entries = [
-        {key: value[k].astype(float).round(7).tolist() for key, value in stored.items()}
-        for k in range(len(paths[TIP]))
-    ]
+def write(path: Path, trajectories: Trajectories) -> None:
+    stored = {}
+    for key, values in trajectories.items():
+        stored[key] = np.roll(values, -1, axis=-1) if key.endswith("quat") else values
+    for key, whole_path in FIRST_POINT_OF.items():
+        stored[key] = stored[whole_path][:, 0]
+
+    entries = []
+    for index in range(len(stored[TOOL_POS])):
+        entry = {
+            key: values[index].astype(float).round(7).tolist() for key, values in stored.items()
+        }
+        entries.append(entry)
     write_text(path, json.dumps(entries))
 
 
-def read_tips(path: Path) -> list[np.ndarray]:
-    """The fingertips' positions along each path, (T, 3). The paths may differ in length."""
-    cure = "Record it again with run_disassembly_w_id.py, or remove it."
+def read_tool_paths(path: Path) -> list[np.ndarray]:
+    """The fingertips' positions along each path, (points, 3) m. The paths may differ in length."""
     try:
         entries = json.loads(read_text(path))
     except json.JSONDecodeError as error:
-        raise FileError(f"{path} is not whole JSON: {error}. {cure}") from None
+        raise FileError(f"{path} is not whole JSON: {error}. {CURE}") from None
     if not isinstance(entries, list) or not entries:
-        raise FileError(f"{path} must hold a list of one or more paths. {cure}")
-    tips = []
+        raise FileError(f"{path} must hold a list of one or more paths. {CURE}")
+
+    tool_paths = []
     for index, entry in enumerate(entries):
-        try:
-            points = np.array(entry[TIP], dtype=float)
-        except (KeyError, TypeError, ValueError):
-            points = np.empty(0)
-        if (
-            points.ndim != 2
-            or points.shape[1] != 3
-            or len(points) < 2
-            or not np.isfinite(points).all()
-        ):
-            raise FileError(
-                f"{path}: path {index} needs '{TIP}', two or more finite points [x, y, z]. {cure}"
-            )
-        tips.append(points)
-    return tips
+        points = _points(entry)
+        if points is None:
+            wanted = f"'{TOOL_POS}', two or more finite points [x, y, z]"
+            raise FileError(f"{path}: path {index} needs {wanted}. {CURE}")
+        tool_paths.append(points)
+    return tool_paths
+
+
+def _points(entry: ConfigValue) -> np.ndarray | None:
+    try:
+        points = np.array(entry[TOOL_POS], dtype=float)
+    except (KeyError, TypeError, ValueError):
+        return None
+    is_path = points.ndim == 2 and points.shape[1] == 3 and len(points) >= 2
+    return points if is_path and np.isfinite(points).all() else None

@@ -1,1 +1,14 @@
-"""The terms that the task's config names."""
+"""The terms and scene components that the configs of assembly and disassembly name.
+
+On the robot's side, with no access to the true state:
+
+    skill_state.py           keeps the state of `skill/` in the env
+    actor_observations.py    the policy's observation group
+    actions.py               the action
+
+In simulation only, where the true state of `cell.parts.Parts` may be read:
+
+    sensor_model.py          the one way from the true state to `Readings`
+    critic_observations.py   the asymmetric critic's observation group
+    events.py, curricula.py, rewards.py, terminations.py, metrics.py, success.py
+"""

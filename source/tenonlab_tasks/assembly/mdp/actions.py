@@ -1,18 +1,23 @@
-"""The impedance action, in the frame of the goal as the robot was told it."""
-
-from typing import Any
+"""The action term, which hands the skill's tool target to the arm's impedance controller."""
 
 from torch import Tensor
 
+from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.math.rotation import quat_apply, quat_from_rotvec, quat_mul
 from tenonlab.mdp.impedance_action import ImpedanceAction
+from tenonlab.sim.entity import Entity
+from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
+from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
+from tenonlab_tasks.assembly.skill.action import ActionMapping
 
 
 class PlugStepAction(ImpedanceAction):
-    """Steps the plug's believed pose, turning it about the middle of its lower end. So one policy suits any grasp.
+    """Six numbers within ±1 that step the plug's estimated pose, in the goal's frame.
 
-    Each step also takes back the share `straighten` of the plug's tilt, which bounds how far it can lean.
+    Args:
+        position_step: The shift along x, y and z for an action of 1, in m.
+        rotation_step: The turn about those axes, through the plug's lower end, in rad.
+        straighten: The share of the plug's tilt that each step takes back.
     """
 
     def __init__(
@@ -22,19 +27,29 @@ class PlugStepAction(ImpedanceAction):
         rotation_step: tuple[float, float, float],
         straighten: float = 0.5,
     ) -> None:
-        self._parts = env.scene["parts"]
+        self._sensors = env.scene.get("sensor_model", SensorModel)
+        super().__init__(env, position_step, rotation_step, self._sensors.robot)
+        self._estimate = env.scene.get("pose_estimator", PoseEstimator).estimate
+        self._impedance_target = env.scene.get(self._sensors.robot, Entity).impedance_target()
         self.straighten = straighten
-        super().__init__(env, position_step, rotation_step, self._parts.robot)
 
-    def describe(self) -> dict[str, Any]:
-        return super().describe() | {
-            "target": "plug_step_in_goal_frame",
-            "straighten": self.straighten,
-        }
+    @property
+    def mapping(self) -> ActionMapping:
+        return ActionMapping(self.scale, self.straighten)
 
-    def _target(self, shift: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
-        parts = self._parts
-        lean = quat_from_rotvec(turn.add(parts.seen_tilt, alpha=1 - self.straighten))
-        tip = parts.seen_offset + shift + quat_apply(lean, parts.grasp_pos)
-        pos = parts.goal_pos + quat_apply(parts.goal_quat, tip)
-        return pos, quat_mul(quat_mul(parts.goal_quat, lean), parts.grasp_quat)
+    def process_actions(self, actions: Tensor) -> None:
+        sensors = self._sensors
+        pos, quat = self.mapping.tool_target(actions, self._estimate, sensors.goal, sensors.plan)
+        target_pos, target_quat = self._impedance_target
+        target_pos.copy_(pos)
+        target_quat.copy_(quat)
+
+    def describe(self) -> ConfigData:
+        own = {"target": "plug_step_in_goal_frame", "straighten": self.straighten}
+        return super().describe() | own
+
+
+def action_mapping(env: ManagerBasedRLEnv, action_name: str) -> ActionMapping:
+    """How the action term of this name turns actions into steps, for a script that makes them."""
+    term: PlugStepAction = env.action_manager.get_term(action_name)
+    return term.mapping

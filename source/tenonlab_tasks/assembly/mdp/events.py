@@ -1,4 +1,4 @@
-"""How an episode begins: the socket's pose, what the robot is told of it, the grasp, and the plug's start."""
+"""How an episode begins: the socket's pose, the goal as told, the grasp, and the plug's start."""
 
 import math
 from dataclasses import dataclass
@@ -10,28 +10,46 @@ from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
+from tenonlab.math.random import Random
 from tenonlab.math.rotation import quat_apply, quat_from_rotvec, quat_from_yaw, quat_inv, quat_mul
+from tenonlab.sim.entity import Entity
 from tenonlab.sim.inverse_kinematics import InverseKinematics
-from tenonlab_tasks.assembly.mdp.success import seated
+from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 
-_FREE_ABOVE = 0.002  # m above the lift from which a start may be off the axis
+FREE_ABOVE_RIM = 0.002  # m from which a start may be off the socket's axis
 
 
 @dataclass(kw_only=True)
 class Errors:
-    """What the robot does not know. Each is drawn once an episode."""
+    """A protocol's domain randomisation: what the robot does not know, drawn once an episode."""
 
     goal_std: float = 0.0
+    """m: the Gaussian error of the goal's position, on each axis."""
     goal_yaw_degrees: float = 0.0
+    """The greatest error of the goal's yaw."""
     grasp_shift: float = 0.0
+    """m: the most by which the plug sits off the planned grasp, on each axis."""
     grasp_tilt_degrees: float = 0.0
+    """The most by which it is turned from the planned grasp, about each axis."""
 
 
 class ResetParts:
-    """Place the socket, then solve for the joints that hold the plug `clearance` above it and up to `spread` aside.
+    """Place the socket, and put the arm where it holds the plug above it.
 
-    Without a `clearance` the plug starts seated. A curriculum may lower `floor`, and so the lowest start, from
-    1 (as set) to 0 (seated). A start inside the socket is centred and straight.
+    Args:
+        socket_pos: The middle of the socket's positions, in m in the world frame.
+        socket_spread: How far the socket may be from there on each axis, in m.
+        socket_yaw_degrees: The range of the socket's yaw.
+        clearance: The range of the plug's height above the rim, in m. None: the plug is seated.
+        spread: How far the plug may be from the socket's axis in x and in y, in m. A start inside
+            the socket is always centred and straight.
+        protocol: Which of the `protocols` holds.
+        protocols: The errors of each protocol, by its name.
+
+    Attributes:
+        floor: (num_envs,) the share of the lowest start's height that holds. A curriculum may
+            lower it from 1, as configured, to 0, seated.
     """
 
     def __init__(
@@ -45,73 +63,75 @@ class ResetParts:
         protocol: str | None = None,
         protocols: dict[str, Errors] | None = None,
     ) -> None:
-        protocols = protocols or {}
-        if (protocols or protocol is not None) and protocol not in protocols:
-            raise BadKeyError(
-                "task.protocol",
-                f"there is no protocol '{protocol}'. {suggest(protocol, protocols)}",
-            )
-        self._errors = Errors() if protocol is None else protocols[protocol]
-        self._parts = parts = env.scene["parts"]
-        self._centre, self._socket_spread = (
-            torch.tensor(socket_pos, device=env.device),
-            socket_spread,
-        )
-        self._yaws, self._spread = (
-            (math.radians(socket_yaw_degrees[0]), math.radians(socket_yaw_degrees[1])),
-            spread,
-        )
-        self._heights = (
-            [parts.lift + above for above in clearance] if clearance else [0 * parts.lift] * 2
-        )
-        self._reach = InverseKinematics(env.sim, parts.site)
-        self._target = env.scene[parts.robot].impedance_target()
+        self._errors = _errors_of(protocol, protocols or {})
+        self._parts = env.scene.get("parts", Parts)
+        self._sensors = env.scene.get("sensor_model", SensorModel)
+        self._socket_centre = torch.tensor(socket_pos, device=env.device)
+        self._socket_spread = socket_spread
+        self._least_yaw, self._most_yaw = map(math.radians, socket_yaw_degrees)
+        self._spread = spread
+
+        self._rim = self._parts.plan.disassembly_distance
+        self._lowest = self._rim + clearance[0] if clearance else torch.zeros_like(self._rim)
+        self._highest = self._rim + clearance[1] if clearance else torch.zeros_like(self._rim)
         self.floor = env.state.register("floor", torch.ones(env.num_envs, device=env.device))
 
+        self._inverse_kinematics = InverseKinematics(env.sim, self._parts.site)
+        self._impedance_target = env.scene.get(self._parts.robot, Entity).impedance_target()
+
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
-        parts, errors, rng = self._parts, self._errors, env.rng
-        socket_pos = self._centre + rng.uniform(-self._socket_spread, self._socket_spread, 3)
-        yaw = rng.uniform(*self._yaws)
-        socket_quat = quat_from_yaw(yaw)
-        assign(parts.socket_pos, mask, socket_pos)
-        assign(parts.socket_quat, mask, socket_quat)
-        goal_quat = quat_from_yaw(
-            yaw + math.radians(errors.goal_yaw_degrees) * rng.uniform(-1.0, 1.0)
-        )
-        parts.tell_goal(rng.normal(socket_pos, errors.goal_std, 3), goal_quat, mask)
+        socket_pos, socket_quat, goal_quat = self._place_socket(env.rng, mask)
 
-        height = rng.uniform(self.floor * self._heights[0], self._heights[1])
-        free = (height > parts.lift + _FREE_ABOVE).unsqueeze(1)
-        aside = rng.uniform(-self._spread, self._spread, 2) * free
-        plug_pos = socket_pos + torch.cat([aside, height.unsqueeze(1)], dim=1)
+        height = env.rng.uniform(self.floor * self._lowest, self._highest)
+        free = (height > self._rim + FREE_ABOVE_RIM).unsqueeze(1)
+        lateral = env.rng.uniform(-self._spread, self._spread, 2) * free
+        plug_pos = socket_pos + torch.cat([lateral, height.unsqueeze(1)], dim=1)
 
-        grasp_pos, grasp_quat = parts.grasp_pos, parts.grasp_quat
-        if errors.grasp_shift or errors.grasp_tilt_degrees:
-            grasp_pos = grasp_pos + errors.grasp_shift * rng.uniform(-1.0, 1.0, 3)
-            slip = math.radians(errors.grasp_tilt_degrees) * rng.uniform(-1.0, 1.0, 3)
-            grasp_quat = quat_mul(quat_from_rotvec(slip), grasp_quat)
-            parts.hold(grasp_pos, grasp_quat, mask)
-        # In the open, the hand is straight as far as the robot knows: any other pose would tell it of the errors.
-        hand_quat = torch.where(
-            free, quat_mul(goal_quat, parts.grasp_quat), quat_mul(socket_quat, grasp_quat)
-        )
-        tip_pos = plug_pos + quat_apply(quat_mul(hand_quat, quat_inv(grasp_quat)), grasp_pos)
-        self._reach(tip_pos, hand_quat, mask)
-        assign(self._target[0], mask, tip_pos)
-        assign(self._target[1], mask, hand_quat)
+        grasp_pos, grasp_quat = self._grasp(env.rng, mask)
+        # In the open the hand is straight as far as the robot knows, since any other pose would
+        # tell it of the errors.
+        straight_as_told = quat_mul(goal_quat, self._parts.plan.grasp_quat)
+        truly_straight = quat_mul(socket_quat, grasp_quat)
+        tool_quat = torch.where(free, straight_as_told, truly_straight)
+        plug_quat = quat_mul(tool_quat, quat_inv(grasp_quat))
+        self._move_tool(plug_pos + quat_apply(plug_quat, grasp_pos), tool_quat, mask)
+
+    def _place_socket(self, rng: Random, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Also tell the robot of it. Returns its position, its quaternion and the goal's."""
+        pos = self._socket_centre + rng.uniform(-self._socket_spread, self._socket_spread, 3)
+        yaw = rng.uniform(self._least_yaw, self._most_yaw)
+        quat = quat_from_yaw(yaw)
+        assign(self._parts.socket_pos, mask, pos)
+        assign(self._parts.socket_quat, mask, quat)
+
+        yaw_error = math.radians(self._errors.goal_yaw_degrees) * rng.uniform(-1.0, 1.0)
+        goal_quat = quat_from_yaw(yaw + yaw_error)
+        self._sensors.tell_goal(rng.normal(pos, self._errors.goal_std, 3), goal_quat, mask)
+        return pos, quat, goal_quat
+
+    def _grasp(self, rng: Random, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """Put the plug in the hand, and return the tool's true pose in the plug's frame."""
+        plan = self._parts.plan
+        errors = self._errors
+        if not errors.grasp_shift and not errors.grasp_tilt_degrees:
+            return plan.grasp_pos, plan.grasp_quat
+        pos = plan.grasp_pos + errors.grasp_shift * rng.uniform(-1.0, 1.0, 3)
+        tilt = math.radians(errors.grasp_tilt_degrees) * rng.uniform(-1.0, 1.0, 3)
+        quat = quat_mul(quat_from_rotvec(tilt), plan.grasp_quat)
+        self._parts.hold(pos, quat, mask)
+        return pos, quat
+
+    def _move_tool(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
+        self._inverse_kinematics(pos, quat, mask)
+        target_pos, target_quat = self._impedance_target
+        assign(target_pos, mask, pos)
+        assign(target_quat, mask, quat)
 
 
-class StartHeightCurriculum:
-    """Each env's lowest start begins at seated. It rises by `up` after a success, and sinks by `down` after a failure.
-
-    Both are shares of the way to the task's own lowest start. The highest start never changes.
-    """
-
-    def __init__(self, env: ManagerBasedRLEnv, event_name: str, up: float, down: float) -> None:
-        self._floor = env.event_manager.get_term(event_name).floor.zero_()
-        self._up, self._down = up, down
-
-    def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> Tensor:
-        change = torch.where(seated(env), self._up, -self._down)
-        assign(self._floor, mask, (self._floor + change).clamp_(0.0, 1.0))
-        return self._floor
+def _errors_of(protocol: str | None, protocols: dict[str, Errors]) -> Errors:
+    if protocol is None and not protocols:
+        return Errors()
+    if protocol is None or protocol not in protocols:
+        problem = f"there is no protocol '{protocol}'. {suggest(protocol, protocols)}"
+        raise BadKeyError("task.protocol", problem)
+    return protocols[protocol]

@@ -1,7 +1,8 @@
-"""Reward terms. Each lies between 0 and 1."""
+"""Reward terms. Each gives (num_envs,) values from 0 to 1, and may read the true state."""
 
 import math
 
+import numpy as np
 import torch
 import trimesh
 from torch import Tensor
@@ -9,14 +10,22 @@ from torch import Tensor
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import rows
+from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.demonstrations.imitation import Imitation
-from tenonlab_tasks.assembly.demonstrations.recording import insertion_paths
+from tenonlab_tasks.assembly.demonstrations.paths import insertion_paths
 
 
 class DistanceFieldReward:
-    """How little the plug sticks out of the space that it fills when seated, on a log scale from `far` to `near`.
+    """How little the plug sticks out of the space that it fills when seated, on a log scale.
 
-    That is the mean distance of points on its surface to the seated plug, so a symmetry of the part costs nothing.
+    That is the mean distance from points on its surface to the seated plug, so a symmetry of the
+    part costs nothing.
+
+    Args:
+        points: How many points are taken.
+        near: The distance below which the scale turns linear, in m.
+        far: The distance at which the reward reaches 0, in m.
     """
 
     def __init__(
@@ -26,34 +35,36 @@ class DistanceFieldReward:
             raise ConfigError(
                 f"give points >= 1 and 0 < near < far, not {points}, {near} and {far}."
             )
-        self._parts = parts = env.scene["parts"]
-        self._surface = parts.per_env(
-            lambda assembly: trimesh.sample.sample_surface(assembly.plug, points, seed=0)[0]
-        )
-        self._points, self._distances = (
-            torch.zeros_like(self._surface),
-            torch.zeros_like(self._surface[:, :, 0]),
-        )
-        self._query = parts.contact.distance_query(self._points, self._distances)
-        self._near, self._span = near, math.log(far / near)
+
+        def surface_points(assembly: Assembly) -> np.ndarray:
+            return trimesh.sample.sample_surface(assembly.plug, points, seed=0)[0]
+
+        self._parts = env.scene.get("parts", Parts)
+        self._points_in_plug = self._parts.per_env(surface_points)
+        self._points_in_socket = torch.zeros_like(self._points_in_plug)
+        self._distances = torch.zeros(env.num_envs, points, device=env.device)
+        self._measure = self._parts.contact.distance_query(self._points_in_socket, self._distances)
+        self._near = near
+        self._log_span = math.log(far / near)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        parts = self._parts
-        self._points.copy_(parts.offset.unsqueeze(1))
-        for axis in range(
-            3
-        ):  # A matrix product of this size would wake Torch's threads, which costs more.
-            self._points.addcmul_(self._surface[:, :, axis, None], parts.rotation[:, None, :, axis])
-        self._query()
-        return (
-            1 - torch.log1p(self._distances.clamp(min=0).mean(1) / self._near) / self._span
-        ).clamp_(min=0)
+        self._points_in_socket.copy_(self._parts.offset.unsqueeze(1))
+        for axis in range(3):  # A matrix product would wake Torch's threads, which costs more.
+            along = self._points_in_plug[:, :, axis, None]
+            self._points_in_socket.addcmul_(along, self._parts.rotation[:, None, :, axis])
+        self._measure()
+        outside = self._distances.clamp(min=0).mean(1)
+        return (1 - torch.log1p(outside / self._near) / self._log_span).clamp_(min=0)
 
 
 class SoftDTWReward:
-    """How closely the plug's last `window` positions follow a reversed disassembly, and how far along it they are.
+    """How closely the plug's last positions follow a reversed disassembly, and how far along it.
 
-    `demonstrations` names a file or folder in Isaac Lab's format. Without it, they are found or made.
+    Args:
+        demonstrations: A file or folder in Isaac Lab's format. None: they are found or made.
+        window: The number of positions that are compared.
+        gamma: SoftDTW's smoothing, in units of `length_scale` squared. 0 is exact DTW.
+        length_scale: The distance from the demonstration that halves the reward, in m.
     """
 
     def __init__(
@@ -64,18 +75,24 @@ class SoftDTWReward:
         gamma: float = 0.0,
         length_scale: float = 0.01,
     ) -> None:
-        self._parts = parts = env.scene["parts"]
-        paths = insertion_paths(parts, demonstrations, env.sim.threads).to(env.device)
-        options = {"gamma": gamma, "length_scale": length_scale, "threads": env.sim.threads}
-        self._imitation = Imitation(paths, parts.assembly_of_env, window=window, **options)  # type: ignore[arg-type]
-        self._recent, self._fresh = (
-            env.state.zeros("recent", window, 3),
-            env.state.zeros("fresh", dtype=torch.bool),
+        self._parts = env.scene.get("parts", Parts)
+        paths = insertion_paths(self._parts, demonstrations, env.sim.threads)
+        self._imitation = Imitation(
+            paths.to(env.device),
+            self._parts.assembly_of_env,
+            window=window,
+            gamma=gamma,
+            length_scale=length_scale,
+            threads=env.sim.threads,
         )
+        self._recent = env.state.zeros("recent", window, 3)
+        self._fresh = env.state.zeros("fresh", dtype=torch.bool)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        now, past = self._parts.offset.unsqueeze(1), self._recent[:, 1:]
-        torch.cat([torch.where(rows(self._fresh, past), now, past), now], dim=1, out=self._recent)
+        now = self._parts.offset.unsqueeze(1)
+        # A new episode has no past, so its first position fills the window.
+        past = torch.where(rows(self._fresh, now), now, self._recent[:, 1:])
+        torch.cat([past, now], dim=1, out=self._recent)
         self._fresh.zero_()
         return self._imitation(self._recent)
 
@@ -84,6 +101,6 @@ class SoftDTWReward:
 
 
 def lifted(env: ManagerBasedRLEnv) -> Tensor:
-    """The share of the way out that the plug has come."""
-    parts = env.scene["parts"]
-    return (parts.offset[:, 2] / parts.lift).clamp(0.0, 1.0)
+    """The share of the disassembly distance that the plug has come."""
+    parts = env.scene.get("parts", Parts)
+    return (parts.offset[:, 2] / parts.plan.disassembly_distance).clamp(0.0, 1.0)

@@ -7,10 +7,22 @@ from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
+from tenonlab_tasks.assembly.mdp.actions import action_mapping
+from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
+
+CLEAR_ABOVE_RIM = 0.002  # m from which the plug may move sideways
+EFFORT_RANGE = (0.6, 1.0)  # shares of the longest step upwards
 
 
 class PullOut:
-    """Pull straight up until the plug is clear, then carry it to a random pose `rise` above and `spread` aside."""
+    """Pull straight up until the plug is clear, then carry it to a random pose.
+
+    Args:
+        rise: The range of that pose's height above the rim, in m.
+        spread: How far it may be from the axis in x and in y, in m.
+        turn_degrees: How far it may be turned about each axis.
+        action_name: The task's `PlugStepAction`.
+    """
 
     def __init__(
         self,
@@ -20,32 +32,35 @@ class PullOut:
         turn_degrees: float,
         action_name: str = "plug",
     ) -> None:
-        self._env, self._action = env, env.action_manager.get_term(action_name)
-        self._rise, self._spread, self._turn = rise, spread, math.radians(turn_degrees)
-        self._end, self._effort = env.state.zeros("end", 6), env.state.zeros("effort")
+        estimator = env.scene.get("pose_estimator", PoseEstimator)
+        self._estimate = estimator.estimate
+        self._rim = estimator.plan.disassembly_distance
+        self._mapping = action_mapping(env, action_name)
+        self._rng = env.rng
+        self._rise = rise
+        self._spread = spread
+        self._turn = math.radians(turn_degrees)
+        self._end_pose = env.state.zeros("end", 6)
+        self._effort = env.state.zeros("effort")
         self.reset(torch.ones(env.num_envs, dtype=torch.bool, device=env.device))
 
     def reset(self, mask: Tensor) -> None:
-        rng, lift = self._env.rng, self._env.scene["parts"].lift
-        place = [
-            rng.uniform(-self._spread, self._spread, 2),
-            lift.unsqueeze(1) + rng.uniform(*self._rise, 1),
-        ]
-        assign(self._end, mask, torch.cat([*place, rng.uniform(-self._turn, self._turn, 3)], dim=1))
-        assign(self._effort, mask, rng.uniform(0.6, 1.0))
+        lateral = self._rng.uniform(-self._spread, self._spread, 2)
+        height = self._rim.unsqueeze(1) + self._rng.uniform(*self._rise, 1)
+        tilt = self._rng.uniform(-self._turn, self._turn, 3)
+        assign(self._end_pose, mask, torch.cat([lateral, height, tilt], dim=1))
+        assign(self._effort, mask, self._rng.uniform(*EFFORT_RANGE))
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        parts = env.scene["parts"]
         # The way aside opens as the plug rises from the rim to its end, which fans the paths out.
-        clear = parts.lift + 0.002
-        share = ((parts.seen_offset[:, 2] - clear) / (self._end[:, 2] - clear)).clamp(0.0, 1.0)
-        wanted = self._end * share.unsqueeze(1)
-        wanted[:, 2] = self._end[:, 2]
-        kept_tilt = (1 - self._action.straighten) * parts.seen_tilt
-        action = (
-            ((wanted - torch.cat([parts.seen_offset, kept_tilt], dim=1)) / self._action.scale)
-            .nan_to_num_()
-            .clamp_(-1.0, 1.0)
-        )
+        clear = self._rim + CLEAR_ABOVE_RIM
+        end_height = self._end_pose[:, 2]
+        risen = ((self._estimate.offset[:, 2] - clear) / (end_height - clear)).clamp(0.0, 1.0)
+        wanted = self._end_pose * risen.unsqueeze(1)
+        wanted[:, 2] = end_height
+
+        kept_tilt = (1 - self._mapping.straighten) * self._estimate.tilt
+        pose = torch.cat([self._estimate.offset, kept_tilt], dim=1)
+        action = self._mapping.action_for(wanted - pose)
         action[:, 2] *= self._effort
         return action

@@ -1,7 +1,8 @@
-"""The teacher of the warm start. It sees the true socket, so it is no baseline, and no actor can copy it exactly.
+"""The privileged teacher, from which the warm start learns by DAgger.
 
-An actor that imitates it heads for where the hole most likely is, given what it has felt, and circles about as widely
-as it is unsure.
+It sees the true socket, so it is no baseline, and no actor can copy it exactly. An actor that
+imitates it heads for where the hole most likely is, given its contacts so far, and circles about as
+widely as it is unsure.
 """
 
 import math
@@ -10,22 +11,33 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab_tasks.assembly.cell.parts import small_rotvec
+from tenonlab.math.matrices import small_rotvec
+from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.mdp.actions import action_mapping
+from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
+from tenonlab_tasks.assembly.scripted.spiral import FUNNEL_SLOPE, SEAT_HEIGHT
 
-_SEAT = -0.002  # m: the middle of the heights that count as seated
-_DOWN, _INSIDE, _NEAR_RIM = 0.0005, -0.002, 0.0045  # m above the seat, the rim and the rim
-_LEAST_RADIUS, _LEAST_TWIST = 0.0004, math.radians(0.5)
-_MISS_RATE = 0.15  # the share of the newest step in the running mean of the miss
+SEATED_BELOW = 0.0005  # m above the seat
+INSIDE_BELOW = -0.002  # m above the rim
+SEARCH_BELOW = 0.0045  # m above the rim
+SEAT_GAIN = 1.3  # how many times the way to the seat is asked for
+LEAST_RADIUS = 0.0004  # m
+RADIUS_PER_MISS = 1.2  # the circle's radius at most, in units of the way to the hole
+LEAST_TWIST = math.radians(0.5)
+MISS_RATE = 0.15  # the share of the newest step in the running mean of the miss
 
 
-class Guide:
-    """Go to the true hole and push down. While the descent stalls, circle about the hole and lean all round.
+class PrivilegedTeacher:
+    """Go to the true hole and push down. While the descent stalls, circle and lean all round.
 
     Args:
-        radius: Of the circle after a second of searching, in metres. It is never much more than the way to the hole.
-        press: The downward step while searching, in metres.
+        turns_per_second: The circle's pace.
+        radius: Of the circle after a second of searching, in m. It is never much more than the way
+            to the hole.
+        press: The downward step while searching, in m.
         gain: How many times the way to the next point is asked for.
-        lean_degrees: How far the plug is leant, which lets the wrist feel where the rim ends.
+        lean_degrees: How far the plug is leant, which lets the wrist measure where the rim ends.
+        action_name: The task's `PlugStepAction`.
     """
 
     def __init__(
@@ -38,37 +50,51 @@ class Guide:
         lean_degrees: float = 4.0,
         action_name: str = "plug",
     ) -> None:
-        self._action = env.action_manager.get_term(action_name)
-        self._pace, self._lean = 2 * math.pi * turns_per_second, math.radians(lean_degrees)
-        self._radius, self._press, self._gain = radius, press, gain
+        self._parts = env.scene.get("parts", Parts)
+        self._estimate = env.scene.get("pose_estimator", PoseEstimator).estimate
+        self._descent = env.scene.get("descent", DescentTracker).descent
+        self._mapping = action_mapping(env, action_name)
+        self._angular_speed = 2 * math.pi * turns_per_second
+        self._radius = radius
+        self._press = press
+        self._gain = gain
+        self._lean = math.radians(lean_degrees)
         self._miss = env.state.zeros("miss", 2)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        parts, stalled, scale = env.scene["parts"], env.scene["descent"].stalled, self._action.scale
-        aside, height = parts.offset[:, :2].T, parts.offset[:, 2]
-        above_rim = height - parts.lift
-        searching = (stalled > 0) & (above_rim < _NEAR_RIM) & (height > _DOWN)
-
-        angle = self._pace * stalled
+        stalled = self._descent.stalled
+        height = self._parts.offset[:, 2]
+        above_rim = height - self._parts.plan.disassembly_distance
+        searching = (stalled > 0) & (above_rim < SEARCH_BELOW) & (height > SEATED_BELOW)
+        angle = self._angular_speed * stalled
         outwards = torch.stack([angle.cos(), angle.sin()]) * searching
-        # A mean over the turn, since the circle's own radius would otherwise count as a miss and never shrink.
-        self._miss.copy_(torch.where(searching, self._miss.T.lerp(aside, _MISS_RATE), aside).T)
-        radius = _LEAST_RADIUS + torch.minimum(
-            self._radius * stalled.sqrt(), 1.2 * self._miss.norm(dim=1)
-        )
-        sideways = self._gain * (radius * outwards - aside)
 
-        # The approach goes by the believed pose, since the actor has felt nothing yet.
-        too_low = 1.5 * parts.seen_offset[:, :2].norm(dim=1) - (
-            parts.seen_offset[:, 2] - parts.lift
-        )
-        down = torch.where(above_rim < _INSIDE, -scale[2], too_low.clamp(max=0.0) - self._press)
-        down = torch.maximum(torch.where(searching, -self._press, down), 1.3 * (_SEAT - height))
+        sideways = self._sideways(searching, outwards)
+        down = self._down(searching, above_rim)
+        turn = self._turn(searching, outwards, angle)
+        return self._mapping.action_for(torch.cat([sideways.T, down.unsqueeze(1), turn], dim=1))
 
-        unseen = small_rotvec(parts.rotation) - parts.seen_tilt
-        twist = (_LEAST_TWIST + unseen[:, 2].abs() / 2) * (angle / 2).sin() * searching
+    def _sideways(self, searching: Tensor, outwards: Tensor) -> Tensor:
+        lateral = self._parts.offset[:, :2].T
+        # A mean over the turn, or the circle's own radius would count as a miss and never shrink.
+        mean_miss = self._miss.T.lerp(lateral, MISS_RATE)
+        self._miss.copy_(torch.where(searching, mean_miss, lateral).T)
+        growing = self._radius * self._descent.stalled.sqrt()
+        radius = LEAST_RADIUS + torch.minimum(growing, RADIUS_PER_MISS * self._miss.norm(dim=1))
+        return self._gain * (radius * outwards - lateral)
+
+    def _down(self, searching: Tensor, above_rim: Tensor) -> Tensor:
+        # The approach goes by the estimate, since the actor has had no contact yet.
+        estimated = self._estimate.offset
+        funnel = FUNNEL_SLOPE * estimated[:, :2].norm(dim=1)
+        too_low = funnel - (estimated[:, 2] - self._parts.plan.disassembly_distance)
+        approach = too_low.clamp(max=0.0) - self._press
+        down = torch.where(above_rim < INSIDE_BELOW, -self._mapping.scale[2], approach)
+        down = torch.where(searching, -self._press, down)
+        return torch.maximum(down, SEAT_GAIN * (SEAT_HEIGHT - self._parts.offset[:, 2]))
+
+    def _turn(self, searching: Tensor, outwards: Tensor, angle: Tensor) -> Tensor:
+        tilt_error = small_rotvec(self._parts.rotation) - self._estimate.tilt
+        twist = (LEAST_TWIST + tilt_error[:, 2].abs() / 2) * (angle / 2).sin() * searching
         turn = torch.stack([self._lean * outwards[1], -self._lean * outwards[0], twist], dim=1)
-        step = torch.cat(
-            [sideways.T, down.unsqueeze(1), turn - self._action.straighten * unseen], dim=1
-        )
-        return (step / scale).nan_to_num_().clamp_(-1.0, 1.0)  # An axis may have a step of 0.
+        return turn - self._mapping.straighten * tilt_error

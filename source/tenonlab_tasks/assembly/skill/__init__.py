@@ -1,1 +1,16 @@
-"""What runs the same in simulation and on a robot."""
+"""The skill: what runs the same in simulation and on a robot. An actor may read this, and no more.
+
+Everything here is a plain torch function of `Readings`, the part's `Plan` and its own state, which
+goes in as an argument and comes out as the result. It advances once a control step. It imports
+neither the engine nor the true state, and import-linter holds it to that.
+
+    readings.py           what the robot measures and is told
+    plan.py               what it knows of the part beforehand
+    estimator.py          the plug's pose and contact wrench, in the goal's frame
+    descent.py            the progress of the search
+    contact_features.py   a memory of the contacts so far
+    features.py           the network's inputs
+    action.py             from the network's output to the tool's target
+
+Every tensor has the env as its first dimension, N. Units are SI, and quaternions are wxyz.
+"""

@@ -1,83 +1,122 @@
-"""What a search has felt so far. One touch says little about where the hole is, but a turn of the search says much."""
+"""A memory of the contacts in a search.
+
+One contact says little about where the hole is, but a whole turn of the search says much.
+"""
+
+from functools import cache
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tenonlab.math.masks import assign
-from tenonlab.sim.scene import Component, Scene
+from tenonlab_tasks.assembly.skill.descent import Descent, seems_seated
+from tenonlab_tasks.assembly.skill.estimator import Estimate
+from tenonlab_tasks.assembly.skill.plan import Plan
 
-_SIDEWAYS, _TILT, _DIP, _RIM = (
-    0.004,
-    0.02,
-    0.0002,
-    0.005,
-)  # m, rad, m, m: the scales of what is felt
-_LIGHT = 1.0  # N; a force well below it is no touch
-_STUCK = 0.1  # s without progress that mean the plug has landed on something
-_USUAL_RATE, _MEMORY_RATES = 0.15, (0.25, 0.06)  # shares of the newest step in running means
+LATERAL_SCALE = 0.004  # m
+TILT_SCALE = 0.02  # rad
+DIP_SCALE = 0.0002  # m
+RIM_SCALE = 0.005  # m
+LIGHT_FORCE = 1.0  # N; a force well below it is no contact
+SLIGHT_LEAN = 0.3  # in units of TILT_SCALE; a lean well below it has no direction
+LANDING_TIME = 0.1  # s without progress that mean the plug has landed on something
+MEAN_POSE_RATE = 0.15  # the share of the newest step in the running mean of the pose
+MEMORY_RATES = (0.25, 0.06)  # the same, for a short and a long memory
 
 
-class Touch(Component):
-    """Made of the believed pose and the wrist's wrench alone, so an actor may use it. It comes after `descent`."""
+class ContactFeatures(NamedTuple):
+    """All are scaled to about ±1, and are zero at the start of an episode."""
 
-    def bind(self, scene: Scene) -> None:
-        self._parts, self._descent, zeros = scene["parts"], scene["descent"], scene.state.zeros
-        self.now = zeros("now", 6)
-        """Where the force crosses the plug's lower end, how it slants, and two measures of how the plug has dipped."""
-        self.memory = zeros("memory", len(_MEMORY_RATES), 15)
-        """Running means of where and how the plug was touched, and of the places and leans at which it dipped."""
-        self.rim = zeros("rim", 2)
-        """How far from the expected height the plug first landed, and 1 once it has. It tells the goal's true depth."""
-        self._usual = zeros("usual", 5)
-        self._rates = self.now.new_tensor(_MEMORY_RATES).unsqueeze(1)
-        self._scale = self.now.new_tensor([_SIDEWAYS, _SIDEWAYS, _DIP, _TILT, _TILT])
-        self._signs = self.now.new_tensor([1.0, -1.0])
+    now: Tensor
+    """(N, 6): where the force crosses the plug's lower end, how it slants, and how far the plug
+    has dipped below its mean height and below its deepest point."""
+    memory: Tensor
+    """(N, 2, 15): running means of where and how the plug was touched, and of the places and
+    leans at which it dipped."""
+    rim: Tensor
+    """(N, 2): how far from the expected height the plug first landed, and 1 once it has. This
+    tells the error of the goal's height."""
+    mean_pose: Tensor
+    """(N, 5): the running mean of the position and the lean since the descent stalled."""
 
-    def update(self, dt: float) -> None:
-        parts, descent = self._parts, self._descent
-        pose = torch.cat([parts.seen_offset, parts.seen_tilt[:, :2]], dim=1) / self._scale
-        assign(self._usual, descent.stalled == 0, pose)
-        change = pose - self._usual.lerp_(pose, _USUAL_RATE)
-        dip = change[:, 2:3].tanh()
 
-        pressing = parts.wrench[:, 2:3]
-        per_force = pressing / (pressing.square() + _LIGHT**2)
-        touching = pressing * per_force
-        where = (self._quarter_turn(parts.wrench[:, 3:5]) * (per_force / -_SIDEWAYS)).asinh_()
-        slant = (parts.wrench[:, :2] * per_force).tanh_()
-        lean = self._quarter_turn(pose[:, 3:])
-        lean /= lean.norm(dim=1, keepdim=True) + 0.3
-        # A plug that leans towards the hole dips into it, and is not touched at its lowest edge.
-        at_lowest_edge = (where * lean).sum(1, keepdim=True)
-        dips = change[:, :2] * dip, change[:, 3:] * dip
-        felt = [
-            where,
-            slant,
-            *dips,
-            pose[:, :2] * touching,
-            at_lowest_edge * lean,
-            lean * touching,
-            touching,
-        ]
-        self.memory.lerp_(torch.cat(felt, dim=1).unsqueeze(1), self._rates)
-        assign(
-            self.memory, descent.arrived, 0.0
-        )  # So that staying seated looks alike at all times.
+def start(estimate: Estimate) -> ContactFeatures:
+    count = len(estimate.offset)
+    zeros = estimate.offset.new_zeros
+    return ContactFeatures(
+        now=zeros(count, 6),
+        memory=zeros(count, len(MEMORY_RATES), 15),
+        rim=zeros(count, 2),
+        mean_pose=zeros(count, 5),
+    )
 
-        height = parts.seen_offset[:, 2:]
-        torch.cat(
-            [where, slant, dip, ((height - descent.deepest[:, 2:]) / (2 * _DIP)).tanh_()],
-            dim=1,
-            out=self.now,
+
+def advance(
+    last: ContactFeatures, estimate: Estimate, descent: Descent, plan: Plan
+) -> ContactFeatures:
+    """The features one control step after `last`."""
+    constants = _constants(estimate.offset.device)
+    pose = torch.cat([estimate.offset, estimate.tilt[:, :2]], dim=1) / constants.pose_scale
+    descending = (descent.stalled == 0).unsqueeze(1)
+    mean_pose = torch.where(descending, pose, last.mean_pose).lerp(pose, MEAN_POSE_RATE)
+    change = pose - mean_pose
+    dip = change[:, 2:3].tanh()
+
+    pressing = estimate.wrench[:, 2:3]
+    per_force = pressing / (pressing.square() + LIGHT_FORCE**2)  # 1 / force, fading out near 0
+    touching = pressing * per_force
+    point = (_quarter_turn(estimate.wrench[:, 3:5]) * (per_force / -LATERAL_SCALE)).asinh()
+    slant = (estimate.wrench[:, :2] * per_force).tanh()
+
+    lean = _quarter_turn(pose[:, 3:])
+    lean = lean / (lean.norm(dim=1, keepdim=True) + SLIGHT_LEAN)
+    # A plug that leans towards the hole dips into it, and is not touched at its lowest edge.
+    at_lowest_edge = (point * lean).sum(1, keepdim=True)
+    newest = [
+        point,
+        slant,
+        change[:, :2] * dip,
+        change[:, 3:] * dip,
+        pose[:, :2] * touching,
+        at_lowest_edge * lean,
+        lean * touching,
+        touching,
+    ]
+    memory = last.memory.lerp(torch.cat(newest, dim=1).unsqueeze(1), constants.memory_rates)
+    # Forgetting at the seat makes staying seated look alike at all times.
+    memory = memory.masked_fill(seems_seated(estimate, plan)[:, None, None], 0.0)
+
+    above_deepest = (estimate.offset[:, 2:] - descent.deepest[:, 2:]) / (2 * DIP_SCALE)
+    now = torch.cat([point, slant, dip, above_deepest.tanh()], dim=1)
+    return ContactFeatures(now, memory, _rim(last.rim, estimate, descent, plan), mean_pose)
+
+
+def _rim(last: Tensor, estimate: Estimate, descent: Descent, plan: Plan) -> Tensor:
+    height_error, has_landed = last.unbind(1)
+    lands = (descent.stalled > LANDING_TIME) & (has_landed == 0)
+    above_rim = (estimate.offset[:, 2] - plan.disassembly_distance) / RIM_SCALE
+    height_error = torch.where(lands, above_rim.tanh(), height_error)
+    return torch.stack([height_error, has_landed + lands], dim=1)
+
+
+def _quarter_turn(vectors: Tensor) -> Tensor:
+    """(x, y) to (y, -x). A matrix product would wake Torch's threads, which slow the engine's."""
+    return vectors.flip(1) * _constants(vectors.device).signs
+
+
+class _Constants(NamedTuple):
+    pose_scale: Tensor
+    memory_rates: Tensor
+    signs: Tensor
+
+
+@cache
+def _constants(device: torch.device) -> _Constants:
+    """Made once, since copying them to a GPU at each step would make the host wait."""
+    pose_scale = [LATERAL_SCALE, LATERAL_SCALE, DIP_SCALE, TILT_SCALE, TILT_SCALE]
+    with torch.inference_mode(False):
+        return _Constants(
+            pose_scale=torch.tensor(pose_scale, device=device),
+            memory_rates=torch.tensor(MEMORY_RATES, device=device).unsqueeze(1),
+            signs=torch.tensor([1.0, -1.0], device=device),
         )
-        landed = (descent.stalled > _STUCK) & (self.rim[:, 1] == 0)
-        assign(self.rim[:, 0], landed, ((height[:, 0] - parts.lift) / _RIM).tanh_())
-        self.rim[:, 1].add_(landed)
-
-    def reset(self, mask: Tensor) -> None:
-        for memory in (self.now, self.memory, self.rim, self._usual):
-            assign(memory, mask, 0.0)
-
-    def _quarter_turn(self, vectors: Tensor) -> Tensor:
-        # A matrix product would wake Torch's threads, which then spin through the engine's turn.
-        return vectors.flip(1) * self._signs

@@ -1,42 +1,41 @@
-"""A search's memory: how deep the plug has been, where that was, and for how long it has got no deeper."""
+"""The progress of a search: the deepest point so far, and how long the plug has got no deeper."""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from tenonlab.math.masks import assign
-from tenonlab.sim.blueprint import Blueprint
-from tenonlab.sim.scene import Component, Scene
+from tenonlab_tasks.assembly.skill.estimator import Estimate
+from tenonlab_tasks.assembly.skill.plan import Plan
+
+SEAT_HEIGHT = 0.002  # m below which the plug seems seated; less in a very shallow socket
 
 
-class Descent(Component):
-    """Made of the believed pose and the time alone, so an actor may use it. It comes after `parts` in the scene."""
+class Descent(NamedTuple):
+    deepest: Tensor
+    """(N, 3) m: the plug's estimated offset when it last made progress."""
+    stalled: Tensor
+    """(N,) s since then."""
 
-    def __init__(self, blueprint: Blueprint, least_progress: float = 0.0005) -> None:
-        self._least_progress = least_progress
 
-    def bind(self, scene: Scene) -> None:
-        self._position = scene["parts"].seen_offset
-        self._seat = (scene["parts"].lift / 3).clamp(max=0.002)
-        self.deepest = scene.state.zeros("deepest", 3)
-        self.stalled = scene.state.zeros("stalled")
-        """Seconds since the plug was at `deepest`."""
-        self._fresh = scene.state.zeros("fresh", dtype=torch.bool)
+def start(estimate: Estimate) -> Descent:
+    return Descent(deepest=estimate.offset, stalled=torch.zeros_like(estimate.offset[:, 2]))
 
-    @property
-    def arrived(self) -> Tensor:
-        """The plug seems to be at its seat."""
-        return self._position[:, 2] < self._seat
 
-    def update(self, dt: float) -> None:
-        # At the seat the clock stands still. A policy presses harder as it runs, and would creep through an open hole.
-        deeper = (self._position[:, 2] < self.deepest[:, 2] - self._least_progress) | self.arrived
-        assign(self.deepest, deeper, self._position)
-        self.stalled.add_(dt).masked_fill_(deeper, 0.0)
+def advance(
+    last: Descent, estimate: Estimate, plan: Plan, dt: float, least_progress: float
+) -> Descent:
+    """The descent `dt` seconds after `last`. Sinking by `least_progress` metres is progress."""
+    deeper = estimate.offset[:, 2] < last.deepest[:, 2] - least_progress
+    # At the seat the clock stands still. A policy presses harder the longer it runs, and would
+    # creep on through an open hole.
+    progressed = deeper | seems_seated(estimate, plan)
+    return Descent(
+        deepest=torch.where(progressed.unsqueeze(1), estimate.offset, last.deepest),
+        stalled=(last.stalled + dt).masked_fill(progressed, 0.0),
+    )
 
-    def refresh(self, mask: Tensor) -> None:
-        assign(self.deepest, self._fresh, self._position)
-        self._fresh.zero_()
 
-    def reset(self, mask: Tensor) -> None:
-        self._fresh.logical_or_(mask)
-        self.stalled.masked_fill_(mask, 0.0)
+def seems_seated(estimate: Estimate, plan: Plan) -> Tensor:
+    """(N,) booleans, by the estimated height alone."""
+    return estimate.offset[:, 2] < (plan.disassembly_distance / 3).clamp(max=SEAT_HEIGHT)

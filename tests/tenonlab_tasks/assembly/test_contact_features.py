@@ -1,4 +1,4 @@
-"""The memory of touches, and the teacher from which an actor learns to use it."""
+"""The memory of contacts, and the teacher from which an actor learns to use it."""
 
 import math
 
@@ -7,7 +7,7 @@ import torch
 
 import tenonlab
 from tenonlab_tasks.assembly.mdp.success import seated
-from tenonlab_tasks.assembly.scripted.teacher import Guide
+from tenonlab_tasks.assembly.scripted.teacher import PrivilegedTeacher
 
 BARE = ["task.curriculum=null", "task.rewards=null"]
 EXACT = [
@@ -17,9 +17,13 @@ EXACT = [
 AROUND = torch.tensor([[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [0.0, -1.0]])
 
 
+def estimate(env):
+    return env.scene["pose_estimator"].estimate
+
+
 @pytest.fixture
 def searched():
-    """Each hole is 2.5 mm aside and 2 mm lower than told. The plug has leant all round on its rim, on the spot."""
+    """Each hole is 2.5 mm aside and 2 mm lower than told. The plug has leant round on its rim."""
     overrides = [*BARE, *EXACT, "task.events.reset_parts.params.socket_yaw_degrees=[0,0]"]
     with tenonlab.make("assembly", 4, overrides, auto_reset=False) as env:
         parts = env.scene["parts"]
@@ -28,13 +32,13 @@ def searched():
             action = torch.tensor(
                 [0, 0, -0.3, math.sin(step * math.pi / 5), math.cos(step * math.pi / 5), 0]
             ).repeat(4, 1)
-            action[:, :2] = -parts.seen_offset[:, :2] / 0.002
+            action[:, :2] = -estimate(env).offset[:, :2] / 0.002
             env.step(action)
         yield env
 
 
 def test_a_turn_on_the_rim_tells_the_side_of_the_hole_and_the_height_of_the_rim(searched):
-    touch = searched.scene["touch"]
+    touch = searched.scene["touch"].features
     touched_at, dipped_when_tilted = touch.memory[:, 1, :2], touch.memory[:, 1, 6:8]
     assert torch.cosine_similarity(touched_at, -AROUND).min() > 0.8
     # Turning about +y lowers the plug's +x edge, and the height there is below the usual.
@@ -49,7 +53,7 @@ def test_a_turn_on_the_rim_tells_the_side_of_the_hole_and_the_height_of_the_rim(
 
 
 def test_a_reset_wipes_that_envs_memory_alone(searched):
-    touch = searched.scene["touch"]
+    touch = searched.scene["touch"].features
     before = touch.memory.clone()
     searched.reset(mask=torch.tensor([True, False, False, False]))
     assert not any(felt[0].any() for felt in (touch.now, touch.memory, touch.rim))
@@ -61,9 +65,9 @@ def test_the_teacher_seats_the_plug_whatever_the_errors(part):
     with tenonlab.make(
         "assembly", 16, [*BARE, "task.protocol=hard", f"task.assembly_id={part}"], auto_reset=False
     ) as env:
-        guide = Guide(env, turns_per_second=1.4)
+        teacher = PrivilegedTeacher(env, turns_per_second=1.4)
         for _ in range(60):
-            env.step(guide(env))
+            env.step(teacher(env))
         assert seated(env).float().mean() > 0.9
 
 

@@ -1,0 +1,85 @@
+"""Bringing what a released version stored up to date. No other module knows the old layouts.
+
+Each function leaves current data as it is, so it may be given data of any age, and twice.
+"""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from tenonlab.base.moved import current_name
+from tenonlab.base.schema import ConfigData, ConfigValue
+
+T = TypeVar("T")
+
+_ASSEMBLY = "tenonlab_tasks.assembly"
+_COMPONENTS = "task.scene.components"
+
+# In release 2c07e26, the assembly's `parts` was also its sensor model and its pose estimator.
+_SPLIT_FROM_PARTS = {
+    "sensor_model": f"{_ASSEMBLY}.mdp.sensor_model.SensorModel",
+    "pose_estimator": f"{_ASSEMBLY}.mdp.skill_state.PoseEstimator",
+}
+_MOVED_STATE = {
+    f"{_COMPONENTS}.parts/goal_pos": f"{_COMPONENTS}.sensor_model/goal_pos",
+    f"{_COMPONENTS}.parts/goal_quat": f"{_COMPONENTS}.sensor_model/goal_quat",
+    f"{_COMPONENTS}.parts/goal_axes": f"{_COMPONENTS}.sensor_model/goal_axes",
+    f"{_COMPONENTS}.parts/seen_offset": f"{_COMPONENTS}.pose_estimator/offset",
+    f"{_COMPONENTS}.parts/seen_tilt": f"{_COMPONENTS}.pose_estimator/tilt",
+    f"{_COMPONENTS}.parts/seen_shift": f"{_COMPONENTS}.pose_estimator/shift",
+    f"{_COMPONENTS}.parts/wrench": f"{_COMPONENTS}.pose_estimator/wrench",
+}
+
+
+def upgrade_config(data: ConfigData) -> ConfigData:
+    """A copy of a whole config, resolved or not, with today's names and scene components."""
+    config: ConfigData = _with_current_names(data)
+    components = _section(config, "task", "scene", "components")
+    if components.get("parts") and _names_an_assembly_term(config):
+        _split_parts(components)
+    return config
+
+
+def upgrade_state(tensors: Mapping[str, T]) -> dict[str, T]:
+    """The saved tensors of an env under today's names."""
+    if f"{_COMPONENTS}.parts/seen_offset" not in tensors:  # `parts` may be a user's own.
+        return dict(tensors)
+    return {_MOVED_STATE.get(name, name): tensor for name, tensor in tensors.items()}
+
+
+def _with_current_names(value: ConfigValue) -> ConfigValue:
+    if isinstance(value, list):
+        return [_with_current_names(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    copy = {key: _with_current_names(item) for key, item in value.items()}
+    if isinstance(copy.get("func"), str):
+        copy["func"] = current_name(copy["func"])
+    return copy
+
+
+def _section(config: ConfigData, *path: str) -> ConfigData:
+    """The mapping at `path`, or an empty one. Whatever else is there, the schema will refuse."""
+    for name in path:
+        inner = config.get(name)
+        config = inner if isinstance(inner, dict) else {}
+    return config
+
+
+def _names_an_assembly_term(value: ConfigValue) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if str(value.get("func")).startswith(f"{_ASSEMBLY}."):
+        return True
+    return any(_names_an_assembly_term(item) for item in value.values())
+
+
+def _split_parts(components: ConfigData) -> None:
+    """Add the components right after `parts`, since each reads those before it."""
+    if not components.keys().isdisjoint(_SPLIT_FROM_PARTS):
+        return
+    released = dict(components)
+    components.clear()
+    for name, component in released.items():
+        components[name] = component
+        if name == "parts":
+            components.update({key: {"func": func} for key, func in _SPLIT_FROM_PARTS.items()})

@@ -1,0 +1,65 @@
+"""Adding the plug and the socket to a scene. One model serves every env, whatever its assembly."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.sim.blueprint import Blueprint
+from tenonlab.sim.contact import PartContact, PartPair, bake
+from tenonlab_tasks.assembly.cell.assembly import Assembly
+
+PLUG_COLOUR = (1.0, 0.48, 0.05, 1.0)
+SOCKET_COLOUR = (0.42, 0.58, 0.76, 1.0)
+INERTIA_PER_MASS = 1e-4  # m²: the plug's radius of gyration is taken as 1 cm
+
+
+def require_hand(blueprint: Blueprint, robot: str, site: str, fingers: tuple[str, str]) -> None:
+    """Refuse a robot that lacks the tool's site or the fingers."""
+    has_site = blueprint.spec.site(f"{robot}/{site}") is not None
+    has_fingers = all(blueprint.spec.body(f"{robot}/{finger}") for finger in fingers)
+    if not (has_site and has_fingers):
+        raise ConfigError(
+            f"'{robot}' needs the site '{site}' and the bodies '{fingers[0]}' and '{fingers[1]}'. "
+            "Correct robot.impedance.site or robot.selections.fingers."
+        )
+
+
+def add_bodies(
+    blueprint: Blueprint, assemblies: Sequence[Assembly], site: str, fingers: Sequence[str]
+) -> None:
+    """Add the body `plug` beside the tool's `site`, and the mocap body `socket`.
+
+    The model shows the first assembly, and carries a plug of the mean mass.
+    """
+    spec = blueprint.spec
+    shown = assemblies[0]
+    mass = float(np.mean([assembly.mass for assembly in assemblies]))
+    plug = spec.site(site).parent.add_body(name="plug", pos=[0, 0, 0.1], gravcomp=1.0)
+    plug.explicitinertial = True
+    plug.mass = mass
+    plug.inertia = [mass * INERTIA_PER_MASS] * 3
+    plug.ipos = [0.0, 0.0, shown.plug.extents[2] / 2]
+    spec.worldbody.add_body(name="socket", mocap=True)
+
+    blueprint.show_mesh("plug", shown.plug.vertices, shown.plug.faces, PLUG_COLOUR)
+    blueprint.show_mesh("socket", shown.socket.vertices, shown.socket.faces, SOCKET_COLOUR)
+    for finger, side in zip(fingers, (0.5, -0.5), strict=True):
+        spec.body(finger).pos[1] = side * shown.grasp.width
+
+
+def add_contact(
+    blueprint: Blueprint,
+    assemblies: Sequence[Assembly],
+    assembly_of_env: np.ndarray,
+    friction: float,
+) -> PartContact:
+    """Let each env's plug and gripper collide with its socket, mesh against mesh."""
+    pairs = []
+    for assembly in assemblies:
+        plug = bake(assembly.plug.vertices, assembly.plug.faces)
+        socket = bake(assembly.socket.vertices, assembly.socket.faces)
+        pairs.append(PartPair(plug, socket, assembly.grasp.boxes))
+    contact = PartContact(blueprint.spec, "plug", "socket", pairs, assembly_of_env, friction)
+    blueprint.hooks.append(contact)
+    return contact

@@ -1,0 +1,102 @@
+"""The ways into the socket that the imitation reward follows: a user's, or our recordings."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tenonlab.base.errors import FileError
+from tenonlab.base.files import cached, locate
+from tenonlab.base.schema import ConfigValue
+from tenonlab.config.build import make
+from tenonlab.config.compose import compose
+from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.demonstrations import trajectory_file
+from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
+from tenonlab_tasks.assembly.parts.catalogue import Source
+
+POINTS = 100
+CACHE_VERSION = 1
+
+_log = logging.getLogger("tenonlab")
+
+
+def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
+    """The demonstrations of each assembly in the scene.
+
+    Args:
+        parts: The scene's parts.
+        given: A file or folder in Isaac Lab's format. Without it, a `disassemble_traj.json` beside
+            the meshes is read, or else the cache, which is filled by simulation.
+        threads: How many that simulation may use.
+
+    Returns:
+        (assemblies, paths, points, 3) m: evenly spaced offsets from the seat, at which they end.
+    """
+    groups = []
+    for source, assembly in zip(parts.sources, parts.assemblies, strict=True):
+        users_file = _users_file(source, given)
+        if users_file is not None:
+            groups.append(_leading_inwards(trajectory_file.read_tool_paths(users_file)))
+        else:
+            entry = f"demonstrations/{assembly.digest}-v{CACHE_VERSION}.npz"
+            groups.append(cached(entry, partial(_simulate, parts, source, threads), _read_cached))
+    most = max(len(group) for group in groups)
+    repeated_to_fill = [group[np.arange(most) % len(group)] for group in groups]
+    return torch.tensor(np.stack(repeated_to_fill), dtype=torch.float32)
+
+
+def _users_file(source: Source, given: str | None) -> Path | None:
+    place = source.folder if given is None else locate(given)
+    if place is None or place.is_file():
+        return place
+    names = [f"{source.name}_{trajectory_file.NAME}", trajectory_file.NAME]
+    for name in names:
+        if (place / name).is_file():
+            return place / name
+    if given is not None:
+        raise FileError(
+            f"{given} is no file, and holds no {' or '.join(names)}. Correct task.demonstrations."
+        )
+    return None
+
+
+def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
+    assembly_id: ConfigValue = source.name
+    if source.plug is not None:
+        assembly_id = [{"plug": str(source.plug), "socket": str(source.socket)}]
+    settings = {
+        "task.assembly_id": assembly_id,
+        "task.units": parts.units,
+        "task.axis": parts.axis,
+        "sim.threads": threads,
+    }
+    config = compose(["task=disassembly"]).merge(settings)
+    with make(config, PATHS, auto_reset=False) as env:
+        recording = record(env)
+    if not recording.came_out:
+        said = "%s: the plug jams on its way out, so the demonstrations stop there."
+        _log.warning(said, source.name)
+    paths = _leading_inwards(list(recording.trajectories[trajectory_file.TOOL_POS]))
+    with path.open("wb") as file:
+        np.savez(file, paths=paths)
+
+
+def _read_cached(path: Path) -> np.ndarray:
+    with path.open("rb") as file, np.load(file) as stored:
+        return stored["paths"].reshape(-1, POINTS, 3)
+
+
+def _leading_inwards(tool_paths: list[np.ndarray]) -> np.ndarray:
+    """Disassemblies played backwards, as offsets from their first point at even distances."""
+    paths = []
+    for outwards in tool_paths:
+        inwards = (outwards - outwards[0])[::-1]
+        strides = np.linalg.norm(np.diff(inwards, axis=0), axis=1)
+        travelled = np.append(0.0, strides.cumsum())
+        evenly = np.linspace(0.0, travelled[-1], POINTS)
+        paths.append(np.stack([np.interp(evenly, travelled, axis) for axis in inwards.T], axis=1))
+    return np.stack(paths).astype(np.float32)

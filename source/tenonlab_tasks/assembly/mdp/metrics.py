@@ -1,0 +1,30 @@
+"""Measures of an episode, beside those of its success."""
+
+import torch
+from torch import Tensor
+
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.mdp.success import seated
+
+
+class SecondsToSeat:
+    """(num_envs,) s: one step after the last at which the plug was not seated."""
+
+    def __init__(self, env: ManagerBasedRLEnv) -> None:
+        self._steps = env.state.zeros("steps")
+        self._last_unseated = env.state.zeros("last_unseated")
+
+    def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
+        self._steps.add_(1)
+        torch.where(seated(env), self._last_unseated, self._steps, out=self._last_unseated)
+        return (self._last_unseated + 1) * env.step_dt
+
+    def reset(self, mask: Tensor) -> None:
+        self._steps.masked_fill_(mask, 0.0)
+        self._last_unseated.masked_fill_(mask, 0.0)
+
+
+def contact_force(env: ManagerBasedRLEnv) -> Tensor:
+    """(num_envs,) N: the size of the true force on the tool, in the last substep."""
+    return env.scene.get("parts", Parts).contact_force().norm(dim=1)

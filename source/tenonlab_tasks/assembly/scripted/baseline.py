@@ -1,0 +1,48 @@
+"""The spiral search as a policy for an env. It reads what an actor reads, and acts as one does."""
+
+from torch import Tensor
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab_tasks.assembly.mdp.actions import action_mapping
+from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
+from tenonlab_tasks.assembly.scripted.spiral import Tuning, spiral_step
+
+
+class SpiralSearch:
+    """Go to the goal, push down, and spiral outwards from the deepest point while that stalls.
+
+    Args:
+        turns_per_second: The spiral's pace.
+        protocol: Which of the `tunings` holds.
+        tunings: The spiral's parameters, by the protocol that they were tuned for.
+        action_name: The task's `PlugStepAction`.
+    """
+
+    def __init__(
+        self,
+        env: ManagerBasedRLEnv,
+        turns_per_second: float,
+        protocol: str,
+        tunings: dict[str, Tuning],
+        action_name: str = "plug",
+    ) -> None:
+        if protocol not in tunings:
+            raise ConfigError(
+                f"the spiral is not tuned for the protocol '{protocol}'. Add it to params.tunings."
+            )
+        self._tuning = tunings[protocol]
+        self._turns_per_second = turns_per_second
+        self._mapping = action_mapping(env, action_name)
+
+    def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
+        estimator = env.scene.get("pose_estimator", PoseEstimator)
+        step = spiral_step(
+            estimator.estimate,
+            env.scene.get("descent", DescentTracker).descent,
+            estimator.plan,
+            self._tuning,
+            self._turns_per_second,
+            longest_step_down=self._mapping.scale[2],
+        )
+        return self._mapping.action_for(step)

@@ -1,0 +1,37 @@
+"""From the network's six outputs to the pose that the arm's impedance controller pulls towards."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+from tenonlab.math.rotation import quat_apply, quat_from_rotvec, quat_mul
+from tenonlab_tasks.assembly.skill.estimator import Estimate
+from tenonlab_tasks.assembly.skill.plan import Plan
+from tenonlab_tasks.assembly.skill.readings import Goal
+
+
+class ActionMapping(NamedTuple):
+    """An action steps the plug's estimated pose in the goal's frame, turning it about its origin.
+
+    Stepping the plug and not the tool lets one policy suit any grasp.
+    """
+
+    scale: Tensor
+    """(6,) m and rad: the step for an action of 1."""
+    straighten: float
+    """The share of the plug's tilt that each step takes back, which bounds how far it can lean."""
+
+    def tool_target(
+        self, action: Tensor, estimate: Estimate, goal: Goal, plan: Plan
+    ) -> tuple[Tensor, Tensor]:
+        """The tool's target position (N, 3) and quaternion (N, 4), in the world frame."""
+        shift, turn = (action.clamp(-1.0, 1.0) * self.scale).split(3, dim=1)
+        plug_quat = quat_from_rotvec(turn.add(estimate.tilt, alpha=1 - self.straighten))
+        tool_offset = estimate.offset + shift + quat_apply(plug_quat, plan.grasp_pos)
+        pos = goal.pos + quat_apply(goal.quat, tool_offset)
+        quat = quat_mul(quat_mul(goal.quat, plug_quat), plan.grasp_quat)
+        return pos, quat
+
+    def action_for(self, step: Tensor) -> Tensor:
+        """The action (N, 6) that comes nearest to a `step` (N, 6) in m and rad."""
+        return (step / self.scale).nan_to_num().clamp(-1.0, 1.0)  # An axis may have a scale of 0.

@@ -1,0 +1,24 @@
+"""What the robot knows of its part before it moves."""
+
+from torch import Tensor
+
+from tenonlab.math.matrices import matrix_from_quat
+from tenonlab.math.rotation import quat_inv
+
+
+class Plan:
+    """The constants of each env's part.
+
+    The plug's frame has its origin at the middle of the plug's lower end, and z along the way out.
+
+    Args:
+        grasp_pos: (N, 3) m. The tool's origin in the plug's frame, as planned.
+        grasp_quat: (N, 4). The tool's rotation in the plug's frame, as planned.
+        disassembly_distance: (N,) m. The rise from the seat at which the plug clears the socket.
+    """
+
+    def __init__(self, grasp_pos: Tensor, grasp_quat: Tensor, disassembly_distance: Tensor) -> None:
+        self.grasp_pos = grasp_pos
+        self.grasp_quat = grasp_quat
+        self.disassembly_distance = disassembly_distance
+        self.plug_axes_in_tool = matrix_from_quat(quat_inv(grasp_quat)).contiguous()
