@@ -1,0 +1,95 @@
+# @package _global_
+# A Franka seats the plug that it holds in a socket whose place it knows only roughly.
+defaults:
+  - /robot: franka
+  - /term/plug_and_socket
+  - /term/soft_dtw
+  - /term/nan_guard
+  - _self_
+
+num_envs: 128
+max_iterations: 40
+warm_start:
+  iterations: 20
+  teacher:
+    func: tenonlab_tasks.assembly.guide.Guide
+    params: {turns_per_second: "${task.turns_per_second}"}
+anneal: {iterations: 40, final_std: 0.1}
+
+task:
+  name: my_assembly
+  gym_id: My-Assembly-Franka-v0
+  protocol: standard
+  turns_per_second: 1.4  # of the actor's clock, its teacher and the spiral
+
+  scene:
+    components:
+      descent: {func: tenonlab_tasks.assembly.descent.Descent}
+      touch: {func: tenonlab_tasks.assembly.touch.Touch}
+
+  events:
+    reset_parts:
+      params:
+        clearance: [0.005, 0.015]
+        spread: 0.01
+        protocol: ${task.protocol}
+        protocols:
+          standard: {goal_std: 0.001}
+          hard: {goal_std: 0.002, goal_yaw_degrees: 5.0, grasp_shift: 0.001, grasp_tilt_degrees: 2.0}
+
+  observations:
+    policy:
+      terms:
+        pose: {func: tenonlab_tasks.assembly.observations.seen_pose}
+        shift: {func: tenonlab_tasks.assembly.observations.seen_shift}
+        wrench: {func: tenonlab_tasks.assembly.observations.wrist_wrench}
+        touch: {func: tenonlab_tasks.assembly.observations.touch}
+        search:
+          func: tenonlab_tasks.assembly.observations.search_state
+          params: {turns_per_second: "${task.turns_per_second}"}
+    critic:  # read together with the policy's group
+      terms:
+        true_pose: {func: tenonlab_tasks.assembly.observations.true_pose}
+
+  rewards:
+    distance_field: {func: tenonlab_tasks.assembly.rewards.DistanceFieldReward, weight: 0.1}
+    success: {func: tenonlab_tasks.assembly.success.seated, weight: 0.1}
+
+  training_terminations:
+    settled: {func: tenonlab_tasks.assembly.success.settled, time_out: true, params: {mean_seconds: 0.4}}
+
+  curriculum:
+    start_height:
+      func: tenonlab_tasks.assembly.events.StartHeightCurriculum
+      params: {event_name: reset_parts, up: 0.25, down: 0.05}
+
+  metrics:
+    seated: {func: tenonlab_tasks.assembly.success.seated, reduce: last}
+    engaged: {func: tenonlab_tasks.assembly.success.engaged, reduce: max}
+    seconds_to_seat: {func: tenonlab_tasks.assembly.success.SecondsToSeat, reduce: last, given: seated}
+    peak_force: {func: tenonlab_tasks.assembly.success.contact_force, reduce: max}
+
+  evaluation:
+    episodes: 256
+    headline: seated
+    watchers:
+      plot:
+        func: tenonlab_tasks.assembly.evaluation_plot.EvaluationPlot
+        params: {demonstrations: "${task.demonstrations}"}
+    baselines:
+      scripted:
+        func: tenonlab_tasks.assembly.spiral.SpiralSearch
+        params:
+          turns_per_second: ${task.turns_per_second}
+          protocol: ${task.protocol}
+          tunings:
+            standard: {radius: [0.0004, 0.0037], sweep_seconds: 2.0, press: 0.002, gain: 1.3, lean_degrees: 1.3, twist_degrees: 0.5}
+            hard: {radius: [0.0001, 0.0066], sweep_seconds: 3.1, press: 0.0033, gain: 1.3, lean_degrees: 2.7, twist_degrees: 4.0}
+        report: [seated]
+
+agent:
+  num_steps_per_env: 16
+  obs_groups: {actor: [policy], critic: [policy, critic]}
+  actor: {hidden_dims: [128, 64], distribution_cfg: {init_std: 0.14}}
+  critic: {hidden_dims: [128, 64]}
+  algorithm: {gamma: 0.96, lam: 0.9, entropy_coef: 0.0, learning_rate: 2.0e-4, desired_kl: 0.02}

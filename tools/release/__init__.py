@@ -1,0 +1,1 @@
+"""What tools/lock_release.py runs under a release's code, and tests/releases under today's."""
