@@ -1,31 +1,38 @@
-"""Isaac Lab's flags, which `run_w_id` and `run_disassembly_w_id` share, and the config that they ask for."""
+"""Isaac Lab's flags, which `run_w_id` and `run_disassembly_w_id` share, and their config."""
+
+from __future__ import annotations
 
 import argparse
-import logging
 import secrets
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._notices import log
 from tenonlab_cli._parser import CommandParser
 
 if TYPE_CHECKING:
     from tenonlab.config.tree import Config
 
-_KEYS = {
+_KEY_OF_FLAG = {
     "num_envs": "num_envs",
     "seed": "seed",
     "max_iterations": "max_iterations",
     "assets_dir": "task.assets_dir",
+    "assembly_id": "task.assembly_id",
 }
+_SET_BY_FLAGS_ONLY = ("task", "task.assembly_id", "resume", "checkpoint")
+_DRAW_A_SEED = -1
 
 
-class Parser(CommandParser):
+class PartParser(CommandParser):
+    """The shared flags. A command adds its own, and then calls `read`."""
+
     def __init__(self, command: str, summary: str | None, examples: str) -> None:
         super().__init__(command, summary, examples)
         self.allow_abbrev = False
-        self._guarded: list[str] = []
+        self._guarded_flags: list[str] = []
         self.add_guarded(
             "--assembly_id",
             "ID",
@@ -47,55 +54,64 @@ class Parser(CommandParser):
         self.add_argument("overrides", nargs="*", metavar="key=value", help="any key of the config")
 
     def add_guarded(self, flag: str, metavar: str, meaning: str) -> None:
-        """A flag that refuses placeholders. An unset shell variable leaves it without a value, which is one of them."""
+        """Add a flag that refuses a placeholder, or the gap that an unset shell variable leaves."""
         self.add_argument(flag, nargs="?", const="", metavar=metavar, help=meaning)
-        self._guarded.append(flag)
+        self._guarded_flags.append(flag)
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message}. See {self.prog} --help.")
 
     def read(self, argv: list[str]) -> argparse.Namespace:
+        """The checked flags, with `overrides` as a list of `Override`."""
         args, unknown = self.parse_known_intermixed_args(argv)
         if unknown:
             flag = unknown[0].partition("=")[0]
-            raise ConfigError(
-                f"There is no flag {flag}. {suggest(flag, self._option_string_actions)}"
-            )
-        from tenonlab_cli._arguments import example, guarded, split
+            hint = suggest(flag, self._option_string_actions)
+            raise ConfigError(f"There is no flag {flag}. {hint}")
 
-        for flag in self._guarded:
-            if (value := getattr(args, flag[2:])) is not None:
-                refuse_placeholder(value, flag, example(flag))
+        from tenonlab_cli._arguments import example_value, read_overrides, split_argument
+
+        for flag in self._guarded_flags:
+            value = getattr(args, flag.removeprefix("--"))
+            if value is not None:
+                refuse_placeholder(value, flag, example_value(flag))
         if args.assembly_id is None:
-            raise ConfigError(
-                f"--assembly_id is missing. Name an assembly, such as {example('--assembly_id')}"
-            )
-        for key, _ in map(split, args.overrides):
-            if key in ("task", "task.assembly_id", "resume", "checkpoint"):
+            example = example_value("--assembly_id")
+            raise ConfigError(f"--assembly_id is missing. Name an assembly, such as {example}")
+        for key, _ in map(split_argument, args.overrides):
+            if key in _SET_BY_FLAGS_ONLY:
                 raise ConfigError(
-                    f"{key}= is not for this command, whose flags set it. Use: tenonlab train {key}=..."
+                    f"{key}= is not for this command, whose flags set it. "
+                    f"Use: tenonlab train {key}=..."
                 )
-        args.overrides = guarded(args.overrides)
-        if args.seed == -1:
+
+        args.overrides = read_overrides(args.overrides)
+        if args.seed == _DRAW_A_SEED:
             args.seed = secrets.randbelow(2**31)
-            logging.getLogger("tenonlab").info("Drew the seed %d.", args.seed)
+            log.info("Drew the seed %d.", args.seed)
         return args
 
 
-def configure(args: argparse.Namespace, task: str, stored: "Config | None" = None) -> "Config":
-    """The task's defaults or a stored run's config, then the file, then the flags, then `key=value`."""
+def part_config(args: argparse.Namespace, task: str, stored: Config | None = None) -> Config:
+    """The task's files or a stored config, then `--cfg_path`, then the flags, then `key=value`."""
     from tenonlab.config.compose import compose, compose_from, split_overrides
-    from tenonlab.config.overrides import parse_overrides
-    from tenonlab_cli._arguments import with_known_parts
+    from tenonlab_cli._assembly_ids import pin_assemblies
     from tenonlab_rl.run_folder import absolute
 
-    choices, values = split_overrides(parse_overrides(args.overrides))
+    choices, values = split_overrides(args.overrides)
     groups = [choice.text for choice in choices]
     config = compose([f"task={task}", *groups]) if stored is None else compose_from(stored, groups)
     if args.cfg_path is not None:
         config = config.merge_file(absolute(args.cfg_path))
-    flags: dict[str, Any] = {key: getattr(args, flag, None) for flag, key in _KEYS.items()}
-    config = config.merge({key: value for key, value in flags.items() if value is not None})
-    return with_known_parts(
-        config.merge({"task.assembly_id": args.assembly_id}).apply(values), "--assembly_id"
-    )
+    config = config.merge(_flags_as_keys(args))
+    config = config.apply(values)
+    return pin_assemblies(config, "--assembly_id")
+
+
+def _flags_as_keys(args: argparse.Namespace) -> dict[str, int | str]:
+    keys = {}
+    for flag, key in _KEY_OF_FLAG.items():
+        value = getattr(args, flag, None)  # Not both commands have every flag.
+        if value is not None:
+            keys[key] = value
+    return keys

@@ -1,45 +1,76 @@
-"""From the arguments of `train` to a run's config, with every refusal that needs no torch."""
+"""From a command's overrides to a run's config, with every refusal that needs no torch."""
 
 import os
 from collections.abc import Sequence
 
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.config import registry
 from tenonlab.config.compose import compose, compose_from
-from tenonlab.config.overrides import parse_overrides
+from tenonlab.config.overrides import Override
 from tenonlab.config.tree import Config
-from tenonlab_cli._arguments import guarded, path_in, split, stored_config, with_known_parts
+from tenonlab_cli._arguments import example_value
+from tenonlab_cli._assembly_ids import pin_assemblies
 from tenonlab_rl import run_folder
 from tenonlab_rl.checkpoint import Checkpoint
 
-_SOURCES = ("resume", "checkpoint", "task")
 
-
-def run_config(arguments: Sequence[str]) -> Config:
-    """`resume=` and `checkpoint=` bring their run's config, which the other arguments then override."""
-    arguments = guarded(arguments)
-    given = {
-        o.key: o.value for o in parse_overrides([a for a in arguments if split(a)[0] in _SOURCES])
-    }
-    if given.get("resume") is not None:
-        config = compose_from(stored_config(Checkpoint(given["resume"], "resume")), arguments)
-    elif given.get("checkpoint") is not None:
-        config = _from_weights(
-            stored_config(Checkpoint(given["checkpoint"])), given.get("task"), arguments
-        )
-    else:
-        config = compose(arguments)
-    return checked(with_known_parts(config))
-
-
-def checked(config: Config) -> Config:
-    run_dir, resume, _ = (path_in(config, key) for key in ("run_dir", "resume", "checkpoint"))
-    # Of several ranks, a late one would find the folder taken by the first. They refuse together, later.
-    if run_dir is not None and resume is None and os.environ.get("WORLD_SIZE", "1") == "1":
-        run_folder.require_unused(run_folder.absolute(run_dir))
+def training_config(overrides: Sequence[Override]) -> Config:
+    """The config that `train` runs: a stored run's or the task's files, then the overrides."""
+    stored = _config_to_start_from(overrides)
+    texts = [override.text for override in overrides]
+    config = compose(texts) if stored is None else compose_from(stored, texts)
+    config = pin_assemblies(config)
+    check_training_paths(config)
     return config
 
 
-def _from_weights(stored: Config, task: object, arguments: Sequence[str]) -> Config:
+def stored_config(checkpoint: Checkpoint) -> Config:
+    """A run's config. If its assets folder is not on this machine, this machine's is used."""
+    config = checkpoint.config
+    assets_dir = config.resolved["task"].get("assets_dir")
+    if isinstance(assets_dir, str) and not run_folder.absolute(assets_dir).is_dir():
+        return config.merge({"task.assets_dir": None})
+    return config
+
+
+def check_training_paths(config: Config) -> None:
+    """Refuse a path that is a placeholder, and a `run_dir` that holds another run."""
+    run_dir = checked_path(config, "run_dir")
+    resume = checked_path(config, "resume")
+    checked_path(config, "checkpoint")
+    # Of several ranks, a late one would find the folder taken by the first. They refuse together,
+    # later.
+    if run_dir is not None and resume is None and not has_several_ranks():
+        run_folder.require_unused(run_folder.absolute(run_dir))
+
+
+def checked_path(config: Config, key: str) -> str | None:
+    """A path in the config, which may have come from a file and so not have been checked yet."""
+    value = config.resolved.get(key)
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        raise BadKeyError(key, f"expected a path, got {value!r}. Put it in quotes.")
+    refuse_placeholder(value, key, example_value(key))
+    return value
+
+
+def has_several_ranks() -> bool:
+    """Whether `torchrun` has started this process as one of several."""
+    return os.environ.get("WORLD_SIZE", "1") != "1"
+
+
+def _config_to_start_from(overrides: Sequence[Override]) -> Config | None:
+    """The config that `resume=` or `checkpoint=` brings along, if any."""
+    given = {override.key: override.value for override in overrides}
+    if given.get("resume") is not None:
+        return stored_config(Checkpoint(given["resume"], "resume"))
+    if given.get("checkpoint") is None:
+        return None
+
+    stored = stored_config(Checkpoint(given["checkpoint"]))
+    task = given.get("task")
     if isinstance(task, str) and registry.find_task(task).name != stored.source["task"]["name"]:
-        return compose(arguments)
-    return compose_from(stored, arguments)
+        return None  # Another task takes only the weights.
+    return stored

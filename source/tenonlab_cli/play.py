@@ -1,14 +1,17 @@
 """Evaluate a checkpoint on fresh episodes, film it, or watch it in a browser."""
 
-from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from __future__ import annotations
 
-from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import parse, require_positive
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
+
+from tenonlab_cli._parser import asks_for_help
+from tenonlab_cli._summary import print_summary
 
 if TYPE_CHECKING:
     from tenonlab.config.tree import Config
+    from tenonlab.observer import Observer
+    from tenonlab_cli._play_request import PlayRequest
 
 _HELP = f"""usage: tenonlab play checkpoint=DIR_OR_FILE [key=value ...]
 
@@ -31,88 +34,59 @@ examples:
   tenonlab play checkpoint=runs/first/checkpoints/model_50.pt task.assembly_id=00346"""
 
 
-@dataclass(kw_only=True)
-class _PlayCfg:
-    """The keys of config/play.yaml."""
-
-    checkpoint: str | None = None
-    episodes: int | None = None
-    run_dir: str | None = None
-    video: str | None = None
-    video_seconds: float
-    viewer: Literal["web"] | None = None
-    host: str
-    port: int
-
-    def __post_init__(self) -> None:
-        require_positive(self, "episodes", "video_seconds")
-        if self.viewer and self.video and self.episodes is None:
-            raise BadKeyError(
-                "video",
-                "the viewer plays for ever, so this would never be written. Add episodes=3.",
-            )
-
-
 def main(argv: list[str]) -> None:
-    if {"-h", "--help"} & set(argv):
+    if asks_for_help(argv):
         print(_HELP)
         return
-    from tenonlab.config.compose import compose, compose_from
-    from tenonlab.config.tree import Config
-    from tenonlab_cli._arguments import (
-        example,
-        guarded,
-        print_summary,
-        split,
-        stored_config,
-        with_known_parts,
-    )
-    from tenonlab_rl.checkpoint import Checkpoint
 
-    arguments, defaults = guarded(argv), compose(primary="play")
-    own = [argument for argument in arguments if split(argument)[0] in defaults.source]
-    overrides = [argument for argument in arguments if argument not in own]
-    cfg = parse(_PlayCfg, defaults.override(*own).resolved)
-    if cfg.checkpoint is None:
-        raise BadKeyError(
-            "checkpoint", f"is missing. Name a run folder, as in checkpoint={example('checkpoint')}"
-        )
-    checkpoint = Checkpoint(cfg.checkpoint)
-    # With our own keys in the tree, a typo can be told the nearest of them too.
-    compose_from(Config(defaults.source | checkpoint.config.source), overrides)
-    config = with_known_parts(compose_from(stored_config(checkpoint), overrides))
+    from tenonlab_cli._play_request import read_play_request
 
+    _play(read_play_request(argv))
+
+
+def _play(request: PlayRequest) -> None:
     from tenonlab_rl.play import play, play_forever
     from tenonlab_rl.run_folder import absolute
     from tenonlab_rl.viewing import Video, WebViewer
 
+    options = request.options
+    overrides = request.overrides
+    observers: list[Observer] = []
+    video = None
+    if options.video is not None:
+        video = Video(absolute(options.video), options.video_seconds)
+        observers.append(video)
+
     with ExitStack() as stack:
-        videos = [] if cfg.video is None else [Video(absolute(cfg.video), cfg.video_seconds)]
-        watchers: list[Any] = [*videos]
-        if cfg.viewer is not None:
-            watchers.append(stack.enter_context(closing(WebViewer(cfg.host, cfg.port))))
-            overrides = [
-                f"num_envs={_fewest_envs(config)}",
-                *overrides,
-            ]  # More would not keep up with the clock.
-            if cfg.episodes is None:
-                with suppress(KeyboardInterrupt):
-                    play_forever(checkpoint, config, overrides, watchers)
-        if cfg.viewer is None or cfg.episodes is not None:
-            options: dict[str, Any] = {
-                "episodes": cfg.episodes,
-                "run_dir": cfg.run_dir,
-                "config": config,
-            }
-            print_summary(play(checkpoint, overrides, watchers=watchers, **options))
-    for video in videos:
+        if options.viewer is not None:
+            viewer = stack.enter_context(closing(WebViewer(options.host, options.port)))
+            observers.append(viewer)
+            # More envs would not keep up with the clock. The user's own num_envs still wins.
+            overrides = [f"num_envs={_fewest_envs(request.config)}", *overrides]
+
+        if options.viewer is not None and options.episodes is None:
+            with suppress(KeyboardInterrupt):
+                play_forever(request.checkpoint, request.config, overrides, observers)
+        else:
+            summary = play(
+                request.checkpoint,
+                overrides,
+                episodes=options.episodes,
+                run_dir=options.run_dir,
+                watchers=observers,
+                config=request.config,
+            )
+            print_summary(summary)
+
+    if video is not None:
         video.write()
 
 
-def _fewest_envs(config: "Config") -> int:
+def _fewest_envs(config: Config) -> int:
     """One, or one for each assembly."""
-    if "assembly_id" not in (task := config.resolved["task"]):
-        return 1
     from tenonlab_tasks.assembly.parts import catalogue
 
+    task = config.resolved["task"]
+    if "assembly_id" not in task:
+        return 1
     return len(catalogue.find(task["assembly_id"], task.get("assets_dir")))

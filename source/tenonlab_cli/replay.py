@@ -1,6 +1,9 @@
 """Simulate a fault's dump again, say where the first bad value arises, and plot the lead-up."""
 
+from __future__ import annotations
+
 import argparse
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,34 +20,36 @@ _EXAMPLES = """examples:
   tenonlab replay runs/velocity/2026-05-04_09-30-00/faults/fault_step812_env37.npz
   tenonlab replay runs/velocity/2026-05-04_09-30-00 --plot lead-up.png
   tenonlab replay fault_step812_env37.npz task.assets_dir=~/datasets/automate"""
-_SHOWN = {
+
+# The recorded fields that the table and the plot show, and their labels.
+_LABELS = {
     "action": "action",
     "ctrl": "ctrl",
     "qpos": "qpos",
     "qvel": "qvel",
     "qacc_warmstart": "qacc",
 }
-_ROWS_SHOWN, _SIGHTINGS_SHOWN = 8, 4
+_STEPS_SHOWN = 8
+_SIGHTINGS_SHOWN = 4
+_COLUMN_WIDTH = 11  # characters
+_LINEAR_AXIS_LIMIT = 100  # A field with larger values gets a logarithmic axis.
 
 
 def main(argv: list[str]) -> None:
     args = _parse(argv)
 
-    from tenonlab.config.build import make
-    from tenonlab.config.tree import Config
     from tenonlab.guard.dump import Dump, find_dump
-    from tenonlab.guard.replay import replay, replay_config
 
     path = find_dump(Path(args.dump).expanduser())
     dump = Dump.load(path)
-    print(f"{path}\nRecorded: {dump.fault}.\n{_lead_up(dump)}")
-    # The config is stored resolved, so nothing refers to the task's own settings any more.
-    config = Config(replay_config(dump), declared=frozenset(dump.config["task"]))
-    with make(config, overrides=args.overrides, auto_reset=dump.auto_reset) as env:
-        print(_verdict(dump, replay(env, dump)))
+    print(f"{path}\nRecorded: {dump.fault}.\n{_lead_up_table(dump)}")
+
+    result = _simulate(dump, args.overrides)
+    print(_verdict(dump, result))
+
     picture = Path(args.plot).expanduser() if args.plot else path.with_suffix(".png")
     try:
-        _plot(dump, picture)
+        _plot_lead_up(dump, picture)
     except (MissingExtraError, FileError) as error:
         if args.plot:
             raise
@@ -55,14 +60,12 @@ def main(argv: list[str]) -> None:
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = CommandParser("replay", __doc__, _EXAMPLES)
-    parser.add_argument("dump", help="a dump, or a run folder, whose first dump is taken")
-    parser.add_argument(
-        "overrides", nargs="*", metavar="key=value", help="changes to the dump's config"
-    )
-    parser.add_argument(
-        "--plot", metavar="FILE", help="where to save the plot (default: beside the dump)"
-    )
+    add = parser.add_argument
+    add("dump", help="a dump, or a run folder, whose first dump is taken")
+    add("overrides", nargs="*", metavar="key=value", help="changes to the dump's config")
+    add("--plot", metavar="FILE", help="where to save the plot (default: beside the dump)")
     args = parser.parse_intermixed_args(argv)
+
     refuse_placeholder(args.dump, "the dump", "faults/fault_step812_env37.npz")
     if args.plot is not None and Path(args.plot).suffix.lower() not in SUFFIXES:
         raise ConfigError(
@@ -71,65 +74,85 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     return args
 
 
-def _steps(dump: "Dump") -> range:
-    return range(dump.fault.step + 1 - len(dump.recording.recent["action"]), dump.fault.step + 1)
+def _simulate(dump: Dump, overrides: list[str]) -> Replay:
+    from tenonlab.config.build import make
+    from tenonlab.config.tree import Config
+    from tenonlab.guard.replay import replay, replay_config
+
+    # The config is stored resolved, so nothing refers to the task's own settings any more.
+    config = Config(replay_config(dump), declared=frozenset(dump.config["task"]))
+    with make(config, overrides=overrides, auto_reset=dump.auto_reset) as env:
+        return replay(env, dump)
 
 
-def _lead_up(dump: "Dump") -> str:
-    recent = {
-        label: rows
-        for name, label in _SHOWN.items()
-        if (rows := dump.recording.recent[name]).numel()
-    }
-    if not recent:
+def _recorded_steps(dump: Dump) -> range:
+    """The numbers of the steps that the dump holds. The last is the step of the fault."""
+    end = dump.fault.step + 1
+    return range(end - len(dump.recording.recent["action"]), end)
+
+
+def _lead_up_table(dump: Dump) -> str:
+    recent = dump.recording.recent
+    fields = [name for name in _LABELS if recent[name].numel()]
+    if not fields:
         return "No step came before it."
-    lines = [
-        "",
-        "Largest magnitudes as each step began:",
-        "".join(f"{label:>11}" for label in ("step", *recent)),
-    ]
-    for row, step in list(enumerate(_steps(dump)))[-_ROWS_SHOWN:]:
-        lines.append(
-            f"{step:>11}" + "".join(f"{rows[row].abs().max():>11.3g}" for rows in recent.values())
-        )
+
+    headings = ["step", *(_LABELS[name] for name in fields)]
+    lines = ["", "Largest magnitudes as each step began:", _table_row(headings)]
+    steps = _recorded_steps(dump)
+    for step in steps[-_STEPS_SHOWN:]:
+        row = step - steps.start
+        magnitudes = [f"{recent[name][row].abs().max():.3g}" for name in fields]
+        lines.append(_table_row([str(step), *magnitudes]))
     return "\n".join([*lines, ""])
 
 
-def _verdict(dump: "Dump", result: "Replay") -> str:
-    count = dump.recording.since_snapshot
-    span = f"{count} step{'s' * (count != 1)}" if count else "a call of reset()"
+def _table_row(cells: list[str]) -> str:
+    return "".join(cell.rjust(_COLUMN_WIDTH) for cell in cells)
+
+
+def _verdict(dump: Dump, result: Replay) -> str:
+    span = _describe_span(dump.recording.since_snapshot)
     if result.is_exact(dump):
         lines = [f"Reproduced exactly, over {span}."]
     else:
-        outcome = (
-            f"Not exactly reproduced: {result.fault}."
-            if result.fault
-            else "The fault did not recur."
-        )
+        if result.fault:
+            outcome = f"Not exactly reproduced: {result.fault}."
+        else:
+            outcome = "The fault did not recur."
         lines = [
             f"{outcome} Over {span}, states were within {result.deviation:.3g} of the recording.",
-            "A replay differs when the run used another backend, when the task has changed, or when a term reads "
-            "other envs or keeps state outside env.state.",
+            "A replay differs when the run used another backend, when the task has changed, "
+            "or when a term reads other envs or keeps state outside env.state.",
         ]
+
     if result.skipped:
         lines.append(f"Not loaded, since this env differs: {', '.join(result.skipped)}.")
-    for order, sighting in enumerate(result.trail[:_SIGHTINGS_SHOWN] if result.fault else []):
-        lines.append(f"{'then' if order else 'First bad value:':>16} {sighting}")
+    if result.fault:
+        for index, sighting in enumerate(result.trail[:_SIGHTINGS_SHOWN]):
+            label = "First bad value:" if index == 0 else "then"
+            lines.append(f"{label:>16} {sighting}")
     return "\n".join(lines)
 
 
-def _plot(dump: "Dump", path: Path) -> None:
+def _describe_span(steps: int) -> str:
+    if steps == 0:
+        return "a call of reset()"
+    return "1 step" if steps == 1 else f"{steps} steps"
+
+
+def _plot_lead_up(dump: Dump, path: Path) -> None:
     figure = new_figure(9, 10)
     figure.suptitle(str(dump.fault))
-    panels = figure.subplots(len(_SHOWN), sharex=True)
-    for axes, (name, label) in zip(panels, _SHOWN.items(), strict=True):
-        rows = dump.recording.recent[name].double()
-        if rows.numel():
-            axes.plot(
-                _steps(dump), rows.where(rows.isfinite(), float("nan")), marker=".", linewidth=1
-            )
+    panels = figure.subplots(len(_LABELS), sharex=True)
+    for axes, (name, label) in zip(panels, _LABELS.items(), strict=True):
+        values = dump.recording.recent[name].double()
+        if values.numel():
+            finite_values = values.where(values.isfinite(), math.nan)
+            axes.plot(_recorded_steps(dump), finite_values, marker=".", linewidth=1)
         axes.axvline(dump.fault.step, color="red", linestyle="--")
-        axes.set(ylabel=label, yscale="symlog" if (rows.abs() > 100).any() else "linear")
+        is_large = (values.abs() > _LINEAR_AXIS_LIMIT).any()
+        axes.set(ylabel=label, yscale="symlog" if is_large else "linear")
     panels[-1].set_xlabel("step (values as it began)")
     panels[-1].xaxis.get_major_locator().set_params(integer=True)
     try:

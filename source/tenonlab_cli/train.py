@@ -1,5 +1,9 @@
 """Train a policy on a task, then export and evaluate it."""
 
+from tenonlab_cli._parser import asks_for_help
+from tenonlab_cli._summary import print_summary
+
+_MULTIRUN_FLAGS = ("-m", "--multirun")
 _HELP = """usage: tenonlab train [task=NAME] [key=value ...] [--multirun]
 
 {summary}
@@ -27,21 +31,31 @@ examples:
 
 
 def main(argv: list[str]) -> None:
-    if {"-h", "--help"} & set(argv):
-        from tenonlab.config import registry
+    if asks_for_help(argv):
+        _print_help()
+    elif any(flag in argv for flag in _MULTIRUN_FLAGS):
+        from tenonlab_cli._multirun import multirun
 
-        print(
-            _HELP.format(summary=__doc__, tasks=", ".join(task.name for task in registry.tasks()))
-        )
-    elif flags := {"-m", "--multirun"} & set(argv):
-        from tenonlab_cli._sweep import sweep
-
-        sweep([argument for argument in argv if argument not in flags])
+        multirun([argument for argument in argv if argument not in _MULTIRUN_FLAGS])
     else:
-        from tenonlab_cli._arguments import print_summary
-        from tenonlab_cli._run_config import run_config
+        _train_once(argv)
 
-        config = run_config(argv)
-        from tenonlab_rl.train import train
 
-        print_summary(train(config))
+def _train_once(argv: list[str]) -> None:
+    from tenonlab_cli._arguments import read_overrides
+    from tenonlab_cli._run_config import training_config
+
+    overrides = read_overrides(argv)
+    config = training_config(overrides)
+
+    from tenonlab_rl.train import train
+
+    summary = train(config)
+    print_summary(summary)
+
+
+def _print_help() -> None:
+    from tenonlab.config import registry
+
+    tasks = ", ".join(task.name for task in registry.tasks())
+    print(_HELP.format(summary=__doc__, tasks=tasks))

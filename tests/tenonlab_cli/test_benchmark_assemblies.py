@@ -36,6 +36,13 @@ def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, caps
     assert main([word for word in command if word != str(broken)]) == 0
     assert json.loads(summary.read_text())["train_seconds"] == seconds
 
+    unseen = tmp_path / "unseen"
+    policy = ["--checkpoint", str(out / "round_peg")]
+    assert main(["benchmark-assemblies", "d_shaft", "--out", str(unseen), *policy]) == 0
+    [row] = csv.DictReader((unseen / "results.csv").read_text().splitlines())
+    assert (row["id"], row["jammed"], row["env_steps"]) == ("d_shaft", "False", "256")
+    assert not (unseen / "d_shaft" / "checkpoints").exists()
+
     assert main([*command, "seed=2"]) == 2
     said = capsys.readouterr().err
     assert "other settings" in said and " ".join(sorted(QUICK)) in said

@@ -76,7 +76,9 @@ _MANY_COMMANDS = """
 import contextlib, io, json, sys
 from tenonlab_cli.main import main
 for arguments in json.load(sys.stdin):
-    with contextlib.redirect_stdout(out := io.StringIO()), contextlib.redirect_stderr(err := io.StringIO()):
+    out = io.StringIO()
+    err = io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
         try:
             status = main(arguments)
         except SystemExit as stop:

@@ -1,0 +1,74 @@
+"""From the arguments of `play` to what it is to play, with every refusal that needs no torch."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.schema import parse, require_positive
+from tenonlab.config.compose import compose, compose_from
+from tenonlab.config.tree import Config
+from tenonlab_cli._arguments import example_value, read_overrides
+from tenonlab_cli._assembly_ids import pin_assemblies
+from tenonlab_cli._run_config import stored_config
+from tenonlab_rl.checkpoint import Checkpoint
+
+
+@dataclass(kw_only=True)
+class PlayCfg:
+    """The keys of config/play.yaml."""
+
+    checkpoint: str | None = None
+    episodes: int | None = None
+    run_dir: str | None = None
+    video: str | None = None
+    video_seconds: float
+    viewer: Literal["web"] | None = None
+    host: str
+    port: int
+
+    def __post_init__(self) -> None:
+        require_positive(self, "episodes", "video_seconds")
+        if self.viewer and self.video and self.episodes is None:
+            raise BadKeyError(
+                "video",
+                "the viewer plays for ever, so this would never be written. Add episodes=3.",
+            )
+
+
+@dataclass(frozen=True)
+class PlayRequest:
+    """What `play` has been asked for.
+
+    Attributes:
+        options: The command's own keys.
+        checkpoint: The policy.
+        config: The checkpoint's config, with the overrides.
+        overrides: All other arguments. They also win over the task's `evaluation.overrides`.
+    """
+
+    options: PlayCfg
+    checkpoint: Checkpoint
+    config: Config
+    overrides: list[str]
+
+
+def read_play_request(argv: list[str]) -> PlayRequest:
+    """A key of config/play.yaml is the command's own, and any other overrides the run's config."""
+    overrides = read_overrides(argv)
+    defaults = compose(primary="play")
+    own = [override for override in overrides if override.path[0] in defaults.source]
+    others = [override.text for override in overrides if override not in own]
+
+    options = parse(PlayCfg, defaults.apply(own).resolved)
+    if options.checkpoint is None:
+        example = example_value("checkpoint")
+        raise BadKeyError("checkpoint", f"is missing. Name a run folder, as in checkpoint={example}")
+
+    checkpoint = Checkpoint(options.checkpoint)
+    try:
+        config = compose_from(stored_config(checkpoint), others)
+    except BadKeyError:
+        # Fail again with the command's own keys in the tree, so that the hint can name one.
+        compose_from(Config(defaults.source | checkpoint.config.source), others)
+        raise
+    return PlayRequest(options, checkpoint, pin_assemblies(config), others)
