@@ -7,7 +7,6 @@ from hydra.core.override_parser.types import Quote, QuotedString
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.placeholders import refuse_placeholder
-from tenonlab.config.overrides import Override, parse_overrides
 from tenonlab_rl import run_folder
 
 _PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "task.assets_dir")
@@ -24,17 +23,16 @@ _EXAMPLES = {
 }
 
 
-def read_overrides(arguments: Sequence[str]) -> list[Override]:
-    """Parse `key=value` arguments. A path is taken as it is typed, and a placeholder is refused."""
-    return parse_overrides([guarded(argument) for argument in arguments])
+def read_overrides(arguments: Sequence[str]) -> list[str]:
+    """The arguments as overrides for `compose`: paths are quoted, so that any name can be read.
 
-
-def guarded(argument: str) -> str:
-    """The argument, with its value in quotes if that is a path, so that any name can be read.
-
-    Placeholders are looked for here, in the text as typed, because most of them would otherwise
-    end as an error of Hydra's grammar.
+    Placeholders are refused here, in the text as typed, because most of them would otherwise end
+    as an error of Hydra's grammar.
     """
+    return [_read_override(argument) for argument in arguments]
+
+
+def _read_override(argument: str) -> str:
     key, value = split_argument(argument)
     if argument.startswith("-"):
         cure = f"{key.lstrip('-') or 'key'}={value or 'VALUE'}"

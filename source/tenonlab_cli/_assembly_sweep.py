@@ -53,20 +53,20 @@ def sweep(
     for key, _ in map(split_argument, overrides):
         if key in _SET_BY_THE_SWEEP:
             raise BadKeyError(key, f"the sweep sets this itself. {_SET_BY_THE_SWEEP[key]}")
-    texts = [override.text for override in read_overrides(overrides)]
+    overrides = read_overrides(overrides)
     if checkpoint is None:
         policy = None
-        config = compose(["task=assembly", *texts])
+        config = compose(["task=assembly", *overrides])
     else:
         stored = Checkpoint(checkpoint, "--checkpoint")
         policy = stored.path
-        config = compose_from(stored.config, texts)
+        config = compose_from(stored.config, overrides)
     _check_config(config)
 
     if assets_dir is None:
         assets_dir = config.resolved["task"]["assets_dir"]
     sources = catalogue.find(list(ids), assets_dir, "ID")
-    _claim_folder(out, texts, policy)
+    _claim_folder(out, overrides, policy)
 
     table = _Table([source.name for source in sources], out / "results.csv")
     job_list = [_job(source, config, out, policy) for source in sources]

@@ -62,7 +62,7 @@ class PartParser(CommandParser):
         raise ConfigError(f"{message}. See {self.prog} --help.")
 
     def read(self, argv: list[str]) -> argparse.Namespace:
-        """The checked flags, with `overrides` as a list of `Override`."""
+        """The checked flags, with the `key=value` arguments under `overrides`."""
         args, unknown = self.parse_known_intermixed_args(argv)
         if unknown:
             flag = unknown[0].partition("=")[0]
@@ -95,10 +95,12 @@ class PartParser(CommandParser):
 def part_config(args: argparse.Namespace, task: str, stored: Config | None = None) -> Config:
     """The task's files or a stored config, then `--cfg_path`, then the flags, then `key=value`."""
     from tenonlab.config.compose import compose, compose_from, split_overrides
+    from tenonlab.config.overrides import parse_overrides
     from tenonlab_cli._assembly_ids import pin_assemblies
     from tenonlab_rl.run_folder import absolute
 
-    choices, values = split_overrides(args.overrides)
+    # The files are chosen first of all, and the values are written last of all.
+    choices, values = split_overrides(parse_overrides(args.overrides))
     groups = [choice.text for choice in choices]
     config = compose([f"task={task}", *groups]) if stored is None else compose_from(stored, groups)
     if args.cfg_path is not None:

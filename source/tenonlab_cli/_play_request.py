@@ -1,13 +1,13 @@
 """From the arguments of `play` to what it is to play, with every refusal that needs no torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import parse, require_positive
 from tenonlab.config.compose import compose, compose_from
 from tenonlab.config.tree import Config
-from tenonlab_cli._arguments import example_value, read_overrides
+from tenonlab_cli._arguments import example_value, read_overrides, split_argument
 from tenonlab_cli._assembly_ids import pin_assemblies
 from tenonlab_cli._run_config import stored_config
 from tenonlab_rl.checkpoint import Checkpoint
@@ -55,20 +55,23 @@ class PlayRequest:
 def read_play_request(argv: list[str]) -> PlayRequest:
     """A key of config/play.yaml is the command's own, and any other overrides the run's config."""
     overrides = read_overrides(argv)
-    defaults = compose(primary="play")
-    own = [override for override in overrides if override.path[0] in defaults.source]
-    others = [override.text for override in overrides if override not in own]
+    own_keys = {field.name for field in fields(PlayCfg)}
+    own = [override for override in overrides if split_argument(override)[0] in own_keys]
+    others = [override for override in overrides if override not in own]
 
-    options = parse(PlayCfg, defaults.apply(own).resolved)
+    own_config = compose(own, primary="play")
+    options = parse(PlayCfg, own_config.resolved)
     if options.checkpoint is None:
         example = example_value("checkpoint")
-        raise BadKeyError("checkpoint", f"is missing. Name a run folder, as in checkpoint={example}")
+        raise BadKeyError(
+            "checkpoint", f"is missing. Name a run folder, as in checkpoint={example}"
+        )
 
     checkpoint = Checkpoint(options.checkpoint)
     try:
         config = compose_from(stored_config(checkpoint), others)
     except BadKeyError:
         # Fail again with the command's own keys in the tree, so that the hint can name one.
-        compose_from(Config(defaults.source | checkpoint.config.source), others)
+        compose_from(Config(own_config.source | checkpoint.config.source), others)
         raise
     return PlayRequest(options, checkpoint, pin_assemblies(config), others)

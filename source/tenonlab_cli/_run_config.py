@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab.base.schema import ConfigValue
 from tenonlab.config import registry
 from tenonlab.config.compose import compose, compose_from
-from tenonlab.config.overrides import Override
+from tenonlab.config.overrides import parse_overrides
 from tenonlab.config.tree import Config
-from tenonlab_cli._arguments import example_value
+from tenonlab_cli._arguments import example_value, split_argument
 from tenonlab_cli._assembly_ids import pin_assemblies
 from tenonlab_rl import run_folder
 from tenonlab_rl.checkpoint import Checkpoint
 
 
-def training_config(overrides: Sequence[Override]) -> Config:
+def training_config(overrides: Sequence[str]) -> Config:
     """The config that `train` runs: a stored run's or the task's files, then the overrides."""
     stored = _config_to_start_from(overrides)
-    texts = [override.text for override in overrides]
-    config = compose(texts) if stored is None else compose_from(stored, texts)
+    config = compose(overrides) if stored is None else compose_from(stored, overrides)
     config = pin_assemblies(config)
     check_training_paths(config)
     return config
@@ -61,16 +61,23 @@ def has_several_ranks() -> bool:
     return os.environ.get("WORLD_SIZE", "1") != "1"
 
 
-def _config_to_start_from(overrides: Sequence[Override]) -> Config | None:
+def _config_to_start_from(overrides: Sequence[str]) -> Config | None:
     """The config that `resume=` or `checkpoint=` brings along, if any."""
-    given = {override.key: override.value for override in overrides}
-    if given.get("resume") is not None:
-        return stored_config(Checkpoint(given["resume"], "resume"))
-    if given.get("checkpoint") is None:
-        return None
+    resume = _value_given(overrides, "resume")
+    if resume is not None:
+        return stored_config(Checkpoint(resume, "resume"))
 
-    stored = stored_config(Checkpoint(given["checkpoint"]))
-    task = given.get("task")
+    checkpoint = _value_given(overrides, "checkpoint")
+    if checkpoint is None:
+        return None
+    stored = stored_config(Checkpoint(checkpoint))
+    task = _value_given(overrides, "task")
     if isinstance(task, str) and registry.find_task(task).name != stored.source["task"]["name"]:
         return None  # Another task takes only the weights.
     return stored
+
+
+def _value_given(overrides: Sequence[str], key: str) -> ConfigValue:
+    """The last value that the overrides give this key, or None."""
+    of_key = [override for override in overrides if split_argument(override)[0] == key]
+    return parse_overrides(of_key)[-1].value if of_key else None

@@ -52,11 +52,19 @@ def main(argv: list[str]) -> None:
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = CommandParser("benchmark-assemblies", __doc__, _EXAMPLES)
     add = parser.add_argument
-    add("words", nargs="+", metavar="ID|key=value", help="ids or `all`, and overrides for every run")
+    add(
+        "words", nargs="+", metavar="ID|key=value", help="ids or `all`, and overrides for every run"
+    )
     add("--out", default=_DEFAULT_OUT, metavar="DIR", help="default: %(default)s")
     add("--assets_dir", metavar="DIR", help="default: TENONLAB_ASSETS, then the cache")
     add("--checkpoint", metavar="DIR_OR_FILE", help="evaluate this one policy, and train nothing")
-    add("--jobs", type=int, default=1, metavar="N", help="assemblies at a time; they share the cores")
+    add(
+        "--jobs",
+        type=int,
+        default=1,
+        metavar="N",
+        help="assemblies at a time; they share the cores",
+    )
     args = parser.parse_intermixed_args(argv)
 
     args.ids = [word for word in args.words if "=" not in word]

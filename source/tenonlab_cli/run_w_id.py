@@ -126,7 +126,7 @@ def _evaluate(
     from tenonlab_rl.play import play
 
     # They are in the config already, but must also win over the task's `evaluation.overrides`.
-    overrides = [override.text for override in args.overrides]
+    overrides = list(args.overrides)
     if args.num_envs is not None:
         overrides.insert(0, f"num_envs={args.num_envs}")
     return play(

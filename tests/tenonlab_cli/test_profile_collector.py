@@ -20,7 +20,7 @@ SMALL = [
 
 
 def collect(*flags):
-    """The collector that these flags build, its first batch, and how often that called the env's reset."""
+    """The collector that these flags build, its first batch, and its count of the env's resets."""
     collector, _ = profile_collector._build(profile_collector._parse([*SMALL, *flags]))
     with patch.object(collector.env.env, "reset", wraps=collector.env.env.reset) as reset:
         return collector, next(iter(collector)), reset.call_count

@@ -59,7 +59,10 @@ def test_parts_are_named_so_that_they_are_found_from_anywhere(monkeypatch):
 
 
 def test_the_file_yields_to_flags_and_flags_to_overrides():
-    text = "num_envs: 2\nseed: 2\nmax_iterations: 2\ntask: {assembly_id: 00015, assets_dir: assets, protocol: hard}\n"
+    text = (
+        "num_envs: 2\nseed: 2\nmax_iterations: 2\n"
+        "task: {assembly_id: 00015, assets_dir: assets, protocol: hard}\n"
+    )
     Path("mine.yaml").write_text(text)
     flags = "--cfg_path", "mine.yaml", "--seed", "3", "--max_iterations", "3"
     [config] = configs_for(

@@ -21,7 +21,7 @@ SWEEP = ["train", "-m", "task=toy"]
 @pytest.fixture(autouse=True)
 def _toy_task(tmp_path, monkeypatch):
     for name, value in toy_extension(tmp_path / "toy").items():
-        monkeypatch.setenv(name, value)
+        monkeypatch.setenv(name, value, prepend=os.pathsep)
     monkeypatch.chdir(tmp_path)
     with mock.patch("tenonlab_rl.train.export_policy"), mock.patch("tenonlab_rl.train.draw_curves"):
         yield
@@ -73,7 +73,6 @@ def test_an_interrupt_saves_the_runs_in_the_workers():
         deadline = time.monotonic() + 300
         while not any(Path("long").glob("events.*")) and time.monotonic() < deadline:
             time.sleep(0.05)
-        time.sleep(1)
         raise KeyboardInterrupt
 
     quick = job("quick", extra_results=partial(os._exit, 1))
