@@ -219,3 +219,17 @@ def test_the_search_clock_runs_on_the_rim_and_stands_still_at_the_seat():
     assert success.seated(env).tolist() == [False, True]
     on_the_rim, at_the_seat = env.scene["descent"].descent.stalled.tolist()
     assert on_the_rim > 1.5 and at_the_seat == 0
+
+
+def test_the_contacts_tolerances_are_a_setting_of_the_parts():
+    def resting_force(*overrides):
+        with make(2, "task.events.reset_parts.params.spread=0", *overrides) as env:
+            env.scene["parts"].socket_pos[:, 0] += 0.003
+            for _ in range(15):
+                env.step(torch.tensor([0, 0, -0.4, 0, 0, 0]).expand(2, 6))
+            return env.scene["parts"].contact_wrench()
+
+    key = "+task.scene.components.parts.params.contact"
+    assert not torch.equal(resting_force(), resting_force(f"{key}.cell_size=0.0008"))
+    with pytest.raises(tenonlab.ConfigError, match=r"contact\.cell_size: must be above 0"):
+        make(1, f"{key}.cell_size=0")

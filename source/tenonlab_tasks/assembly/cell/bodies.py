@@ -6,7 +6,7 @@ import numpy as np
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.sim.blueprint import Blueprint
-from tenonlab.sim.contact import PartContact, PartPair, bake
+from tenonlab.sim.contact import ContactCfg, PartContact, PartPair, bake
 from tenonlab_tasks.assembly.cell.assembly import Assembly
 
 PLUG_COLOUR = (1.0, 0.48, 0.05, 1.0)
@@ -53,13 +53,14 @@ def add_contact(
     assemblies: Sequence[Assembly],
     assembly_of_env: np.ndarray,
     friction: float,
+    cfg: ContactCfg,
 ) -> PartContact:
     """Let each env's plug and gripper collide with its socket, mesh against mesh."""
     pairs = []
     for assembly in assemblies:
-        plug = bake(assembly.plug.vertices, assembly.plug.faces)
-        socket = bake(assembly.socket.vertices, assembly.socket.faces)
+        plug = bake(assembly.plug.vertices, assembly.plug.faces, cfg)
+        socket = bake(assembly.socket.vertices, assembly.socket.faces, cfg)
         pairs.append(PartPair(plug, socket, assembly.grasp.boxes))
-    contact = PartContact(blueprint.spec, "plug", "socket", pairs, assembly_of_env, friction)
+    contact = PartContact(blueprint.spec, "plug", "socket", pairs, assembly_of_env, friction, cfg)
     blueprint.hooks.append(contact)
     return contact

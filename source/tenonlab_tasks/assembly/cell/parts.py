@@ -17,6 +17,7 @@ from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
+from tenonlab.sim.contact import ContactCfg
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab_tasks.assembly.cell import bodies, visuals
@@ -47,6 +48,7 @@ class Parts(Component, HasMovedAttributes):
         friction: The coefficient between the parts.
         site: The robot's site between its fingertips, which is the tool's frame.
         robot: The entity that holds the plug.
+        contact: The mesh contact's resolution and tolerances. None: the defaults.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
@@ -71,6 +73,7 @@ class Parts(Component, HasMovedAttributes):
         friction: float = 0.6,
         site: str = "fingertip",
         robot: str = "robot",
+        contact: ContactCfg | None = None,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -88,7 +91,7 @@ class Parts(Component, HasMovedAttributes):
         self._fingers = [f"{robot}/{finger}" for finger in fingers]
         bodies.add_bodies(blueprint, self.assemblies, self.site, self._fingers)
         self.contact = bodies.add_contact(
-            blueprint, self.assemblies, self._assembly_of_env, friction
+            blueprint, self.assemblies, self._assembly_of_env, friction, contact or ContactCfg()
         )
 
     def bind(self, scene: Scene) -> None:
