@@ -3,8 +3,9 @@
     python -m benchmarks.guard_cost
     python -m benchmarks.guard_cost velocity:4096 --overrides sim=warp
 
-One env has the guard on and one has it off. They get the same actions, so they do the same physics, and they take
-turns, so they meet the same load. A round lasts as long as the guard's history, so each holds one snapshot.
+One env has the guard on and one has it off. They get the same actions, so they do the same physics,
+and they take turns, so they meet the same load. A round lasts as long as the guard's history, so
+each holds one snapshot.
 """
 
 import argparse
@@ -13,8 +14,21 @@ import time
 
 from tenonlab_cli.main import prepare_process
 
-TARGET = 0.05
+TARGET = 0.05  # of a step's time
 ACTION_STD = 0.4
+
+
+def timed_step(env, action, poll):
+    """The seconds of one step, and of a poll after it if asked."""
+    import torch
+
+    start = time.perf_counter()
+    env.step(action)
+    if poll:
+        env.poll_finite_validation()
+    if env.device.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
 
 
 def measure(task, num_envs, rounds, overrides):
@@ -23,30 +37,23 @@ def measure(task, num_envs, rounds, overrides):
 
     import tenonlab
 
-    off, on = (
-        tenonlab.make(task, num_envs, [*overrides, f"guard.mode={mode}"])
-        for mode in ("off", "contain")
-    )
-    wait = torch.cuda.synchronize if on.device.type == "cuda" else lambda: None
-    steps, seconds = on.guard.cfg.history, {off: [], on: []}
+    off = tenonlab.make(task, num_envs, [*overrides, "guard.mode=off"])
+    on = tenonlab.make(task, num_envs, [*overrides, "guard.mode=contain"])
+    steps = on.guard.cfg.history
+    seconds = {off: [], on: []}
     torch.manual_seed(0)
     with off, on, torch.inference_mode():
         for _ in range(rounds + 1):
-            spent = dict.fromkeys(seconds, 0.0)
+            spent = {off: 0.0, on: 0.0}
             for step in range(steps):
                 action = ACTION_STD * torch.randn(on.action_space.shape, device=on.device)
-                for env in (off, on) if step % 2 else (on, off):
-                    start = time.perf_counter()
-                    env.step(action)
-                    if step == steps - 1:
-                        env.poll_finite_validation()
-                    wait()
-                    spent[env] += time.perf_counter() - start
+                order = (off, on) if step % 2 else (on, off)
+                for env in order:
+                    spent[env] += timed_step(env, action, poll=step == steps - 1)
             for env, total in spent.items():
                 seconds[env].append(total / steps)
-        if on.device.type == "cpu" and (
-            on.guard.faults or not torch.equal(on.sim.qpos, off.sim.qpos)
-        ):
+        same_work = not on.guard.faults and torch.equal(on.sim.qpos, off.sim.qpos)
+        if on.device.type == "cpu" and not same_work:
             raise SystemExit("The two envs did not do the same work.")
     return seconds[off][1:], seconds[on][1:]  # The first round warms up.
 
@@ -67,18 +74,21 @@ def main():
     prepare_process()
 
     print(
-        f"| Task | Envs | Step, guard off (ms) | Guard on (ms) | Cost (target {TARGET:.0%}) | Quartiles of the rounds |"
+        f"| Task | Envs | Step, guard off (ms) | Guard on (ms) | Cost (target {TARGET:.0%}) "
+        "| Quartiles of the rounds |"
     )
     print("| --- | ---: | ---: | ---: | ---: | ---: |")
     for case in args.cases:
         task, num_envs = case.split(":")
         off, on = measure(task, int(num_envs), args.rounds, args.overrides)
-        low, cost, high = statistics.quantiles(
-            [b / a - 1 for a, b in zip(off, on, strict=True)], n=4
-        )
-        times = " | ".join(f"{statistics.median(seconds) * 1e3:.2f}" for seconds in (off, on))
+        costs = [guarded / bare - 1 for bare, guarded in zip(off, on, strict=True)]
+        low, cost, high = statistics.quantiles(costs, n=4)
+        off_ms = statistics.median(off) * 1e3
+        on_ms = statistics.median(on) * 1e3
         print(
-            f"| {task} | {num_envs} | {times} | {cost:.1%} | {low:.1%} to {high:.1%} |", flush=True
+            f"| {task} | {num_envs} | {off_ms:.2f} | {on_ms:.2f} | {cost:.1%} "
+            f"| {low:.1%} to {high:.1%} |",
+            flush=True,
         )
 
 

@@ -1,8 +1,9 @@
 """The manager-based env: the order of a step and of a reset."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -11,10 +12,12 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
-from tenonlab.env_base import EnvBase, EnvCfg
+from tenonlab.base.errors import ClosedError, ConfigError
+from tenonlab.base.schema import ConfigValue
+from tenonlab.env_cfg import EnvCfg
+from tenonlab.guard import Fault
 from tenonlab.guard.guard import Guard
 from tenonlab.managers.action import ActionManager
-from tenonlab.managers.cfg import TaskCfg
 from tenonlab.managers.command import CommandManager
 from tenonlab.managers.curriculum import CurriculumManager
 from tenonlab.managers.event import EventManager
@@ -25,76 +28,57 @@ from tenonlab.managers.reward import RewardManager
 from tenonlab.managers.termination import TerminationManager
 from tenonlab.math.masks import assign
 from tenonlab.math.random import Random
+from tenonlab.observer import Observer
 from tenonlab.sim.scene import Scene
 
+__all__ = ["EnvCfg", "ManagerBasedRLEnv", "Observations"]
+
 Observations = dict[str, Tensor]
+"""A tensor of shape (num_envs, size) for each observation group."""
+Extras = dict[str, Any]
+"""Gymnasium's `info`. It holds a `Log` under "log", and after a step also "final_obs"."""
 
 
-class ManagerBasedRLEnv(EnvBase):
-    """`num_envs` copies of a task, stepped together on torch tensors. Build one with `tenonlab.make`."""
+class ManagerBasedRLEnv(gym.Env):
+    """`num_envs` copies of a task, stepped together on torch tensors. `tenonlab.make` builds one.
 
-    def __init__(self, cfg: EnvCfg, config: Mapping[str, Any], auto_reset: bool = True) -> None:
-        self.cfg, self.num_envs, self.auto_reset = cfg, cfg.num_envs, auto_reset
+    Attributes:
+        cfg: The checked config.
+        config: The whole resolved config, as plain data.
+        physics_dt: The duration of a physics substep, in s.
+        step_dt: The duration of a control step, in s.
+        max_episode_length: The nominal length of an episode, in steps.
+        episode_length_buf: The steps of each env's episode so far, shape (num_envs,).
+        state: Where a term allocates the tensors that outlive a step.
+        rng: Where a term draws its random numbers.
+    """
+
+    closed = False
+
+    def __init__(
+        self, cfg: EnvCfg, config: Mapping[str, ConfigValue], auto_reset: bool = True
+    ) -> None:
+        self.cfg = cfg
+        self.config = config
+        self.num_envs = cfg.num_envs
+        self.auto_reset = auto_reset
         mode = AutoresetMode.SAME_STEP if auto_reset else AutoresetMode.DISABLED
         self.metadata = self.metadata | {"autoreset_mode": mode}
-        self.config = config
-        """The whole resolved config, as plain data."""
         self.physics_dt = cfg.task.physics.timestep
         self.step_dt = self.physics_dt * cfg.task.decimation
         self.max_episode_length_s = cfg.task.episode_length_s
         self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
+        self._observers: tuple[Observer, ...] = ()
         try:
             with self.building():
-                self._build(cfg.task)
+                self._build_scene()
+                self._build_managers()
+                self._build_guard()
+                self._build_spaces()
             self.reset()
         except BaseException:
             self._release()
             raise
-
-    def _build(self, task: TaskCfg) -> None:
-        self.scene = Scene(task.scene, task.physics, self.cfg.sim, self.num_envs)
-        self.sim, self.state, self.device = self.scene.sim, self.scene.state, self.scene.sim.device
-        self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), self.cfg.seed)
-        self.episode_length_buf = self.state.zeros("episode_length", dtype=torch.long)
-        self._steps = self.state.register(
-            "steps", torch.zeros(1, dtype=torch.long, device="cpu")
-        ).numpy()
-        self._everyone = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
-        self.scene.reset(self._everyone)
-        self.scene.forward(self._everyone)
-
-        # Each manager is built after those that its terms may read.
-        self.command_manager = CommandManager(self, task.commands, "task.commands")
-        self.action_manager = ActionManager(self, task.actions, "task.actions", task.decimation)
-        self.event_manager = EventManager(self, task.events, "task.events")
-        self.termination_manager = TerminationManager(self, task.terminations, "task.terminations")
-        scale = self.step_dt if task.scale_rewards_by_dt else 1.0
-        self.reward_manager = RewardManager(self, task.rewards, "task.rewards", scale)
-        self.metrics_manager = MetricsManager(self, task.metrics, "task.metrics")
-        self.observation_manager = ObservationManager(self, task.observations, "task.observations")
-        self.curriculum_manager = CurriculumManager(self, task.curriculum, "task.curriculum")
-        self.event_manager.apply("startup", self._everyone)
-
-        actions = {
-            name: columns.stop - columns.start
-            for name, columns in self.action_manager.columns.items()
-        }
-        self.guard = Guard(
-            self.cfg.guard, self.sim, self.state, actions, self.config, self.auto_reset
-        )
-        self.reward_manager.watch_with(self.guard.watch)
-        self.observation_manager.watch_with(self.guard.watch)
-
-        self.single_action_space = gym.spaces.Box(*self.action_manager.bounds().numpy())
-        groups = self.observation_manager.groups
-        self.single_observation_space = gym.spaces.Dict(
-            [
-                (name, gym.spaces.Box(-np.inf, np.inf, (group.size,)))
-                for name, group in groups.items()
-            ]
-        )
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     @property
     def common_step_counter(self) -> int:
@@ -102,30 +86,31 @@ class ManagerBasedRLEnv(EnvBase):
         return int(self._steps[0])
 
     @torch.no_grad()
-    def step(self, action: Any) -> tuple[Observations, Tensor, Tensor, Tensor, dict[str, Any]]:  # type: ignore[override]
-        """Advance every env by one step, and return `(obs, reward, terminated, truncated, extras)`, all fresh.
+    def step(  # type: ignore[override]
+        self, action: Tensor | np.ndarray
+    ) -> tuple[Observations, Tensor, Tensor, Tensor, Extras]:
+        """Advance every env by one control step, and reset those that end if `auto_reset` is on.
 
-        An env whose episode ends is reset, unless `auto_reset` is off. Its row of `obs` then begins the new episode,
-        and its row of `extras["final_obs"]` ends the old one; the other rows of that are those of `obs`.
-        Terms see current positions and velocities. Forces and accelerations are those of the last substep, because
-        newer ones would need the next action.
+        Terms see current positions and velocities. Forces and accelerations are those of the last
+        substep, because newer ones would need the next action.
 
-        An episode that meets a bad value is truncated, is paid nothing for that step, and ends on its last good
-        observation. If the value is in an observation that would be returned, all that happens at the next step.
+        An episode that meets a bad value is truncated, is paid nothing for that step, and ends on
+        its last good observation. If the value is in an observation that would be returned, all
+        that happens at the next step.
+
+        Args:
+            action: The raw actions, shape (num_envs, action_dim).
+
+        Returns:
+            `(obs, reward, terminated, truncated, extras)`, all fresh; the middle three have shape
+            (num_envs,). For an env that was reset, `obs` begins the new episode and
+            `extras["final_obs"]` ends the old one. For any other, the two are the same.
         """
         self._require_open()
-        self.action_manager.process(
-            self.guard.begin(self._as_batch(action, "action", self.action_manager.action))
-        )
-        substeps = self.action_manager.substeps_per_apply
-        for substep in range(0, self.cfg.task.decimation, substeps):
-            self.action_manager.apply(substep)
-            self.scene.step(substeps)
-        self.scene.end_step(self.step_dt)
-        self.rng.tick()
-        self.episode_length_buf += 1
-        self._steps += 1
-        self.guard.check_physics()
+        action = self._as_batch(action, "action", like=self.action_manager.action)
+        for observer in self._observers:
+            observer.before_step(self, action)
+        self._simulate(action)
 
         self.termination_manager.compute()
         reward = self.reward_manager.compute()
@@ -133,51 +118,65 @@ class ManagerBasedRLEnv(EnvBase):
         self.command_manager.measure()
         moved = self.event_manager.apply_intervals()
 
-        log, ended = Log(), self.termination_manager.dones | self.guard.faulted
-        final_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
-        terminated, truncated = (
-            self.termination_manager.terminated.clone(),
-            self.termination_manager.time_outs.clone(),
-        )
-        fresh = ended if self.auto_reset else ~self._everyone
-        if self.sim.may_be_any(fresh):
-            self._reset(fresh, log)
-        if self.sim.may_be_any(moved := moved | fresh):
-            self._forward(moved)
-        self.command_manager.advance(fresh, stepped=True)
-        self.observation_manager.advance(
-            ~self.guard.faulted if self.sim.may_be_any(self.guard.faulted) else None
-        )
-        self._finish(log, stepped=True)
+        log = Log()
+        ended = self.termination_manager.dones | self.guard.faulted
+        ended_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
+        terminated = self.termination_manager.terminated.clone()
+        truncated = self.termination_manager.time_outs.clone()
 
-        obs, last_obs = self.observation_manager.latest(), self.observation_manager.latest()
-        for name, final in final_obs.items():
-            assign(last_obs[name], ended, final)
-        return obs, reward, terminated, truncated, {"log": log, "final_obs": last_obs}
+        # Observers see a step at the last moment before any reset.
+        if self.auto_reset:
+            self._notify_step()
+            self._prepare_next_step(moved, log, to_reset=ended)
+            self._notify_reset(ended)
+        else:
+            self._prepare_next_step(moved, log, to_reset=~self._all_envs)
+            self._notify_step()
+
+        obs = self.observation_manager.latest()
+        final_obs = self.observation_manager.latest()
+        for group, value in ended_obs.items():
+            assign(final_obs[group], ended, value)
+        return obs, reward, terminated, truncated, {"log": log, "final_obs": final_obs}
 
     @torch.no_grad()
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None, mask: Any = None
-    ) -> tuple[Observations, dict[str, Any]]:
-        """Begin new episodes in all envs, or in those of a boolean `mask`. The others are not touched.
+        self,
+        *,
+        seed: int | None = None,
+        options: dict[str, Any] | None = None,
+        mask: Tensor | np.ndarray | None = None,
+    ) -> tuple[Observations, Extras]:
+        """Begin new episodes. Start-up events are not run again.
 
-        A `seed` starts those envs' random streams again. Start-up events are not run again.
+        Args:
+            seed: Starts the random streams of the envs that are reset again.
+            options: May hold the mask as "reset_mask", as for a Gymnasium vector env.
+            mask: The envs to reset, booleans of shape (num_envs,). The others are not touched.
+                None resets all.
+
+        Returns:
+            The observations of all envs, and the extras.
         """
         self._require_open()
-        mask = (options or {}).get("reset_mask") if mask is None else mask
-        mask = (
-            self._everyone if mask is None else self._as_batch(mask, "mask", self._everyone).clone()
-        )
+        if mask is None and options:
+            mask = options.get("reset_mask")
+        if mask is None:
+            mask = self._all_envs
+        else:
+            mask = self._as_batch(mask, "mask", like=self._all_envs).clone()
         if seed is not None:
             super().reset(seed=seed)
             self.rng.seed(seed, mask)
+
         log = Log()
         if self.sim.may_be_any(mask):
             self._reset(mask, log)
             self._forward(mask)
             self.command_manager.advance(mask, stepped=False)
             self.observation_manager.advance(mask & ~self.guard.faulted)
-            self._finish(log, stepped=False)
+            self._commit_faults(log, stepped=False)
+            self._notify_reset(mask)
         return self.observation_manager.latest(), {"log": log}
 
     def get_observations(self) -> Observations:
@@ -185,53 +184,210 @@ class ManagerBasedRLEnv(EnvBase):
         self._require_open()
         return self.observation_manager.latest()
 
+    @contextmanager
+    def observed_by(self, *observers: Observer) -> Iterator[None]:
+        """Call these observers back, in this order, for the length of a `with` block."""
+        self._require_open()
+        for observer in observers:
+            observer.begin(self)
+        self._observers += observers
+        try:
+            yield
+        finally:
+            leaving = {id(observer) for observer in observers}
+            self._observers = tuple(each for each in self._observers if id(each) not in leaving)
+        for observer in observers:
+            observer.end(self)
+
+    def poll_finite_validation(self) -> list[Fault]:
+        """Report and return the faults since the last poll. Raises if the run must stop."""
+        self._require_open()
+        return self.guard.poll()
+
+    def state_dict(self) -> dict[str, dict[str, Tensor]]:
+        """Everything that the next step depends on, as CPU tensors."""
+        self._require_open()
+        self.guard.drain()
+        return {"sim": self.sim.state_dict(), "terms": self.state.save()}
+
+    @torch.no_grad()
+    def load_state_dict(self, saved: Mapping[str, Mapping[str, Tensor]]) -> None:
+        """Go on from a `state_dict` of an env with the same config."""
+        self._require_open()
+        self.guard.drain()
+        self.state.load(saved["terms"])
+        self.sim.load_state_dict(saved["sim"])
+
+    @contextmanager
+    def building(self) -> Iterator[None]:
+        """Tensors made in this block can later be written in any grad mode, whichever holds now."""
+        with torch.inference_mode(False), torch.no_grad():
+            yield
+
+    def close(self) -> None:
+        """Poll the guard once more, and free threads and memory. The config and spaces remain."""
+        if self.closed:
+            return
+        try:
+            self.guard.close()
+        finally:
+            self._release()
+
+    def _build_scene(self) -> None:
+        self.scene = Scene(self.cfg.task.scene, self.cfg.task.physics, self.cfg.sim, self.num_envs)
+        self.sim = self.scene.sim
+        self.state = self.scene.state
+        self.device = self.sim.device
+        self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), self.cfg.seed)
+        self.episode_length_buf = self.state.zeros("episode_length", dtype=torch.long)
+        steps_on_host = torch.zeros(1, dtype=torch.long, device="cpu")
+        self._steps = self.state.register("steps", steps_on_host).numpy()
+        self._all_envs = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
+        self.scene.reset(self._all_envs)
+        self.scene.forward(self._all_envs)
+
+    def _build_managers(self) -> None:
+        task = self.cfg.task
+        reward_scale = self.step_dt if task.scale_rewards_by_dt else 1.0
+        # Each manager is built after those that its terms may read.
+        self.command_manager = CommandManager(self, task.commands, "task.commands")
+        self.action_manager = ActionManager(self, task.actions, "task.actions", task.decimation)
+        self.event_manager = EventManager(self, task.events, "task.events")
+        self.termination_manager = TerminationManager(self, task.terminations, "task.terminations")
+        self.reward_manager = RewardManager(self, task.rewards, "task.rewards", reward_scale)
+        self.metrics_manager = MetricsManager(self, task.metrics, "task.metrics")
+        self.observation_manager = ObservationManager(self, task.observations, "task.observations")
+        self.curriculum_manager = CurriculumManager(self, task.curriculum, "task.curriculum")
+        self.event_manager.apply("startup", self._all_envs)
+
+    def _build_guard(self) -> None:
+        action_sizes = self.action_manager.sizes
+        self.guard = Guard(
+            self.cfg.guard, self.sim, self.state, action_sizes, self.config, self.auto_reset
+        )
+        self.reward_manager.check = self.guard.new_check(self.reward_manager.sizes_by_key)
+        for group in self.observation_manager.groups.values():
+            group.check = self.guard.new_check(group.sizes_by_key)
+
+    def _build_spaces(self) -> None:
+        low, high = self.action_manager.bounds().numpy()
+        self.single_action_space = gym.spaces.Box(low, high)
+        self.single_observation_space = gym.spaces.Dict()
+        for name, group in self.observation_manager.groups.items():
+            self.single_observation_space[name] = gym.spaces.Box(-np.inf, np.inf, (group.size,))
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+
+    def _simulate(self, action: Tensor) -> None:
+        """Run the physics of one control step, in as many stretches as the actions ask for."""
+        self.action_manager.process(self.guard.begin(action))
+        substeps = self.action_manager.substeps_per_apply
+        for substep in range(0, self.cfg.task.decimation, substeps):
+            self.action_manager.apply(substep)
+            self.scene.step(substeps)
+            for observer in self._observers:
+                observer.after_physics(self, substeps * self.physics_dt)
+        self.scene.end_step(self.step_dt)
+        self.rng.tick()
+        self.episode_length_buf += 1
+        self._steps += 1
+        self.guard.check_physics()
+
     def _end_episodes(self, ended: Tensor, reward: Tensor, log: Log) -> Observations:
-        """Take the final observations, which may be the first bad values, and log the episodes that met none."""
-        final_obs, faulted = self.observation_manager.peek(ended), self.guard.faulted
+        """Take the final observations, and log the episodes that met no bad value."""
+        final_obs = self.observation_manager.peek(ended)  # These may hold the first bad values.
+        faulted = self.guard.faulted
         if self.sim.may_be_any(faulted):
             self.observation_manager.hold(final_obs, faulted)
             self.termination_manager.truncate(faulted)
             reward.masked_fill_(faulted, 0.0)
             ended = ended & ~faulted
-        for manager in (
-            self.reward_manager,
-            self.termination_manager,
-            self.command_manager,
-            self.metrics_manager,
-        ):
-            manager.report(log, ended)
+        self.reward_manager.report(log, ended)
+        self.termination_manager.report(log, ended)
+        self.command_manager.report(log, ended)
+        self.metrics_manager.report(log, ended)
         return final_obs
+
+    def _prepare_next_step(self, moved: Tensor, log: Log, to_reset: Tensor) -> None:
+        """Reset some envs, update all that were moved, and renew commands and observations."""
+        if self.sim.may_be_any(to_reset):
+            self._reset(to_reset, log)
+        moved = moved | to_reset
+        if self.sim.may_be_any(moved):
+            self._forward(moved)
+        self.command_manager.advance(to_reset, stepped=True)
+        faulted = self.guard.faulted
+        self.observation_manager.advance(~faulted if self.sim.may_be_any(faulted) else None)
+        self._commit_faults(log, stepped=True)
 
     def _reset(self, mask: Tensor, log: Log) -> None:
         self.rng.tick(mask)
-        sound = mask & ~self.guard.faulted
+        healthy = mask & ~self.guard.faulted
         self.guard.reset(mask)
-        if self.sim.may_be_any(sound):
-            self.curriculum_manager.compute(log, sound & self.termination_manager.dones)
+        if self.sim.may_be_any(healthy):
+            self.curriculum_manager.compute(log, healthy & self.termination_manager.dones)
         self.scene.reset(mask)
         self.event_manager.apply("reset", mask)
-        for manager in (
-            *(
-                self.command_manager,
-                self.action_manager,
-                self.event_manager,
-                self.termination_manager,
-            ),
-            *(
-                self.reward_manager,
-                self.metrics_manager,
-                self.observation_manager,
-                self.curriculum_manager,
-            ),
-        ):
-            manager.reset(mask)
+        self.command_manager.reset(mask)
+        self.action_manager.reset(mask)
+        self.event_manager.reset(mask)
+        self.termination_manager.reset(mask)
+        self.reward_manager.reset(mask)
+        self.metrics_manager.reset(mask)
+        self.observation_manager.reset(mask)
+        self.curriculum_manager.reset(mask)
         self.episode_length_buf.masked_fill_(mask, 0)
 
     def _forward(self, mask: Tensor) -> None:
         self.scene.forward(mask)
         self.guard.check_engine()
 
-    def _finish(self, log: Log, stepped: bool) -> None:
-        if (faults := self.guard.commit(self.common_step_counter, stepped)) is not None:
-            log.count("Guard/faults", faults.sum())
+    def _commit_faults(self, log: Log, stepped: bool) -> None:
+        new_faults = self.guard.commit(self.common_step_counter, stepped)
+        if new_faults is not None:
+            log.count("Guard/faults", new_faults.sum())
         self.guard.end(stepped)
+
+    def _notify_step(self) -> None:
+        for observer in self._observers:
+            observer.step(self)
+
+    def _notify_reset(self, mask: Tensor) -> None:
+        if self._observers and self.sim.may_be_any(mask):
+            for observer in self._observers:
+                observer.after_reset(self, mask)
+
+    def _as_batch(self, value: Tensor | np.ndarray, name: str, like: Tensor) -> Tensor:
+        tensor = torch.as_tensor(value, device=self.device)
+        lacks_booleans = like.dtype == torch.bool and tensor.dtype != torch.bool
+        if tensor.shape != like.shape or lacks_booleans:
+            raise ConfigError(
+                f"{name} must be {like.dtype} of shape {tuple(like.shape)}, one row per env; "
+                f"got {tensor.dtype}, {tuple(tensor.shape)}."
+            )
+        return tensor
+
+    def _release(self) -> None:
+        """Let go of the parts. They refer back to the env, so they would wait for the collector."""
+        self.closed = True
+        if "sim" in vars(self):
+            self.sim.close()
+        for name in list(vars(self)):
+            if _is_freed_on_close(name):
+                delattr(self, name)
+
+    def _require_open(self) -> None:
+        if self.closed:
+            raise ClosedError("This env is closed. Build a new one with tenonlab.make.")
+
+    if not TYPE_CHECKING:  # A type checker would take it to allow any attribute.
+
+        def __getattr__(self, name: str) -> object:
+            if _is_freed_on_close(name):
+                self._require_open()
+            return object.__getattribute__(self, name)
+
+
+def _is_freed_on_close(attribute: str) -> bool:
+    others = ("scene", "sim", "state", "rng", "episode_length_buf")
+    return attribute.endswith("_manager") or attribute in others

@@ -1,9 +1,9 @@
-"""Judging a policy: whole episodes on seeds that training never uses, by the task's metrics, beside its baselines."""
+"""Evaluating a policy: whole episodes on seeds that training never uses, by the task's metrics."""
 
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol, Self
 
 import torch
 from torch import Tensor
@@ -15,20 +15,28 @@ from tenonlab.config.build import check, make
 from tenonlab.config.compose import compose_from
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg, ManagerBasedRLEnv
+from tenonlab.managers.cfg import TaskCfg
 from tenonlab.managers.log import Log
 from tenonlab.managers.metrics import METRIC_PREFIX
 from tenonlab.managers.term import Term
+from tenonlab.observer import Observer
 from tenonlab_rl.seeds import derive_seed
 
 _REWARD = "mean_reward"
-_BATCH = 256  # However few envs a run trains on, rounds smaller than this would only be slower.
+_MIN_ROUND_SIZE = 256  # envs. However few a run trains on, smaller rounds would only be slower.
 
 Policy = Callable[[ManagerBasedRLEnv], Tensor]
-"""Gives every env's action. It may have `reset(mask)`."""
+"""Gives every env's action, shape (num_envs, action_dim). It may have `reset(mask)`."""
+Scores = dict[str, float | None]
+"""Means over episodes, by the metric's name. A metric with nothing to average is None."""
 
 
 class Watcher(Protocol):
-    """Sees the policy's rounds. An episode counts from `begin` to the first step at which its env is done."""
+    """What `watchers` may hold: an `Observer`, or any object with these three of its hooks.
+
+    It is attached for each round of the policy. An episode counts from `begin` to the first step
+    at which its env is done.
+    """
 
     def begin(self, env: ManagerBasedRLEnv) -> None:
         """After a round's reset."""
@@ -50,165 +58,231 @@ def evaluate(
     overrides: Sequence[str] = (),
     dump_dir: Path | None = None,
     folder: Path | None = None,
-) -> dict[str, Any]:
-    """The means of the task's metrics over at least `episodes` episodes, and those that its baselines report.
+) -> Scores:
+    """Score a policy, and the task's baselines on the same episodes.
 
-    `policy_factory(env)` builds the policy. The episodes' seeds are derived from `seed`, so a run's own is safe to
-    give. A metric with nothing to average is None. `overrides` come after those of `task.evaluation.overrides`.
-    With a `folder`, the task's own watchers look on too, and write there.
+    Args:
+        config: The config that the policy was trained under.
+        policy_factory: Builds the policy, given the evaluation's env.
+        episodes: The least number of episodes. None takes `task.evaluation.episodes`.
+        seed: The episodes' seeds are derived from it, so a run's own seed is safe to give.
+        watchers: Observers of the policy's episodes.
+        overrides: Applied after those of `task.evaluation.overrides`.
+        dump_dir: Where the dumps of faults go.
+        folder: If given, the task's own observers follow the episodes too, and write there.
+
+    Returns:
+        The mean of each metric, `mean_reward`, `<baseline>_<metric>` for what the baselines
+        report, and the counts `episodes` and `evaluation_faults`.
     """
     with Evaluator(config, episodes, derive_seed(seed, "evaluation"), overrides) as evaluator:
         env = evaluator.env
-        env.guard.dump_dir = dump_dir or env.guard.dump_dir
+        if dump_dir:
+            env.guard.dump_dir = dump_dir
+        task_observers = []
         with env.building():
             policy = policy_factory(env)
-            named = env.cfg.task.evaluation.watchers if folder else {}
-            own = [
-                Term(env, cfg, f"task.evaluation.watchers.{name}").instance
-                for name, cfg in named.items()
-            ]
-        results: dict[str, Any] = {"episodes": evaluator.rounds * env.num_envs}
-        results |= evaluator.score(policy, "Evaluating", [*watchers, *own])
-        for watcher in own:
-            watcher.write(env, folder)
-        for name, cfg in env.cfg.task.evaluation.baselines.items():
-            if not cfg.report:
-                continue
-            with env.building():
-                baseline = _Baseline(env, cfg, f"task.evaluation.baselines.{name}")
-            scores = evaluator.score(baseline, f"Evaluating the {name} baseline")
-            results |= {f"{name}_{metric}": scores[metric] for metric in cfg.report}
-        return results | {"evaluation_faults": env.guard.faults}
+            if folder:
+                for name, cfg in env.cfg.task.evaluation.watchers.items():
+                    term = Term(env, cfg, f"task.evaluation.watchers.{name}")
+                    task_observers.append(term.instance)
+
+        results: Scores = {"episodes": evaluator.rounds * env.num_envs}
+        results |= evaluator.score(policy, "Evaluating", [*watchers, *task_observers])
+        for observer in task_observers:
+            observer.write(env, folder)
+        results |= evaluator.score_baselines()
+        results["evaluation_faults"] = env.guard.faults
+        return results
 
 
 def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> tuple[Config, EnvCfg]:
-    """The config of the env that judges a policy trained under `config`, and its typed form, which is checked."""
+    """The config of the env that evaluates a policy trained under `config`.
+
+    Args:
+        config: The training config.
+        overrides: Applied after those of `task.evaluation.overrides`.
+
+    Returns:
+        The config, which has no curriculum, and its checked form.
+    """
     try:
-        changes = {"task.curriculum": None, "num_envs": max(config.resolved["num_envs"], _BATCH)}
-        tasks_own = (config.resolved["task"].get("evaluation") or {}).get("overrides") or []
-        judging = compose_from(config.merge(changes).override(*tasks_own), overrides)
-        cfg = check(judging)
+        num_envs = max(config.resolved["num_envs"], _MIN_ROUND_SIZE)
+        section = config.resolved["task"].get("evaluation") or {}
+        task_overrides = section.get("overrides") or []
+        changed = config.merge({"task.curriculum": None, "num_envs": num_envs})
+        changed = compose_from(changed.override(*task_overrides), overrides)
+        cfg = check(changed)
     except (ConfigError, TypeError) as error:
-        check(
-            compose_from(config, overrides)
-        )  # If this passes, the fault lies with the task's own overrides.
+        # If the config passes without the task's own overrides, the mistake is in those.
+        check(compose_from(config, overrides))
         raise BadKeyError("task.evaluation.overrides", str(error)) from None
-    task = cfg.task
-    named = {
-        f"baselines.{name}.report": baseline.report
-        for name, baseline in task.evaluation.baselines.items()
-    }
-    for key, metrics in (named | {"headline": [task.evaluation.headline]}).items():
-        for metric in metrics:
-            if metric is not None and metric not in (known := [*task.metrics, _REWARD]):
-                raise BadKeyError(
-                    f"task.evaluation.{key}",
-                    f"there is no metric '{metric}'. {suggest(metric, known)}",
-                )
-    for name, watcher in task.evaluation.watchers.items():
-        target, _ = watcher.bind(key := f"task.evaluation.watchers.{name}")
-        if not all(hasattr(target, method) for method in ("begin", "step", "end", "write")):
-            raise BadKeyError(
-                key, f"{watcher.func} must be a class with begin, step, end and write."
-            )
-    return judging, cfg
+    _check_metric_names(cfg.task)
+    _check_task_observers(cfg.task)
+    return changed, cfg
 
 
 class Evaluator:
-    """An env for judging policies, which plays in rounds.
+    """An env for scoring policies, which plays in rounds.
 
-    Each env gives its first episode of a round and no other. Counting episodes as they end would favour short ones.
+    Each env gives its first episode of a round and no other. Counting episodes as they end would
+    favour short ones.
     """
 
     def __init__(
         self, config: Config, episodes: int | None, seed: int, overrides: Sequence[str] = ()
     ) -> None:
         config, cfg = evaluation_config(config, overrides)
-        episodes = cfg.task.evaluation.episodes if episodes is None else episodes
+        if episodes is None:
+            episodes = cfg.task.evaluation.episodes
         if episodes < 1:
             raise BadKeyError("episodes", f"must be above 0, and is {episodes}.")
-        self.rounds, self._seed = math.ceil(episodes / cfg.num_envs), seed
-        self.env = make(
-            config.merge({"seed": seed, "num_envs": math.ceil(episodes / self.rounds)}),
-            auto_reset=False,
-        )
+        self._seed = seed
+        self.rounds = math.ceil(episodes / cfg.num_envs)
+        num_envs = math.ceil(episodes / self.rounds)
+        self.env = make(config.merge({"seed": seed, "num_envs": num_envs}), auto_reset=False)
 
-    def __enter__(self) -> "Evaluator":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.env.close()
 
-    def score(
-        self, policy: Policy, description: str, watchers: Sequence[Watcher] = ()
-    ) -> dict[str, float | None]:
+    def score(self, policy: Policy, description: str, watchers: Sequence[Watcher] = ()) -> Scores:
+        """Play every round, under a progress bar that shows `description`."""
         log = Log()
         with progress_bar(description, self.rounds * self.env.max_episode_length) as advance:
             for index in range(self.rounds):
                 log.merge(self.play_round(policy, index, watchers, advance))
-        return {
-            name: log.get(METRIC_PREFIX + name)
-            for name in [*self.env.metrics_manager.terms, _REWARD]
-        }
+        names = [*self.env.metrics_manager.terms, _REWARD]
+        return {name: log.get(METRIC_PREFIX + name) for name in names}
+
+    def score_baselines(self) -> Scores:
+        """What the task's baselines report, as `<baseline>_<metric>`."""
+        results: Scores = {}
+        for name, cfg in self.env.cfg.task.evaluation.baselines.items():
+            if not cfg.report:
+                continue
+            with self.env.building():
+                baseline = _TermPolicy(Term(self.env, cfg, f"task.evaluation.baselines.{name}"))
+            scores = self.score(baseline, f"Evaluating the {name} baseline")
+            for metric in cfg.report:
+                results[f"{name}_{metric}"] = scores[metric]
+        return results
 
     def play_round(
         self,
         policy: Policy,
         index: int,
         watchers: Sequence[Watcher] = (),
-        advance: Callable[[float], object] = float,
+        advance: Callable[[float], object] = lambda steps: None,
     ) -> Log:
-        """One episode per env. A round's episodes depend on its `index` alone, whatever was played before."""
-        seed, device = derive_seed(self._seed, index), self.env.device
-        # A user's term or policy may draw from Torch's generator, which is also the learner's.
-        with (
-            torch.inference_mode(),
-            torch.random.fork_rng([device] if device.type == "cuda" else []),
-        ):
-            torch.manual_seed(seed)
-            return self._play(policy, seed, watchers, advance)
+        """Play one episode in each env.
 
-    def _play(
-        self,
-        policy: Policy,
-        seed: int,
-        watchers: Sequence[Watcher],
-        advance: Callable[[float], object],
-    ) -> Log:
-        env, log = self.env, Log()
-        reset_policy = getattr(policy, "reset", lambda mask: None)
+        Args:
+            policy: What acts.
+            index: The round's number. Its episodes depend on that alone, not on earlier rounds.
+            watchers: Observers of the episodes.
+            advance: Is told how many steps have been made, for a progress bar.
+
+        Returns:
+            The episodes' metrics and rewards.
+        """
+        env = self.env
+        seed = derive_seed(self._seed, index)
+        observers = [_as_observer(watcher) for watcher in watchers]
+        gpus = [env.device] if env.device.type == "cuda" else []
+        # A user's term or policy may draw from Torch's generator, which is also the learner's.
+        with torch.inference_mode(), torch.random.fork_rng(gpus):
+            torch.manual_seed(seed)
+            env.reset(seed=seed)
+            _reset_policy(policy, torch.ones(env.num_envs, dtype=torch.bool, device=env.device))
+            with env.observed_by(*observers):
+                log = self._play_first_episodes(policy, advance)
+            env.poll_finite_validation()
+        return log
+
+    def _play_first_episodes(self, policy: Policy, advance: Callable[[float], object]) -> Log:
+        env = self.env
+        log = Log()
         running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
-        rewards = torch.zeros(1, env.num_envs, device=env.device)
-        env.reset(seed=seed)
-        reset_policy(running.clone())
-        for watcher in watchers:
-            watcher.begin(env)
+        returns = torch.zeros(1, env.num_envs, device=env.device)
         for steps_left in reversed(range(env.max_episode_length)):
             _, reward, terminated, truncated, _ = env.step(policy(env))
-            rewards += reward
-            for watcher in watchers:
-                watcher.step(env)
+            returns += reward
             advance(1)
             # A task without a time-out has its episodes cut at their nominal length.
-            if not (ended := terminated | truncated if steps_left else running).any():
+            ended = (terminated | truncated) if steps_left else running
+            if not ended.any():
                 continue
-            env.metrics_manager.report(log, ended & running)
-            log.add([METRIC_PREFIX + _REWARD], rewards, ended & running)
-            if not (running := running & ~ended).any():
+            counted = ended & running
+            env.metrics_manager.report(log, counted)
+            log.add([METRIC_PREFIX + _REWARD], returns, counted)
+            running = running & ~ended
+            if not running.any():
                 advance(steps_left)
                 break
-            env.reset(
-                mask=ended
-            )  # Left alone, a fallen or broken env would go on being stepped as it is.
-            reset_policy(ended)
-        for watcher in watchers:
-            watcher.end(env)
-        env.poll_finite_validation()
+            # Left alone, a fallen or broken env would go on being stepped as it is.
+            env.reset(mask=ended)
+            _reset_policy(policy, ended)
         return log
 
 
-class _Baseline(Term):
-    """A term is called without its env, and a policy with it."""
+class _TermPolicy:
+    """A term as a policy: a term is called without its env, and a policy with it."""
 
-    def __call__(self, *_: Any) -> Any:
-        return super().__call__()
+    def __init__(self, term: Term) -> None:
+        self._term = term
+
+    def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
+        return self._term()
+
+    def reset(self, mask: Tensor) -> None:
+        self._term.reset(mask)
+
+
+class _WatcherObserver(Observer):
+    """Passes on the three hooks that a plain watcher has."""
+
+    def __init__(self, watcher: Watcher) -> None:
+        self._watcher = watcher
+
+    def begin(self, env: ManagerBasedRLEnv) -> None:
+        self._watcher.begin(env)
+
+    def step(self, env: ManagerBasedRLEnv) -> None:
+        self._watcher.step(env)
+
+    def end(self, env: ManagerBasedRLEnv) -> None:
+        self._watcher.end(env)
+
+
+def _as_observer(watcher: Watcher) -> Observer:
+    return watcher if isinstance(watcher, Observer) else _WatcherObserver(watcher)
+
+
+def _reset_policy(policy: Policy, mask: Tensor) -> None:
+    if hasattr(policy, "reset"):
+        policy.reset(mask)
+
+
+def _check_metric_names(task: TaskCfg) -> None:
+    known = [*task.metrics, _REWARD]
+
+    def require(metric: str, key: str) -> None:
+        if metric not in known:
+            raise BadKeyError(key, f"there is no metric '{metric}'. {suggest(metric, known)}")
+
+    for name, baseline in task.evaluation.baselines.items():
+        for metric in baseline.report:
+            require(metric, f"task.evaluation.baselines.{name}.report")
+    if task.evaluation.headline is not None:
+        require(task.evaluation.headline, "task.evaluation.headline")
+
+
+def _check_task_observers(task: TaskCfg) -> None:
+    for name, cfg in task.evaluation.watchers.items():
+        key = f"task.evaluation.watchers.{name}"
+        kind, _ = cfg.bind(key)
+        if not all(hasattr(kind, method) for method in ("begin", "step", "end", "write")):
+            raise BadKeyError(key, f"{cfg.func} must be a class with begin, step, end and write.")

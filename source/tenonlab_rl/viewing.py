@@ -1,11 +1,12 @@
-"""Watchers that let a person see an evaluation: as a video, or live in a browser."""
+"""Observers that let a person see an evaluation: as a video, or live in a browser."""
 
 import logging
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,103 +14,119 @@ from tenonlab.base.errors import RunError
 from tenonlab.base.progress import progress_bar
 from tenonlab.base.schema import blame
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.observer import Observer
 from tenonlab.sim.view.camera import Camera
 from tenonlab.sim.view.opengl import find_backend
 from tenonlab.sim.view.stage import Frame, Stage
 from tenonlab.sim.view.video import VideoFile
 from tenonlab.sim.view.web import WebPage
 
-_MOST_FRAMES_A_SECOND = 30
-_MOST_EPISODES = 16
+_MAX_FRAME_RATE = 30  # Hz
+_MIN_FILMED_ENVS = 16  # Episodes may end early, so more are filmed than a video should need.
+_PAUSE_POLL_PERIOD = 0.05  # s
 
 _log = logging.getLogger("tenonlab")
 
 
-class _Spectator:
-    """Takes frames of some envs' first episodes of a round. A step may span several, as in a hierarchical task."""
+class _FrameObserver(Observer):
+    """Takes frames of some envs, each until its first episode ends.
 
-    def _follow(self, env: ManagerBasedRLEnv, indices: range) -> None:
-        tick = env.action_manager.substeps_per_apply * env.physics_dt
-        self._ticks, self._ticks_a_frame = 0, math.ceil(1 / (_MOST_FRAMES_A_SECOND * tick) - 1e-6)
-        self._env, self._running, self.frame_dt = env, list(indices), self._ticks_a_frame * tick
-        env.scene.spectators.append(self._tick)
+    Frames follow the physics and not the steps, because a step of a hierarchical task is too long
+    for a smooth picture.
+    """
+
+    frame_dt: float
+    """The simulated time between two frames, in s."""
+    _followed: list[int]
+
+    def after_physics(self, env: ManagerBasedRLEnv, dt: float) -> None:
+        self._advances += 1
+        if self._advances % self._advances_per_frame:
+            return
+        for index in list(self._followed):
+            frame = _frame_of(env, index)
+            if frame.is_finite:
+                self._take(index, frame)
 
     def step(self, env: ManagerBasedRLEnv) -> None:
         done = env.termination_manager.dones.tolist()
-        self._running = [index for index in self._running if not done[index]]
+        self._followed = [index for index in self._followed if not done[index]]
 
-    def end(self, env: ManagerBasedRLEnv) -> None:
-        env.scene.spectators.remove(self._tick)
-
-    def _tick(self) -> None:
-        self._ticks += 1
-        for index in self._running if self._ticks % self._ticks_a_frame == 0 else ():
-            if (frame := self._frame(index)).is_finite:
-                self._take(index, frame)
-
-    def _frame(self, index: int) -> Frame:
-        terms = [term.instance for term in self._env.command_manager.terms.values()]
-        return Frame.of(
-            self._env.scene, index, [marker for term in terms for marker in term.markers(index)]
-        )
-
-    def _stage(self, index: int) -> Stage:
-        return Stage(self._env.scene, self._env.cfg.task.view, index, self._frame(index))
+    def _follow(self, env: ManagerBasedRLEnv, count: int) -> None:
+        """Start on the first `count` envs."""
+        advance_dt = env.action_manager.substeps_per_apply * env.physics_dt
+        self._advances = 0
+        self._advances_per_frame = math.ceil(1 / (_MAX_FRAME_RATE * advance_dt) - 1e-6)
+        self.frame_dt = self._advances_per_frame * advance_dt
+        self._followed = list(range(count))
 
     def _take(self, index: int, frame: Frame) -> None:
         raise NotImplementedError
 
 
-class Video(_Spectator):
-    """The evaluation's first episodes, one after another, for `seconds` at most. `write` draws and saves them."""
+class _Clip(NamedTuple):
+    """One episode of a video."""
+
+    stage: Stage
+    frames: list[Frame]
+
+
+class Video(_FrameObserver):
+    """Films the first episodes, one after another. `write` draws and saves them.
+
+    Args:
+        path: An .mp4 or .gif file.
+        seconds: The greatest length of the video, in s.
+    """
 
     def __init__(self, path: Path, seconds: float) -> None:
         with blame("video"):
-            self._file, self._seconds = VideoFile(path), seconds
+            self._file = VideoFile(path)
         find_backend()
-        self._episodes: list[tuple[Stage, list[Frame]]] = []
+        self._seconds = seconds
+        self._clips: list[_Clip] = []
 
     def begin(self, env: ManagerBasedRLEnv) -> None:
-        filmed = sum(len(frames) for _, frames in self._episodes)
-        full = filmed and filmed * self.frame_dt >= self._seconds
-        # Episodes may end early, so there are spares.
-        wanted = max(_MOST_EPISODES, math.ceil(self._seconds / env.max_episode_length_s))
-        self._follow(env, range(0 if full else min(env.num_envs, wanted)))
-        self._round = {index: [self._frame(index)] for index in self._running}
-        if not self._episodes:
-            self._stage(0)  # So that a mistake in task.view shows now.
+        if self._clips and self._frame_count * self.frame_dt >= self._seconds:
+            wanted = 0
+        else:
+            wanted = max(_MIN_FILMED_ENVS, math.ceil(self._seconds / env.max_episode_length_s))
+        self._follow(env, min(env.num_envs, wanted))
+        self._frames = {index: [_frame_of(env, index)] for index in self._followed}
+        if not self._clips:
+            _stage_of(env, 0, _frame_of(env, 0))  # So that a mistake in task.view shows now.
 
     def end(self, env: ManagerBasedRLEnv) -> None:
-        super().end(env)
-        left = math.ceil(self._seconds / self.frame_dt - 1e-6) - sum(
-            len(frames) for _, frames in self._episodes
-        )
-        for index, (first, *frames) in self._round.items():
-            if left > 0 and frames and first.is_finite:
-                self._episodes.append(
-                    (Stage(env.scene, env.cfg.task.view, index, first), frames[:left])
-                )
-                left -= len(frames)
+        max_frames = math.ceil(self._seconds / self.frame_dt - 1e-6)
+        for index, (first, *frames) in self._frames.items():
+            room = max_frames - self._frame_count
+            if room > 0 and frames and first.is_finite:
+                self._clips.append(_Clip(_stage_of(env, index, first), frames[:room]))
 
     def write(self) -> None:
-        if not self._episodes:
+        """Draw the frames that were taken, and save the video."""
+        if not self._clips:
             raise RunError(
-                "There is nothing to film: every episode ended at once. Look at the summary and its faults."
+                "There is nothing to film: every episode ended at once. "
+                "Look at the summary and its faults."
             )
-        with closing(self._pictures()) as pictures:  # type: ignore[type-var]
-            self._file.write(pictures, self._episodes[0][0].cfg.size, 1 / self.frame_dt)
+        size = self._clips[0].stage.cfg.size
+        with closing(self._pictures()) as pictures:
+            self._file.write(pictures, size, 1 / self.frame_dt)
         _log.info("Video: %s", self._file.path)
 
-    def _take(self, index: int, frame: Frame) -> None:
-        self._round[index].append(frame)
-        if len(self._round[index]) > self._seconds / self.frame_dt + 1:
-            self._running = [other for other in self._running if other != index]
+    @property
+    def _frame_count(self) -> int:
+        return sum(len(clip.frames) for clip in self._clips)
 
-    def _pictures(self) -> Iterator[np.ndarray]:
-        with progress_bar(
-            "Drawing the video", sum(len(frames) for _, frames in self._episodes)
-        ) as advance:
-            for stage, frames in self._episodes:
+    def _take(self, index: int, frame: Frame) -> None:
+        self._frames[index].append(frame)
+        if len(self._frames[index]) > self._seconds / self.frame_dt + 1:
+            self._followed.remove(index)
+
+    def _pictures(self) -> Generator[np.ndarray, None, None]:
+        with progress_bar("Drawing the video", self._frame_count) as advance:
+            for stage, frames in self._clips:
                 with closing(Camera(stage)) as camera:
                     for frame in frames:
                         stage.show(frame, self.frame_dt)
@@ -117,28 +134,49 @@ class Video(_Spectator):
                         advance(1)
 
 
-class WebViewer(_Spectator):
-    """Shows the first env in a browser, and holds the evaluation to the pace that the page asks for."""
+class WebViewer(_FrameObserver):
+    """Shows the first env in a browser, and holds the run to the pace that the page asks for.
+
+    Args:
+        host: The address to listen on.
+        port: The port to listen on, or else the next that is free.
+    """
 
     def __init__(self, host: str, port: int) -> None:
-        self.page, self._episode = WebPage(host, port), 0
+        self.page = WebPage(host, port)
+        self._episode = 0
 
     def begin(self, env: ManagerBasedRLEnv) -> None:
-        self._follow(env, range(1))
-        self._shown, self._due, self._episode = self._stage(0), time.monotonic(), self._episode + 1
-        self.page.show(self._shown)
+        self._follow(env, 1)
+        self._stage = _stage_of(env, 0, _frame_of(env, 0))
+        self._frame_due = time.monotonic()
+        self._episode += 1
+        self.page.show(self._stage)
         self.page.tell(f"**{env.cfg.task.name}**, episode {self._episode}")
         if self._episode == 1:
             _log.info("Watch at %s (Ctrl-C stops)", self.page.url)
 
     def close(self) -> None:
+        """Stop serving the page."""
         self.page.close()
 
     def _take(self, index: int, frame: Frame) -> None:
         while (speed := self.page.speed) == 0:
-            time.sleep(0.05)
+            time.sleep(_PAUSE_POLL_PERIOD)
         # Time that was lost, to a pause or a slow machine, is not made up by rushing.
-        self._due = max(self._due + self.frame_dt / speed, now := time.monotonic())
-        time.sleep(self._due - now)
-        self._shown.show(frame, self.frame_dt)
-        self.page.show(self._shown)
+        now = time.monotonic()
+        self._frame_due = max(self._frame_due + self.frame_dt / speed, now)
+        time.sleep(self._frame_due - now)
+        self._stage.show(frame, self.frame_dt)
+        self.page.show(self._stage)
+
+
+def _frame_of(env: ManagerBasedRLEnv, index: int) -> Frame:
+    markers = []
+    for term in env.command_manager.terms.values():
+        markers += term.instance.markers(index)
+    return Frame.of(env.scene, index, markers)
+
+
+def _stage_of(env: ManagerBasedRLEnv, index: int, first: Frame) -> Stage:
+    return Stage(env.scene, env.cfg.task.view, index, first)

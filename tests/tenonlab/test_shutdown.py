@@ -29,8 +29,9 @@ def fail(*args, **kwargs):
 _FAILURES_AND_LEAKS = """
 from unittest.mock import patch
 stages = [f"tenonlab.env.{name}" for name in vars(tenonlab.env) if name.endswith("Manager")]
-stages += ["tenonlab.env.Scene", "tenonlab.env.Guard", "tenonlab.env.batch_space", "tenonlab.env.Log"]
-stages += ["tenonlab.sim.cpu_share.Batch", "tenonlab.sim.cpu.CpuBackend._bind_hooks", "tenonlab.sim.scene.Entity"]
+stages += [f"tenonlab.env.{name}" for name in ("Scene", "Guard", "batch_space", "Log")]
+stages += ["tenonlab.sim.cpu_share.Batch", "tenonlab.sim.cpu.CpuBackend._bind_hooks"]
+stages += ["tenonlab.sim.scene.Entity"]
 assert len(stages) == 15
 for stage in stages:
     with patch(stage, fail):
@@ -43,7 +44,7 @@ dropped = make_toy("sim.threads=2")
 run(dropped, 1)
 del dropped
 gc.collect()
-assert not [thing for thing in gc.get_objects() if type(thing).__name__ in ("ManagerBasedRLEnv", "Batch")]
+assert not {type(thing).__name__ for thing in gc.get_objects()} & {"ManagerBasedRLEnv", "Batch"}
 
 never_closed = make_toy("sim.threads=2", planted("force", "1e30"))
 with torch.inference_mode():
@@ -52,7 +53,8 @@ with torch.inference_mode():
 
 
 def python(code, folder):
-    environment = os.environ | {"PYTHONPATH": str(Path(toy.__file__).parent)}
+    folders = [Path(toy.__file__).parent, Path(tenonlab.__file__).parents[1]]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, folders))}
     command = [sys.executable, "-c", _PRELUDE + code]
     return subprocess.run(
         command, cwd=folder, env=environment, capture_output=True, text=True, timeout=300

@@ -5,6 +5,7 @@ import torch
 
 import tenonlab
 from tenonlab.base.errors import ConfigError
+from tenonlab.observer import Observer
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.evaluation import evaluate
 from tenonlab_rl.play import play
@@ -44,7 +45,8 @@ class Starts:
 
 
 def test_short_episodes_count_no_more_than_long_ones():
-    # An idle puck stays where it starts. One that starts outside ends at once, and could do so ten times a round.
+    # An idle puck stays where it starts. One that starts outside ends at once, and could do so
+    # ten times a round.
     metrics = "+task.metrics.out={func:toy.out_of_bounds,params:{limit:0.4},reduce:last}"
     given = "+task.metrics.how_far={func:toy.distance,given:out}"
     results = evaluate(
@@ -61,6 +63,17 @@ def test_short_episodes_count_no_more_than_long_ones():
     rewards = 2.0 * 0.05 * torch.exp(-distances / 0.3) * torch.where(distances > 0.4, 1, 10)
     assert results["mean_reward"] == pytest.approx(rewards.mean().item(), rel=1e-4)
     assert starts.calls == ["begin", *range(1, 11), ("end", 10)] * 3
+
+
+def test_an_observer_gets_all_its_hooks_and_a_plain_watcher_only_three():
+    observer = mock.create_autospec(Observer, instance=True)
+    plain = mock.Mock()
+    evaluate(small_config(*STARTS_OUTSIDE), idle, 8, 0, [observer, plain])
+    three = ["begin", *["step"] * 10, "end"]
+    assert [name for name, _, _ in plain.method_calls] == three
+    hooks = [name for name, _, _ in observer.method_calls]
+    assert [hook for hook in hooks if hook in three] == three
+    assert hooks[:5] == ["begin", "before_step", "after_physics", "step", "after_reset"]
 
 
 def test_a_task_without_a_time_out_is_cut_at_its_episode_length():

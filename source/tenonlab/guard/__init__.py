@@ -1,4 +1,4 @@
-"""The guard: it contains bad values, reports them, and leaves dumps that can be simulated again."""
+"""The guard: it contains bad values, reports them, and leaves dumps that reproduce them."""
 
 from tenonlab.guard.faults import CapacityError, Fault, FaultError, FaultRateError
 

@@ -32,5 +32,6 @@ class GuardCfg:
                 "limit", f"must be at most {_LARGEST_LIMIT:g}, and is {self.limit:g}."
             )
         for name in ("max_fault_rate", "burst", "max_dumps"):
-            if (getattr(self, name) or 0) < 0:
-                raise BadKeyError(name, f"must be 0 or more, and is {getattr(self, name)}.")
+            value = getattr(self, name)
+            if value is not None and value < 0:
+                raise BadKeyError(name, f"must be 0 or more, and is {value}.")

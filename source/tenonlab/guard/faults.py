@@ -17,21 +17,23 @@ class Fault:
     source: str
     """A term's config key, `action.TERM`, `sensor.NAME` or `sim.FIELD`."""
     index: int | None
-    """The entry within the source. This and `value` are None where the engine met the value between two looks."""
+    """The entry within the source. This and `value` are None if only the engine saw the value."""
     value: float | None
     dump: Path | None = None
+    """The file that reproduces the fault, if one was written."""
 
     def __str__(self) -> str:
-        what = (
-            f"{self.source} diverged"
-            if self.value is None
-            else describe_value(self.source, self.index, self.value)
-        )
+        if self.value is None:
+            what = f"{self.source} diverged"
+        else:
+            what = describe_value(self.source, self.index, self.value)
         return f"{what} in env {self.env} at step {self.step}"
 
 
 def describe_value(source: str, index: int | None, value: float) -> str:
-    return f"{source}[{index}] is {'NaN' if math.isnan(value) else f'{value:.4g}'}"
+    """Such as "sim.qvel[7] is NaN"."""
+    text = "NaN" if math.isnan(value) else f"{value:.4g}"
+    return f"{source}[{index}] is {text}"
 
 
 class FaultError(TenonError, RuntimeError):

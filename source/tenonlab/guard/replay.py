@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
+from tenonlab.base.migrations import upgrade_state
+from tenonlab.base.schema import ConfigData
 from tenonlab.guard.dump import Dump
 from tenonlab.guard.faults import Fault
 from tenonlab.guard.history import RECORDED_FIELDS, env_tensors
@@ -21,9 +22,13 @@ from tenonlab.guard.trace import Sighting, Tracer
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
 
+_NEVER = 2**62  # steps
+
 
 @dataclass
 class Replay:
+    """What simulating a dump again has shown."""
+
     fault: Fault | None = None
     """What the guard found this time, in the dump's env and step."""
     deviation: float = 0.0
@@ -34,97 +39,130 @@ class Replay:
     """The dump's tensors that this env lacks, or has in another shape."""
 
     def is_exact(self, dump: Dump) -> bool:
-        again, first = self.fault, dump.fault
+        """Whether the same states led to the same fault."""
+        if self.fault is None or self.deviation != 0:
+            return False
         # As text, since NaN differs from itself.
-        return again is not None and (str(again), repr(again.value), self.deviation) == (
-            str(first),
-            repr(first.value),
-            0,
-        )
+        same_value = repr(self.fault.value) == repr(dump.fault.value)
+        return same_value and str(self.fault) == str(dump.fault)
 
 
-def replay_config(dump: Dump) -> dict[str, Any]:
+def replay_config(dump: Dump) -> ConfigData:
     """The dump's config, on the CPU backend, with a guard that neither stops nor dumps."""
-    sim = dump.config.get("sim", {}) | {"backend": "cpu", "device": None}
-    quiet = {"mode": "contain", "max_dumps": 0, "poll_interval": 2**62}
-    return dump.config | {"sim": sim, "guard": dump.config.get("guard", {}) | quiet}
+    on_cpu = {"backend": "cpu", "device": None}
+    quiet = {"mode": "contain", "max_dumps": 0, "poll_interval": _NEVER}
+    sim = dump.config.get("sim", {}) | on_cpu
+    guard = dump.config.get("guard", {}) | quiet
+    return dump.config | {"sim": sim, "guard": guard}
 
 
 @torch.no_grad()
 def replay(env: ManagerBasedRLEnv, dump: Dump) -> Replay:
-    """Take an env of `replay_config(dump)` from the dump's snapshot to its fault. The other envs get zero actions.
+    """Take the dump's env from its snapshot to its fault. The other envs get zero actions.
 
-    Each step starts from its recorded physics state, so that a dump from another backend does not drift.
+    Args:
+        env: A new env, built from `replay_config(dump)`.
+        dump: What to simulate again.
+
+    Returns:
+        What was found on the way.
     """
-    result, recording, index, last_step = Replay(), dump.recording, dump.fault.env, dump.fault.step
-    if (
-        index >= env.num_envs
-        or recording.recent["action"].shape[1] != env.action_manager.total_action_dim
-    ):
+    recording = dump.recording
+    index = dump.fault.env
+    action_dim = recording.recent["action"].shape[1]
+    if index >= env.num_envs or action_dim != env.action_manager.total_action_dim:
         raise FileError(
             f"{dump.fault.dump} is of an env with other sizes. Keep its num_envs and its actions."
         )
-    known = env_tensors(env.sim, env.state)
-    for name in recording.snapshot.keys() - known.keys():
-        if name.startswith("sim.") and hasattr(env.sim.model, name[4:]):
-            env.sim.model_field(name[4:])
-    tensors, tracer = env_tensors(env.sim, env.state), Tracer(env, index)
-    own = {name: tensor[index] for name, tensor in tensors.items() if env.state.is_per_env(tensor)}
+    snapshot = upgrade_state(recording.snapshot)
+    _add_model_fields(env, snapshot)
     mask = torch.arange(env.num_envs) == index
-    _drain(env)
-    result.skipped = _load(own, recording.snapshot)
-    env.sim.update_model(mask)
 
-    for back in range(recording.since_snapshot, 0, -1):
-        _load(tensors, {name: past[-back] for name, past in recording.shared.items()})
-        for name in RECORDED_FIELDS:
-            live, recorded = own[f"sim.{name}"], recording.recent[name][-back]
-            if live.numel() and live.numel() == recorded.numel():
-                result.deviation = max(result.deviation, _difference(live.flatten(), recorded))
-                live.copy_(recorded.view_as(live))
-        action = recording.recent["action"][-back]
-        tracer.begin(last_step - back + 1, "before it began", action)
-        env.step(torch.where(mask.unsqueeze(1), action, 0.0))
-    if not recording.since_snapshot:
-        tensors["steps"].fill_(last_step)
-        env.guard.faulted.zero_()
-        env.rng.tick(mask, -1)  # The snapshot followed the reset, whose draws are to be made again.
-        tracer.begin(last_step, "after reset()")
-        env.reset(mask=mask)
-
-    result.fault = next(
-        (fault for fault in _drain(env) if (fault.env, fault.step) == (index, last_step)), None
-    )
+    result = Replay()
+    with Tracer(env, index) as tracer:
+        _drain_quietly(env)
+        result.skipped = _load(_rows_of(env, index), snapshot)
+        env.sim.update_model(mask)
+        if recording.since_snapshot:
+            result.deviation = _replay_steps(env, dump, mask, tracer)
+        else:
+            _replay_reset(env, dump, mask, tracer)
     result.trail = tracer.trail
+    for fault in _drain_quietly(env):
+        if fault.env == index and fault.step == dump.fault.step:
+            result.fault = fault
+            break
     return result
 
 
+def _replay_steps(env: ManagerBasedRLEnv, dump: Dump, mask: Tensor, tracer: Tracer) -> float:
+    """Make the steps since the snapshot, and return the largest deviation from the recording.
+
+    Each step starts from its recorded physics state, so that a dump from another backend does not
+    drift.
+    """
+    recording = dump.recording
+    tensors = env_tensors(env.sim, env.state)
+    rows = _rows_of(env, dump.fault.env)
+    deviation = 0.0
+    for back in range(recording.since_snapshot, 0, -1):
+        _load(tensors, {name: past[-back] for name, past in recording.shared.items()})
+        for name in RECORDED_FIELDS:
+            live = rows[f"sim.{name}"]
+            recorded = recording.recent[name][-back]
+            if live.numel() and live.numel() == recorded.numel():
+                deviation = max(deviation, _largest_difference(live.flatten(), recorded))
+                live.copy_(recorded.view_as(live))
+        action = recording.recent["action"][-back]
+        tracer.begin(dump.fault.step - back + 1, "before it began", action)
+        env.step(torch.where(mask.unsqueeze(1), action, 0.0))
+    return deviation
+
+
+def _replay_reset(env: ManagerBasedRLEnv, dump: Dump, mask: Tensor, tracer: Tracer) -> None:
+    env.state.tensors["steps"].fill_(dump.fault.step)
+    env.guard.faulted.zero_()
+    env.rng.tick(mask, -1)  # The snapshot followed the reset, whose draws are to be made again.
+    tracer.begin(dump.fault.step, "after reset()")
+    env.reset(mask=mask)
+
+
+def _add_model_fields(env: ManagerBasedRLEnv, snapshot: Mapping[str, Tensor]) -> None:
+    """Make those model fields per-env that became so after the dump's env was built."""
+    for name in snapshot.keys() - env_tensors(env.sim, env.state).keys():
+        model_field = name.removeprefix("sim.")
+        if name.startswith("sim.") and hasattr(env.sim.model, model_field):
+            env.sim.model_field(model_field)
+
+
+def _rows_of(env: ManagerBasedRLEnv, index: int) -> dict[str, Tensor]:
+    """Live views of one env's row of every per-env tensor."""
+    tensors = env_tensors(env.sim, env.state)
+    return {name: tensor[index] for name, tensor in tensors.items() if env.state.is_per_env(tensor)}
+
+
 def _load(tensors: Mapping[str, Tensor], saved: Mapping[str, Tensor]) -> list[str]:
-    skipped = sorted(
-        name
-        for name, value in saved.items()
-        if name not in tensors or tensors[name].shape != value.shape
-    )
-    for name in saved.keys() - skipped:
-        tensors[name].copy_(saved[name])
-    return skipped
+    """Copy the saved tensors that fit, and return the names of the others."""
+    skipped = []
+    for name, value in saved.items():
+        if name in tensors and tensors[name].shape == value.shape:
+            tensors[name].copy_(value)
+        else:
+            skipped.append(name)
+    return sorted(skipped)
 
 
-def _difference(first: Tensor, second: Tensor) -> float:
+def _largest_difference(first: Tensor, second: Tensor) -> float:
+    """NaN is the same as NaN, and infinitely far from any number."""
     same = (first == second) | (first.isnan() & second.isnan())
-    return float((first - second).abs().nan_to_num(torch.inf, torch.inf).masked_fill(same, 0).max())
+    difference = (first - second).abs().nan_to_num(nan=torch.inf, posinf=torch.inf)
+    return float(difference.masked_fill(same, 0).max())
 
 
-def _drain(env: ManagerBasedRLEnv) -> list[Fault]:
-    with _no_warnings():
-        return env.guard.drain()
-
-
-@contextmanager
-def _no_warnings() -> Iterator[None]:
+def _drain_quietly(env: ManagerBasedRLEnv) -> list[Fault]:
     level = logger.level
     logger.setLevel(logging.ERROR)
     try:
-        yield
+        return env.guard.drain()
     finally:
         logger.setLevel(level)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import CallCfg
+from tenonlab.base.schema import CallCfg, ConfigData
 from tenonlab.managers.term import Manager
 from tenonlab.math.masks import assign
 
@@ -20,27 +20,44 @@ if TYPE_CHECKING:
 
 
 class ActionTerm(ABC):
-    """Built as `Class(env, **params)`."""
+    """Turns raw actions into targets in the scene. It is built as `Class(env, **params)`.
+
+    It may also have `reset(mask)`.
+    """
 
     action_dim: int
+    """How many values of the policy's output are this term's."""
     bounds: tuple[float | Tensor, float | Tensor] = (-math.inf, math.inf)
     """The raw actions beyond which nothing more happens. They become the action space."""
     apply_every: int | None = None
-    """Substeps between calls of `apply_actions`. None calls it once a step, and lets the engine run undisturbed."""
+    """Substeps between calls of `apply_actions`. None is once a step, which is the fastest."""
 
     @abstractmethod
     def process_actions(self, actions: Tensor) -> None:
-        """Take this step's raw actions, (num_envs, action_dim)."""
+        """Take this step's actions. Called once a control step.
+
+        Args:
+            actions: The term's slice of the raw action, shape (num_envs, action_dim).
+        """
 
     def apply_actions(self) -> None:  # noqa: B027
         """Write targets to the scene, before the physics advances."""
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> ConfigData:
         """Plain data for an exported policy's manifest: whatever turns its output into targets."""
         return {}
 
 
 class ActionManager(Manager[CallCfg]):
+    """Deals the policy's output out to the action terms.
+
+    Attributes:
+        action: This step's raw action, shape (num_envs, total_action_dim).
+        prev_action: That of the step before.
+        columns: Each term's slice of the action.
+        substeps_per_apply: How far the physics may advance before some term is due again.
+    """
+
     def __init__(
         self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CallCfg], key: str, decimation: int
     ) -> None:
@@ -51,14 +68,22 @@ class ActionManager(Manager[CallCfg]):
             self.action = env.state.zeros("action", self.total_action_dim)
             self.prev_action = env.state.zeros("prev_action", self.total_action_dim)
 
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Each term's number of values."""
+        return {name: term.instance.action_dim for name, term in self.terms.items()}
+
     def bounds(self) -> Tensor:
-        """Lower and upper bounds of the raw action, (2, total_action_dim), on the CPU."""
+        """Lower and upper bounds of the raw action, shape (2, total_action_dim), on the CPU."""
         bounds = torch.empty(2, self.total_action_dim)
         for name, columns in self.columns.items():
-            bounds[0, columns], bounds[1, columns] = self.get_term(name).bounds
+            low, high = self.get_term(name).bounds
+            bounds[0, columns] = low
+            bounds[1, columns] = high
         return bounds
 
     def process(self, action: Tensor) -> None:
+        """Give each term its slice of a new raw action, shape (num_envs, total_action_dim)."""
         self.prev_action.copy_(self.action)
         self.action.copy_(action)
         for name, term in self.terms.items():
@@ -68,7 +93,8 @@ class ActionManager(Manager[CallCfg]):
     def apply(self, substep: int) -> None:
         """Apply the terms that are due, `substep` substeps into the step."""
         for term in self.terms.values():
-            if substep % (term.instance.apply_every or self._decimation) == 0:
+            period = term.instance.apply_every or self._decimation
+            if substep % period == 0:
                 # Each substep of a step has its own random numbers.
                 self._env.rng.enter(f"{term.key}:apply{substep or ''}")
                 term.instance.apply_actions()
@@ -87,14 +113,13 @@ class ActionManager(Manager[CallCfg]):
                 raise BadKeyError(
                     term.key, f"{term.cfg.func} must be a subclass of tenonlab.managers.ActionTerm."
                 )
-            every = term.instance.apply_every or self._decimation
-            if self._decimation % every:
+            period = term.instance.apply_every or self._decimation
+            if self._decimation % period:
                 raise BadKeyError(
                     term.key,
-                    f"it acts every {every} substeps. Make the decimation a multiple of that.",
+                    f"it acts every {period} substeps. Make the decimation a multiple of that.",
                 )
-            self.substeps_per_apply = math.gcd(self.substeps_per_apply, every)
-            self.columns[name] = slice(
-                self.total_action_dim, self.total_action_dim + term.instance.action_dim
-            )
+            self.substeps_per_apply = math.gcd(self.substeps_per_apply, period)
+            start = self.total_action_dim
             self.total_action_dim += term.instance.action_dim
+            self.columns[name] = slice(start, self.total_action_dim)

@@ -1,7 +1,6 @@
 """The config keys of `task.*`."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import CallCfg, require_positive
@@ -18,7 +17,10 @@ from tenonlab.sim.view.cfg import ViewCfg
 
 @dataclass(kw_only=True)
 class BaselineCfg(CallCfg):
-    """A scripted policy, built as `Class(env, **params)` and called as `policy(env)`. It may have `reset(mask)`."""
+    """A scripted policy, built as `Class(env, **params)` and called as `policy(env)`.
+
+    It may have `reset(mask)`.
+    """
 
     report: list[str] = field(default_factory=list)
     """The metrics that the summary gives for it, as `<baseline>_<metric>`."""
@@ -26,7 +28,7 @@ class BaselineCfg(CallCfg):
 
 @dataclass(kw_only=True)
 class EvaluationCfg:
-    """How a policy is judged: on fresh seeds, without a curriculum, by the task's metrics."""
+    """How a policy is evaluated: on fresh seeds, without a curriculum, by the task's metrics."""
 
     episodes: int = 256
     headline: str | None = None
@@ -34,9 +36,13 @@ class EvaluationCfg:
     lower_is_better: bool = False
     """Which way `stop_at` reads the headline: true for an error, false for a success rate."""
     overrides: list[str] = field(default_factory=list)
+    """Changes to the config that hold in an evaluation alone, written as on the command line."""
     baselines: dict[str, BaselineCfg] = field(default_factory=dict)
     watchers: dict[str, CallCfg] = field(default_factory=dict)
-    """Each is built as `Class(env, **params)`, sees the policy's episodes, and is then told to `write(env, folder)`."""
+    """Observers of the policy's episodes, built as `Class(env, **params)`.
+
+    After the last round, each is told to `write(env, folder)`.
+    """
 
     def __post_init__(self) -> None:
         require_positive(self, "episodes")
@@ -44,6 +50,8 @@ class EvaluationCfg:
 
 @dataclass(kw_only=True)
 class TaskCfg:
+    """A task: its scene, its clock, and the terms of each manager."""
+
     name: str
     gym_id: str | None = None
     decimation: int
@@ -52,6 +60,7 @@ class TaskCfg:
     is_finite_horizon: bool = False
     """The time limit is part of the problem, so a learner must not bootstrap past it."""
     scale_rewards_by_dt: bool = True
+    """Multiply rewards by the step's duration, so that weights are per second."""
     physics: PhysicsCfg = field(default_factory=PhysicsCfg)
     scene: SceneCfg
     actions: dict[str, CallCfg] = field(default_factory=dict)
@@ -70,6 +79,5 @@ class TaskCfg:
     def __post_init__(self) -> None:
         require_positive(self, "decimation", "episode_length_s")
         for section in ("actions", "observations"):
-            terms: dict[str, Any] = getattr(self, section)
-            if not terms:
+            if not getattr(self, section):
                 raise BadKeyError(section, "is empty. A task needs at least one.")

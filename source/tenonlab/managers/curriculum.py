@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import torch
 from torch import Tensor
 
-from tenonlab.base.schema import CallCfg, blame
+from tenonlab.base.schema import CallCfg
 from tenonlab.managers.log import Log
 from tenonlab.managers.term import Manager
 
@@ -19,35 +19,37 @@ if TYPE_CHECKING:
 
 @dataclass(kw_only=True)
 class CurriculumTermCfg(CallCfg):
-    """Called with the mask of the episodes that ended. It returns what to log: None, a value, or a dict of values.
+    """A curriculum is called with the mask of the episodes that ended.
 
-    A value is a number, or a tensor with one entry or one per env.
+    It returns what to log: None, a value, or a dict of values. A value is a number, or a tensor
+    with one entry or one per env.
     """
 
     supplied: ClassVar[tuple[str, ...]] = ("env", "mask")
 
 
 class CurriculumManager(Manager[CurriculumTermCfg]):
+    """Calls the curricula, and logs what they return."""
+
     def __init__(
         self, env: ManagerBasedRLEnv, cfgs: Mapping[str, CurriculumTermCfg], key: str
     ) -> None:
         super().__init__(env, cfgs, key)
-        nobody = torch.zeros(env.num_envs, dtype=torch.bool, device=env.device)
-        for (
-            term
-        ) in self.terms.values():  # So that a mistake shows now, not when the first episode ends.
-            with blame(term.key):
-                term(nobody)
+        for term in self.terms.values():
+            term.probe_with_empty_mask()
 
     def compute(self, log: Log, ended: Tensor) -> None:
+        """Tell each term which episodes ended, as booleans of shape (num_envs,)."""
         for name, term in self.terms.items():
             result = term(ended)
-            values = (
-                {f"{name}/{k}": v for k, v in result.items()}
-                if isinstance(result, Mapping)
-                else {name: result}
-            )
-            for key, value in values.items():
-                if value is not None:
-                    per_env = torch.zeros(1, len(ended), device=ended.device).add_(value)
-                    log.add([f"Curriculum/{key}"], per_env, ended)
+            if isinstance(result, Mapping):
+                for part, value in result.items():
+                    _log_value(log, f"Curriculum/{name}/{part}", value, ended)
+            else:
+                _log_value(log, f"Curriculum/{name}", result, ended)
+
+
+def _log_value(log: Log, key: str, value: float | Tensor | None, ended: Tensor) -> None:
+    if value is not None:
+        per_env = torch.zeros(1, len(ended), device=ended.device).add_(value)
+        log.add([key], per_env, ended)

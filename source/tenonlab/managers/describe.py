@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import PurePosixPath, PureWindowsPath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import torch
 
 from tenonlab.base.manifest import ActionInfo, CommandInfo, JointInfo, Manifest, ObservationInfo
+from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.managers.observation import ObservationGroup
 from tenonlab.managers.term import Term
 from tenonlab.sim.actuators import SERVO_SUFFIX
@@ -20,49 +21,35 @@ from tenonlab.sim.selection import SceneEntityCfg
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
 
-_LARGEST = torch.finfo(torch.float32).max
+_LARGEST_FLOAT = torch.finfo(torch.float32).max
 
 
 def describe_policy(env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGroup]) -> Manifest:
-    """The manifest of a policy that reads these groups, joined in this order, and gives the env's actions."""
-    commands = env.command_manager
+    """The manifest of a policy that gives an env's actions.
+
+    Args:
+        env: The env that the policy acts in.
+        groups: The observation groups that it reads, in the order in which they are joined.
+    """
+    observations = []
+    for name, group in groups.items():
+        observations += _observations(env, name, group)
+    entities = env.scene.entities.items()
     return Manifest(
         task=env.cfg.task.name,
         control_rate=round(1 / env.step_dt, 9),
-        observations=[
-            info for name, group in groups.items() for info in _observations(env, name, group)
-        ],
-        actions=[
-            ActionInfo(
-                name=name,
-                size=term.instance.action_dim,
-                func=term.cfg.func,
-                params=_params(term),
-                mapping=_plain(term.instance.describe()),
-            )
-            for name, term in env.action_manager.terms.items()
-        ],
-        commands=[
-            CommandInfo(
-                name=name,
-                size=commands.get_command(name).shape[1],
-                ranges=_plain(commands.get_term(name).describe().get("ranges")),
-            )
-            for name in commands.active_terms
-        ],
-        joints={
-            name: _joints(env, entity)
-            for name, entity in env.scene.entities.items()
-            if entity.joint_names
-        },
+        observations=observations,
+        actions=[_action(name, term) for name, term in env.action_manager.terms.items()],
+        commands=[_command(env, name) for name in env.command_manager.active_terms],
+        joints={name: _joints(env, entity) for name, entity in entities if entity.joint_names},
     )
 
 
 def _observations(
     env: ManagerBasedRLEnv, group_name: str, group: ObservationGroup
-) -> Iterator[ObservationInfo]:
-    for name, term in group.terms.items():
-        yield ObservationInfo(
+) -> list[ObservationInfo]:
+    return [
+        ObservationInfo(
             name=name,
             group=group_name,
             size=group.sizes[name],
@@ -75,56 +62,72 @@ def _observations(
             scale=term.cfg.scale,
             delay=list(term.cfg.delay),
         )
+        for name, term in group.terms.items()
+    ]
+
+
+def _action(name: str, term: Term) -> ActionInfo:
+    return ActionInfo(
+        name=name,
+        size=term.instance.action_dim,
+        func=term.cfg.func,
+        params=_params(term),
+        mapping=_plain(term.instance.describe()),
+    )
+
+
+def _command(env: ManagerBasedRLEnv, name: str) -> CommandInfo:
+    term = env.command_manager.get_term(name)
+    ranges = term.describe().get("ranges")
+    return CommandInfo(name=name, size=term.command.shape[1], ranges=_plain(ranges))
 
 
 def _observed_joints(env: ManagerBasedRLEnv, term: Term, size: int) -> list[str] | None:
-    for value in term.cfg.bind(term.key)[1].values():
-        if (
-            isinstance(value, SceneEntityCfg)
-            and (entity := env.scene.entities.get(value.name))
-            and entity.joint_names
-        ):
-            ids = entity.find("joint", value.joint_names or ".*", value.preserve_order)
-            if len(ids) == size:
-                return [entity.joint_names[index] for index in ids]
+    """The joints that a term selects, if there is one for each of its values."""
+    _, params = term.cfg.bind(term.key)
+    for selection in params.values():
+        if not isinstance(selection, SceneEntityCfg):
+            continue
+        entity = env.scene.entities.get(selection.name)
+        if entity is None or not entity.joint_names:
+            continue
+        ids = entity.find("joint", selection.joint_names or ".*", selection.preserve_order)
+        if len(ids) == size:
+            return [entity.joint_names[index] for index in ids]
     return None
 
 
 def _joints(env: ManagerBasedRLEnv, entity: Entity) -> dict[str, JointInfo]:
     joints = {}
     for index, name in enumerate(entity.joint_names):
-        joints[name] = joint = JointInfo(default_pos=entity.data.default_joint_pos[0, index].item())
+        joint = JointInfo(default_pos=entity.data.default_joint_pos[0, index].item())
         if index in entity.servo_joints:
             servo = env.sim.model.actuator(f"{entity.name}/{name}{SERVO_SUFFIX}")
-            joint.stiffness, joint.damping = (
-                abs(float(servo.biasprm[1])),
-                abs(float(servo.biasprm[2])),
-            )
-            joint.effort_limit = (
-                _plain(float(servo.forcerange[1])) if servo.forcelimited[0] else None
-            )
+            joint.stiffness = abs(float(servo.biasprm[1]))
+            joint.damping = abs(float(servo.biasprm[2]))
+            if servo.forcelimited[0]:
+                joint.effort_limit = _plain(float(servo.forcerange[1]))
+        joints[name] = joint
     return joints
 
 
-def _params(term: Term) -> dict[str, Any]:
-    """All parameters that a config can give, defaults included, so that a later change of default changes nothing."""
-    params = {}
-    for name, value in term.cfg.bind(term.key)[1].items():
+def _params(term: Term) -> ConfigData:
+    """Every parameter that a config can give. Defaults are included, since they may change."""
+    _, params = term.cfg.bind(term.key)
+    plain = {}
+    for name, value in params.items():
         try:
-            params[name] = _plain(value, name)
-        except TypeError:
+            plain[name] = _plain(value, name)
+        except TypeError:  # A default that no config could hold, such as a function.
             continue
-    return params
+    return plain
 
 
-def _plain(value: Any, name: str = "") -> Any:
-    """`value` as strict JSON, which has no infinity, and with a file's name in place of its path on this machine."""
+def _plain(value: object, name: str = "") -> ConfigValue:
+    """`value`, found under the key `name`, as strict JSON, which has no infinity."""
     if dataclasses.is_dataclass(value):
-        value = {
-            field.name: getattr(value, field.name)
-            for field in dataclasses.fields(value)
-            if field.init
-        }
+        given = [field.name for field in dataclasses.fields(value) if field.init]
+        return {key: _plain(getattr(value, key), key) for key in given}
     if isinstance(value, Mapping):
         return {str(key): _plain(item, str(key)) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -132,13 +135,18 @@ def _plain(value: Any, name: str = "") -> Any:
     if hasattr(value, "tolist"):
         return _plain(value.tolist())
     if isinstance(value, float):
-        return math.copysign(_LARGEST, value) if math.isinf(value) else value
+        return math.copysign(_LARGEST_FLOAT, value) if math.isinf(value) else value
     if isinstance(value, str):
-        absolute = PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute()
-        local = absolute or (
-            name.endswith(("path", "dir", "file")) and not value.startswith("package://")
-        )
-        return PureWindowsPath(value).name if local else value
+        return _without_local_folder(value, name)
     if value is None or isinstance(value, int):
         return value
     raise TypeError(f"a {type(value).__name__} is not plain data")
+
+
+def _without_local_folder(text: str, name: str) -> str:
+    """A file's name in place of its path on this machine. Any other text stays as it is."""
+    is_absolute = PurePosixPath(text).is_absolute() or PureWindowsPath(text).is_absolute()
+    is_named_as_path = name.endswith(("path", "dir", "file"))
+    if is_absolute or (is_named_as_path and not text.startswith("package://")):
+        return PureWindowsPath(text).name  # It splits at either kind of slash.
+    return text

@@ -1,4 +1,4 @@
-"""Events: changes to the world at start-up, at a reset, or at intervals."""
+"""Events: changes to the world, such as domain randomisation, start states and pushes."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import CallCfg, blame
+from tenonlab.base.schema import CallCfg
 from tenonlab.managers.term import Manager
 from tenonlab.managers.timer import Timer, check_period
 
@@ -24,6 +24,7 @@ class EventTermCfg(CallCfg):
 
     mode: Literal["startup", "reset", "interval"]
     interval_range_s: tuple[float, float] | None = None
+    """The least and the most time between two calls for an env, in s."""
 
     supplied: ClassVar[tuple[str, ...]] = ("env", "mask")
 
@@ -37,15 +38,16 @@ class EventTermCfg(CallCfg):
 
 
 class EventManager(Manager[EventTermCfg]):
+    """Runs each event at start-up, at a reset, or at intervals."""
+
     def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, EventTermCfg], key: str) -> None:
         super().__init__(env, cfgs, key)
         self._timers = {name: Timer(env, term.key) for name, term in self.terms.items()}
-        nobody = torch.zeros(env.num_envs, dtype=torch.bool, device=env.device)
-        for term in self.terms.values():  # So that a mistake shows now, not at the first push.
-            with blame(term.key):
-                term(nobody)
+        for term in self.terms.values():
+            term.probe_with_empty_mask()
 
     def apply(self, mode: Literal["startup", "reset"], mask: Tensor) -> None:
+        """Run the events of one mode for the envs of `mask`."""
         for term in self.terms.values():
             if term.cfg.mode == mode:
                 term(mask)
@@ -54,12 +56,14 @@ class EventManager(Manager[EventTermCfg]):
         """Run the interval events that are due, and tell which envs they touched."""
         touched = torch.zeros(self._env.num_envs, dtype=torch.bool, device=self._env.device)
         for name, term in self.terms.items():
-            if term.cfg.interval_range_s is not None:
-                due = self._timers[name].advance()
-                if self._env.sim.may_be_any(due):
-                    term(due)
-                    self._timers[name].start(due, term.cfg.interval_range_s)
-                    touched |= due
+            if term.cfg.interval_range_s is None:
+                continue
+            timer = self._timers[name]
+            due = timer.advance()
+            if self._env.sim.may_be_any(due):
+                term(due)
+                timer.start(due, term.cfg.interval_range_s)
+                touched |= due
         return touched
 
     def reset(self, mask: Tensor) -> None:

@@ -1,4 +1,4 @@
-"""`extras["log"]`: averages over the episodes that ended, kept as sums and counts until someone reads them."""
+"""`extras["log"]`: means over the episodes that ended."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,47 +7,61 @@ from torch import Tensor
 
 
 class Log(Mapping[str, float]):
-    """Reading costs a host sync, and writing does not. A key with nothing to average is absent."""
+    """Means by key, kept as sums and counts on the device until someone reads them.
+
+    Reading costs a host sync, and writing does not. A key with nothing to average is absent.
+    """
 
     def __init__(self) -> None:
-        self._entries: dict[tuple[str, ...], tuple[Tensor, Tensor]] = {}
-        self._counts: dict[str, Tensor] = {}
+        self._sums_and_counts: dict[tuple[str, ...], tuple[Tensor, Tensor]] = {}
+        self._events: dict[str, Tensor] = {}
         self._means: dict[str, float] | None = None
 
     def add(self, keys: Sequence[str], values: Tensor, mask: Tensor) -> None:
-        """Count `values`, of shape (keys, envs), where `mask` holds. The mask has shape (envs,) or the values'."""
+        """Count values towards the means of their keys.
+
+        Args:
+            keys: A key for each row of `values`.
+            values: Shape (len(keys), num_envs).
+            mask: Which values count: booleans of shape (num_envs,), or of the values' shape.
+        """
         if keys:
-            self._add(tuple(keys), torch.where(mask, values, 0.0).sum(-1), mask.sum(-1))
+            sums = torch.where(mask, values, 0.0).sum(-1)
+            self._add(tuple(keys), sums, mask.sum(-1))
 
     def count(self, key: str, number: Tensor) -> None:
-        """Note a number of events. Such a key reads as their sum, and is absent while that is zero."""
-        self._counts[key], self._means = number + self._counts.get(key, 0), None
+        """Note a number of events. Such a key reads as their sum, and is absent while that is 0."""
+        self._events[key] = number + self._events.get(key, 0)
+        self._means = None
 
     def merge(self, other: "Log") -> None:
         """Take in another log, as when summing over a rollout."""
-        for keys, (sums, counts) in other._entries.items():
+        for keys, (sums, counts) in other._sums_and_counts.items():
             self._add(keys, sums, counts)
-        for key, number in other._counts.items():
+        for key, number in other._events.items():
             self.count(key, number)
 
     def totals(self) -> dict[str, tuple[float, float]]:
         """The sum and the count behind each key."""
         totals: dict[str, tuple[float, float]] = {}
-        for keys, (sums, counts) in self._entries.items():
-            for key, total, count in zip(
-                keys, sums.tolist(), counts.expand_as(sums).tolist(), strict=True
-            ):
-                before = totals.get(key, (0.0, 0.0))
-                totals[key] = before[0] + total, before[1] + count
-        totals |= {
-            key: (total, 1.0) for key, number in self._counts.items() if (total := float(number))
-        }
-        return {key: pair for key, pair in totals.items() if pair[1]}
+        for keys, (sums, counts) in self._sums_and_counts.items():
+            count_of_each = counts.expand_as(sums).tolist()
+            for key, total, count in zip(keys, sums.tolist(), count_of_each, strict=True):
+                earlier_total, earlier_count = totals.get(key, (0.0, 0.0))
+                totals[key] = (earlier_total + total, earlier_count + count)
+        for key, number in self._events.items():
+            total = float(number)
+            if total:
+                totals[key] = (total, 1.0)
+        return {key: (total, count) for key, (total, count) in totals.items() if count}
 
     def _add(self, keys: tuple[str, ...], sums: Tensor, counts: Tensor) -> None:
-        if keys in self._entries:
-            sums, counts = sums + self._entries[keys][0], counts + self._entries[keys][1]
-        self._entries[keys], self._means = (sums, counts), None
+        if keys in self._sums_and_counts:
+            earlier_sums, earlier_counts = self._sums_and_counts[keys]
+            sums = sums + earlier_sums
+            counts = counts + earlier_counts
+        self._sums_and_counts[keys] = (sums, counts)
+        self._means = None
 
     def _read(self) -> dict[str, float]:
         if self._means is None:

@@ -1,4 +1,4 @@
-"""Metrics: unweighted measurements, reduced over each episode. An evaluation's summary reports them."""
+"""Metrics: unweighted measurements of each episode, which an evaluation's summary reports."""
 
 from __future__ import annotations
 
@@ -24,11 +24,14 @@ METRIC_PREFIX = "Episode_Metrics/"
 @dataclass(kw_only=True)
 class MetricTermCfg(CallCfg):
     reduce: Literal["mean", "last", "max", "sum"] = "mean"
+    """How the values of an episode's steps become one."""
     given: str | None = None
-    """Another metric: only the episodes in which it is not zero count towards this one's average."""
+    """Another metric. Only the episodes in which it is not zero count towards this one's mean."""
 
 
 class MetricsManager(Manager[MetricTermCfg]):
+    """Reduces each metric over each env's episode."""
+
     def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, MetricTermCfg], key: str) -> None:
         super().__init__(env, cfgs, key)
         self._log_keys = [METRIC_PREFIX + name for name in self.terms]
@@ -40,10 +43,11 @@ class MetricsManager(Manager[MetricTermCfg]):
         self._configure()
 
     def get_term(self, name: str) -> Tensor:
-        """A metric of each env's episode so far."""
+        """A metric of each env's episode so far, shape (num_envs,)."""
         return self._values[self._row(name)]
 
     def compute(self) -> None:
+        """Take in this step's values."""
         self._steps += 1
         for term, so_far in zip(self.terms.values(), self._values, strict=True):
             value = term().float()
@@ -57,12 +61,16 @@ class MetricsManager(Manager[MetricTermCfg]):
                 so_far.copy_(value)
 
     def report(self, log: Log, ended: Tensor) -> None:
-        if self.terms:
-            counted = [
-                ended & (self.get_term(t.cfg.given) != 0) if t.cfg.given else ended
-                for t in self.terms.values()
-            ]
-            log.add(self._log_keys, self._values, torch.stack(counted))
+        """Log the metrics of the episodes that ended."""
+        if not self.terms:
+            return
+        counted = []
+        for term in self.terms.values():
+            if term.cfg.given:
+                counted.append(ended & (self.get_term(term.cfg.given) != 0))
+            else:
+                counted.append(ended)
+        log.add(self._log_keys, self._values, torch.stack(counted))
 
     def reset(self, mask: Tensor) -> None:
         self._values.masked_fill_(mask, 0.0)
@@ -71,7 +79,8 @@ class MetricsManager(Manager[MetricTermCfg]):
 
     def _configure(self) -> None:
         for term in self.terms.values():
-            if (given := term.cfg.given) is not None and given not in self.terms:
+            given = term.cfg.given
+            if given is not None and given not in self.terms:
                 raise BadKeyError(
                     f"{term.key}.given",
                     f"there is no metric '{given}'. {suggest(given, self.terms)}",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import torch
@@ -11,88 +11,103 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.managers.observation_cfg import NoiseCfg, ObservationGroupCfg, ObservationTermCfg
-from tenonlab.managers.term import MakeWatch, Manager, Watch
+from tenonlab.managers.term import Manager
 from tenonlab.math.masks import assign, rows
 from tenonlab.math.random import column_keys
 
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
+    from tenonlab.guard.check import ValueCheck
 
 
 class ObservationGroup(Manager[ObservationTermCfg]):
-    """The terms' values are joined first, so that noise, clip, scale and history each cost one operation a group.
+    """Terms that make one tensor.
 
-    A term may be called twice in a step, for the final observation, so a call must not advance its state.
+    The terms' values of one step, side by side, are a frame. They are joined first, so that noise,
+    clip, scale and history each cost one operation a group.
+
+    A term may be called twice in a step, for the final observation, so a call must not advance
+    its state.
+
+    Attributes:
+        value: The last observation, shape (num_envs, size).
+        sizes: Each term's number of values in one frame.
+        history: Each term's number of frames in the observation.
+        check: The guard's check, or None. It sees raw values, since a clip would hide infinity.
     """
 
     def __init__(self, env: ManagerBasedRLEnv, cfg: ObservationGroupCfg, key: str) -> None:
         super().__init__(env, cfg.terms, f"{key}.terms")
         self.cfg = cfg
-        self._watch: Watch | None = None
-        self.sizes = {name: term.probe(ndim=2).shape[1] for name, term in self.terms.items()}
-        """The size of one frame of each term."""
-        self.history = {
-            name: term.cfg.history_length or cfg.history_length for name, term in self.terms.items()
-        }
+        self.check: ValueCheck | None = None
+        self.sizes: dict[str, int] = {}
+        self.history: dict[str, int] = {}
+        self._depth = 1  # The frames to keep, for history and delay together.
+        for name, term in self.terms.items():
+            self.sizes[name] = term.probe(ndim=2).shape[1]
+            self.history[name] = term.cfg.history_length or cfg.history_length
+            self._depth = max(self._depth, self.history[name] + term.cfg.delay[1])
         self.size = sum(self.sizes[name] * self.history[name] for name in self.terms)
-        self._depth = max(
-            self.history[name] + term.cfg.delay[1] for name, term in self.terms.items()
-        )
+
         with env.state.scope(key):
             self.value = env.state.zeros("value", self.size)
             if self._depth > 1:
                 self._frames = env.state.zeros("frames", self._depth, sum(self.sizes.values()))
-                self._fresh = env.state.zeros("fresh", dtype=torch.bool)
+                self._has_no_past = env.state.zeros("fresh", dtype=torch.bool)
                 self._picks = env.state.zeros("picks", self.size, dtype=torch.long)
                 self._lay_out_history()
         self._configure()
 
-    def watch_with(self, make_watch: MakeWatch) -> None:
-        """Have the terms' raw values looked at, since a clip would hide infinity."""
-        self._watch = make_watch({term.key: self.sizes[name] for name, term in self.terms.items()})
+    @property
+    def sizes_by_key(self) -> dict[str, int]:
+        """The columns that `check` is shown: each term's size, by its config key."""
+        return {term.key: self.sizes[name] for name, term in self.terms.items()}
 
-    def peek(self, watched: Tensor | None = None) -> Tensor:
-        """The observation of the present state, leaving the history as it is. The watch sees the `watched` envs."""
-        raw = self._raw()
-        if self._watch is not None and watched is not None:
-            self._watch(raw, watched)
-        return self._stack(self._process(raw))[0]
+    def peek(self, checked: Tensor | None = None) -> Tensor:
+        """Observe the present state, and leave `value` and the history as they are.
+
+        Args:
+            checked: The envs whose values the guard is to check. None means no env.
+
+        Returns:
+            The observation, shape (num_envs, size).
+        """
+        frame = self._raw_frame()
+        if self.check is not None and checked is not None:
+            self.check(frame, checked)
+        value, _ = self._stack(self._process(frame))
+        return value
 
     def advance(self, mask: Tensor | None = None) -> None:
-        """Observe the present state into `value`, for all envs or for some. An env with a bad value keeps its last."""
-        raw = self._raw()
-        if self._watch is not None and (bad := self._watch(raw, mask)) is not None:
-            mask = ~bad if mask is None else mask & ~bad
-        value, frames = self._stack(self._process(raw))
-        self._write(self.value, value, mask)
+        """Observe the present state into `value`. An env with a bad value keeps its last.
+
+        Args:
+            mask: The envs to observe, booleans of shape (num_envs,). None means all.
+        """
+        frame = self._raw_frame()
+        if self.check is not None:
+            bad = self.check(frame, mask)
+            if bad is not None:
+                mask = ~bad if mask is None else mask & ~bad
+        value, frames = self._stack(self._process(frame))
+        _write(self.value, value, mask)
         if self._depth > 1:
-            self._write(self._frames, frames, mask)
-            self._write(self._fresh, torch.zeros_like(self._fresh), mask)
+            _write(self._frames, frames, mask)
+            _write(self._has_no_past, torch.zeros_like(self._has_no_past), mask)
 
     def reset(self, mask: Tensor) -> None:
         super().reset(mask)
         if self._depth == 1:
             return
-        self._fresh.logical_or_(mask)
+        self._has_no_past.logical_or_(mask)
         if any(term.cfg.delay[1] for term in self.terms.values()):
-            lags = []
-            for term in self.terms.values():
-                self._env.rng.enter(f"{term.key}:delay")
-                lags.append(self._env.rng.integers(*term.cfg.delay))
-            lag = torch.stack(lags, dim=1)[:, self._term_of_column]
-            assign(self._picks, mask, self._undelayed_picks - lag * self._frames.shape[2])
+            self._draw_delays(mask)
 
-    @staticmethod
-    def _write(target: Tensor, value: Tensor, mask: Tensor | None) -> None:
-        if mask is None:
-            target.copy_(value)
-        else:
-            assign(target, mask, value)
-
-    def _raw(self) -> Tensor:
+    def _raw_frame(self) -> Tensor:
         return torch.cat([term() for term in self.terms.values()], dim=1).float()
 
     def _process(self, frame: Tensor) -> Tensor:
+        """Add noise, clip and scale, in place."""
         if self._noisy:
             unit = self._env.rng.unit(self._noise_keys)
             frame.add_(self._noise_offset).addcmul_(self._noise_width, unit)
@@ -100,32 +115,70 @@ class ObservationGroup(Manager[ObservationTermCfg]):
                 frame.addcmul_(self._noise_std, torch.special.ndtri(unit))
         if self._clipped:
             frame.clamp_(self._low, self._high)
-        return frame.mul_(self._scale) if self._scaled else frame
+        if self._scaled:
+            frame.mul_(self._scale)
+        return frame
 
     def _stack(self, frame: Tensor) -> tuple[Tensor, Tensor]:
-        """The output and the frames, with `frame` as the newest. It fills the whole past of a new episode."""
+        """The observation and the frames to keep, with `frame` as the newest."""
         if self._depth == 1:
             return frame, frame
         newest = frame.unsqueeze(1)
         past = self._frames[:, 1:]
-        frames = torch.cat([torch.where(rows(self._fresh, past), newest, past), newest], dim=1)
+        # An episode's first frame fills its whole past.
+        past = torch.where(rows(self._has_no_past, past), newest, past)
+        frames = torch.cat([past, newest], dim=1)
         return frames.flatten(1).gather(1, self._picks), frames
 
     def _lay_out_history(self) -> None:
-        """Where each output column lies in the flattened frames: term by term, and oldest first within a term."""
-        cells = torch.arange(self._frames[0].numel(), device=self._env.device).view(self._depth, -1)
-        blocks = cells.split(list(self.sizes.values()), dim=1)
-        picks = [
-            block[-length:].flatten()
-            for block, length in zip(blocks, self.history.values(), strict=True)
-        ]
+        """Find where in the flattened frames each column of the observation is picked from.
+
+        The observation goes term by term, and oldest first within a term.
+        """
+        places = torch.arange(self._frames[0].numel(), device=self._env.device)
+        places_by_term = places.view(self._depth, -1).split(list(self.sizes.values()), dim=1)
+        picks = []
+        term_of_column = []
+        for index, length in enumerate(self.history.values()):
+            newest = places_by_term[index][-length:].flatten()
+            picks.append(newest)
+            term_of_column.append(torch.full_like(newest, index))
         self._undelayed_picks = torch.cat(picks)
-        self._term_of_column = torch.cat(
-            [torch.full_like(pick, index) for index, pick in enumerate(picks)]
-        )
+        self._term_of_column = torch.cat(term_of_column)
         self._picks[:] = self._undelayed_picks
 
+    def _draw_delays(self, mask: Tensor) -> None:
+        """Delay each term by picking its columns from older frames."""
+        lags = []
+        for term in self.terms.values():
+            self._env.rng.enter(f"{term.key}:delay")
+            lags.append(self._env.rng.integers(*term.cfg.delay))
+        lag_of_column = torch.stack(lags, dim=1)[:, self._term_of_column]
+        frame_size = self._frames.shape[2]
+        assign(self._picks, mask, self._undelayed_picks - lag_of_column * frame_size)
+
     def _configure(self) -> None:
+        self._check_cfgs()
+        cfgs = [term.cfg for term in self.terms.values()]
+
+        noises = [cfg.noise or NoiseCfg() for cfg in cfgs]
+        self._noisy = self.cfg.enable_corruption and any(cfg.noise for cfg in cfgs)
+        self._gaussian = any(noise.type == "gaussian" for noise in noises)
+        self._noise_offset = self._per_column([noise.n_min + noise.mean for noise in noises])
+        self._noise_width = self._per_column([noise.n_max - noise.n_min for noise in noises])
+        self._noise_std = self._per_column([noise.std for noise in noises])
+        keys = [column_keys(key, size, self._env.device) for key, size in self.sizes_by_key.items()]
+        self._noise_keys = torch.cat(keys)
+
+        clips = [cfg.clip or (-math.inf, math.inf) for cfg in cfgs]
+        self._clipped = any(cfg.clip for cfg in cfgs)
+        self._low = self._per_column([low for low, _ in clips])
+        self._high = self._per_column([high for _, high in clips])
+
+        self._scaled = any(cfg.scale != 1.0 for cfg in cfgs)
+        self._scale = self._per_column([cfg.scale for cfg in cfgs])
+
+    def _check_cfgs(self) -> None:
         for name, term in self.terms.items():
             if isinstance(term.cfg.scale, list) and len(term.cfg.scale) != self.sizes[name]:
                 raise BadKeyError(
@@ -138,36 +191,19 @@ class ObservationGroup(Manager[ObservationTermCfg]):
                     term.key,
                     "history and delay cannot grow once the env is built. Build a new env.",
                 )
-        cfgs = [term.cfg for term in self.terms.values()]
-        self._noisy = self.cfg.enable_corruption and any(cfg.noise for cfg in cfgs)
-        self._gaussian = any(cfg.noise and cfg.noise.type == "gaussian" for cfg in cfgs)
-        self._clipped = any(cfg.clip for cfg in cfgs)
-        self._scaled = any(cfg.scale != 1.0 for cfg in cfgs)
-        quiet, device = NoiseCfg(), self._env.device
-        self._noise_offset = self._columns(
-            lambda cfg: (cfg.noise or quiet).n_min + (cfg.noise or quiet).mean
-        )
-        self._noise_width = self._columns(
-            lambda cfg: (cfg.noise or quiet).n_max - (cfg.noise or quiet).n_min
-        )
-        self._noise_std = self._columns(lambda cfg: (cfg.noise or quiet).std)
-        self._noise_keys = torch.cat(
-            [column_keys(t.key, self.sizes[name], device) for name, t in self.terms.items()]
-        )
-        self._low = self._columns(lambda cfg: cfg.clip[0] if cfg.clip else -math.inf)
-        self._high = self._columns(lambda cfg: cfg.clip[1] if cfg.clip else math.inf)
-        self._scale = self._columns(lambda cfg: cfg.scale)
 
-    def _columns(self, setting: Callable[[ObservationTermCfg], float | list[float]]) -> Tensor:
-        """A setting of each term, repeated over the term's columns of a frame."""
+    def _per_column(self, settings: Sequence[float | list[float]]) -> Tensor:
+        """Spread a setting of each term over the term's columns of a frame."""
         parts = [
-            torch.tensor(setting(term.cfg)).expand(self.sizes[name])
-            for name, term in self.terms.items()
+            torch.tensor(setting).expand(size)
+            for setting, size in zip(settings, self.sizes.values(), strict=True)
         ]
         return torch.cat(parts).to(self._env.device, torch.float32)
 
 
 class ObservationManager:
+    """The observation groups, by name. Each is the manager of its own terms."""
+
     def __init__(
         self, env: ManagerBasedRLEnv, cfgs: Mapping[str, ObservationGroupCfg], key: str
     ) -> None:
@@ -177,28 +213,35 @@ class ObservationManager:
 
     @property
     def active_terms(self) -> dict[str, list[str]]:
+        """The names of each group's terms."""
         return {name: group.active_terms for name, group in self.groups.items()}
 
     def latest(self) -> dict[str, Tensor]:
         """Fresh copies of the last observations."""
         return {name: group.value.clone() for name, group in self.groups.items()}
 
-    def watch_with(self, make_watch: MakeWatch) -> None:
-        for group in self.groups.values():
-            group.watch_with(make_watch)
-
-    def peek(self, watched: Tensor | None = None) -> dict[str, Tensor]:
-        return {name: group.peek(watched) for name, group in self.groups.items()}
+    def peek(self, checked: Tensor | None = None) -> dict[str, Tensor]:
+        """`ObservationGroup.peek` of every group."""
+        return {name: group.peek(checked) for name, group in self.groups.items()}
 
     def hold(self, observations: dict[str, Tensor], mask: Tensor) -> None:
-        """Give these envs' rows their last observations back."""
+        """Write the last observations of the envs of `mask` over their rows of `observations`."""
         for name, group in self.groups.items():
             assign(observations[name], mask, group.value)
 
     def advance(self, mask: Tensor | None = None) -> None:
+        """`ObservationGroup.advance` of every group."""
         for group in self.groups.values():
             group.advance(mask)
 
     def reset(self, mask: Tensor) -> None:
+        """The envs of `mask` begin a new episode."""
         for group in self.groups.values():
             group.reset(mask)
+
+
+def _write(target: Tensor, value: Tensor, mask: Tensor | None) -> None:
+    if mask is None:
+        target.copy_(value)
+    else:
+        assign(target, mask, value)

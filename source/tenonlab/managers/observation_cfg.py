@@ -18,20 +18,20 @@ class NoiseCfg:
     std: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("mean", "std") if self.type == "uniform" else ("n_min", "n_max"):
+        unused = ("mean", "std") if self.type == "uniform" else ("n_min", "n_max")
+        for name in unused:
             if getattr(self, name):
                 raise BadKeyError(
                     name, f"means nothing for {self.type} noise. Remove it, or change `type`."
                 )
-        if self.n_min > self.n_max or self.std < 0:
-            raise BadKeyError(
-                "std" if self.std < 0 else "n_min", "the noise's spread must not be negative."
-            )
+        for name, spread in (("std", self.std), ("n_min", self.n_max - self.n_min)):
+            if spread < 0:
+                raise BadKeyError(name, "the noise's spread must not be negative.")
 
 
 @dataclass(kw_only=True)
 class ObservationTermCfg(CallCfg):
-    """Applied in this order: noise, clip, scale, delay, history."""
+    """What is done to a term's value, in this order: noise, clip, scale, delay, history."""
 
     noise: NoiseCfg | None = None
     clip: tuple[float, float] | None = None
@@ -54,10 +54,13 @@ class ObservationTermCfg(CallCfg):
 
 @dataclass(kw_only=True)
 class ObservationGroupCfg:
+    """Terms that are joined into one tensor, such as the actor's input or the critic's."""
+
     terms: dict[str, ObservationTermCfg] = field(default_factory=dict)
     enable_corruption: bool = False
     """Whether the terms' noise is added."""
     history_length: int = 1
+    """Frames to stack, for the terms that name no number of their own."""
 
     def __post_init__(self) -> None:
         require_positive(self, "history_length")

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError
@@ -21,73 +22,86 @@ if TYPE_CHECKING:
 
 Cfg = TypeVar("Cfg", bound=CallCfg)
 
-Watch = Callable[[Tensor, Tensor | None], Tensor | None]
-"""Looks at the terms' values, side by side, in all envs or in some. Returns the envs with a bad one, or None."""
-MakeWatch = Callable[[Mapping[str, int]], Watch | None]
-"""Makes a watch from the terms' keys and sizes."""
-
 
 class Term(Generic[Cfg]):
-    """A function `f(env, **params)`, or a class built once as `C(env, **params)` and called as `c(env)`.
+    """A function or a class that a config names, bound to its env and its parameters.
 
-    Events and curricula get a mask after `env`. A class may have `reset(mask)`, and allocates from `env.state`.
+    A function is called as `f(env, **params)`. A class is built once as `C(env, **params)` and
+    called as `c(env)`; it allocates from `env.state`, and may have `reset(mask)`. Events and
+    curricula get a mask after `env`.
+
+    Attributes:
+        key: The term's place in the config. It names the term's state and keys its random draws.
+        instance: The object of a class term, and None for a function.
+        call: The function with its parameters, or the instance.
     """
 
     def __init__(self, env: ManagerBasedRLEnv, cfg: Cfg, key: str) -> None:
-        self.cfg, self.key, self._env = cfg, key, env
+        self.cfg = cfg
+        self.key = key
+        self._env = env
         target, params = cfg.bind(key)
         for name, value in params.items():
             if isinstance(value, SceneEntityCfg):
                 with blame(f"{key}.params.{name}"):
                     params[name] = value.resolved(env.scene)
+
         self.instance: Any = None
         self.call: Callable[..., Any] = partial(target, **params)
         if isinstance(target, type):
             with blame(key), env.state.scope(key):
                 env.rng.enter(f"{key}:build")
-                self.call = self.instance = target(env, **params)
-        self._reset = getattr(self.instance, "reset", None)
+                self.instance = target(env, **params)
+            self.call = self.instance
+        self.call_reset: Callable[[Tensor], None] | None = getattr(self.instance, "reset", None)
 
     def __call__(self, *mask: Tensor) -> Any:
         self._env.rng.enter(self.key)
         return self.call(self._env, *mask)
 
     def reset(self, mask: Tensor) -> None:
-        if self._reset is not None:
+        """Call the term's own `reset`, if it has one."""
+        if self.call_reset is not None:
             self._env.rng.enter(f"{self.key}:reset")
-            self._reset(mask)
+            self.call_reset(mask)
 
     def probe(self, ndim: int) -> Tensor:
-        """Call the term once, and check that it gives a row (ndim 2) or a value (ndim 1) for each env."""
+        """Call the term once, and check that it gives each env a value (ndim 1) or a row (2)."""
         with blame(self.key):
             value = self()
-        if not isinstance(value, Tensor) or value.ndim != ndim or len(value) != self._env.num_envs:
-            got = (
-                f"shape {tuple(value.shape)}"
-                if isinstance(value, Tensor)
-                else f"a {type(value).__name__}"
-            )
-            wanted = "(num_envs,)" if ndim == 1 else "(num_envs, size)"
-            raise BadKeyError(
-                self.key,
-                f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}.",
-            )
+        if not isinstance(value, Tensor):
+            raise self._wrong_result(f"a {type(value).__name__}", ndim)
+        if value.ndim != ndim or len(value) != self._env.num_envs:
+            raise self._wrong_result(f"shape {tuple(value.shape)}", ndim)
         if value.device != self._env.device:
             raise BadKeyError(
                 self.key, f"{self.cfg.func} returned a tensor on {value.device}. Use env.device."
             )
         return value
 
+    def probe_with_empty_mask(self) -> None:
+        """Call an event or a curriculum for no env, so that a mistake shows as the env is built."""
+        nobody = torch.zeros(self._env.num_envs, dtype=torch.bool, device=self._env.device)
+        with blame(self.key):
+            self(nobody)
+
+    def _wrong_result(self, got: str, ndim: int) -> BadKeyError:
+        wanted = "(num_envs,)" if ndim == 1 else "(num_envs, size)"
+        problem = f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}."
+        return BadKeyError(self.key, problem)
+
 
 class Manager(Generic[Cfg]):
     """Named terms of one kind, in the config's order."""
 
     def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, Cfg], key: str) -> None:
-        self._env, self.key = env, key
+        self._env = env
+        self.key = key
         self.terms = {name: Term(env, cfg, f"{key}.{name}") for name, cfg in cfgs.items()}
 
     @property
     def active_terms(self) -> list[str]:
+        """The names of the terms."""
         return list(self.terms)
 
     def get_term(self, name: str) -> Any:
@@ -99,28 +113,38 @@ class Manager(Generic[Cfg]):
         return deepcopy(self._term(name).cfg)
 
     def set_term_cfg(self, name: str, cfg: Cfg) -> None:
-        """Change a term's config. New `params` build the term again around its state, and a new `func` afresh."""
-        term = self._term(name)
-        old, cfg = (
-            term.cfg,
-            parse(type(term.cfg), asdict(cfg) | {"params": deepcopy(cfg.params)}, term.key),
-        )
-        if (cfg.func, cfg.params) == (old.func, old.params):
-            term.cfg = cfg
+        """Change a term's config, as a curriculum does.
+
+        Args:
+            name: The term.
+            cfg: Its new config. New `params` build the term again around its state, and a new
+                `func` builds it afresh.
+
+        Raises:
+            ConfigError: The new config is not valid. The term is then left as it was.
+        """
+        old_term = self._term(name)
+        old_cfg = old_term.cfg
+        data = asdict(cfg) | {"params": deepcopy(cfg.params)}
+        new_cfg = parse(type(old_cfg), data, old_term.key)
+
+        same_func = new_cfg.func == old_cfg.func
+        if same_func and new_cfg.params == old_cfg.params:
+            old_term.cfg = new_cfg
         else:
-            with (
-                self._env.building(),
-                self._env.state.inheriting() if cfg.func == old.func else nullcontext(),
-            ):
-                self.terms[name] = Term(self._env, cfg, term.key)
+            keeping_state = self._env.state.inheriting() if same_func else nullcontext()
+            with self._env.building(), keeping_state:
+                self.terms[name] = Term(self._env, new_cfg, old_term.key)
         try:
             self._configure()
         except ConfigError:
-            self.terms[name], term.cfg = term, old
+            self.terms[name] = old_term
+            old_term.cfg = old_cfg
             self._configure()
             raise
 
     def reset(self, mask: Tensor) -> None:
+        """The envs of `mask`, booleans of shape (num_envs,), begin a new episode."""
         for term in self.terms.values():
             term.reset(mask)
 
@@ -133,5 +157,5 @@ class Manager(Generic[Cfg]):
         return self.terms[name]
 
     def _row(self, name: str) -> int:
-        self._term(name)
+        self._term(name)  # Refuses an unknown name.
         return self.active_terms.index(name)

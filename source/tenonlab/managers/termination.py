@@ -25,7 +25,12 @@ class TerminationTermCfg(CallCfg):
 
 
 class TerminationManager(Manager[TerminationTermCfg]):
-    """`terminated` and `time_outs` never hold together: a true end wins."""
+    """Finds the episodes that end.
+
+    Attributes:
+        terminated: The envs that came to a true end in this step, shape (num_envs,).
+        time_outs: Those that were cut short. The two never hold together: a true end wins.
+    """
 
     def __init__(
         self, env: ManagerBasedRLEnv, cfgs: Mapping[str, TerminationTermCfg], key: str
@@ -37,7 +42,8 @@ class TerminationManager(Manager[TerminationTermCfg]):
             self.terminated = env.state.zeros("terminated", dtype=torch.bool)
             self.time_outs = env.state.zeros("time_outs", dtype=torch.bool)
         for term in self.terms.values():
-            if (dtype := term.probe(ndim=1).dtype) != torch.bool:
+            dtype = term.probe(ndim=1).dtype
+            if dtype != torch.bool:
                 raise BadKeyError(
                     term.key,
                     f"{term.cfg.func} returned {dtype}. A termination must return booleans.",
@@ -45,18 +51,21 @@ class TerminationManager(Manager[TerminationTermCfg]):
 
     @property
     def dones(self) -> Tensor:
+        """The envs whose episode ended in this step, either way, shape (num_envs,)."""
         return self.terminated | self.time_outs
 
     def get_term(self, name: str) -> Tensor:
+        """What one term said in this step, booleans of shape (num_envs,)."""
         return self._values[self._row(name)]
 
     def compute(self) -> None:
+        """Ask every term, and set `terminated` and `time_outs`."""
         self.terminated.zero_()
         self.time_outs.zero_()
         for term, value in zip(self.terms.values(), self._values, strict=True):
-            (self.time_outs if term.cfg.time_out else self.terminated).logical_or_(
-                value.copy_(term())
-            )
+            value.copy_(term())
+            flags = self.time_outs if term.cfg.time_out else self.terminated
+            flags.logical_or_(value)
         self.time_outs &= ~self.terminated
 
     def truncate(self, mask: Tensor) -> None:
@@ -65,6 +74,7 @@ class TerminationManager(Manager[TerminationTermCfg]):
         self.time_outs |= mask
 
     def report(self, log: Log, ended: Tensor) -> None:
+        """Log which terms ended the episodes that ended."""
         log.add(self._log_keys, self._values.float(), ended)
 
     def reset(self, mask: Tensor) -> None:

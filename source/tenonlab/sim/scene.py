@@ -1,13 +1,12 @@
 """The scene: a simulation, and the entities and components in it by name."""
 
-from collections.abc import Callable
 from typing import Any, TypeVar
 
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
-from tenonlab.base.schema import blame
+from tenonlab.base.schema import CallCfg, blame
 from tenonlab.base.state import State
 from tenonlab.sim.backend import create_backend
 from tenonlab.sim.blueprint import Blueprint
@@ -15,48 +14,63 @@ from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
 from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
 
+__all__ = ["Component", "Scene"]
+
 T = TypeVar("T")
 
 
 class Scene:
+    """The world of an env.
+
+    Attributes:
+        sim: The physics backend, which holds `num_envs` copies of the compiled model.
+        state: The registry of the tensors that outlive a step.
+        entities: Robots and objects that were read from model files, by name.
+        components: Sensors and other parts that code makes, by name, in the config's order.
+    """
+
     def __init__(self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int) -> None:
         self.blueprint = Blueprint(num_envs, physics, sim)
         if cfg.ground is not None:
             self.blueprint.add_ground(cfg.ground)
-        for name, entity in cfg.entities.items():
+        for name, entity_cfg in cfg.entities.items():
             with blame(f"task.scene.entities.{name}"):
-                self.blueprint.add_entity(name, entity)
-        self.spectators: list[Callable[[], None]] = []
-        """Called whenever the physics has advanced."""
+                self.blueprint.add_entity(name, entity_cfg)
         self.components: dict[str, Component] = {}
-        for name, component in cfg.components.items():
-            build, params = component.bind(key := f"task.scene.components.{name}")
-            if Component not in getattr(build, "__mro__", ()):
-                raise BadKeyError(
-                    key, f"{component.func} must be a subclass of tenonlab.sim.scene.Component."
-                )
-            self.components[name] = build(self.blueprint, **params)
+        for name, component_cfg in cfg.components.items():
+            key = f"task.scene.components.{name}"
+            self.components[name] = self._build_component(component_cfg, key)
 
         self.sim = create_backend(self.blueprint.compile(), num_envs, sim, self.blueprint.hooks)
         self.state = State(num_envs, self.sim.device)
         self.entities: dict[str, Entity] = {}
-        for name, entity in cfg.entities.items():
-            with blame(key := f"task.scene.entities.{name}"), self.state.scope(key):
-                self.entities[name] = Entity(name, entity, self.sim, self.state)
-        for name, built in self.components.items():
-            with blame(key := f"task.scene.components.{name}"), self.state.scope(key):
-                built.bind(self)
+        for name, entity_cfg in cfg.entities.items():
+            key = f"task.scene.entities.{name}"
+            with blame(key), self.state.scope(key):
+                self.entities[name] = Entity(name, entity_cfg, self.sim, self.state)
+        for name, component in self.components.items():
+            key = f"task.scene.components.{name}"
+            with blame(key), self.state.scope(key):
+                component.bind(self)
 
     def __getitem__(self, name: str) -> Any:
+        """The entity or component of this name. `get` also tells an editor its class."""
         found = self.entities.get(name) or self.components.get(name)
         if found is None:
-            raise ConfigError(
-                f"the scene has no '{name}'. {suggest(name, [*self.entities, *self.components])}"
-            )
+            known = [*self.entities, *self.components]
+            raise ConfigError(f"the scene has no '{name}'. {suggest(name, known)}")
         return found
 
     def get(self, name: str, kind: type[T]) -> T:
-        """The entity or component of this name, as its class: `scene.get("robot", Entity)`."""
+        """An entity or a component, checked against its class: `scene.get("robot", Entity)`.
+
+        Args:
+            name: Its key under `task.scene.entities` or `task.scene.components`.
+            kind: The class that the caller needs it to have.
+
+        Raises:
+            ConfigError: The scene has nothing of that name, or it is of another class.
+        """
         found = self[name]
         if not isinstance(found, kind):
             raise ConfigError(
@@ -66,29 +80,39 @@ class Scene:
         return found
 
     def step(self, substeps: int) -> None:
+        """Advance the physics by some substeps: a whole control step, or a part of one."""
         self._write_controls()
         self.sim.step(substeps)
         for component in self.components.values():
             component.update(substeps * self.sim.model.opt.timestep)
-        for spectator in self.spectators:
-            spectator()
 
     def end_step(self, dt: float) -> None:
+        """Tell the components that a control step of `dt` seconds has ended."""
         for component in self.components.values():
             component.end_step(dt)
 
     def forward(self, mask: Tensor) -> None:
+        """Bring the envs of `mask` up to date after writes to their state. No time passes."""
         self._write_controls()
         self.sim.forward(mask)
         for component in self.components.values():
             component.refresh(mask)
 
     def reset(self, mask: Tensor) -> None:
+        """Put the envs of `mask` back to their defaults."""
         self.sim.reset(mask)
         for entity in self.entities.values():
             entity.reset(mask)
         for component in self.components.values():
             component.reset(mask)
+
+    def _build_component(self, cfg: CallCfg, key: str) -> Component:
+        kind, params = cfg.bind(key)
+        if not (isinstance(kind, type) and issubclass(kind, Component)):
+            raise BadKeyError(
+                key, f"{cfg.func} must be a subclass of tenonlab.sim.scene.Component."
+            )
+        return kind(self.blueprint, **params)
 
     def _write_controls(self) -> None:
         for entity in self.entities.values():

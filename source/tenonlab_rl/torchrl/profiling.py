@@ -31,23 +31,31 @@ class CollectorProfile:
     """Runs a collector over a `TorchRLEnv` with a `StandInPolicy`."""
 
     def __init__(self, collector: Collector, policy: StandInPolicy) -> None:
-        self._collector, self._policy, self._batches = collector, policy, iter(collector)
+        self._collector = collector
+        self._policy = policy
+        self._batches = iter(collector)
 
     def warm_up(self, batches: int) -> None:
+        """Collect some batches without timing them."""
         for _ in range(batches):
             next(self._batches)
 
     def measure(self, batches: int) -> tuple[Profiler, int]:
-        """The spans of some batches, and their number of frames."""
+        """Time some batches. Returns the profiler, and their number of frames."""
         with self._profiler(annotate=False) as profiler:
             frames = sum(self._collect(profiler) for _ in range(batches))
         return profiler, frames
 
     def trace(self, path: Path, activities: Sequence[str]) -> None:
-        """Write a Chrome trace of a reset and a batch: apart from `measure`, as tracing slows every operation."""
-        kinds = [
-            getattr(torch.profiler.ProfilerActivity, activity.upper()) for activity in activities
-        ]
+        """Write a Chrome trace of a reset and one batch.
+
+        It is kept apart from `measure`, because tracing slows every operation.
+
+        Args:
+            path: The file to write.
+            activities: What to trace: "cpu", "cuda" or both.
+        """
+        kinds = [getattr(torch.profiler.ProfilerActivity, name.upper()) for name in activities]
         with (
             torch.profiler.profile(activities=kinds) as tracer,
             self._profiler(annotate=True) as profiler,
@@ -64,7 +72,8 @@ class CollectorProfile:
     @contextmanager
     def _profiler(self, annotate: bool) -> Iterator[Profiler]:
         adapter = self._collector.env
-        with Profiler(adapter.env, not self._collector.no_cuda_sync, annotate) as profiler:
+        synchronize = not self._collector.no_cuda_sync
+        with Profiler(adapter.env, synchronize, annotate) as profiler:
             profiler.wrap(adapter, "collector/TorchRLEnv", "step_and_maybe_reset")
             profiler.wrap(self._policy, "policy", "draw")
             yield profiler

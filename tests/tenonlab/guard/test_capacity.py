@@ -97,8 +97,9 @@ def test_the_worst_case_bounds_a_scene_in_which_everything_touches(
     solver, shape, cone, condim, count
 ):
     model = mujoco.MjModel.from_xml_string(
-        f'<mujoco><size memory="1G"/><option solver="{solver}" cone="{cone}" iterations="2"/><worldbody>'
-        f'<geom type="plane" size="0 0 1"/>{pile(count, 0.002, 0.05, shape, condim)}</worldbody></mujoco>'
+        f'<mujoco><size memory="1G"/><option solver="{solver}" cone="{cone}" iterations="2"/>'
+        '<worldbody><geom type="plane" size="0 0 1"/>'
+        f"{pile(count, 0.002, 0.05, shape, condim)}</worldbody></mujoco>"
     )
     data = mujoco.MjData(model)
     mujoco.mj_step(model, data)

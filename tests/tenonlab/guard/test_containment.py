@@ -15,7 +15,8 @@ NAN, INF = math.nan, math.inf
 OTHERS = slice(0, VICTIM)
 CENSUS = "task.curriculum.census={func: faults.Census}"
 
-# The term that goes bad and its value, or a write between steps; the source; the steps until the episode ends.
+# The term that goes bad and its value, or a write between steps; the source; the steps until the
+# episode ends.
 CASES = {
     "NaN action": (None, writes("action", NAN), "action.push", 0),
     "infinite action, which the term would clip": (None, writes("action", -INF), "action.push", 0),

@@ -23,6 +23,11 @@ def age(env):
     return env.episode_length_buf.float()
 
 
+def hill(env):
+    """Rises and falls again, so that its last value is not its largest."""
+    return age(env) * (21 - age(env))
+
+
 def note(env, mask, tag: str):
     if mask.any():
         calls.append((tag, env.common_step_counter))
@@ -134,7 +139,7 @@ def test_history_is_oldest_first_term_by_term_and_filled_at_a_reset():
 
 def test_metrics_reduce_over_the_episode():
     terms = [
-        f"+task.metrics.{how}={{func:{HERE}.age,reduce:{how}}}"
+        f"+task.metrics.{how}={{func:{HERE}.hill,reduce:{how}}}"
         for how in ("mean", "max", "last", "sum")
     ]
     terms += [f"+task.metrics.low={{func:{HERE}.constant,reduce:max,params:{{value:-2}}}}"]
@@ -142,7 +147,7 @@ def test_metrics_reduce_over_the_episode():
     terms += [f"+task.metrics.never={{func:{HERE}.age,given:zero}}"]
     log = episode(make_toy(*terms))[-1][4]["log"]
     values = [log[f"Episode_Metrics/{name}"] for name in ("mean", "max", "last", "sum", "low")]
-    assert values == pytest.approx([10.5, 20, 20, 210, -2])
+    assert values == pytest.approx([77, 110, 20, 1540, -2])
     assert "Episode_Metrics/never" not in log
 
 
