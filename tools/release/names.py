@@ -33,9 +33,9 @@ def live_objects(release: Path) -> Iterator[dict[str, object]]:
     from tenonlab_rl.checkpoint import Checkpoint
     from tenonlab_rl.gymnasium import NumpyEnv, NumpyVectorEnv
     from tenonlab_rl.torchrl import TorchRLEnv
-    from tenonlab_tasks.assembly.parts.assembly import load
-    from tenonlab_tasks.assembly.parts.catalogue import find
 
+    load = pkgutil.resolve_name("tenonlab_tasks.assembly.parts.assembly.load")
+    find = pkgutil.resolve_name("tenonlab_tasks.assembly.parts.catalogue.find")
     with ExitStack() as stack:
         env = stack.enter_context(tenonlab.make("velocity", 2))
         with Profiler(env) as profiler:
