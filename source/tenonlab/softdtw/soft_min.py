@@ -1,10 +1,13 @@
-"""The soft minimum of three totals, without branches or library calls, so that a loop over it becomes SIMD code.
+"""The soft minimum of three totals, with no branch or library call, so that a loop becomes SIMD.
 
     min_γ(a, b, c) = least - γ log Σ exp((least - total) / γ)
 
-Totals are float64 whatever the input: they grow with the length, while the weights hang on their small differences.
-The exponentials and the logarithm work on those differences, in the input's precision and accurate to its rounding.
+Totals are float64 whatever the input: they grow with the length, while the weights hang on their
+small differences. The exponentials and the logarithm work on those differences, in the input's
+precision and accurate to its rounding.
 """
+
+# mypy: disable-error-code="no-untyped-def"
 
 import math
 from functools import cache
@@ -17,27 +20,38 @@ _CUTOFF = -60.0  # A term below 2^-60 cannot change a sum that holds 1.
 
 
 @cache
-def soft_min_of(real: Any) -> Any:
-    """`soft_min(a, b, c, gamma, sharpness)` gives the value and its three derivatives; `sharpness` is 1 / (γ ln 2).
+def soft_min_of(real: Any) -> wp.Function:
+    """`soft_min(a, b, c, gamma, sharpness)` gives the value and its three derivatives.
 
-    With `gamma` 0 it is the minimum, and the first of equal totals takes all the weight.
+    `sharpness` is 1 / (γ ln 2). With `gamma` 0 it is the minimum, and the first of equal totals
+    takes all the weight.
     """
-    single = real is wp.float32
-    integer, mantissa, bias = (wp.int32, 23, 127) if single else (wp.int64, 52, 1023)
-    exp_terms, log_terms = (8, 5) if single else (14, 11)
+    if real is wp.float32:
+        integer = wp.int32
+        mantissa_bits = 23
+        exponent_bias = 127
+        exp_terms = 8
+        log_terms = 5
+    else:
+        integer = wp.int64
+        mantissa_bits = 52
+        exponent_bias = 1023
+        exp_terms = 14
+        log_terms = 11
     exp_series = [_LN2**k / math.factorial(k) for k in reversed(range(exp_terms))]
     log_series = [2 / (2 * k + 1) for k in reversed(range(log_terms))]
 
     @wp.func
     def exp2(power: real) -> real:
-        """2^power for power <= 0, as 2^whole times a Taylor series; 0 for NaN, which is inf - inf."""
+        """2^power for power <= 0, as 2^whole times a Taylor series. NaN (inf - inf) gives 0."""
         matters = power > real(_CUTOFF)
         power = wp.where(matters, power, real(0.0))
         whole = wp.rint(power)
         series = real(wp.static(exp_series[0]))
         for k in range(1, exp_terms):
             series = series * (power - whole) + real(wp.static(exp_series[k]))
-        scale = wp.cast(integer(int(whole) + bias) << integer(mantissa), real)
+        exponent = integer(int(whole) + exponent_bias)
+        scale = wp.cast(exponent << integer(mantissa_bits), real)
         return wp.where(matters, series * scale, real(0.0))
 
     @wp.func
@@ -53,7 +67,7 @@ def soft_min_of(real: Any) -> Any:
     @wp.func
     def soft_min(
         a: wp.float64, b: wp.float64, c: wp.float64, gamma: wp.float64, sharpness: wp.float64
-    ):  # type: ignore[no-untyped-def]
+    ):
         least = wp.where(b < a, b, a)
         least = wp.where(c < least, c, least)
         if gamma > wp.float64(0.0):

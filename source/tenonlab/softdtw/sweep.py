@@ -1,30 +1,26 @@
-"""Lay out the kernel's work and memory, and launch it on Torch's tensors."""
+"""Share out the kernel's work, allocate its memory, and launch it on Torch's tensors."""
 
-from typing import Any
+import math
 
 import torch
 from torch import Tensor
 
 from tenonlab.base.kernels import Launch, wp
-from tenonlab.softdtw.kernel import REACH_ROWS, TOTALS_ROWS, WORK_ROWS, sweep_kernel
-from tenonlab.softdtw.problem import Inputs, Problem, extent
+from tenonlab.softdtw.kernel import sweep_kernel
+from tenonlab.softdtw.layout import REACH_ROWS, TOTALS_ROWS, WORK_ROWS
+from tenonlab.softdtw.problem import Inputs, Problem, are_points, extent
 
 _REALS = {torch.float32: wp.float32, torch.float64: wp.float64}
 _BLOCK = 256  # Warp's threads per CUDA block
 _FEWEST_BLOCKS = 128  # about one for each of a GPU's multiprocessors
 _MOST_BLOCKS = 1024  # each has scratch arrays of its own
 _SIMD_LANES = 16
-_CPU_RUN = (
-    1024  # cells on a diagonal: enough to hide a loop's set-up, few enough to stay in the cache
-)
+_CACHE_LINE = 16  # cells
+_CPU_RUN = 1024  # cells on a diagonal: enough to hide a loop's set-up, few enough for the cache
 _CELLS_PER_THREAD = 100_000  # less work is done before a thread has won its core back from Torch's
 
 
-def _block_size(device: torch.device) -> int:
-    return _BLOCK if device.type == "cuda" or wp.config.enable_cpu_blocks else 1
-
-
-def load(dtype: torch.dtype, device: torch.device, soft: bool, backward: bool) -> Any:
+def load(dtype: torch.dtype, device: torch.device, soft: bool, backward: bool) -> wp.Kernel:
     """The kernel, compiled and ready on the device."""
     kernel = sweep_kernel(_REALS[dtype], soft, backward)
     if not kernel.module.load(wp.get_device(str(device)), _block_size(device)):
@@ -32,68 +28,105 @@ def load(dtype: torch.dtype, device: torch.device, soft: bool, backward: bool) -
     return kernel
 
 
-def _share_out(pairs: int, n: int, m: int, width: int, block: int, threads: int) -> tuple[int, int]:
-    """The number of workers, and the pairs that each takes at once."""
-    if block > 1:
-        lanes = max(
-            1, min(block // width, pairs // _FEWEST_BLOCKS)
-        )  # Fill the GPU with blocks before filling the blocks.
-        return min(_MOST_BLOCKS, -(-pairs // lanes)), lanes
-    workers = max(1, min(threads, pairs, pairs * max(n, m) * width // _CELLS_PER_THREAD))
+class Sweep:
+    """A launch that is bound to its inputs, and may be called any number of times."""
+
+    def __init__(
+        self, kernel: wp.Kernel, inputs: Inputs, problem: Problem, backward: bool, threads: int
+    ) -> None:
+        inputs = tuple(tensor.detach().contiguous() for tensor in inputs)
+        like = inputs[0]
+        pairs, n, m = extent(inputs)
+        longer = max(n, m)
+        radius = longer if problem.radius is None else min(problem.radius, longer)
+        ragged = problem.x_lengths is not None or problem.y_lengths is not None
+        width = min(n, m)  # the most cells on a diagonal
+        if not ragged:
+            width = min(width, max(radius, abs(n - m)) + 1)
+        block = _block_size(like.device)
+        if block == 1:
+            workers, lanes = _share_among_threads(pairs, longer, width, threads)
+        else:
+            workers, lanes = _share_among_blocks(pairs, width, block)
+
+        def scratch(rows: int, cells: int, dtype: torch.dtype) -> Tensor:
+            # An odd number of cache lines a row keeps the rows from evicting each other.
+            lines = math.ceil(cells * lanes / _CACHE_LINE) | 1
+            return like.new_empty((workers, rows, _CACHE_LINE * lines), dtype=dtype)
+
+        work_rows = WORK_ROWS
+        if are_points(inputs):  # x and y, and then their gradients
+            work_rows += like.shape[2] * (4 if backward else 2)
+        reach = scratch(REACH_ROWS, n, torch.int32)
+        totals = scratch(TOTALS_ROWS, n + 1, torch.float64)
+        work = scratch(work_rows, longer + 1, like.dtype)
+        weights = scratch(3 * (n + m - 1), width, like.dtype) if backward else None
+
+        self._values = like.new_empty(pairs, dtype=torch.float64)
+        self.gradients: Inputs = ()
+        """Of each value by its inputs, after a call. Empty unless `backward`."""
+        if backward:
+            # The kernel skips the padding, and the costs outside the band.
+            all_written = are_points(inputs) and not ragged
+            allocate = torch.empty_like if all_written else torch.zeros_like
+            self.gradients = tuple(allocate(tensor) for tensor in inputs)
+
+        # The launch holds only pointers, so the tensors are kept alive here.
+        self._arguments = (
+            *_x_y_and_matrix(inputs),
+            problem.x_lengths,
+            problem.y_lengths,
+            n,
+            m,
+            radius,
+            problem.gamma,
+            lanes,
+            reach,
+            totals,
+            work,
+            weights,
+            self._values,
+            *_x_y_and_matrix(self.gradients),
+        )
+        arguments = [_to_warp(argument) for argument in self._arguments]
+        cpu_threads = workers if block == 1 else 1
+        self._launch = Launch(kernel, workers * block, arguments, str(like.device), cpu_threads)
+
+    def __call__(self) -> Tensor:
+        """(B,) float64: the value of each pair. The next call overwrites it."""
+        self._launch()
+        return self._values
+
+
+def _block_size(device: torch.device) -> int:
+    return _BLOCK if device.type == "cuda" or wp.config.enable_cpu_blocks else 1
+
+
+def _share_among_threads(pairs: int, length: int, width: int, threads: int) -> tuple[int, int]:
+    """The number of CPU threads, and the pairs that each takes at once: a power of two."""
+    threads_worth_waking = pairs * length * width // _CELLS_PER_THREAD
+    workers = max(1, min(threads, pairs, threads_worth_waking))
     lanes = min(_SIMD_LANES, max(1, _CPU_RUN // width), pairs // workers)
     return workers, 1 << (lanes.bit_length() - 1)
 
 
-class Sweep:
-    """A launch bound to its inputs. Calling it fills `values` (float64), and `gradients` if `backward`."""
+def _share_among_blocks(pairs: int, width: int, block: int) -> tuple[int, int]:
+    """The number of CUDA blocks, and the pairs that each takes at once."""
+    # Fill the GPU with blocks before filling the blocks.
+    lanes = max(1, min(block // width, pairs // _FEWEST_BLOCKS))
+    return min(_MOST_BLOCKS, math.ceil(pairs / lanes)), lanes
 
-    def __init__(
-        self, kernel: Any, inputs: Inputs, problem: Problem, backward: bool, threads: int
-    ) -> None:
-        pairs, n, m = extent(inputs)
-        like, from_points = inputs[0], len(inputs) == 2
-        radius = max(n, m) if problem.radius is None else min(problem.radius, max(n, m))
-        ragged = problem.x_lengths is not None or problem.y_lengths is not None
-        width = min(n, m) if ragged else min(n, m, max(radius, abs(n - m)) + 1)
-        block = _block_size(like.device)
-        workers, lanes = _share_out(pairs, n, m, width, block, threads)
 
-        def scratch(rows: int, cells: int, dtype: torch.dtype = like.dtype) -> Tensor:
-            # An odd number of cache lines a row keeps the rows from evicting each other.
-            return like.new_empty((workers, rows, 16 * (-(-cells * lanes // 16) | 1)), dtype=dtype)
+def _x_y_and_matrix(tensors: Inputs) -> tuple[Tensor | None, Tensor | None, Tensor | None]:
+    """Inputs, or their gradients, as the kernel takes them: None for what is absent."""
+    if not tensors:
+        return None, None, None
+    if are_points(tensors):
+        return tensors[0], tensors[1], None
+    return None, None, tensors[0].flatten(0, 1)
 
-        def split(tensors: Inputs) -> Inputs | tuple[Tensor | None, ...]:
-            if not tensors:
-                return None, None, None
-            return (*tensors, None) if from_points else (None, None, tensors[0].view(-1, m))
 
-        inputs = tuple(tensor.detach().contiguous() for tensor in inputs)
-        point_rows = like.shape[2] * (4 if backward else 2) if from_points else 0
-        self.values = like.new_empty(pairs, dtype=torch.float64)
-        blank = (
-            torch.empty_like if from_points and not ragged else torch.zeros_like
-        )  # The kernel skips the padding.
-        self.gradients = tuple(map(blank, inputs)) if backward else ()
-        self._arguments = (
-            *split(inputs),
-            *(problem.x_lengths, problem.y_lengths, n, m, radius, problem.gamma, lanes),
-            scratch(REACH_ROWS, n, torch.int32),
-            scratch(TOTALS_ROWS, n + 1, torch.float64),
-            scratch(WORK_ROWS + point_rows, max(n, m) + 1),
-            scratch(3 * (n + m - 1), width) if backward else None,
-            self.values,
-            *split(self.gradients),
-        )
-        self._launch = Launch(
-            kernel,
-            workers * block,
-            [
-                wp.from_torch(a, return_ctype=True) if isinstance(a, Tensor) else a
-                for a in self._arguments
-            ],
-            str(like.device),
-            workers if block == 1 else 1,
-        )
-
-    def __call__(self) -> None:
-        self._launch()
+def _to_warp(argument: Tensor | float | None) -> object:
+    if isinstance(argument, Tensor):
+        return wp.from_torch(argument, return_ctype=True)
+    return argument

@@ -6,7 +6,8 @@ from tenonlab.softdtw import solve
 @pytest.fixture(autouse=True)
 def _kernels_stay_in_use(monkeypatch):
     """A kernel that failed to build must not pass its tests by way of the Torch path."""
-    monkeypatch.setattr(solve, "_without_kernels", failed := set())
+    failed = set()
+    monkeypatch.setattr(solve, "_without_kernels", failed)
     yield
     assert not failed
 

@@ -76,7 +76,7 @@ def test_memory_is_linear_without_gradients():
     ("batch", "n", "m", "from_cost"), [(5, 7, 9, False), (5, 7, 9, True), (1, 260, 258, False)]
 )
 def test_blocks_of_threads_as_on_cuda(monkeypatch, batch, n, m, from_cost):
-    """Warp runs each block's threads as fibers that switch only at a barrier, so a missing barrier shows."""
+    """Warp runs a block's threads as fibers that switch only at a barrier: a missing one shows."""
     monkeypatch.setattr(wp.config, "enable_cpu_blocks", True)
     monkeypatch.setattr(sweep, "_FEWEST_BLOCKS", 2)
     monkeypatch.setattr(sweep, "_MOST_BLOCKS", 2)

@@ -1,16 +1,18 @@
-"""AutoMate's imitation reward: how closely the last few positions follow a demonstration, and how far along it.
+"""AutoMate's imitation reward: how closely the last positions follow a demonstration, and how far.
 
-The demonstration point nearest the oldest position starts a segment, and the point at or after it that is nearest the
-newest position ends it. Then
+The demonstration point nearest the oldest position of the window starts a segment. The point at or
+after it that is nearest the newest position ends it. Then, with positions in `length_scale`s,
 
     reward   = progress / (1 + mismatch)
-    mismatch = SoftDTW divergence(window, segment) / max(their lengths), with positions in units of `length_scale`
+    mismatch = SoftDTW divergence(window, segment) / max(their lengths)
     progress = newest + (1 - newest) max(0, newest - oldest) / 2
 
-where `oldest` and `newest` are exp(-2 × way still to go / the longest demonstration) at the two ends of the window.
-The mismatch is about a mean squared distance, so it does not grow with the segment. Backing out is matched with one
-point, and scores badly. The second term of the progress puts moving in above waiting at the same place, yet is
-too small to pay for a retreat. Only resting seated earns 1.
+where `oldest` and `newest` are exp(-2 × way still to go / the longest demonstration) at the two
+ends of the window.
+
+The mismatch is about a mean squared distance, so it does not grow with the segment. Backing out is
+matched with one point, and scores badly. The second term of the progress puts moving in above
+waiting at the same place, yet is too small to pay for a retreat. Only resting seated earns 1.
 """
 
 import math
@@ -34,9 +36,24 @@ _ENVS_PER_THREAD = 256  # Fewer are done sooner than a thread wakes.
 def _closeness(
     path: wp.array[wp.vec3], to_go: wp.array[float], nearest: int, position: wp.vec3, longest: float
 ) -> float:
+    """1 at the end of the path, and less the longer the way there from `position`."""
     # The way leads through the next point, as the nearest may lie behind.
     ahead = wp.min(nearest + 1, path.shape[0] - 1)
-    return wp.exp(-2.0 * (wp.length(position - path[ahead]) + to_go[ahead]) / longest)
+    way = wp.length(position - path[ahead]) + to_go[ahead]
+    return wp.exp(-2.0 * way / longest)
+
+
+@wp.func
+def _nearest_from(path: wp.array[wp.vec3], start: int, position: wp.vec3) -> int:
+    """The index of the point nearest `position`, among those from `start` on."""
+    nearest = int(start)
+    best = wp.length_sq(position - path[start])
+    for t in range(start + 1, path.shape[0]):
+        distance = wp.length_sq(position - path[t])
+        if distance < best:
+            nearest = t
+            best = distance
+    return nearest
 
 
 @wp.kernel
@@ -50,29 +67,30 @@ def _match(
     group_of_env: wp.array[wp.int64],
     windows: wp.array2d[wp.vec3],
     segments: wp.array2d[wp.vec3],
-    lengths: wp.array[wp.int64],
-    matches: wp.array[float],
+    segment_lengths: wp.array[wp.int64],
+    longer_lengths: wp.array[float],
     progress: wp.array[float],
 ) -> None:
+    """Find each env's segment and progress. The arguments from `segments` on are outputs."""
     env = first + stride * wp.tid()
-    group, points, window = int(group_of_env[env]), paths.shape[2], windows.shape[1]
-    oldest, newest = windows[env, 0], windows[env, window - 1]
+    group = int(group_of_env[env])
+    points = paths.shape[2]
+    window = windows.shape[1]
+    oldest = windows[env, 0]
+    newest = windows[env, window - 1]
+
     found = nearest_point(tree, group, oldest)
-    path, way, start = paths[group, found // points], to_go[group, found // points], found % points
-    end, best = int(start), wp.length_sq(newest - path[start])
-    for t in range(start + 1, points):
-        distance = wp.length_sq(newest - path[t])
-        if distance < best:
-            end = t
-            best = distance
+    path = paths[group, found // points]
+    path_to_go = to_go[group, found // points]
+    start = found % points
+    end = _nearest_from(path, start, newest)
     for t in range(start, end + 1):
         segments[env, t - start] = path[t]
-    lengths[env] = wp.int64(end - start + 1)
-    matches[env] = float(wp.max(end - start + 1, window))
-    before, now = (
-        _closeness(path, way, start, oldest, longest[group]),
-        _closeness(path, way, end, newest, longest[group]),
-    )
+    segment_lengths[env] = wp.int64(end - start + 1)
+    longer_lengths[env] = float(wp.max(end - start + 1, window))
+
+    before = _closeness(path, path_to_go, start, oldest, longest[group])
+    now = _closeness(path, path_to_go, end, newest, longest[group])
     progress[env] = now + 0.5 * (1.0 - now) * wp.max(0.0, now - before)
 
 
@@ -80,11 +98,12 @@ class Imitation:
     """The reward of every env in one call, with no host sync.
 
     Args:
-        paths: (G, K, T, 3): K demonstrations of each of G assemblies, in metres from the seated position, where
-            they end. They decide the device.
+        paths: (G, K, T, 3): K demonstrations of each of G assemblies, in metres from the seated
+            position, where they end. They decide the device.
         group_of_env: (N,): each env's assembly.
         window: The number of positions compared.
-        gamma: SoftDTW's smoothing, in units of `length_scale` squared. Above 0, the divergence takes two more passes.
+        gamma: SoftDTW's smoothing, in units of `length_scale` squared. Above 0, the divergence
+            takes two more passes.
         length_scale: The distance from the demonstration, in metres, that halves the reward.
         threads: The most CPU threads to use.
     """
@@ -100,58 +119,74 @@ class Imitation:
         threads: int = 1,
     ) -> None:
         _check(paths, group_of_env, window, length_scale)
-        gamma, envs, self._length_scale = check_gamma(gamma), len(group_of_env), length_scale
+        gamma = check_gamma(gamma)
+        envs = len(group_of_env)
         threads = max(1, min(threads, envs // _ENVS_PER_THREAD))
+        self._length_scale = length_scale
+
         with torch.inference_mode(False):  # The buffers are written in any mode.
             paths = (paths.detach().float() / length_scale).contiguous()
             steps = paths.diff(dim=2, append=paths[:, :, -1:]).norm(dim=3)
             to_go = steps.flip(2).cumsum(2).flip(2)
             longest = to_go.amax((1, 2)).clamp(min=1e-6)
             groups = group_of_env.to(paths.device, torch.int64, copy=True)
-            self._windows = paths.new_zeros(envs, window, 3)
-            segments, lengths = paths.new_zeros(envs, paths.shape[2], 3), torch.ones_like(groups)
-            self._matches, self._progress = paths.new_zeros(envs), paths.new_zeros(envs)
+            windows = paths.new_zeros(envs, window, 3)
+            segments = paths.new_zeros(envs, paths.shape[2], 3)
+            lengths = torch.ones_like(groups)
+            self._longer_lengths = paths.new_zeros(envs)
+            self._progress = paths.new_zeros(envs)
+        self._windows = windows
 
-        tensors = (
-            paths,
-            to_go,
-            longest,
-            groups,
-            self._windows,
-            segments,
-            lengths,
-            self._matches,
-            self._progress,
-        )
-        types = (wp.vec3, None, None, None, wp.vec3, wp.vec3, None, None, None)
-        arguments = [build_tree(paths.flatten(1, 2)), *map(wp.from_torch, tensors, types)]
+        arguments = [
+            build_tree(paths.flatten(1, 2)),
+            wp.from_torch(paths, wp.vec3),
+            wp.from_torch(to_go),
+            wp.from_torch(longest),
+            wp.from_torch(groups),
+            wp.from_torch(windows, wp.vec3),
+            wp.from_torch(segments, wp.vec3),
+            wp.from_torch(lengths),
+            wp.from_torch(self._longer_lengths),
+            wp.from_torch(self._progress),
+        ]
         self._match = Launch(_match, envs, arguments, str(paths.device), threads)
-        self._distance = bind((self._windows, segments), Problem(gamma, y_lengths=lengths), threads)
-        self._biases = []
+        self._distance = bind((windows, segments), Problem(gamma, y_lengths=lengths), threads)
+        self._self_distances = []  # With hard DTW they are 0.
         if gamma > 0:
-            self._biases.append(bind((self._windows, self._windows), Problem(gamma), threads))
-            self._biases.append(
-                bind((segments, segments), Problem(gamma, None, lengths, lengths), threads)
-            )
+            both_padded = Problem(gamma, x_lengths=lengths, y_lengths=lengths)
+            self._self_distances = [
+                bind((windows, windows), Problem(gamma), threads),
+                bind((segments, segments), both_padded, threads),
+            ]
 
     def __call__(self, recent: Tensor) -> Tensor:
-        """(N,) in [0, 1], for `recent` (N, window, 3), oldest first. A NaN stays in its env, for the guard to find."""
+        """The reward of each env.
+
+        Args:
+            recent: (N, window, 3) positions, oldest first, in metres in the frame of `paths`.
+
+        Returns:
+            (N,) from 0 to 1. A NaN stays in its own env, for the guard to find.
+        """
         if recent.shape != self._windows.shape:
             raise ConfigError(
-                f"recent must have the shape {tuple(self._windows.shape)}, not {tuple(recent.shape)}."
+                f"recent must have the shape {tuple(self._windows.shape)}, "
+                f"not {tuple(recent.shape)}."
             )
         torch.div(recent.detach(), self._length_scale, out=self._windows)
         self._match()
         divergence = self._distance()
-        for bias in self._biases:
-            divergence = divergence - bias() / 2
-        return self._progress / divergence.float().div_(self._matches).clamp_(min=0).add_(1)
+        for self_distance in self._self_distances:
+            divergence = divergence - self_distance() / 2
+        mismatch = divergence.float().div_(self._longer_lengths).clamp_(min=0)
+        return self._progress / mismatch.add_(1)
 
 
 def _check(paths: Tensor, group_of_env: Tensor, window: int, length_scale: float) -> None:
     if paths.ndim != 4 or paths.shape[3] != 3 or 0 in paths.shape:
         raise ConfigError(
-            f"paths must have the shape (assemblies, demonstrations, points, 3), not {tuple(paths.shape)}."
+            "paths must have the shape (assemblies, demonstrations, points, 3), "
+            f"not {tuple(paths.shape)}."
         )
     if not paths.isfinite().all():
         raise ConfigError("paths holds NaN or infinity. Record the demonstrations again.")

@@ -117,9 +117,8 @@ def test_the_reward_falls_off_the_path_alike_for_any_segment_length(gamma, step)
     windows = (on_axis(95 * MM, 95 * MM - 9 * step) + off * MM * SIDEWAYS for off in (0, 5, 10))
     on, near, far = rewards(straight, windows, gamma=gamma)
     assert near < 0.85 * on and 0 < far < 0.7 * near
-    if (
-        gamma == 0
-    ):  # The mismatch alone leaves 0.8 and 0.5, and being off the path also lengthens the way to go.
+    if gamma == 0:
+        # The mismatch alone leaves 0.8 and 0.5. Being off the path also lengthens the way to go.
         assert 0.7 < near / on < 0.85 and 0.4 < far / on < 0.55
 
 
