@@ -1,9 +1,10 @@
-"""Steps per second of the whole assembly env under the spiral search, against the same scene with MuJoCo's SDF geoms.
+"""Steps per second of the whole assembly env, against the same scene with MuJoCo's SDF geoms.
 
     python -m benchmarks.assembly_speed --assets_dir DIR              # 00015 and 00731
     python -m benchmarks.assembly_speed --assets_dir DIR ten          # the tuning ten; or any ids
 
-Both envs have the same robot, terms, time step, solver and seed, and take turns through one whole episode.
+Both envs have the same robot, terms, time step, solver and seed. They take turns through one whole
+episode of the spiral search.
 """
 
 import argparse
@@ -30,50 +31,82 @@ TUNING_TEN = [
     "00731",
     "00863",
 ]
+WITH_SDF_GEOMS = "task.scene.components.parts.func=benchmarks.assembly_speed.SdfParts"
+PARTS_BIT = 1 << 4  # a collision type that keeps the parts apart from whatever else collides
 
 
 class SdfParts(Parts):
-    """The parts as MuJoCo's own SDF geoms (default octree, no polishing), and the gripper as box geoms."""
+    """The parts as MuJoCo's SDF geoms (default octree, no polishing), and the gripper as boxes."""
 
-    def __init__(self, blueprint, assembly_id, fingers, assets_dir, units, axis, friction, site):
-        super().__init__(blueprint, assembly_id, fingers, assets_dir, units, axis, friction, site)
+    def __init__(self, blueprint, friction, **params):
+        super().__init__(blueprint, friction=friction, **params)
         spec = blueprint.spec
         blueprint.hooks.remove(self.contact)
         for pair in list(spec.pairs):
-            geoms = spec.geom(pair.geomname1), spec.geom(pair.geomname2)
-            for element in (pair, *geoms):
+            proxies = [spec.geom(pair.geomname1), spec.geom(pair.geomname2)]
+            for element in (pair, *proxies):
                 spec.delete(element)
+
         spec.option.sdf_iterations = 0
-        # Contacts as stiff as the step allows. Bit 4 keeps them apart from whatever else collides.
-        common = {"mass": 0, "friction": [friction, 0, 0], "solref": [2 * spec.option.timestep, 1]}
-        held, fixed = (
-            {"contype": 16, "conaffinity": 0} | common,
-            {"contype": 0, "conaffinity": 16} | common,
-        )
-        for name, settings in (("plug", held), ("socket", fixed)):
-            spec.body(name).add_geom(type=mujoco.mjtGeom.mjGEOM_SDF, meshname=name, **settings)
+        stiffest = [2 * spec.option.timestep, 1]  # that the step allows
+        common = {"mass": 0, "friction": [friction, 0, 0], "solref": stiffest}
+        held = {"contype": PARTS_BIT, "conaffinity": 0, **common}
+        fixed = {"contype": 0, "conaffinity": PARTS_BIT, **common}
+        plug = spec.body("plug")
+        plug.add_geom(type=mujoco.mjtGeom.mjGEOM_SDF, meshname="plug", **held)
+        spec.body("socket").add_geom(type=mujoco.mjtGeom.mjGEOM_SDF, meshname="socket", **fixed)
         for box in self.assemblies[0].grasp.boxes:
-            spec.body("plug").add_geom(
+            plug.add_geom(
                 type=mujoco.mjtGeom.mjGEOM_BOX, pos=box[:3], quat=box[3:7], size=box[7:], **held
             )
 
 
 class Runner:
-    def __init__(self, assembly_id, args, *overrides):
-        settings = [f"task.assembly_id='{assembly_id}'", "seed=0", *overrides]
-        settings += ["task.curriculum.start_height=null"]
-        settings += [f"task.assets_dir='{args.assets_dir}'"] if args.assets_dir else []
-        settings += [f"sim.threads={args.threads}"] if args.threads else []
-        self.env = tenonlab.make("assembly", num_envs=args.num_envs, overrides=settings)
+    """An env under the spiral search, and the time that its steps have taken."""
+
+    def __init__(self, assembly_id, args, *extra_overrides):
+        overrides = [
+            f"task.assembly_id='{assembly_id}'",
+            "task.curriculum.start_height=null",
+            "seed=0",
+            *extra_overrides,
+        ]
+        if args.assets_dir:
+            overrides.append(f"task.assets_dir='{args.assets_dir}'")
+        if args.threads:
+            overrides.append(f"sim.threads={args.threads}")
+        self.env = tenonlab.make("assembly", num_envs=args.num_envs, overrides=overrides)
         self._policy = Term(self.env, self.env.cfg.task.evaluation.baselines["scripted"], "spiral")
-        self.seconds = self.cpu_seconds = self.seated = 0.0
+        self.seconds = 0.0
+        self.cpu_seconds = 0.0
+        self.seated = 0.0
 
     def step(self):
-        self.seated = float(seated(self.env).float().mean())
-        began, cpu_began = time.perf_counter(), time.process_time()
+        self.seated = float(seated(self.env).float().mean())  # The last step resets the envs.
+        began = time.perf_counter()
+        cpu_began = time.process_time()
         self.env.step(self._policy())
         self.seconds += time.perf_counter() - began
         self.cpu_seconds += time.process_time() - cpu_began
+
+
+def compare(assembly_id, args):
+    """Print one row of the table, and return how many times as fast part contact is."""
+    ours = Runner(assembly_id, args)
+    peer = Runner(assembly_id, args, WITH_SDF_GEOMS)
+    with ours.env, peer.env, torch.inference_mode():  # As in training.
+        for _ in range(ours.env.max_episode_length):
+            ours.step()
+            peer.step()
+    steps = args.num_envs * ours.env.max_episode_length
+    ratio = peer.seconds / ours.seconds
+    print(
+        f"| {assembly_id} | {steps / ours.seconds:,.0f} | {steps / peer.seconds:,.0f} "
+        f"| {ratio:.1f} | {peer.cpu_seconds / ours.cpu_seconds:.1f} "
+        f"| {ours.seated:.2f} | {peer.seated:.2f} |",
+        flush=True,
+    )
+    return ratio
 
 
 def main():
@@ -85,33 +118,14 @@ def main():
     parser.add_argument("--num_envs", type=int, default=128)
     parser.add_argument("--threads", type=int)
     args = parser.parse_args()
-    columns = [
-        "Assembly",
-        "Steps/s",
-        "With SDF geoms",
-        "Ratio",
-        "Ratio of CPU time",
-        "Seated",
-        "Seated with SDF geoms",
-    ]
-    print("| " + " | ".join(columns) + " |\n|" + " --- |" * len(columns))
-    ratios = []
-    for assembly_id in TUNING_TEN if args.ids == ["ten"] else args.ids:
-        ours = Runner(assembly_id, args)
-        peer = Runner(
-            assembly_id, args, "task.scene.components.parts.func=benchmarks.assembly_speed.SdfParts"
-        )
-        with ours.env, peer.env, torch.inference_mode():  # As in training.
-            for _ in range(ours.env.max_episode_length):
-                ours.step()
-                peer.step()
-        steps = args.num_envs * ours.env.max_episode_length
-        ratios.append(peer.seconds / ours.seconds)
-        print(
-            f"| {assembly_id} | {steps / ours.seconds:,.0f} | {steps / peer.seconds:,.0f} | {ratios[-1]:.1f} "
-            f"| {peer.cpu_seconds / ours.cpu_seconds:.1f} | {ours.seated:.2f} | {peer.seated:.2f} |",
-            flush=True,
-        )
+    ids = TUNING_TEN if args.ids == ["ten"] else args.ids
+
+    print(
+        "| Assembly | Steps/s | With SDF geoms | Ratio | Ratio of CPU time "
+        "| Seated | Seated with SDF geoms |"
+    )
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    ratios = [compare(assembly_id, args) for assembly_id in ids]
     print(f"\nMedian ratio: {statistics.median(ratios):.1f}")
 
 

@@ -1,9 +1,10 @@
-"""What the first use of a pair costs: reading it, the grasp, both bakes and the demonstrations, from an empty cache.
+"""What a pair's first use costs: reading it, the grasp, both bakes and the demonstrations.
 
     python -m benchmarks.first_use                          # the built-in parts
     python -m benchmarks.first_use all --assets_dir DIR     # a whole dataset; or a few ids
 
-The time is that of building the whole env. The memory is this process's peak, with Torch and every pair so far in it.
+The time is that of building the whole env, from an empty cache. The memory is this process's peak,
+with Torch and every pair so far in it.
 """
 
 import argparse
@@ -19,22 +20,21 @@ from tenonlab_tasks.assembly.parts import catalogue
 
 
 def seconds_to_build(assembly_id, args):
-    settings = [f"task.assembly_id='{assembly_id}'"]
-    settings += [f"task.assets_dir='{args.assets_dir}'"] if args.assets_dir else []
-    settings += [f"sim.threads={args.threads}"] if args.threads else []
+    overrides = [f"task.assembly_id='{assembly_id}'"]
+    if args.assets_dir:
+        overrides.append(f"task.assets_dir='{args.assets_dir}'")
+    if args.threads:
+        overrides.append(f"sim.threads={args.threads}")
     began = time.perf_counter()
-    tenonlab.make("assembly", overrides=settings).close()
+    tenonlab.make("assembly", overrides=overrides).close()
     return time.perf_counter() - began
 
 
 def peak_gigabytes():
     import resource  # Windows has none.
 
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        * (1 if sys.platform == "darwin" else 1024)
-        / 1e9
-    )
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit / 1e9
 
 
 def main():
@@ -47,21 +47,24 @@ def main():
     parser.add_argument("--cache", help="a new folder in which to keep what is made")
     args = parser.parse_args()
     ids = catalogue.available(args.assets_dir) if args.ids == ["all"] else args.ids
+
+    seconds = []
     with tempfile.TemporaryDirectory() as warm_up, tempfile.TemporaryDirectory() as cache:
+        # Kernels are compiled and loaded once, whatever the part.
         os.environ["TENONLAB_CACHE"] = warm_up
-        seconds_to_build(
-            "round_peg", args
-        )  # Kernels are compiled and loaded once, whatever the part.
+        seconds_to_build("round_peg", args)
+
         if args.cache:
             Path(args.cache).mkdir(parents=True)
         os.environ["TENONLAB_CACHE"] = args.cache or cache
-        print("| Assembly | Seconds | Peak so far (GB) |\n| --- | --- | --- |")
-        seconds = []
+        print("| Assembly | Seconds | Peak so far (GB) |")
+        print("| --- | --- | --- |")
         for assembly_id in ids:
             seconds.append(seconds_to_build(assembly_id, args))
             print(f"| {assembly_id} | {seconds[-1]:.1f} | {peak_gigabytes():.2f} |", flush=True)
     print(
-        f"\nMedian {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s, peak {peak_gigabytes():.2f} GB."
+        f"\nMedian {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s, "
+        f"peak {peak_gigabytes():.2f} GB."
     )
 
 

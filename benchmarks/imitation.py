@@ -1,9 +1,9 @@
 """What the imitation reward costs, and what it buys.
 
     python -m benchmarks.imitation cost                    # its share of the assembly env's step
-    python -m benchmarks.imitation ablation [key=value]    # 36 training runs; TENONLAB_ASSETS names the dataset
+    python -m benchmarks.imitation ablation [key=value]    # 36 training runs
 
-The ablation continues where it stopped, from the runs in --out.
+The ablation finds the dataset by TENONLAB_ASSETS, and continues from the runs in --out.
 """
 
 import argparse
@@ -13,49 +13,25 @@ from statistics import mean, median
 
 from tenonlab_cli.main import prepare_process
 
-IDS, SEEDS = ["00062", "00731", "00863"], (1, 2)
-NO_FIELD, NO_IMITATION = "task.rewards.distance_field=null", "task.rewards.imitation=null"
+IDS = ["00062", "00731", "00863"]
+SEEDS = (1, 2)
+NO_FIELD = "task.rewards.distance_field=null"
+NO_IMITATION = "task.rewards.imitation=null"
 WEIGHT = "task.rewards.imitation.weight"
+POLICY_ONLY = "task.evaluation={baselines:{scripted:{report:[]}},watchers:null}"
 VARIANTS = {
     "Default": [],
     "Imitation weight 0.1": [f"{WEIGHT}=0.1"],
     "Imitation weight 0.3": [f"{WEIGHT}=0.3"],
     "No imitation": [NO_IMITATION],
-    "Imitation and success": [
-        NO_FIELD,
-        f"{WEIGHT}=0.1",
-    ],  # The weight of the term that it stands in for.
+    "Imitation and success": [NO_FIELD, f"{WEIGHT}=0.1"],  # the weight of the term it replaces
     "Success only": [NO_FIELD, NO_IMITATION],
 }
 
 
-def cost():
-    """The term is timed inside the running env, under the spiral search, so its caches are as cold as in training."""
-    import torch
-
-    import tenonlab
-    from tenonlab.managers.term import Term
-
-    print(
-        "| Envs | Step (ms) | Imitation reward (ms) | Share | Per env (µs) |\n| ---: | ---: | ---: | ---: | ---: |"
-    )
-    for envs in (128, 1280):
-        with (
-            tenonlab.make("assembly", envs, ["task.curriculum=null"]) as env,
-            torch.inference_mode(),
-        ):
-            spiral = Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral")
-            term, rewards, steps = env.reward_manager.terms["imitation"], [], []
-            term.call = timed(term.call, rewards)
-            step = timed(env.step, steps)
-            for _ in range(env.max_episode_length * (4 if envs == 128 else 1)):
-                step(spiral())
-        reward = mean(rewards)
-        cells = f"{mean(steps) * 1e3:.1f} | {reward * 1e3:.2f} | {reward / mean(steps):.1%} | {reward / envs * 1e6:.1f}"
-        print(f"| {envs:,} | {cells} |")
-
-
 def timed(function, seconds):
+    """`function`, made to append each call's duration to the list `seconds`."""
+
     def call(*args):
         started = time.perf_counter()
         result = function(*args)
@@ -65,33 +41,61 @@ def timed(function, seconds):
     return call
 
 
-def ablation(args):
+def mean_seconds(envs, episodes):
+    """Those of a step under the spiral search, and of the reward within it.
+
+    The term is timed inside the running env, so that its caches are as cold as in training.
+    """
+    import torch  # Only after `prepare_process`.
+
+    import tenonlab
+    from tenonlab.managers.term import Term
+
+    step_seconds = []
+    reward_seconds = []
+    with tenonlab.make("assembly", envs, ["task.curriculum=null"]) as env, torch.inference_mode():
+        spiral = Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral")
+        term = env.reward_manager.terms["imitation"]
+        term.call = timed(term.call, reward_seconds)
+        step = timed(env.step, step_seconds)
+        for _ in range(env.max_episode_length * episodes):
+            step(spiral())
+    return mean(step_seconds), mean(reward_seconds)
+
+
+def cost():
+    print("| Envs | Step (ms) | Imitation reward (ms) | Share | Per env (µs) |")
+    print("| ---: | ---: | ---: | ---: | ---: |")
+    for envs, episodes in ((128, 4), (1280, 1)):
+        step, reward = mean_seconds(envs, episodes)
+        print(
+            f"| {envs:,} | {step * 1e3:.1f} | {reward * 1e3:.2f} "
+            f"| {reward / step:.1%} | {reward / envs * 1e6:.1f} |"
+        )
+
+
+def train_variant(name, seed, args):
+    """One summary row for each assembly."""
     from tenonlab_cli._assembly_sweep import sweep
 
-    print(
-        f"| Rewards | {' | '.join(args.ids)} | Mean | Seconds to seat |\n| --- |"
-        + " ---: |" * (len(args.ids) + 2)
-    )
-    for name, overrides in VARIANTS.items():
+    folder = Path(args.out, f"{name.lower().replace(' ', '_')}_{seed}")
+    overrides = [*VARIANTS[name], *args.overrides, f"seed={seed}", POLICY_ONLY]
+    return sweep(args.ids, folder, overrides, jobs=args.jobs)
+
+
+def ablation(args):
+    print(f"| Rewards | {' | '.join(args.ids)} | Mean | Seconds to seat |")
+    print("| --- |" + " ---: |" * (len(args.ids) + 2))
+    for name in VARIANTS:
+        by_seed = [train_variant(name, seed, args) for seed in SEEDS]
+        cells = []
         runs = []
-        for seed in SEEDS:
-            folder = Path(args.out, f"{name.lower().replace(' ', '_')}_{seed}")
-            settings = [
-                *overrides,
-                *args.overrides,
-                f"seed={seed}",
-                "task.evaluation={baselines:{scripted:{report:[]}},watchers:null}",
-            ]
-            runs.append(sweep(args.ids, folder, settings, jobs=args.jobs))
-        cells = [
-            ", ".join(f"{row['seated']:.2f}" for row in rows) for rows in zip(*runs, strict=True)
-        ]
-        rows = [row for rows in runs for row in rows]
-        seconds = median(row["seconds_to_seat"] or float("inf") for row in rows)
-        print(
-            f"| {name} | {' | '.join(cells)} | {mean(row['seated'] for row in rows):.3f} | {seconds:.2f} |",
-            flush=True,
-        )
+        for runs_of_assembly in zip(*by_seed, strict=True):
+            cells.append(", ".join(f"{run['seated']:.2f}" for run in runs_of_assembly))
+            runs += runs_of_assembly
+        seated = mean(run["seated"] for run in runs)
+        seconds = median(run["seconds_to_seat"] or float("inf") for run in runs)
+        print(f"| {name} | {' | '.join(cells)} | {seated:.3f} | {seconds:.2f} |", flush=True)
 
 
 def main():
@@ -105,7 +109,10 @@ def main():
     parser.add_argument("--jobs", type=int, default=1)
     args = parser.parse_intermixed_args()
     prepare_process()
-    cost() if args.what == "cost" else ablation(args)
+    if args.what == "cost":
+        cost()
+    else:
+        ablation(args)
 
 
 if __name__ == "__main__":
