@@ -27,6 +27,7 @@ _MOVED_STATE = {
     f"{_COMPONENTS}.parts/seen_tilt": f"{_COMPONENTS}.pose_estimator/tilt",
     f"{_COMPONENTS}.parts/seen_shift": f"{_COMPONENTS}.pose_estimator/shift",
     f"{_COMPONENTS}.parts/wrench": f"{_COMPONENTS}.pose_estimator/wrench",
+    f"{_COMPONENTS}.touch/usual": f"{_COMPONENTS}.touch/mean_pose",
 }
 
 
