@@ -1,7 +1,9 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import sys
 from pathlib import Path
+from types import ModuleType
 
 import pytest
 
@@ -20,9 +22,10 @@ def examples(page):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)))
 def test_the_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"__name__": "example"}
+    module = ModuleType("example")  # So that a config can name what an example defines.
+    monkeypatch.setitem(sys.modules, "example", module)
     for example in examples(page):
-        exec(compile(example, page, "exec"), names)
+        exec(compile(example, page, "exec"), vars(module))
 
 
 @pytest.mark.parametrize("page", PAGES)

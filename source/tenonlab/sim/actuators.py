@@ -1,6 +1,4 @@
-"""Servos as MuJoCo actuators, so that substeps need no Python."""
-
-from typing import Any
+"""Joint servos and impedance control as MuJoCo actuators, so that substeps need no Python."""
 
 import mujoco
 import numpy as np
@@ -10,64 +8,84 @@ from tenonlab.base.names import match, spread
 from tenonlab.sim.cfg import ActuatorCfg, ImpedanceCfg
 
 SERVO_SUFFIX = ":servo"
-TARGET = "impedance_target"
-ONE_DOF = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+"""A servo is named after its joint, with this at the end."""
+IMPEDANCE_TARGET = "impedance_target"
+"""The name of the mocap body, and of its site, that holds an impedance controller's target."""
+
+_HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
+_ON_JOINT = mujoco.mjtTrn.mjTRN_JOINT
+_ON_SITE = mujoco.mjtTrn.mjTRN_SITE
+_HIDDEN_GROUP = 5
 
 
 def add_servos(spec: mujoco.MjSpec, cfg: ActuatorCfg) -> None:
-    """One actuator per joint, in place of any that the file has for it.
+    """Give each joint of a group one PD servo, in place of any actuator that the file has for it.
 
-    Its force is `ctrl - stiffness * q - damping * v`, so `ctrl` carries position, velocity and effort targets at once.
+    The servo's torque is `ctrl - stiffness * position - damping * velocity`, so `ctrl` carries the
+    position, velocity and effort targets at once.
     """
-    every = [joint for joint in spec.joints if joint.type in ONE_DOF]
-    joints = [
-        every[index] for index in match(cfg.joint_names, [joint.name for joint in every], "joint")
-    ]
-    names = [joint.name for joint in joints]
-    for actuator in list(spec.actuators):
-        if actuator.trntype == mujoco.mjtTrn.mjTRN_JOINT and actuator.target in names:
-            if actuator.name.endswith(SERVO_SUFFIX):
-                raise ConfigError(
-                    f"joint '{actuator.target}' is in two actuator groups. Leave it in one."
-                )
-            spec.delete(actuator)
-    stiffness, damping = (
-        spread(gain, names, "joint", 0.0) for gain in (cfg.stiffness, cfg.damping)
-    )
-    limits: list[Any] = spread(cfg.effort_limit, names, "joint", None)
-    armatures: list[Any] = spread(cfg.armature, names, "joint", None)
-    for joint, kp, kd, limit, armature in zip(
-        joints, stiffness, damping, limits, armatures, strict=True
-    ):
-        servo = _add_spring(
-            spec, joint.name + SERVO_SUFFIX, mujoco.mjtTrn.mjTRN_JOINT, joint.name, kp, kd
-        )
+    candidates = [joint.name for joint in spec.joints if joint.type in _HINGE_OR_SLIDE]
+    names = [candidates[index] for index in match(cfg.joint_names, candidates, "joint")]
+    _remove_actuators(spec, names)
+
+    stiffness = spread(cfg.stiffness, names, "joint", 0.0)
+    damping = spread(cfg.damping, names, "joint", 0.0)
+    effort_limits: list[float | None] = spread(cfg.effort_limit, names, "joint", None)
+    armatures: list[float | None] = spread(cfg.armature, names, "joint", None)
+    joints = {joint.name: joint for joint in spec.joints}
+    for index, name in enumerate(names):
+        servo = spec.add_actuator(name=name + SERVO_SUFFIX, trntype=_ON_JOINT, target=name)
+        _set_to_spring(servo, stiffness[index], damping[index])
+        limit = effort_limits[index]
         if limit is not None:
-            servo.forcelimited, servo.forcerange = mujoco.mjtLimited.mjLIMITED_TRUE, [-limit, limit]
-            joint.actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE
-        if armature is not None:
-            joint.armature = armature
+            servo.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
+            servo.forcerange = [-limit, limit]
+            joints[name].actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # The file's own limit.
+        if armatures[index] is not None:
+            joints[name].armature = armatures[index]
 
 
 def add_impedance(spec: mujoco.MjSpec, cfg: ImpedanceCfg) -> None:
-    """Six springs from a site to a mocap body, which is the target pose. The joints' own torque limits hold."""
+    """Add six springs, three linear and three angular, from a site to a target pose.
+
+    They act through the joints, whose own torque limits hold.
+    """
     sites = [site.name for site in spec.sites]
     site = sites[match(cfg.site, sites, "site")[0]]
-    spec.worldbody.add_body(name=TARGET, mocap=True).add_site(name=TARGET, group=5)
+    target = spec.worldbody.add_body(name=IMPEDANCE_TARGET, mocap=True)
+    target.add_site(name=IMPEDANCE_TARGET, group=_HIDDEN_GROUP)
     for axis, gear in enumerate(np.eye(6)):
-        gains = cfg.stiffness[axis // 3], cfg.damping[axis // 3]
-        spring = _add_spring(spec, f"impedance:{axis}", mujoco.mjtTrn.mjTRN_SITE, site, *gains)
-        spring.refsite, spring.gear = TARGET, gear
+        linear_or_angular = axis // 3
+        spring = spec.add_actuator(name=f"impedance:{axis}", trntype=_ON_SITE, target=site)
+        _set_to_spring(spring, cfg.stiffness[linear_or_angular], cfg.damping[linear_or_angular])
+        spring.refsite = IMPEDANCE_TARGET
+        spring.gear = gear
 
 
-def _add_spring(
-    spec: mujoco.MjSpec, name: str, kind: Any, target: str, stiffness: float, damping: float
-) -> Any:
-    actuator = spec.add_actuator(name=name, trntype=kind, target=target)
+def compensate_gravity(spec: mujoco.MjSpec) -> None:
+    """Let the motors hold the weight of every body, within their torque limits."""
+    for body in spec.bodies[1:]:
+        body.gravcomp = 1.0
+    for joint in spec.joints:
+        joint.actgravcomp = joint.type in _HINGE_OR_SLIDE
+
+
+def _remove_actuators(spec: mujoco.MjSpec, joint_names: list[str]) -> None:
+    for actuator in list(spec.actuators):
+        if actuator.trntype != _ON_JOINT or actuator.target not in joint_names:
+            continue
+        if actuator.name.endswith(SERVO_SUFFIX):
+            raise ConfigError(
+                f"joint '{actuator.target}' is in two actuator groups. Leave it in one."
+            )
+        spec.delete(actuator)
+
+
+def _set_to_spring(actuator: mujoco.MjsActuator, stiffness: float, damping: float) -> None:
     # Everything is set, because the file's default class may say otherwise.
     actuator.set_to_motor()
     actuator.gear = [1, 0, 0, 0, 0, 0]
-    actuator.ctrllimited = actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
+    actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
+    actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
     actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     actuator.biasprm[:3] = [0.0, -stiffness, -damping]
-    return actuator

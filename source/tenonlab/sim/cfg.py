@@ -11,17 +11,22 @@ PerJoint = float | dict[str, float]
 
 @dataclass(kw_only=True)
 class SimCfg:
-    """How the physics is computed. Nothing here belongs to the MDP."""
+    """`sim.*`: how the physics is computed. Nothing here belongs to the MDP."""
 
     backend: Literal["cpu", "warp"] = "cpu"
     device: str | None = None
+    """For the Warp backend: cuda, cuda:N or cpu. Null: CUDA if there is any."""
     threads: int | None = None
+    """For the CPU backend. Null: one for each core."""
     solver: Literal["newton", "cg", "pgs"] = "newton"
     iterations: int = 20
+    """The most iterations of the constraint solver in a substep."""
     ls_iterations: int = 20
+    """The most iterations of each of its line searches."""
     tolerance: float = 1e-6
+    """The solver stops when an iteration improves its cost by less."""
     memory: int | None = None
-    """Bytes per thread for contacts and constraints on the CPU backend."""
+    """Bytes per thread for contacts and constraints on the CPU backend. Null: the worst case."""
 
     # For the Warp backend; config/sim/warp.yaml explains them.
     deterministic: bool = False
@@ -40,11 +45,17 @@ class SimCfg:
 
 @dataclass(kw_only=True)
 class PhysicsCfg:
+    """`task.physics`: the options of MuJoCo that belong to the task."""
+
     timestep: float = 0.005
+    """The length of a substep, s."""
     integrator: Literal["implicitfast", "euler", "rk4", "implicit", "discrete"] = "implicitfast"
     cone: Literal["pyramidal", "elliptic"] = "pyramidal"
+    """The shape of the friction cone."""
     impratio: float = 1.0
+    """How much stiffer a contact is in friction than along its normal. More means less creep."""
     gravity: tuple[float, float, float] = (0.0, 0.0, -9.81)
+    """In the world frame, m/s^2."""
 
     def __post_init__(self) -> None:
         require_positive(self, "timestep", "impratio")
@@ -52,36 +63,51 @@ class PhysicsCfg:
 
 @dataclass(kw_only=True)
 class ActuatorCfg:
-    """Joint servos: torque = stiffness × position error + damping × velocity error + effort, up to the limit."""
+    """A group of joint servos. Units are those of a hinge: a slide has m for rad, and N for N m.
+
+    torque = stiffness × position error + damping × velocity error + effort target
+    """
 
     joint_names: str | list[str] = ".*"
     stiffness: PerJoint = 0.0
+    """N m/rad."""
     damping: PerJoint = 0.0
+    """N m s/rad."""
     effort_limit: PerJoint | None = None
+    """The largest torque, N m. Null: the limit that the model file gives the joint, if any."""
     armature: PerJoint | None = None
+    """The rotor's inertia as the joint sees it, kg m^2. Null: the model file's."""
 
 
 @dataclass(kw_only=True)
 class ImpedanceCfg:
-    """A spring and damper from a site to a target pose. Each pair is (linear, angular)."""
+    """Cartesian impedance control: a spring and a damper from a site to a target pose."""
 
     site: str
     stiffness: tuple[float, float]
+    """Linear, N/m, and angular, N m/rad."""
     damping: tuple[float, float]
+    """Linear, N s/m, and angular, N m s/rad."""
 
 
 @dataclass(kw_only=True)
 class EntityCfg:
-    """A robot or object from an MJCF or URDF file."""
+    """A robot or an object: the keys of a robot file."""
 
     model: str
+    """An MJCF or URDF file: a path, `package://PACKAGE/PATH` or `extension://NAME/PATH`."""
     floating: bool = False
     """Give the root a free joint if the file has none."""
     pos: tuple[float, float, float] | None = None
+    """The root's default position in the world frame, m. Null: the file's."""
     quat: tuple[float, float, float, float] | None = None
+    """The root's default orientation in the world frame, wxyz. Null: the file's."""
     joint_pos: PerJoint = 0.0
+    """The default joint positions: rad, or m for a slide."""
     soft_joint_pos_limit_factor: float = 1.0
+    """The share of each joint's range that resets and penalties use."""
     gravity_compensation: bool = False
+    """The motors hold the robot's weight."""
     self_collisions: bool | None = None
     """Null: as an MJCF file says, and none for a URDF."""
     actuators: dict[str, ActuatorCfg] = field(default_factory=dict)
@@ -92,16 +118,23 @@ class EntityCfg:
 
 @dataclass(kw_only=True)
 class GroundCfg:
+    """`task.scene.ground`: an endless plane at z = 0."""
+
     friction: float = 1.0
+    """The coefficient of sliding friction."""
 
 
 @dataclass(kw_only=True)
 class ComponentCfg(CallCfg):
+    """An entry of `task.scene.components`: a subclass of `Component`, and its parameters."""
+
     supplied: ClassVar[tuple[str, ...]] = ("blueprint",)
 
 
 @dataclass(kw_only=True)
 class SceneCfg:
+    """`task.scene`: what one env holds."""
+
     ground: GroundCfg | None = None
     entities: dict[str, EntityCfg] = field(default_factory=dict)
     components: dict[str, ComponentCfg] = field(default_factory=dict)

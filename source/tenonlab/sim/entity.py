@@ -11,13 +11,14 @@ from tenonlab.base.names import match, suggest
 from tenonlab.base.state import State
 from tenonlab.math.masks import Index, as_index, assign
 from tenonlab.math.rotation import quat_apply_inverse
-from tenonlab.sim.actuators import SERVO_SUFFIX, TARGET
+from tenonlab.sim.actuators import IMPEDANCE_TARGET, SERVO_SUFFIX
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.cfg import EntityCfg
-from tenonlab.sim.entity_data import EntityData
+from tenonlab.sim.entity_data import EntityData, FreeJoint
 
 ALL = slice(None)
-_COUNTS = {
+
+_COUNT_FIELDS = {  # The field of MjModel that counts each kind of element.
     "body": "nbody",
     "joint": "njnt",
     "geom": "ngeom",
@@ -25,134 +26,221 @@ _COUNTS = {
     "actuator": "nu",
     "sensor": "nsensor",
 }
+# The columns of a servo's `actuator_biasprm` that hold its gains, negated.
+_STIFFNESS = 1
+_DAMPING = 2
 
 
 class Entity:
-    """Names and ids are the entity's own, counted from 0; `ids` maps them to the model's.
+    """One robot or object, in all envs. A term gets it as `env.scene.get("robot", Entity)`.
 
-    Joints are those with one degree of freedom. A free joint shows as the root's state.
+    Read its state from `data`, and change it with the `write_*` methods. Each of those takes values
+    for all N envs, or values that broadcast to them, and a mask of the envs to change. What follows
+    from a write, such as the poses of the bodies, is current after the next step or forward pass.
+
+    Names and ids are the entity's own: names lack the `<entity>/` of the model, and ids count from
+    0. Joints are the hinges and slides. A free joint shows as the root's state.
+
+    Attributes:
+        name: The entity's key in `task.scene.entities`.
+        cfg: Its config.
+        data: Its state.
+        names: The names of its elements, by kind: body, joint, geom, site, actuator and sensor.
+        ids: The model's ids of those elements, by kind and in the same order.
+        joint_names: `names["joint"]`.
+        body_names: `names["body"]`. The first body is the root.
+        servo_joints: The ids of the joints that have a servo, and so follow the joint targets.
     """
 
     def __init__(self, name: str, cfg: EntityCfg, sim: Backend, state: State) -> None:
-        self.name, self.cfg, self._sim = name, cfg, sim
+        self.name = name
+        self.cfg = cfg
+        self._sim = sim
+
         self.names: dict[str, list[str]] = {}
         self.ids: dict[str, list[int]] = {}
-        for kind in _COUNTS:
-            own = _own_elements(sim.model, kind, f"{name}/")
-            self.names[kind], self.ids[kind] = list(own), list(own.values())
-        self.joint_names, self.body_names = self.names["joint"], self.names["body"]
+        for kind in _COUNT_FIELDS:
+            elements = _own_elements(sim.model, kind, f"{name}/")
+            self.names[kind] = list(elements)
+            self.ids[kind] = list(elements.values())
+        self.joint_names = self.names["joint"]
+        self.body_names = self.names["body"]
         self.data = EntityData(sim, cfg, self.ids, self.joint_names, state)
 
-        servo_of = dict(zip(self.names["actuator"], self.ids["actuator"], strict=True))
-        self.servo_joints = [
-            i for i, joint in enumerate(self.joint_names) if joint + SERVO_SUFFIX in servo_of
-        ]
-        servos = [servo_of[self.joint_names[i] + SERVO_SUFFIX] for i in self.servo_joints]
-        self._servo_joints, self._servos = (
-            as_index(self.servo_joints, sim.device),
-            as_index(servos, sim.device),
-        )
-        springs = -sim.model_default("actuator_biasprm")[self._servos]
-        self.data.joint_stiffness[:, self._servo_joints] = springs[:, 1]
-        self.data.joint_damping[:, self._servo_joints] = springs[:, 2]
+        actuators = dict(zip(self.names["actuator"], self.ids["actuator"], strict=True))
+        self.servo_joints: list[int] = []
+        servos = []
+        for joint, joint_name in enumerate(self.joint_names):
+            if joint_name + SERVO_SUFFIX in actuators:
+                self.servo_joints.append(joint)
+                servos.append(actuators[joint_name + SERVO_SUFFIX])
+        self._servo_joints = as_index(self.servo_joints, sim.device)
+        self._servos = as_index(servos, sim.device)
+
+        gains = -sim.model_default("actuator_biasprm")[self._servos]
+        self.data.joint_stiffness[:, self._servo_joints] = gains[:, _STIFFNESS]
+        self.data.joint_damping[:, self._servo_joints] = gains[:, _DAMPING]
 
     def find(
         self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False
     ) -> list[int]:
-        """The ids of the bodies, joints, geoms, sites, actuators or sensors whose names match."""
+        """Select elements by name. A pattern that matches nothing is a `ConfigError`.
+
+        Args:
+            kind: body, joint, geom, site, actuator or sensor.
+            patterns: Regular expressions, each of which must match a whole name.
+            preserve_order: Keep the order of the patterns instead of the model's.
+
+        Returns:
+            The entity's own ids, which index `names[kind]` and the tensors of `data`.
+        """
         return match(patterns, self.names[kind], f"{kind} of '{self.name}'", preserve_order)
 
     def sensor(self, name: str) -> Tensor:
-        """A live view of one of the model's sensors."""
-        if name not in self.names["sensor"]:
-            raise ConfigError(
-                f"'{self.name}' has no sensor '{name}'. {suggest(name, self.names['sensor'])}"
-            )
+        """The readings of a sensor that the entity's model file declares.
+
+        Args:
+            name: The sensor's name in that file.
+
+        Returns:
+            A live view of shape (N, size), in MuJoCo's unit and frame for that type of sensor.
+        """
+        known = self.names["sensor"]
+        if name not in known:
+            raise ConfigError(f"'{self.name}' has no sensor '{name}'. {suggest(name, known)}")
         sensor = self._sim.model.sensor(f"{self.name}/{name}")
-        return self._sim.sensordata[:, sensor.adr[0] : sensor.adr[0] + sensor.dim[0]]
+        start = sensor.adr[0]
+        return self._sim.sensordata[:, start : start + sensor.dim[0]]
 
     def impedance_target(self) -> tuple[Tensor, Tensor]:
-        """Live, writable views of the position and quaternion that the impedance springs pull towards."""
+        """The pose towards which the impedance controller pulls its site.
+
+        Returns:
+            Live views to write to, in the world frame: the position, (N, 3) in m, and the wxyz
+            quaternion, (N, 4).
+        """
         if self.cfg.impedance is None:
             raise ConfigError(
                 f"'{self.name}' has no impedance control. Give its robot file the key `impedance`."
             )
-        mocap = self._sim.model.body(f"{self.name}/{TARGET}").mocapid[0]
+        mocap = self._sim.model.body(f"{self.name}/{IMPEDANCE_TARGET}").mocapid[0]
         return self._sim.mocap_pos[:, mocap], self._sim.mocap_quat[:, mocap]
 
     def write_root_pose(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
-        qpos, _ = self._free_joint()
-        assign(qpos[:, :3], mask, pos)
-        assign(qpos[:, 3:], mask, quat)
+        """Place the root of a floating entity.
+
+        Args:
+            pos: (N, 3) the root's origin in the world frame, m.
+            quat: (N, 4) its orientation in the world frame, as a wxyz unit quaternion.
+            mask: (N,) booleans, the envs to change.
+        """
+        root = self._free_joint()
+        assign(root.qpos[:, :3], mask, pos)
+        assign(root.qpos[:, 3:], mask, quat)
 
     def write_root_velocity(self, linear: Tensor, angular: Tensor, mask: Tensor) -> None:
-        """Both in the world frame."""
-        qpos, qvel = self._free_joint()
-        assign(qvel[:, :3], mask, linear)
-        assign(qvel[:, 3:], mask, quat_apply_inverse(qpos[:, 3:], angular))
+        """Set the velocity of the root of a floating entity.
+
+        Write the pose first: MuJoCo keeps the angular velocity in the root's own frame.
+
+        Args:
+            linear: (N, 3) the velocity of the root's origin in the world frame, m/s.
+            angular: (N, 3) its angular velocity in the world frame, rad/s.
+            mask: (N,) booleans, the envs to change.
+        """
+        root = self._free_joint()
+        assign(root.qvel[:, :3], mask, linear)
+        assign(root.qvel[:, 3:], mask, quat_apply_inverse(root.qpos[:, 3:], angular))
 
     def write_joint_state(
         self, pos: Tensor, vel: Tensor | float, mask: Tensor, joint_ids: Index = ALL
     ) -> None:
-        for field, columns, value in (
-            (self._sim.qpos, self.data.qpos_ids, pos),
-            (self._sim.qvel, self.data.dof_ids, vel),
-        ):
-            joints = field[:, columns].clone()
-            assign(joints, mask, value, joint_ids)
-            field[:, columns] = joints
+        """Set the positions and velocities of joints. The servos' targets stay as they are.
+
+        Args:
+            pos: (N, selected joints) rad, or m for a slide.
+            vel: (N, selected joints) rad/s, or m/s for a slide. One number sets them all.
+            mask: (N,) booleans, the envs to change.
+            joint_ids: The joints to change, such as a `SceneEntityCfg`'s `joint_ids`.
+        """
+        _assign_within(self._sim.qpos, self.data.qpos_ids, mask, pos, joint_ids)
+        _assign_within(self._sim.qvel, self.data.dof_ids, mask, vel, joint_ids)
 
     def write_external_wrench(self, wrench: Tensor, mask: Tensor, body_ids: Index = ALL) -> None:
-        """Force and torque, (N, bodies, 6), in the world frame, held until the next write or reset."""
-        bodies = self._sim.xfrc_applied[:, self.data.body_ids].clone()
-        assign(bodies, mask, wrench, body_ids)
-        self._sim.xfrc_applied[:, self.data.body_ids] = bodies
+        """Push on bodies, until the next write or reset.
+
+        Args:
+            wrench: (N, selected bodies, 6) a force in newtons, which acts at the body's centre of
+                mass, and then a torque in N m. Both are in the world frame.
+            mask: (N,) booleans, the envs to change.
+            body_ids: The bodies to push, such as a `SceneEntityCfg`'s `body_ids`.
+        """
+        _assign_within(self._sim.xfrc_applied, self.data.body_ids, mask, wrench, body_ids)
 
     def write_gains(self, mask: Tensor) -> None:
-        """Make changes to `data.joint_stiffness` and `data.joint_damping` take effect."""
-        springs = self._sim.model_field("actuator_biasprm")
-        assign(
-            springs[:, :, 1], mask, -self.data.joint_stiffness[:, self._servo_joints], self._servos
-        )
-        assign(
-            springs[:, :, 2], mask, -self.data.joint_damping[:, self._servo_joints], self._servos
-        )
+        """Make changes to `data.joint_stiffness` and `data.joint_damping` take effect.
+
+        Args:
+            mask: (N,) booleans, the envs whose gains were changed.
+        """
+        bias = self._sim.model_field("actuator_biasprm")
+        stiffness = self.data.joint_stiffness[:, self._servo_joints]
+        damping = self.data.joint_damping[:, self._servo_joints]
+        assign(bias[:, :, _STIFFNESS], mask, -stiffness, self._servos)
+        assign(bias[:, :, _DAMPING], mask, -damping, self._servos)
         self._sim.update_model(mask)
 
     def write_controls(self) -> None:
-        """Turn the joint targets into the servos' controls."""
-        if self.servo_joints:
-            data = self.data
-            drive = torch.addcmul(
-                data.joint_effort_target, data.joint_stiffness, data.joint_pos_target
-            )
-            drive.addcmul_(data.joint_damping, data.joint_vel_target)
-            self._sim.ctrl[:, self._servos] = drive[:, self._servo_joints]
+        """Turn the joint targets of all envs into controls. The scene calls it before the physics.
+
+        A servo's torque is `ctrl - stiffness * position - damping * velocity`, so its control is
+        `effort target + stiffness * position target + damping * velocity target`.
+        """
+        if not self.servo_joints:
+            return
+        data = self.data
+        ctrl = torch.addcmul(data.joint_effort_target, data.joint_stiffness, data.joint_pos_target)
+        ctrl.addcmul_(data.joint_damping, data.joint_vel_target)
+        self._sim.ctrl[:, self._servos] = ctrl[:, self._servo_joints]
 
     def reset(self, mask: Tensor) -> None:
-        """Stand in the default pose, and hold it."""
+        """Put the joints and their targets at the default pose. The scene calls it at a reset.
+
+        Args:
+            mask: (N,) booleans, the envs to reset.
+        """
         data = self.data
         assign(self._sim.qpos, mask, data.default_joint_pos, data.qpos_ids)
         assign(data.joint_pos_target, mask, data.default_joint_pos)
         assign(data.joint_vel_target, mask, 0.0)
         assign(data.joint_effort_target, mask, 0.0)
 
-    def _free_joint(self) -> tuple[Tensor, Tensor]:
+    def _free_joint(self) -> FreeJoint:
         if self.data.free_joint is None:
             raise ConfigError(
-                f"'{self.name}' is fixed in place. Set `floating: true` in its robot file to move it."
+                f"'{self.name}' is fixed in place. "
+                "Set `floating: true` in its robot file to move it."
             )
         return self.data.free_joint
 
 
+def _assign_within(
+    field: Tensor, own_columns: Index, mask: Tensor, value: Tensor | float, selected: Index
+) -> None:
+    """`assign` to some of an entity's columns of a field. Indexing may copy, so write them back."""
+    own = field[:, own_columns].clone()
+    assign(own, mask, value, selected)
+    field[:, own_columns] = own
+
+
 def _own_elements(model: mujoco.MjModel, kind: str, prefix: str) -> dict[str, int]:
     """The model's ids of an entity's elements, by their names without the prefix."""
-    elements = [getattr(model, kind)(index) for index in range(getattr(model, _COUNTS[kind]))]
-    if kind == "joint":
-        elements = [joint for joint in elements if joint.qpos0.size == 1]
-    own = {
-        element.name.removeprefix(prefix): element.id
-        for element in elements
-        if element.name.startswith(prefix)
-    }
-    return {name: index for name, index in own.items() if name != TARGET}
+    elements = {}
+    for index in range(getattr(model, _COUNT_FIELDS[kind])):
+        element = getattr(model, kind)(index)
+        if not element.name.startswith(prefix) or element.name == prefix + IMPEDANCE_TARGET:
+            continue
+        if kind == "joint" and element.qpos0.size != 1:  # A free or a ball joint.
+            continue
+        elements[element.name.removeprefix(prefix)] = index
+    return elements

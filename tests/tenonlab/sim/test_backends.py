@@ -288,7 +288,7 @@ def test_it_steps_in_every_grad_mode(build):
 
 
 class Clock:
-    """A hook that notes its launches in each env as the size of a site: all, the continued, and the env's number."""
+    """A hook that writes into a site's size: all launches, those continued, and the env's id."""
 
     model_fields = ("site_size",)
 

@@ -13,7 +13,8 @@ MODEL = """
   <body><joint/><geom size="1"/></body>
   <body pos="0.1 0.2 0.3" euler="10 20 30">{root}<geom size="1"/>
     <body pos="0.3 0 0.1" euler="0 90 5">
-      <joint axis="1 2 3" pos="0.1 0 -0.2" ref="20"/><joint type="slide" axis="0 1 1" ref="0.1"/><geom size="1"/>
+      <joint axis="1 2 3" pos="0.1 0 -0.2" ref="20"/>
+      <joint type="slide" axis="0 1 1" ref="0.1"/><geom size="1"/>
       <body pos="0 0.2 0" euler="40 0 0">
         <body pos="0 0 0.2"><joint axis="0 1 0"/><geom size="1"/>
           <body name="end" pos="0.1 0.1 0" euler="0 0 70"/>

@@ -14,8 +14,10 @@ from tenonlab.sim.selection import SceneEntityCfg
 
 ALL = torch.ones(3, dtype=torch.bool)
 ARM = """<mujoco><worldbody><body name="trunk" pos="0 0 1"><geom size="0.1" pos="0.05 0 0"/>
-  <body name="upper" pos="0.2 0 0"><joint name="shoulder" axis="0 1 0" range="-90 90"/><geom size="0.05" pos="0.1 0 0"/>
-    <body name="lower" pos="0.3 0 0"><joint name="elbow" axis="0 0 1"/><geom size="0.05" pos="0.1 0 0"/>
+  <body name="upper" pos="0.2 0 0"><joint name="shoulder" axis="0 1 0" range="-90 90"/>
+    <geom size="0.05" pos="0.1 0 0"/>
+    <body name="lower" pos="0.3 0 0"><joint name="elbow" axis="0 0 1"/>
+      <geom size="0.05" pos="0.1 0 0"/>
       <site name="hand" pos="0.2 0 0"/></body></body></body></worldbody></mujoco>"""
 
 

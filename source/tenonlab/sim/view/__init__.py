@@ -1,1 +1,1 @@
-"""Looking at a simulation. All of it works on a copy of the model, which is made only when somebody looks."""
+"""Looking at a simulation. It all works on a copy of the model, made only when somebody looks."""

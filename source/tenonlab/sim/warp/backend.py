@@ -1,12 +1,12 @@
-"""MuJoCo Warp behind the backend protocol.
+"""MuJoCo Warp as a `Backend`.
 
-The tensors that terms see are views of the engine's own arrays. Each call replays one graph on Torch's stream, and
-none waits for the device. Warp's CPU device runs the very same launches, so that it tests what a GPU would do.
+The tensors that terms see are views of the engine's own arrays. Each call replays one graph on
+Torch's stream, and none waits for the device. Warp's CPU device runs the very same launches, so
+that it tests what a GPU would do.
 """
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 
 import mujoco
 import mujoco_warp as mjw
@@ -18,48 +18,52 @@ from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
 from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
 from tenonlab.sim.cfg import SimCfg
-from tenonlab.sim.warp.arrays import Stash, latch, rows_of, tensor_of, to_matrices
-from tenonlab.sim.warp.capacity import WATCHED, choose_capacity, explain
+from tenonlab.sim.warp.arrays import Stash, WarpEngine, latch, tensor_of, to_matrices
+from tenonlab.sim.warp.capacity import WATCHED_BITS, choose_capacity, explain
 from tenonlab.sim.warp.device import choose_device
 from tenonlab.sim.warp.graphs import Graphs, outside_graphs
 
-_QUATERNION_OF = {"xmat": "xquat", "site_xmat": "site_xquat"}  # The engine keeps no matrices.
+_QUATERNION_OF = {"xmat": "xquat", "site_xmat": "site_xquat"}
+"""The engine keeps no rotation matrices, so the backend computes each from these quaternions."""
+
 _HIDDEN_STATE = ("time", "history", "plastic")
-_FROM_INERTIA = (
-    "body_subtreemass",
-    "body_invweight0",
-    "dof_invweight0",
-    "tendon_invweight0",
-    "actuator_acc0",
-)
-_DEPENDANTS = dict.fromkeys(INERTIAL_FIELDS, _FROM_INERTIA) | {
-    "geom_size": ("geom_aabb", "geom_rbound")
-}
+"""State that terms do not see, and that a reset must clear as well."""
+
 _MAY_BE_PER_ENV = {
-    f.name for f in dataclasses.fields(mjw.Model) if getattr(f.type, "shape", ())[:1] == ("*",)
+    field.name
+    for field in dataclasses.fields(mjw.Model)
+    if getattr(field.type, "shape", ())[:1] == ("*",)  # The engine's mark for "1 or num_envs".
 }
 
 
 class WarpBackend(Backend):
+    """`sim=warp`. As in MuJoCo's own code, `_m` is the engine's model and `_d` its data."""
+
     def __init__(
         self, model: mujoco.MjModel, num_envs: int, cfg: SimCfg, hooks: Sequence[SubstepHook] = ()
     ) -> None:
         if model.opt.solver == mujoco.mjtSolver.mjSOL_PGS:
             raise BadKeyError("sim.solver", "MuJoCo Warp has no pgs. Use newton or cg, or sim=cpu.")
         super().__init__(model, num_envs, choose_device(cfg.device), threads=1)
+
         self.capacity = choose_capacity(model, num_envs, cfg)
+        """The sizes of the engine's buffers."""
         self.demand = torch.zeros(num_envs, 2, dtype=torch.int32, device=self.device)
-        """The most that each env has needed of `capacity.njmax`, and that all together have of `capacity.naconmax`."""
-        self._hooks, self._device = hooks, str(self.device)
+        """(N, 2) the peak need so far: of `njmax` by each env, and of `naconmax` by all envs."""
+
+        self._hooks = hooks
+        self._device = str(self.device)
         self._open_graphs: Graphs | None = Graphs(self._device)
         self._mask_tensor = torch.ones(num_envs, dtype=torch.bool, device=self.device)
+        self._constants: dict[str, wp.array] = {}  # Those that follow from a per-env model field.
         with outside_graphs(self._device):
             self._upload(cfg)
             self._bind_fields()
-            self._constants: dict[str, wp.array] = {}
             self._bind_hooks()
-            self._forward()  # Uncaptured, so that what the engine sets up at its first use belongs to no graph.
-        self.overflow.zero_()  # No env need ever be in the model's default pose.
+            # Not captured, so that what the engine sets up at its first use belongs to no graph.
+            self._forward()
+        # That pass was in the model's default pose, which no env need ever be in.
+        self.overflow.zero_()
         self.demand.zero_()
 
     def step(self, substeps: int = 1) -> None:
@@ -84,15 +88,17 @@ class WarpBackend(Backend):
             self._m.geom_priority.assign(self.model.geom_priority)
 
     def explain_overflow(self) -> str:
-        return explain(
-            self.model, self.capacity, self.overflow.cpu().numpy(), self.demand.cpu().numpy()
-        )
+        overflow = self.overflow.cpu().numpy()
+        demand = self.demand.cpu().numpy()
+        return explain(self.model, self.capacity, overflow, demand)
 
     def close(self) -> None:
-        if self._open_graphs is not None:
-            self._open_graphs.forget()
-            self._hooks, self._open_graphs = (), None
-            del self._m, self._d, self._defaults, self._derived
+        if self._open_graphs is None:
+            return
+        self._open_graphs.forget()
+        self._open_graphs = None
+        self._hooks = ()
+        del self._m, self._d, self._defaults, self._derived
 
     @property
     def _graphs(self) -> Graphs:
@@ -101,29 +107,33 @@ class WarpBackend(Backend):
         return self._open_graphs
 
     def _run_masked(self, launches: Callable[[], None], mask: Tensor) -> None:
-        self._mask_tensor.copy_(mask)
+        self._mask_tensor.copy_(mask)  # A graph reads its mask from one fixed address.
         self._graphs.run(launches)
 
-    # What the graphs hold.
+    # The launches that the graphs hold.
 
     def _step(self, substeps: int) -> None:
-        m, d = self._m, self._d
         for substep in range(substeps):
             for hook in self._hooks:
                 hook.update(continued=substep > 0)
-            mjw.step(m, d)
+            mjw.step(self._m, self._d)
             self._latch()
-        if (self.model.sensor_needstage < int(mujoco.mjtStage.mjSTAGE_ACC)).any():
-            mjw.fwd_position(m, d, factorize=False)
-            mjw.sensor_pos(m, d)
-            mjw.fwd_velocity(m, d)
-            mjw.sensor_vel(m, d)
+        self._update_positions_and_velocities()
+        self._fill_matrices()
+
+    def _update_positions_and_velocities(self) -> None:
+        """A step leaves the derived fields as they were before it integrated."""
+        sensed_before_forces = self.model.sensor_needstage < int(mujoco.mjtStage.mjSTAGE_ACC)
+        if sensed_before_forces.any():
+            mjw.fwd_position(self._m, self._d, factorize=False)
+            mjw.sensor_pos(self._m, self._d)
+            mjw.fwd_velocity(self._m, self._d)
+            mjw.sensor_vel(self._m, self._d)
             self._latch()
         else:  # Without such sensors, no field needs the collisions or the inertia.
-            mjw.kinematics(m, d)
-            mjw.com_pos(m, d)
-            mjw.com_vel(m, d)
-        self._fill_matrices()
+            mjw.kinematics(self._m, self._d)
+            mjw.com_pos(self._m, self._d)
+            mjw.com_vel(self._m, self._d)
 
     def _forward(self) -> None:
         self._derived.save()
@@ -132,7 +142,7 @@ class WarpBackend(Backend):
         mjw.forward(self._m, self._d)
         self._latch()
         self._fill_matrices()
-        self._derived.restore(self._mask, wanted=False)
+        self._derived.restore(self._mask, where=False)
 
     def _reset(self) -> None:
         self._defaults.restore(self._mask)
@@ -140,98 +150,104 @@ class WarpBackend(Backend):
     def _set_constants(self) -> None:
         self._derived.save()
         self._old_constants.save()
-        mjw.set_const(
-            self._m, self._d, mjw.SetConstGroup.FIXED | mjw.SetConstGroup.INERT0, restore=False
-        )
-        self._old_constants.restore(self._mask, wanted=False)
+        groups = mjw.SetConstGroup.FIXED | mjw.SetConstGroup.INERT0
+        mjw.set_const(self._m, self._d, groups, restore=False)
+        self._old_constants.restore(self._mask, where=False)
         self._derived.restore()
 
     def _latch(self) -> None:
-        d = self._d
-        wp.launch(
-            latch,
-            self.num_envs,
-            [WATCHED, d.nefc, d.nacon, d.ncollision, d.overflow, *self._latches],
-        )
+        inputs = [WATCHED_BITS, self._d.nefc, self._d.nacon, self._d.ncollision, self._d.overflow]
+        wp.launch(latch, self.num_envs, inputs + self._latch_outputs)
 
     def _fill_matrices(self) -> None:
         for name, matrices in self._matrices.items():
-            wp.launch(
-                to_matrices, matrices.shape, [getattr(self._d, _QUATERNION_OF[name]), matrices]
-            )
+            quaternions = getattr(self._d, _QUATERNION_OF[name])
+            wp.launch(to_matrices, matrices.shape, [quaternions, matrices])
 
     # Building.
 
     def _upload(self, cfg: SimCfg) -> None:
-        sizes = dataclasses.asdict(self.capacity)
-        matches = sizes.pop("contact_sensor_maxmatch")
         try:
             self._m = mjw.put_model(self.model)
-            self._d = mjw.make_data(self.model, self.num_envs, **sizes)
+            self._d = mjw.make_data(
+                self.model,
+                self.num_envs,
+                naconmax=self.capacity.naconmax,
+                naccdmax=self.capacity.naccdmax,
+                njmax=self.capacity.njmax,
+                njmax_nnz=self.capacity.njmax_nnz,
+            )
         except (NotImplementedError, ValueError) as error:
             raise ConfigError(
                 f"MuJoCo Warp cannot run this scene. Change it, or use sim=cpu: {error}"
             ) from None
         options = self._m.opt
         options.warn_overflow = 0  # The guard reports in its place.
-        options.contact_sensor_maxmatch, options.deterministic = matches, cfg.deterministic
+        options.contact_sensor_maxmatch = self.capacity.contact_sensor_maxmatch
+        options.deterministic = cfg.deterministic
         options.graph_conditional = self._graphs.has_loops
 
     def _bind_fields(self) -> None:
-        d = self._d
-        self._matrices = {
-            name: wp.zeros(getattr(d, q).shape, dtype=wp.mat33)
-            for name, q in _QUATERNION_OF.items()
-        }
-        arrays = {
-            name: self._matrices.get(name, getattr(d, name, None))
-            for name in STATE_FIELDS + DERIVED_FIELDS
-        }
-        for name, array in arrays.items():
-            setattr(self, name, tensor_of(array, self.device))
-        self._defaults = Stash(getattr(d, name) for name in STATE_FIELDS + _HIDDEN_STATE)
-        self._derived = Stash(arrays[name] for name in DERIVED_FIELDS)
+        self._matrices: dict[str, wp.array] = {}
+        for name, quaternions in _QUATERNION_OF.items():
+            self._matrices[name] = wp.zeros(getattr(self._d, quaternions).shape, dtype=wp.mat33)
+        for name in STATE_FIELDS + DERIVED_FIELDS:
+            setattr(self, name, tensor_of(self._field(name), self.device))
+
+        self._defaults = Stash(self._field(name) for name in STATE_FIELDS + _HIDDEN_STATE)
+        self._derived = Stash(self._field(name) for name in DERIVED_FIELDS)
         self._mask = wp.from_torch(self._mask_tensor)
-        self._latches = [
-            wp.from_torch(tensor) for tensor in (self.overflow, self.diverged, self.demand)
+        self._latch_outputs = [
+            wp.from_torch(self.overflow),
+            wp.from_torch(self.diverged),
+            wp.from_torch(self.demand),
         ]
 
+    def _field(self, name: str) -> wp.array:
+        if name in self._matrices:
+            return self._matrices[name]
+        return getattr(self._d, name)
+
     def _expand(self, name: str) -> Tensor:
-        self._graphs.forget()
+        self._graphs.forget()  # They hold the addresses of the arrays that are replaced here.
         with outside_graphs(self._device):
-            values = self._per_env(name)
-            self._constants |= {
-                constant: self._per_env(constant) for constant in _DEPENDANTS.get(name, ())
-            }
+            values = self._make_per_env(name)
+            for constant in _constants_derived_from(name):
+                self._constants[constant] = self._make_per_env(constant)
             self._old_constants = Stash(self._constants.values())
             self._bind_hooks()
-            return tensor_of(values, self.device).view(
-                self.num_envs, *getattr(self.model, name).shape
-            )
+            shape = getattr(self.model, name).shape
+            return tensor_of(values, self.device).view(self.num_envs, *shape)
 
-    def _per_env(self, name: str) -> wp.array:
+    def _make_per_env(self, name: str) -> wp.array:
         if name not in _MAY_BE_PER_ENV:
             raise ConfigError(
                 f"MuJoCo Warp keeps one '{name}' for all envs. Leave it as it is, or use sim=cpu."
             )
-        shared = getattr(self._m, name)
-        if shared.size and len(shared) != self.num_envs:
-            setattr(
-                self._m,
-                name,
-                wp.array(np.repeat(shared.numpy(), self.num_envs, axis=0), dtype=shared.dtype),
-            )
+        values = getattr(self._m, name)
+        if values.size and len(values) != self.num_envs:
+            repeated = np.repeat(values.numpy(), self.num_envs, axis=0)
+            setattr(self._m, name, wp.array(repeated, dtype=values.dtype))
         return getattr(self._m, name)
 
     def _bind_hooks(self) -> None:
-        def array(name: str) -> wp.array:
-            return rows_of(getattr(self._m if hasattr(self.model, name) else self._d, name))
-
-        envs = range(self.num_envs)
-        engine = SimpleNamespace(
-            model=self.model, device=self._device, num_envs=len(envs), envs=envs, array=array
-        )
+        engine = WarpEngine(self.model, self._device, self.num_envs, self._m, self._d)
         for hook in self._hooks:
             for name in hook.model_fields:
-                self._per_env(name)
+                self._make_per_env(name)
             hook.bind(engine)
+
+
+def _constants_derived_from(name: str) -> tuple[str, ...]:
+    """The model fields that the engine computes from this one, which must be per-env with it."""
+    if name in INERTIAL_FIELDS:
+        return (
+            "body_subtreemass",
+            "body_invweight0",
+            "dof_invweight0",
+            "tendon_invweight0",
+            "actuator_acc0",
+        )
+    if name == "geom_size":
+        return ("geom_aabb", "geom_rbound")
+    return ()

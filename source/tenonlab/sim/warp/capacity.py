@@ -1,120 +1,179 @@
-"""The sizes of the engine's buffers, and what to tell a user when one was too small. What does not fit is dropped."""
+"""The sizes of MuJoCo Warp's buffers, and what to tell a user when one was too small.
 
-from dataclasses import dataclass, fields, replace
+The engine drops what does not fit, and sets an overflow bit.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
 from mujoco_warp import OverflowType
 
-from tenonlab.sim.arena import possible_pairs
+from tenonlab.sim.arena import ROWS_PER_EQUALITY, PairGroup, possible_pairs
 from tenonlab.sim.cfg import SimCfg
 
-_LEAST_CAP, _CAP_PER_GEOM = 64, 4  # contacts per env
-_KEYS = {
-    "naconmax": (OverflowType.BROADPHASE | OverflowType.NARROWPHASE, "contacts"),
-    "njmax": (OverflowType.NEFC, "constraints"),
-    "njmax_nnz": (OverflowType.NJMAX_NNZ, "constraints"),
-    "naccdmax": (OverflowType.CCD, "contacts between convex shapes"),
-    "contact_sensor_maxmatch": (OverflowType.CONTACT_MATCH, "a sensor's contacts"),
+# The columns of the backend's `demand`.
+ROW_DEMAND = 0
+CONTACT_DEMAND = 1
+
+# The default buffers hold at most the larger of these.
+_CONTACT_CAP_PER_ENV = 64
+_CONTACT_CAP_PER_GEOM = 4
+
+_TILE = 16  # The engine works in tiles of this size, and compiles its solver anew for any smaller.
+_BOX_CORNERS = 8
+
+
+class _Buffer(NamedTuple):
+    key: str
+    overflow_bits: int
+    contents: str
+
+
+_BUFFERS = (
+    _Buffer("naconmax", int(OverflowType.BROADPHASE | OverflowType.NARROWPHASE), "contacts"),
+    _Buffer("njmax", int(OverflowType.NEFC), "constraints"),
+    _Buffer("njmax_nnz", int(OverflowType.NJMAX_NNZ), "constraints"),
+    _Buffer("naccdmax", int(OverflowType.CCD), "contacts between convex shapes"),
+    _Buffer("contact_sensor_maxmatch", int(OverflowType.CONTACT_MATCH), "a sensor's contacts"),
+)
+_FIXED_LIMITS = {  # No key enlarges these.
+    int(OverflowType.HFIELD): (
+        "A geom touched more cells of a height field than MuJoCo Warp can hold. Use larger cells."
+    ),
+    int(OverflowType.TACTILE): (
+        "More geoms touched a tactile sensor than MuJoCo Warp can hold. Use fewer, or sim=cpu."
+    ),
 }
-_FIXED_LIMITS = {
-    OverflowType.HFIELD: "A geom touched more cells of a height field than MuJoCo Warp can hold. Use larger cells.",
-    OverflowType.TACTILE: "More geoms touched a tactile sensor than MuJoCo Warp can hold. Use fewer, or sim=cpu.",
-}
-WATCHED = sum(int(bits) for bits, _ in _KEYS.values()) | sum(map(int, _FIXED_LIMITS))
+WATCHED_BITS = sum(buffer.overflow_bits for buffer in _BUFFERS) | sum(_FIXED_LIMITS)
 """The bits that mean a loss. The others only say that an iterative method stopped at its limit."""
 
 
 @dataclass(frozen=True)
 class Capacity:
-    """The fields have the names of the `sim.*` keys."""
+    """The sizes of the buffers, under the names of their `sim.*` keys."""
 
     naconmax: int
+    """Contacts, and pairs that may touch, of all envs together."""
     njmax: int
+    """Constraint rows of one env."""
     njmax_nnz: int
+    """Entries of those rows, where the Jacobian is sparse."""
     naccdmax: int
+    """Pairs of convex shapes that may touch, of all envs together."""
     contact_sensor_maxmatch: int
+    """Contacts of one sensor."""
 
 
-def worst_case(model: mujoco.MjModel, num_envs: int, cap: float = np.inf) -> Capacity:
-    """What suffices were every pair to touch at once, with every limit reached, or up to `cap` contacts an env."""
-    pairs, rows_of_contacts = 0, []
-    for first, second, dimension, count in possible_pairs(model):
-        rows = (
-            dimension
-            if model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC
-            else max(1, 2 * (dimension - 1))
-        )
-        pairs += count
-        rows_of_contacts.append((rows, count * _most_contacts(model, first, second)))
-    contacts = rows = 0
-    for each, count in sorted(rows_of_contacts, reverse=True):
-        count = int(min(count, cap - contacts))
-        contacts, rows = contacts + count, rows + count * each
-    # Friction counts whatever its value, which a term may raise from zero.
-    rows += (
-        6 * model.neq
-        + int(model.jnt_limited.sum() + model.tendon_limited.sum())
-        + model.nv
-        + model.ntendon
-    )
-    contacts, rows = _rounded(contacts), _rounded(rows)
+def worst_case(model: mujoco.MjModel, num_envs: int, contact_cap: float = math.inf) -> Capacity:
+    """What suffices if every pair touches at once and every limit is reached.
+
+    Args:
+        model: The compiled model of one env.
+        num_envs: The number of envs.
+        contact_cap: Count at most this many contacts in an env, taking those with the most rows.
+    """
+    groups = possible_pairs(model)
+    groups.sort(key=lambda group: _rows_per_contact(model, group), reverse=True)
+    contacts = 0
+    rows = 0
+    for group in groups:
+        group_contacts = group.size * _contacts_per_pair(model, group)
+        counted = int(min(group_contacts, contact_cap - contacts))
+        contacts += counted
+        rows += counted * _rows_per_contact(model, group)
+
+    limit_rows = int(model.jnt_limited.sum() + model.tendon_limited.sum())
+    friction_rows = model.nv + model.ntendon  # Even where it is zero, since a term may raise it.
+    rows += ROWS_PER_EQUALITY * model.neq + limit_rows + friction_rows
+
+    contacts = _in_whole_tiles(contacts)
+    rows = _in_whole_tiles(rows)
+    pairs = sum(group.size for group in groups)
     return Capacity(
-        num_envs * contacts,
-        rows,
-        rows * model.nv,
-        num_envs * max(1, min(pairs, contacts)),
-        contacts,
+        naconmax=num_envs * contacts,
+        njmax=rows,
+        njmax_nnz=rows * model.nv,
+        naccdmax=num_envs * max(1, min(pairs, contacts)),
+        contact_sensor_maxmatch=contacts,
     )
 
 
 def choose_capacity(model: mujoco.MjModel, num_envs: int, cfg: SimCfg) -> Capacity:
-    """The worst case, unless that is absurd: where all geoms may meet each other, few pairs can touch at once."""
-    geoms = int(np.count_nonzero(model.geom_contype | model.geom_conaffinity)) + model.npair
-    default = worst_case(model, num_envs, max(_LEAST_CAP, _CAP_PER_GEOM * geoms))
-    given = {
-        field.name: size
-        for field in fields(Capacity)
-        if (size := getattr(cfg, field.name)) is not None
-    }
-    chosen = replace(
-        default, **({"njmax_nnz": given.get("njmax", default.njmax) * model.nv} | given)
+    """The sizes that `cfg` gives, and for the others the worst case under a cap.
+
+    The cap is for scenes in which all geoms may meet each other: few of those pairs can touch at
+    once, and the true worst case would be absurd.
+    """
+    colliding_geoms = int(np.count_nonzero(model.geom_contype | model.geom_conaffinity))
+    cap = max(_CONTACT_CAP_PER_ENV, _CONTACT_CAP_PER_GEOM * (colliding_geoms + model.npair))
+    default = worst_case(model, num_envs, cap)
+
+    naconmax = cfg.naconmax or default.naconmax
+    njmax = cfg.njmax or default.njmax
+    return Capacity(
+        naconmax=naconmax,
+        njmax=njmax,
+        njmax_nnz=cfg.njmax_nnz or njmax * model.nv,
+        naccdmax=min(cfg.naccdmax or default.naccdmax, naconmax),
+        contact_sensor_maxmatch=cfg.contact_sensor_maxmatch or default.contact_sensor_maxmatch,
     )
-    return replace(chosen, naccdmax=min(chosen.naccdmax, chosen.naconmax))
 
 
 def explain(
     model: mujoco.MjModel, capacity: Capacity, overflow: np.ndarray, demand: np.ndarray
 ) -> str:
-    """`overflow` and `demand` are the backend's."""
+    """For each buffer that overflowed, say what was lost and which size to set.
+
+    Args:
+        model: The compiled model of one env.
+        capacity: The sizes that were used.
+        overflow: (N,) the backend's overflow bits.
+        demand: (N, 2) the backend's peak demand.
+    """
     num_envs = len(overflow)
-    default, worst = choose_capacity(model, num_envs, SimCfg()), worst_case(model, num_envs)
-    asked = dict(zip(("njmax", "naconmax"), demand.max(axis=0).tolist(), strict=True))
+    default = choose_capacity(model, num_envs, SimCfg())
+    worst = worst_case(model, num_envs)
+    demanded = {
+        "njmax": int(demand[:, ROW_DEMAND].max()),
+        "naconmax": int(demand[:, CONTACT_DEMAND].max()),
+    }
+
     sentences = []
-    for key, (bits, lost) in _KEYS.items():
-        if envs := np.count_nonzero(overflow & int(bits)):
-            size = getattr(capacity, key)
-            # The demand is a lower bound: what was dropped would have asked for more.
-            least = max(size + 1, asked.get(key, 0))
-            enough = max(least, getattr(default, key), min(2 * least, getattr(worst, key)))
-            sentences.append(
-                f"sim.{key}: {size} was too small, and {lost} were dropped in up to {envs} of {num_envs} envs. "
-                f"Set sim.{key}={enough}."
-            )
-    return " ".join(
-        sentences + [text for bit, text in _FIXED_LIMITS.items() if (overflow & int(bit)).any()]
-    )
+    for key, bits, contents in _BUFFERS:
+        overflowed = np.count_nonzero(overflow & bits)
+        if not overflowed:
+            continue
+        size = getattr(capacity, key)
+        # The demand is a lower bound: what was dropped would have asked for more.
+        least = max(size + 1, demanded.get(key, 0))
+        with_margin = min(2 * least, getattr(worst, key))
+        enough = max(least, with_margin, getattr(default, key))
+        sentences.append(
+            f"sim.{key}: {size} was too small, and {contents} were dropped "
+            f"in up to {overflowed} of {num_envs} envs. Set sim.{key}={enough}."
+        )
+    for bit, advice in _FIXED_LIMITS.items():
+        if (overflow & bit).any():
+            sentences.append(advice)
+    return " ".join(sentences)
 
 
-def _most_contacts(model: mujoco.MjModel, first: int, second: int) -> int:
-    if sorted(model.geom_type[[first, second]]) == [
-        int(mujoco.mjtGeom.mjGEOM_PLANE),
-        int(mujoco.mjtGeom.mjGEOM_BOX),
-    ]:
-        return 8  # The C engine stops at four corners of a sunken box, and MuJoCo Warp does not.
-    return mujoco.mj_maxContact(model, first, second, 0)
+def _rows_per_contact(model: mujoco.MjModel, group: PairGroup) -> int:
+    if model.opt.cone == mujoco.mjtCone.mjCONE_ELLIPTIC:
+        return group.dimension
+    return group.pyramidal_rows
 
 
-def _rounded(size: int) -> int:
-    """The engine works in tiles of 16, and compiles its solver anew for each size below that."""
-    return 16 * max(1, -(-size // 16))
+def _contacts_per_pair(model: mujoco.MjModel, group: PairGroup) -> int:
+    shapes = {int(model.geom_type[group.first]), int(model.geom_type[group.second])}
+    if shapes == {int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_BOX)}:
+        # The C engine stops at four corners of a sunken box, and MuJoCo Warp does not.
+        return _BOX_CORNERS
+    return mujoco.mj_maxContact(model, group.first, group.second, 0)
+
+
+def _in_whole_tiles(size: int) -> int:
+    return _TILE * max(1, math.ceil(size / _TILE))

@@ -1,9 +1,8 @@
-"""Launches that are captured once and then replayed, with one call from Python and no wait for the device."""
+"""CUDA graphs: launches that are captured once, then replayed in one call and with no host sync."""
 
 import gc
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 
@@ -11,26 +10,34 @@ from tenonlab.base.kernels import on_torch_stream, wp
 
 
 class Graphs:
-    """A graph holds the addresses of arrays. Write to them in place, and `forget` before replacing one."""
+    """The graphs of one simulation, each captured when it is first run.
+
+    A graph holds the addresses of arrays: write in place, and `forget` before replacing an array.
+    """
 
     def __init__(self, device: str) -> None:
         self._device = wp.get_device(device)
         self._captures = _can_capture(self._device)
-        # Torch's default stream cannot be captured. A graph is replayed on any stream, whichever it was captured on.
-        self._stream = wp.Stream(self._device) if self._device.is_cuda else None
-        self._graphs: dict[Hashable, Any] = {}
+        # Torch's default stream cannot be captured. A graph can be replayed on any stream.
+        self._capture_stream = wp.Stream(self._device) if self._device.is_cuda else None
+        self._graphs: dict[Hashable, wp.Graph] = {}
 
     @property
     def has_loops(self) -> bool:
-        """Whether the device can end a loop by itself. Outside a graph, every turn would ask the host."""
+        """Whether the device can end a loop by itself. Outside a graph, each turn asks the host."""
         return self._captures
 
     def run(self, launches: Callable[..., None], *arguments: Hashable) -> None:
-        """Do what `launches(*arguments)` does, in order with Torch's work. It must do the same at every call."""
-        key = launches.__name__, *arguments
+        """Do what `launches(*arguments)` does, in order with Torch's work.
+
+        `launches` must do the same whenever it is given the same arguments.
+        """
         if not self._captures:
             with outside_graphs(self._device):
-                return launches(*arguments)
+                launches(*arguments)
+            return
+
+        key = (launches.__name__, *arguments)
         if key not in self._graphs:
             with self._capture() as capture:
                 launches(*arguments)
@@ -39,45 +46,50 @@ class Graphs:
             wp.capture_launch(self._graphs[key])
 
     def forget(self) -> None:
+        """Drop all graphs. Each is captured again at its next run."""
         wp.synchronize_device(self._device)  # A graph may still be running.
         self._graphs.clear()
 
     @contextmanager
-    def _capture(self) -> Iterator[Any]:
-        collecting = gc.isenabled()
+    def _capture(self) -> Iterator[wp.ScopedCapture]:
+        was_collecting = gc.isenabled()
         gc.disable()  # Freeing another env's graph or arrays in the middle would spoil the capture.
         try:
             with (
                 wp.ScopedDevice(self._device),
-                wp.ScopedStream(self._stream, sync_enter=False),
+                wp.ScopedStream(self._capture_stream, sync_enter=False),
                 wp.ScopedCapture(self._device) as capture,
             ):
                 yield capture
         finally:
-            if collecting:
+            if was_collecting:
                 gc.enable()
 
 
 @contextmanager
-def outside_graphs(device: Any) -> Iterator[None]:
-    """For Warp's work that allocates. Warp frees on the default stream, so the work must be there too, in its turn."""
-    device = wp.get_device(device)
-    if not device.is_cuda:
-        with wp.ScopedDevice(device):
+def outside_graphs(device: str | wp.Device) -> Iterator[None]:
+    """A scope for Warp's work that allocates.
+
+    Warp frees memory on the default stream. So the work runs there too, after what Torch has queued
+    on its current stream and before what Torch queues next.
+    """
+    warp_device = wp.get_device(device)
+    if not warp_device.is_cuda:
+        with wp.ScopedDevice(warp_device):
             yield
         return
-    current, default = (
-        torch.cuda.current_stream(device.ordinal),
-        torch.cuda.default_stream(device.ordinal),
-    )
+
+    current = torch.cuda.current_stream(warp_device.ordinal)
+    default = torch.cuda.default_stream(warp_device.ordinal)
     default.wait_stream(current)
-    with torch.cuda.stream(default), on_torch_stream(device):
+    with torch.cuda.stream(default), on_torch_stream(warp_device):
         yield
     current.wait_stream(default)
 
 
-def _can_capture(device: Any) -> bool:
-    """The engine allocates as it goes, which a graph allows only from a memory pool, and its solver is a loop."""
-    return not device.is_cuda or (
-        wp.is_mempool_enabled(device) and wp.is_conditional_graph_supported()
-    )
+def _can_capture(device: wp.Device) -> bool:
+    if not device.is_cuda:
+        return True
+    # The engine allocates as it goes, which a graph allows only from a memory pool.
+    # Its solver is a loop, which needs conditional graph nodes.
+    return wp.is_mempool_enabled(device) and wp.is_conditional_graph_supported()

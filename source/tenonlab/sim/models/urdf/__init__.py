@@ -1,5 +1,5 @@
-"""URDF files as their makers publish them: repaired where that is safe, then given to MuJoCo's own reader."""
+"""URDF files as their makers publish them: repaired where that is safe, then read by MuJoCo."""
 
-from tenonlab.sim.models.urdf.reader import read_urdf
+from tenonlab.sim.models.urdf.to_spec import read_urdf
 
 __all__ = ["read_urdf"]

@@ -1,12 +1,13 @@
-"""Masses and inertias that a real body could have."""
+"""Giving a URDF's links masses and inertias that real bodies could have."""
 
+import math
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
 
 from tenonlab.base.errors import FileError
 
-_ENTRIES = {
+_INERTIA_ENTRIES = {
     "ixx": (0, 0),
     "iyy": (1, 1),
     "izz": (2, 2),
@@ -14,121 +15,149 @@ _ENTRIES = {
     "ixz": (0, 2),
     "iyz": (1, 2),
 }
-_LEAST_MASS = 1e-3
-_POINT_RADIUS = 0.01
+_PLACEHOLDER_MASS = 1e-3  # kg, for a link that moves and has neither mass nor shape
+_POINT_MASS_RADIUS = 0.01  # m
+_ZERO_INERTIA = 1e-14  # kg m^2
+_MIN_SECOND_MOMENT = 1e-6  # of the largest
+_NEGLIGIBLE_REPAIR = 1e-5  # of the inertia's largest entry
 
 
 def repair_inertias(robot: Element) -> list[str]:
+    """Repair the links in place, and return a sentence on each repair."""
     links = {link.get("name", ""): link for link in robot.findall("link")}
-    masses = {name: _mass(link) for name, link in links.items()}
-    repairs = [
-        repair
-        for name, link in links.items()
-        if masses[name] and (repair := _repair(link, masses[name]))
-    ]
+    masses = {name: _read_mass(link) for name, link in links.items()}
+
+    repairs = []
+    for name, link in links.items():
+        if masses[name]:
+            repairs += _repair_inertia(link, masses[name])
+
     for group in _welded_groups(robot, list(links)):
         massless = [links[name] for name in group if not masses[name] and name != "world"]
-        solid = [link for link in massless if link.find("collision") is not None]
-        for link in (
-            massless
-        ):  # In URDF such a link weighs nothing. MuJoCo would fill its shapes with water.
-            _write(link, 0.0, np.zeros((3, 3)))
-        if len(massless) < len(group):
-            continue
-        if solid:
-            for link in solid:
-                link[:] = [child for child in link if child.tag != "inertial"]
-            repairs.append(
-                f"link '{group[0]}' has no mass: took it from its collision shapes, at 1000 kg/m^3"
-            )
-        else:
-            _write(massless[0], _LEAST_MASS, _ball(_LEAST_MASS))
-            repairs.append(
-                f"link '{group[0]}' has no mass: gave it {_LEAST_MASS * 1e3:g} g, so that it can move"
-            )
+        for link in massless:
+            # In URDF such a link weighs nothing. MuJoCo would fill its shapes with water.
+            _write_inertial(link, 0.0, np.zeros((3, 3)))
+        if len(massless) == len(group):
+            repairs.append(f"link '{group[0]}' has no mass: {_give_mass(massless)}")
     return repairs
 
 
 def realizable(inertia: np.ndarray) -> np.ndarray | None:
-    """The nearest inertia that some spread of mass has, or None if `inertia` is one.
+    """The nearest inertia that some distribution of mass has.
 
-    The second moments of the mass, `tr(I)/2 - I`, cannot be negative along any axis. That is the triangle inequality
-    of the principal moments, and the repair raises those that break it to just above zero.
+    The second moments of the mass, `tr(I)/2 - I`, cannot be negative along any axis. That is the
+    triangle inequality of the principal moments. The repair raises those that break it to just
+    above zero.
+
+    Args:
+        inertia: (3, 3) a symmetric matrix, kg m^2.
+
+    Returns:
+        (3, 3) the repaired matrix, or None if `inertia` needs no repair.
     """
     moments, axes = np.linalg.eigh(np.trace(inertia) / 2 * np.eye(3) - inertia)
-    least = 1e-6 * np.abs(moments).max()
+    least = _MIN_SECOND_MOMENT * np.abs(moments).max()
     if moments.min() >= least / 2:
         return None
-    spread = axes * moments.clip(min=least) @ axes.T
-    return np.trace(spread) * np.eye(3) - spread
+    second_moments = (axes * moments.clip(min=least)) @ axes.T
+    return np.trace(second_moments) * np.eye(3) - second_moments
 
 
-def _repair(link: Element, mass: float) -> str | None:
-    inertia, name = np.zeros((3, 3)), link.get("name")
-    for entry, (row, column) in _ENTRIES.items():
-        inertia[row, column] = inertia[column, row] = _number(link, "inertia", entry)
-    if np.abs(inertia).max() < 1e-14:
-        _write(link, mass, _ball(mass))
-        return f"link '{name}' has mass and no inertia: gave it that of a ball of radius {_POINT_RADIUS * 100:g} cm"
+def _repair_inertia(link: Element, mass: float) -> list[str]:
+    name = link.get("name")
+    inertia = _read_inertia(link)
+    largest = np.abs(inertia).max()
+    if largest < _ZERO_INERTIA:
+        _write_inertial(link, mass, _ball_inertia(mass))
+        return [
+            f"link '{name}' has mass and no inertia: "
+            f"gave it that of a ball of radius {_POINT_MASS_RADIUS * 100:g} cm"
+        ]
+
     repaired = realizable(inertia)
-    _write(link, mass, inertia if repaired is None else repaired)
-    # A thin plate or rod lies on the edge of the possible, and is no mistake.
-    if repaired is None or np.abs(repaired - inertia).max() < 1e-5 * np.abs(inertia).max():
-        return None
-    return f"link '{name}' has an impossible inertia: changed its principal moments {_moments(inertia, repaired)}"
+    if repaired is None:
+        _write_inertial(link, mass, inertia)  # MuJoCo wants all six entries.
+        return []
+    _write_inertial(link, mass, repaired)
+    if np.abs(repaired - inertia).max() < _NEGLIGIBLE_REPAIR * largest:
+        return []  # A thin plate or rod lies on the edge of the possible, and is no mistake.
+    return [
+        f"link '{name}' has an impossible inertia: changed its principal moments "
+        f"from ({_principal_moments(inertia)}) to ({_principal_moments(repaired)}) kg m^2"
+    ]
 
 
-def _moments(before: np.ndarray, after: np.ndarray) -> str:
-    old, new = (
-        ", ".join(f"{moment + 0:.3g}" for moment in np.linalg.eigvalsh(i).round(14))
-        for i in (before, after)
-    )
-    return f"from ({old}) to ({new}) kg m^2"
+def _give_mass(links: list[Element]) -> str:
+    """Give mass to welded links of which none has any, and say how."""
+    solid = [link for link in links if link.find("collision") is not None]
+    if not solid:
+        _write_inertial(links[0], _PLACEHOLDER_MASS, _ball_inertia(_PLACEHOLDER_MASS))
+        return f"gave it {_PLACEHOLDER_MASS * 1e3:g} g, so that it can move"
+    for link in solid:
+        link[:] = [child for child in link if child.tag != "inertial"]
+    return "took it from its collision shapes, at 1000 kg/m^3"
 
 
-def _mass(link: Element) -> float:
-    if (mass := _number(link, "mass", "value")) < 0:
+def _principal_moments(inertia: np.ndarray) -> str:
+    moments = np.linalg.eigvalsh(inertia).round(14) + 0.0  # Adding zero turns -0 into 0.
+    return ", ".join(f"{moment:.3g}" for moment in moments)
+
+
+def _ball_inertia(mass: float) -> np.ndarray:
+    return 0.4 * mass * _POINT_MASS_RADIUS**2 * np.eye(3)
+
+
+def _read_mass(link: Element) -> float:
+    mass = _read_number(link, "mass", "value")
+    if mass < 0:
         raise FileError(f"link '{link.get('name')}' has the mass {mass}. Give it one of 0 or more.")
     return mass
 
 
-def _number(link: Element, tag: str, attribute: str) -> float:
+def _read_inertia(link: Element) -> np.ndarray:
+    inertia = np.zeros((3, 3))
+    for entry, (row, column) in _INERTIA_ENTRIES.items():
+        value = _read_number(link, "inertia", entry)
+        inertia[row, column] = value
+        inertia[column, row] = value
+    return inertia
+
+
+def _read_number(link: Element, tag: str, attribute: str) -> float:
+    """An attribute within the link's `<inertial>`. What is left out is 0."""
     element = link.find(f"inertial/{tag}")
-    text = "0" if element is None else element.get(attribute, "0")
+    if element is None:
+        return 0.0
+    text = element.get(attribute, "0")
     try:
-        if np.isfinite(value := float(text)):
-            return value
+        value = float(text)
     except ValueError:
-        pass
-    raise FileError(
-        f"""link '{link.get("name")}' has <{tag} {attribute}="{text}">. Give it a number."""
-    )
+        value = math.nan
+    if not math.isfinite(value):
+        name = link.get("name")
+        raise FileError(f"link '{name}' has <{tag} {attribute}=\"{text}\">. Give it a number.")
+    return value
 
 
-def _ball(mass: float) -> np.ndarray:
-    return 0.4 * mass * _POINT_RADIUS**2 * np.eye(3)
-
-
-def _write(link: Element, mass: float, inertia: np.ndarray) -> None:
+def _write_inertial(link: Element, mass: float, inertia: np.ndarray) -> None:
     inertial = link.find("inertial")
-    inertial = SubElement(link, "inertial") if inertial is None else inertial
+    if inertial is None:
+        inertial = SubElement(link, "inertial")
     inertial[:] = inertial.findall("origin")
+    entries = {entry: repr(float(inertia[index])) for entry, index in _INERTIA_ENTRIES.items()}
     SubElement(inertial, "mass", value=repr(mass))
-    SubElement(
-        inertial,
-        "inertia",
-        {entry: repr(float(inertia[index])) for entry, index in _ENTRIES.items()},
-    )
+    SubElement(inertial, "inertia", entries)
 
 
 def _welded_groups(robot: Element, names: list[str]) -> list[list[str]]:
     """The links that fixed joints hold together, each group led by the one nearest to the root."""
-    groups = {name: [name] for name in names}
+    group_of = {name: [name] for name in names}
     for joint in robot.findall("joint[@type='fixed']"):
-        ends = [end.get("link", "") for tag in ("parent", "child") for end in joint.findall(tag)]
-        if len(ends) == 2 and set(ends) <= set(
-            groups
-        ):  # MuJoCo names what is wrong with any other joint.
-            merged = list(dict.fromkeys(groups[ends[0]] + groups[ends[1]]))
-            groups.update(dict.fromkeys(merged, merged))
-    return [group for name, group in groups.items() if group[0] == name]
+        ends = [end.get("link", "") for end in joint.findall("parent") + joint.findall("child")]
+        if len(ends) != 2 or not all(end in group_of for end in ends):
+            continue  # MuJoCo will say what is wrong with this joint.
+        parent, child = ends
+        merged = list(dict.fromkeys(group_of[parent] + group_of[child]))
+        for name in merged:
+            group_of[name] = merged
+    return [group for name, group in group_of.items() if group[0] == name]

@@ -4,6 +4,7 @@ import io
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 from xml.etree.ElementTree import Element
 
@@ -12,104 +13,135 @@ import numpy as np
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import locate
 
-Mesh = tuple[np.ndarray, np.ndarray]
-_FORMATS = (".stl", ".obj", ".ply", ".off", ".glb")
-_ROS_PATHS = ("ROS_PACKAGE_PATH", "AMENT_PREFIX_PATH")
+_READABLE_SUFFIXES = (".stl", ".obj", ".ply", ".off", ".glb")
+
+
+class Mesh(NamedTuple):
+    vertices: np.ndarray
+    """(vertices, 3) in the file's own unit and frame."""
+    faces: np.ndarray
+    """(faces, 3) indices of vertices."""
 
 
 def load_meshes(
     robot: Element, folder: Path, mesh_folder: str
 ) -> tuple[dict[str, Mesh], list[str]]:
-    """Vertices and faces by the new file names that the elements are given here, and a sentence on each repair."""
+    """Read every mesh, and put an alias in place of its file name in the URDF.
+
+    MuJoCo names a mesh by its file's stem, which two files may share. No two aliases are the same.
+    A visual mesh that cannot be read is left out. A collision mesh that cannot is an error, since
+    its link would pass through things.
+
+    Args:
+        robot: The URDF's root element, which is edited in place.
+        folder: The folder of the URDF.
+        mesh_folder: The `meshdir` of its `<mujoco>` element, or an empty string.
+
+    Returns:
+        The meshes by alias, and a sentence on each repair.
+    """
     meshes: dict[str, Mesh] = {}
-    aliases: dict[str, str] = {}
-    left_out: dict[str, list[str]] = {}
+    aliases: dict[str, str] = {}  # By the file name as it is written.
+    left_out: dict[str, list[str]] = {}  # File names, by what is wrong with them.
     for link in robot.findall("link"):
-        for shape in (*link.findall("collision"), *link.findall("visual")):
-            if (element := shape.find("geometry/mesh")) is None:
+        for shape in link.findall("collision") + link.findall("visual"):
+            element = shape.find("geometry/mesh")
+            if element is None:
                 continue
             written = element.get("filename", "")
-            try:
-                if written not in aliases:
-                    alias = f"mesh{len(meshes)}_.stl"  # MuJoCo names a mesh by its stem, which two files may share.
-                    meshes[alias], aliases[written] = (
-                        _read(_find(written, folder, mesh_folder)),
-                        alias,
-                    )
-                element.set("filename", aliases[written])
-            except FileError as problem:
-                if (
-                    shape.tag == "collision"
-                ):  # Without it the link would pass through things: that is no repair.
-                    raise FileError(
-                        f"link '{link.get('name')}' collides as the mesh '{written}', which {problem}. "
-                        f"Put an STL or OBJ file of that name in {folder}, or remove that <collision>."
-                    ) from None
-                link.remove(shape)
-                left_out.setdefault(str(problem), []).append(written)
-    return meshes, [
-        f"left out each visual mesh that {problem}: {len(names)}, such as '{names[0]}'"
-        for problem, names in left_out.items()
+            if written not in aliases:
+                try:
+                    mesh = _read_mesh(_find_mesh(written, folder, mesh_folder))
+                except FileError as problem:
+                    if shape.tag == "collision":
+                        raise _collision_mesh_error(link, written, problem, folder) from None
+                    link.remove(shape)
+                    left_out.setdefault(str(problem), []).append(written)
+                    continue
+                aliases[written] = f"mesh{len(meshes)}_.stl"
+                meshes[aliases[written]] = mesh
+            element.set("filename", aliases[written])
+
+    repairs = [
+        f"left out each visual mesh that {reason}: {len(names)}, such as '{names[0]}'"
+        for reason, names in left_out.items()
     ]
+    return meshes, repairs
 
 
-def _find(written: str, folder: Path, mesh_folder: str) -> Path:
-    """The file itself, else a copy of it in a format that can be read, as exporters leave beside a COLLADA file."""
-    found = None
-    for path in _candidates(written.strip().replace("\\", "/"), folder, mesh_folder):
-        if os.path.isdir(path.parent):  # noqa: PTH112 (never raises)
-            beside = {
-                entry.name.lower(): entry for entry in path.parent.iterdir()
-            }  # Windows ignores case.
-            same = path if path.is_file() else beside.get(path.name.lower())
-            if same is not None and same.suffix.lower() in _FORMATS:
-                return same
-            if copies := [
-                beside[name]
-                for suffix in _FORMATS
-                if (name := path.stem.lower() + suffix) in beside
-            ]:
-                return copies[0]
-            found = found or same
-    raise FileError(
-        "cannot be found"
-        if found is None
-        else f"is a {found.suffix.lower()} file, which cannot be read"
+def _collision_mesh_error(
+    link: Element, written: str, problem: FileError, folder: Path
+) -> FileError:
+    return FileError(
+        f"link '{link.get('name')}' collides as the mesh '{written}', which {problem}. "
+        f"Put an STL or OBJ file of that name in {folder}, or remove that <collision>."
     )
 
 
+def _find_mesh(written: str, folder: Path, mesh_folder: str) -> Path:
+    """The file itself, or else a readable copy, as exporters leave beside a COLLADA file."""
+    unreadable = None
+    for path in _candidates(written, folder, mesh_folder):
+        if not os.path.isdir(path.parent):  # noqa: PTH112 (unlike Path.is_dir, it never raises)
+            continue
+        # By lower-case name, since the path may have been written on Windows.
+        neighbours = {entry.name.lower(): entry for entry in path.parent.iterdir()}
+        found = path if path.is_file() else neighbours.get(path.name.lower())
+        if found is not None and found.suffix.lower() in _READABLE_SUFFIXES:
+            return found
+        for suffix in _READABLE_SUFFIXES:
+            copy = neighbours.get(path.stem.lower() + suffix)
+            if copy is not None:
+                return copy
+        unreadable = unreadable or found
+    if unreadable is None:
+        raise FileError("cannot be found")
+    raise FileError(f"is a {unreadable.suffix.lower()} file, which cannot be read")
+
+
 def _candidates(written: str, folder: Path, mesh_folder: str) -> list[Path]:
-    """Where the path says, then where such a package lies, then ever shorter tails of it around the URDF."""
-    scheme, _, rest = written.rpartition("://")
-    rest = unquote(rest) if scheme else rest
-    steps = [step for step in rest.split("/") if step not in ("", ".", "..")]
+    """Where to look for a mesh, from the likeliest place to the least."""
+    scheme, _, path = written.strip().replace("\\", "/").rpartition("://")
+    if scheme:
+        path = unquote(path)
+    steps = [step for step in path.split("/") if step not in ("", ".", "..")]
     if not steps:
         return []
-    places = [folder / mesh_folder / rest, folder / rest]
+
+    # Where the path says.
+    places = [folder / mesh_folder / path, folder / path]
+
+    # Where a package of that name lies: above the URDF, in ROS, or among Python's.
     if scheme in ("package", "model"):
-        sources, prefixes = (os.environ.get(name, "").split(os.pathsep) for name in _ROS_PATHS)
-        shares = [Path(source) for source in sources if source] + [
-            Path(p, "share") for p in prefixes if p
-        ]
-        places += [parent / rest for parent in (*folder.parents, *shares)]
+        places += [parent / path for parent in (*folder.parents, *_ros_package_folders())]
         with suppress(FileError):
-            places.append(locate(f"package://{rest}"))
-    around = (folder / mesh_folder, folder, folder.parent, folder.parent.parent)
-    return places + [
-        parent.joinpath(*steps[start:]) for start in range(len(steps)) for parent in around
-    ]
+            places.append(locate(f"package://{path}"))
+
+    # Ever shorter tails of the path, around the URDF.
+    for start in range(len(steps)):
+        for parent in (folder / mesh_folder, folder, folder.parent, folder.parent.parent):
+            places.append(parent.joinpath(*steps[start:]))
+    return places
 
 
-def _read(path: Path) -> Mesh:
+def _ros_package_folders() -> list[Path]:
+    ros1 = os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep)
+    ros2 = os.environ.get("AMENT_PREFIX_PATH", "").split(os.pathsep)
+    folders = [Path(folder) for folder in ros1 if folder]
+    folders += [Path(prefix, "share") for prefix in ros2 if prefix]
+    return folders
+
+
+def _read_mesh(path: Path) -> Mesh:
     import trimesh  # Slow to import, and most robots need none.
 
+    file_type = path.suffix.lower().removeprefix(".")
     try:
-        mesh = trimesh.load_mesh(
-            io.BytesIO(path.read_bytes()), path.suffix.lower()[1:], skip_materials=True
-        )
-        vertices, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
+        mesh = trimesh.load_mesh(io.BytesIO(path.read_bytes()), file_type, skip_materials=True)
+        vertices = np.asarray(mesh.vertices)
+        faces = np.asarray(mesh.faces)
     except Exception:  # Damage shows as any error of any parser.
         raise FileError("is damaged") from None
     if len(vertices) < 4 or not len(faces) or np.linalg.matrix_rank(vertices - vertices[0]) < 3:
         raise FileError("is empty or flat")
-    return vertices, faces
+    return Mesh(vertices, faces)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import tenonlab
 from tenonlab.base.errors import FileError
-from tenonlab.sim.models.model_file import read_model
+from tenonlab.sim.models import read_model
 from tenonlab.sim.models.urdf.inertia import realizable
 from toy import MODEL, toy_config
 
@@ -226,6 +226,45 @@ def test_mjcf_finds_its_companions_however_it_was_saved(load, tmp_path, name, en
         encoding,
     )
     assert model.body_mass[1] == pytest.approx(1.0)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_includes_that_share_a_name_each_find_their_own_mesh(load, tmp_path, encoding):
+    for side, size in (("left", 0.1), ("right", 0.2)):
+        save_box(tmp_path / side / "hand.stl", size)
+        asset = f'<asset><mesh name="{side}" file="hand.stl"/></asset>'
+        body = f'<worldbody><body><geom type="mesh" mesh="{side}"/></body></worldbody>'
+        arm = f'<mujoco>{asset}<include file="body.xml"/></mujoco>'
+        (tmp_path / side / "arm.xml").write_text(arm, encoding)
+        (tmp_path / side / "body.xml").write_text(f"<mujoco>{body}</mujoco>", encoding)
+    text = '<mujoco><include file="left/arm.xml"/><include file="right/arm.xml"/></mujoco>'
+    assert load(text, "arm.xml").body_mass[1:] == pytest.approx([1.0, 8.0])
+
+
+def test_an_mjcf_s_entities_are_expanded(load):
+    body = '<worldbody><body><geom size="&radius;"/></body></worldbody>'
+    model = load(f'<!DOCTYPE mujoco [<!ENTITY radius "0.25">]><mujoco>{body}</mujoco>', "a.mjcf")
+    assert model.geom_size[0, 0] == 0.25
+
+
+def test_markup_in_a_comment_or_in_plain_text_is_not_followed(load):
+    note = '<!-- a --> <include file="gone.xml"/>'
+    custom = f'<custom><text name="note"><![CDATA[{note}]]></text></custom>'
+    model = load(f'<mujoco><!-- <include file="gone.xml"/> -->{custom}</mujoco>', "a.xml")
+    assert model.text_data.rstrip(b"\0").decode() == note
+
+
+@pytest.mark.parametrize(
+    ("inside", "message"),
+    [
+        ('<include file="a.mjcf"/>', "a.mjcf includes itself"),
+        ('<include file="gone.xml"/>', "Cannot read .*gone.xml"),
+        ("<!-- one\ntwo -->\n<worldbdy/>", "'worldbdy', line 3"),
+    ],
+)
+def test_a_fault_in_an_mjcf_is_named_with_its_place(load, inside, message):
+    with pytest.raises(FileError, match=message):
+        load(f"<mujoco>{inside}</mujoco>", "a.mjcf")
 
 
 def test_a_urdf_with_meshes_becomes_an_entity(load, tmp_path):

@@ -1,4 +1,4 @@
-"""The tests for host syncs and wrong devices can fail: each of these terms is caught, in a real step."""
+"""The tests for host syncs and wrong devices can fail: a real step catches each of these terms."""
 
 from contextlib import nullcontext
 

@@ -42,7 +42,7 @@ def test_forces_are_those_of_the_engines_contacts(env):
     assert_rows(sensor.net_forces_w, expected, 1.0)
 
 
-def test_a_body_feels_what_is_welded_to_it_and_not_sensed_apart(env):
+def test_a_body_s_force_includes_what_is_welded_to_it_and_not_sensed_apart(env):
     stand(env)
     every, other = env.scene["contact_forces"], env.scene["other"]
     left, right = every.force[0, every.find("body", ".F_FOOT")].tolist()
@@ -83,7 +83,7 @@ def test_times_follow_a_drop_and_a_reset_clears_them(env):
         ("{body_names: LF_HIP}", "no geom of LF_HIP collides"),
     ],
 )
-def test_a_sensor_that_could_feel_nothing_is_refused(params, message):
+def test_a_sensor_that_could_sense_nothing_is_refused(params, message):
     with pytest.raises(ConfigError, match=message):
         make_quadruped(SENSOR % params)
 

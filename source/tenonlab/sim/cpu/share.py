@@ -1,0 +1,162 @@
+"""A range of envs in an engine batch of their own, which one thread can take through a step."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch, SimulationError
+
+from tenonlab.base.kernels import wp
+from tenonlab.sim.backend import DIVERGENCES, SubstepHook
+
+# How far the engine brings the derived fields up to date after it has stepped.
+_NOTHING = int(mujoco.mjtStage.mjSTAGE_NONE)
+_POSITIONS_AND_VELOCITIES = int(mujoco.mjtStage.mjSTAGE_VEL)
+
+_BAD_VALUE_WARNINGS = [  # In the order of DIVERGENCES.
+    int(mujoco.mjtWarning.mjWARN_BADCTRL),
+    int(mujoco.mjtWarning.mjWARN_BADQPOS),
+    int(mujoco.mjtWarning.mjWARN_BADQVEL),
+    int(mujoco.mjtWarning.mjWARN_BADQACC),
+]
+_OVERFLOW_WARNINGS = [
+    int(mujoco.mjtWarning.mjWARN_CONTACTFULL),
+    int(mujoco.mjtWarning.mjWARN_CNSTRFULL),
+]
+_ENGINE_ERROR = DIVERGENCES.index("engine")
+
+
+class Faults(NamedTuple):
+    """Views of the backend's arrays of the same names, with a row for each env."""
+
+    diverged: np.ndarray
+    diverged_entry: np.ndarray
+    overflow: np.ndarray
+
+
+class Share:
+    """The envs `envs` out of `num_envs`. It is the `Engine` that its hooks are bound to."""
+
+    device = "cpu"
+
+    def __init__(
+        self,
+        model: mujoco.MjModel,
+        envs: range,
+        num_envs: int,
+        threads: int,
+        hooks: Sequence[SubstepHook],
+    ) -> None:
+        self.model = model
+        self.envs = envs
+        self.num_envs = num_envs
+        self.rows = slice(envs.start, envs.stop)
+        self.batch = Batch(model, len(envs), threads)
+        self._hooks = hooks
+        self._hook_mask = wp.zeros(len(envs), dtype=wp.bool, device="cpu")
+
+    def attach(self, state: np.ndarray, derived: dict[str, np.ndarray], faults: Faults) -> None:
+        """Work on this share's rows of the backend's arrays."""
+        self._state = state[self.rows]
+        self._derived = [(ours[self.rows], self.batch.bind(name)) for name, ours in derived.items()]
+        self._faults = Faults(*(array[self.rows] for array in faults))
+
+    def bind_hooks(self) -> None:
+        for hook in self._hooks:
+            for name in hook.model_fields:
+                self.batch.expand(name)
+            hook.bind(self)
+
+    def array(self, name: str) -> wp.array:
+        """See `Engine.array`."""
+        values = self._engine_field(name)
+        row_stride = values.strides[0] or values.nbytes  # NumPy gives an added axis the stride 0.
+        return wp.array(
+            ptr=values.ctypes.data,
+            dtype=wp.float64,
+            shape=(len(values), values[0].size),
+            strides=(row_stride, values.itemsize),
+            device="cpu",
+        )
+
+    def step(self, substeps: int) -> None:
+        self.copy_in()
+        if self._hooks:
+            for index in range(substeps):
+                self.substep(index, substeps)
+        else:
+            self._run(self.batch.step, nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
+        self.copy_out()
+
+    def substep(self, index: int, substeps: int) -> None:
+        """Take substep `index` of `substeps`, between a `copy_in` and a `copy_out`."""
+        for hook in self._hooks:
+            hook.update(continued=index > 0)
+        is_last = index == substeps - 1
+        self._run(self.batch.step, stage=_POSITIONS_AND_VELOCITIES if is_last else _NOTHING)
+
+    def forward(self, ids: np.ndarray) -> None:
+        self.copy_in(ids)
+        for hook in self._hooks:
+            mask = self._hook_mask.numpy()
+            mask[:] = False
+            mask[ids] = True
+            hook.update(self._hook_mask)
+        self._run(self.batch.forward, ids=ids)
+        self.copy_out(ids)
+
+    def set_constants(self, ids: np.ndarray) -> None:
+        self._run(self.batch.set_const, ids=ids)
+
+    def copy_in(self, ids: slice | np.ndarray = slice(None)) -> None:
+        """From the backend's state to the engine's."""
+        self.batch.state[ids] = self._state[ids]
+
+    def copy_out(self, ids: slice | np.ndarray = slice(None)) -> None:
+        """From the engine's state and derived fields to the backend's."""
+        with np.errstate(over="ignore"):  # A blow-up becomes infinity, which the guard reports.
+            self._state[ids] = self.batch.state[ids]
+            for ours, engines in self._derived:
+                ours[ids] = engines[ids]
+
+    def _engine_field(self, name: str) -> np.ndarray:
+        if not hasattr(self.model, name):
+            return self.batch.bind(name)
+        per_env = self.batch.expanded(name)
+        if per_env is None:
+            return getattr(self.model, name)[None]
+        return per_env
+
+    def _run(self, call: Callable[..., None], **arguments: int | np.ndarray) -> None:
+        """Call the engine, and record its faults.
+
+        By itself it only warns: it resets a world that blows up, and drops what does not fit.
+        """
+        warnings = self.batch.warning
+        try:
+            call(**arguments)
+        except SimulationError as error:  # Those worlds stand still, and the others have advanced.
+            self._record_errors(error.ids)
+        if np.count_nonzero(warnings):
+            self._record_warnings(warnings)
+            warnings[:] = 0
+
+    def _record_errors(self, worlds: Sequence[int]) -> None:
+        faults = self._faults
+        for world in worlds:
+            if "out of memory" in self.batch.error(world):
+                faults.overflow[world] = 1
+            elif not faults.diverged[world].any():
+                faults.diverged[world, _ENGINE_ERROR] = True
+
+    def _record_warnings(self, warnings: np.ndarray) -> None:
+        """`warnings` is (worlds, kinds, 2): the entry that each kind last named, and its count."""
+        diverged, diverged_entry, overflow = self._faults
+        bad_entries = warnings[:, _BAD_VALUE_WARNINGS, 0]
+        bad_counts = warnings[:, _BAD_VALUE_WARNINGS, 1]
+        was_sound = ~diverged.any(axis=1, keepdims=True)  # Only an env's first fault is kept.
+        worlds, fields = np.nonzero(bad_counts * was_sound)
+        diverged[worlds, fields] = True
+        diverged_entry[worlds] = bad_entries[worlds, fields]
+        overflow |= warnings[:, _OVERFLOW_WARNINGS, 1].any(axis=1)

@@ -1,0 +1,63 @@
+"""From a model file to an `MjSpec`. The content tells the format, whatever the file is called."""
+
+from itertools import combinations
+
+import mujoco
+
+from tenonlab.base.errors import FileError
+from tenonlab.base.files import locate
+from tenonlab.base.notices import warn_once
+from tenonlab.sim.models.mjcf import read_mjcf
+from tenonlab.sim.models.urdf import read_urdf
+from tenonlab.sim.models.xml_file import parse_xml
+
+
+def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
+    """Read an MJCF or URDF file. A warning lists what had to be repaired in a URDF.
+
+    Args:
+        name: A path, `package://PACKAGE/PATH` or `extension://NAME/PATH`.
+        self_collisions: Whether the model's bodies may collide with each other. None leaves an
+            MJCF as it is. For a URDF it means False, since a URDF cannot exempt the links that
+            overlap by design.
+
+    Returns:
+        The model, not yet compiled.
+    """
+    path = locate(name).absolute()
+    if not path.is_file():
+        raise FileError(f"There is no model file {path}. Name an MJCF or URDF file.")
+    root = parse_xml(path)
+
+    repairs: list[str] = []
+    try:
+        if root.tag == "mujoco":
+            spec = read_mjcf(path)
+        elif root.tag == "robot":
+            spec, repairs = read_urdf(root, path.parent)
+        else:
+            raise FileError(
+                f"it begins with <{root.tag}>. Name an MJCF (<mujoco>) or a URDF (<robot>) file."
+            )
+    except ValueError as error:
+        raise FileError(f"{path} cannot be used: {str(error).strip()}") from None
+    if repairs:
+        listed = "".join(f"\n- {repair}" for repair in repairs)
+        warn_once(f"Repaired {path} in memory, leaving the file as it is:{listed}")
+
+    spec.compiler.fusestatic = False  # Terms select bodies such as feet by name.
+    if self_collisions is None:
+        self_collisions = root.tag == "mujoco"
+    if not self_collisions:
+        _exclude_self_collisions(spec)
+    return spec
+
+
+def _exclude_self_collisions(spec: mujoco.MjSpec) -> None:
+    colliding = []
+    for index, body in enumerate(spec.bodies[1:], start=1):
+        if any(geom.contype or geom.conaffinity for geom in body.geoms):
+            body.name = body.name or f"body{index}"
+            colliding.append(body.name)
+    for first, second in combinations(colliding, 2):
+        spec.add_exclude(bodyname1=first, bodyname2=second)

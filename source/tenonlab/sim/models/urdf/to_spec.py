@@ -1,0 +1,82 @@
+"""From a URDF's elements to an `MjSpec`, through MuJoCo's own reader."""
+
+import re
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, tostring
+
+import mujoco
+
+from tenonlab.base.errors import FileError
+from tenonlab.sim.models.urdf.attributes import drop_repeated_names, repair_limits, repair_numbers
+from tenonlab.sim.models.urdf.inertia import repair_inertias
+from tenonlab.sim.models.urdf.meshes import load_meshes
+
+_TAGS_THAT_MUJOCO_READS = ("link", "joint", "material", "mujoco")
+
+
+def read_urdf(robot: Element, folder: Path) -> tuple[mujoco.MjSpec, list[str]]:
+    """Repair a URDF and read it.
+
+    Args:
+        robot: The file's root element, which is edited in place.
+        folder: The folder of the file, around which its meshes are sought.
+
+    Returns:
+        The model, and a sentence on each repair.
+    """
+    _refuse_xacro(robot)
+    robot[:] = [child for child in robot if child.tag in _TAGS_THAT_MUJOCO_READS]
+    if robot.find("link") is None:
+        raise FileError("it has no <link>. Name the URDF of a robot.")
+    robot.attrib.setdefault("name", "robot")
+
+    compiler = _find_or_add(_find_or_add(robot, "mujoco"), "compiler")
+    compiler.set("fusestatic", "false")
+    compiler.set("strippath", "false")
+    compiler.attrib.setdefault("discardvisual", "false")
+    if compiler.get("discardvisual") == "true":
+        for link in robot.findall("link"):
+            link[:] = [child for child in link if child.tag != "visual"]
+    mesh_folder = compiler.attrib.pop("meshdir", "")
+
+    repairs = repair_numbers(robot)
+    meshes, mesh_repairs = load_meshes(robot, folder, mesh_folder)
+    repairs += mesh_repairs
+    repairs += repair_inertias(robot)
+    repairs += repair_limits(robot)
+    drop_repeated_names(robot)
+
+    spec = _read_with_mujoco(robot)
+    for mesh in spec.meshes:
+        loaded = meshes[mesh.file]
+        mesh.file = ""
+        mesh.uservert = loaded.vertices.ravel()
+        mesh.userface = loaded.faces.ravel()
+    return spec, repairs
+
+
+def _read_with_mujoco(robot: Element) -> mujoco.MjSpec:
+    try:
+        return mujoco.MjSpec.from_string(tostring(robot, encoding="unicode"))
+    except ValueError as error:
+        message = " ".join(str(error).split())
+        # The line that MuJoCo names is one of the repaired text, not of the file.
+        raise FileError(re.sub(r", line \d+", "", message)) from None
+
+
+def _find_or_add(parent: Element, tag: str) -> Element:
+    found = parent.find(tag)
+    return SubElement(parent, tag) if found is None else found
+
+
+def _refuse_xacro(robot: Element) -> None:
+    has_macros = any(element.tag.startswith("xacro:") for element in robot.iter())
+    has_variables = any(_holds_variable(element) for element in robot.iterfind("link//"))
+    if has_macros or has_variables:
+        raise FileError(
+            "it is a xacro template. Expand it first: xacro robot.urdf.xacro > robot.urdf"
+        )
+
+
+def _holds_variable(element: Element) -> bool:
+    return any("${" in value for value in element.attrib.values())
