@@ -1,5 +1,6 @@
 """Download the AutoMate dataset of 100 assemblies into the cache."""
 
+import argparse
 import textwrap
 
 from tenonlab.base.placeholders import refuse_placeholder
@@ -9,10 +10,35 @@ _EXAMPLES = """examples:
   tenonlab fetch-automate
   tenonlab fetch-automate --url ~/mirrors/IsaacGymEnvs
 
-TENONLAB_CACHE moves the cache. Running the command again downloads nothing, unless a file has gone missing."""
+TENONLAB_CACHE moves the cache. Running the command again downloads nothing, unless a file has
+gone missing."""
 
 
 def main(argv: list[str]) -> None:
+    args = _parse(argv)
+
+    from tenonlab_tasks.assembly.parts import automate
+
+    if args.url is not None:
+        refuse_placeholder(args.url, "--url", automate.URL)
+    if args.revision is not None:
+        refuse_placeholder(args.revision, "--revision", automate.COMMIT)
+    url = args.url or automate.URL
+    print(textwrap.fill(automate.CREDIT, 100), end="\n\n")
+    print(f"Source: {url}", flush=True)
+
+    fetched = automate.fetch(url, args.revision)
+    outcome = "Fetched" if fetched.downloaded else "Already there:"
+    print(f"{outcome} {len(fetched.ids)} assemblies in {fetched.folder}")
+    if fetched.commit != automate.COMMIT:
+        print(
+            f"This is commit {fetched.commit[:12]}, not the pinned {automate.COMMIT[:12]}: "
+            "results may differ from the published ones."
+        )
+    print(f"Next: tenonlab run_w_id --assembly_id {fetched.ids[0]} --train")
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = CommandParser("fetch-automate", __doc__, _EXAMPLES)
     parser.add_argument(
         "--url",
@@ -21,26 +47,4 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--revision", help="a full commit hash, branch or tag (default: the pinned commit)"
     )
-    args = parser.parse_args(argv)
-
-    from tenonlab_tasks.assembly.parts import automate
-
-    for flag, value, example in (
-        ("--url", args.url, automate.URL),
-        ("--revision", args.revision, automate.COMMIT),
-    ):
-        if value is not None:
-            refuse_placeholder(value, flag, example)
-    url = args.url or automate.URL
-    print(textwrap.fill(automate.CREDIT, 100), end="\n\n")
-    print(f"Source: {url}", flush=True)
-    fetched = automate.fetch(url, args.revision)
-    print(
-        f"{'Fetched' if fetched.downloaded else 'Already there:'} {len(fetched.ids)} assemblies in {fetched.folder}"
-    )
-    if fetched.commit != automate.COMMIT:
-        print(
-            f"This is commit {fetched.commit[:12]}, not the pinned {automate.COMMIT[:12]}: "
-            "results may differ from the published ones."
-        )
-    print(f"Next: tenonlab run_w_id --assembly_id {fetched.ids[0]} --train")
+    return parser.parse_args(argv)

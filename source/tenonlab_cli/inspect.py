@@ -2,7 +2,6 @@
 
 import argparse
 import math
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,10 @@ from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
 
 if TYPE_CHECKING:
+    from trimesh import Trimesh
+
     from tenonlab_tasks.assembly.cell.assembly import Assembly
+    from tenonlab_tasks.assembly.cell.grasp import Grasp
     from tenonlab_tasks.assembly.parts.catalogue import Source
 
 _EXAMPLES = """examples:
@@ -27,29 +29,23 @@ def main(argv: list[str]) -> None:
 
     from tenonlab_tasks.assembly.parts import catalogue
 
-    wanted = (
-        {"plug": args.assembly, "socket": args.socket} if args.socket is not None else args.assembly
-    )
-    sources = catalogue.find(wanted, args.assets_dir, key="the assembly")
+    assembly_id = args.assembly
+    if args.socket is not None:
+        assembly_id = {"plug": args.assembly, "socket": args.socket}
+    sources = catalogue.find(assembly_id, args.assets_dir, key="the assembly")
     if args.picture is not None:
-        refuse_placeholder(args.picture, "--picture", "section.png")
-        if Path(args.picture).suffix.lower() not in SUFFIXES or len(sources) > 1:
-            raise ConfigError(
-                f"--picture names one assembly's file, ending in {', '.join(SUFFIXES)}: section.png"
-            )
+        _check_picture(args.picture, len(sources))
+
+    # One bad assembly must not hide the others.
     failures = []
     for source in sources:
         try:
             _inspect(source, args)
         except TenonError as error:
-            failures.append(type(error)(_with_flags(str(error))))
+            failures.append(error)
     if failures:
-        raise type(failures[0])("\n".join(map(str, failures)))
-
-
-def _with_flags(message: str) -> str:
-    """The parts' messages name the task's keys, which are flags here."""
-    return re.sub(r"task\.(units|axis)(=?)", lambda key: f"--{key[1]}" + " " * len(key[2]), message)
+        message = "\n".join(str(error) for error in failures)
+        raise type(failures[0])(_with_flags(message))
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -72,81 +68,119 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--picture", metavar="FILE", help="where to save the cross-section (default: in the cache)"
     )
-    # argparse would take a negative axis for a flag.
-    words = "\0".join(argv).replace("--axis\0-", "--axis=-").split("\0") if argv else []
-    return parser.parse_intermixed_args(words)
+    return parser.parse_intermixed_args(_join_negative_axis(argv))
+
+
+def _join_negative_axis(argv: list[str]) -> list[str]:
+    """Turn `--axis -y` into `--axis=-y`, since argparse would take the axis for a flag."""
+    words: list[str] = []
+    for word in argv:
+        if words and words[-1] == "--axis" and word.startswith("-"):
+            words[-1] = f"--axis={word}"
+        else:
+            words.append(word)
+    return words
+
+
+def _check_picture(picture: str, num_assemblies: int) -> None:
+    refuse_placeholder(picture, "--picture", "section.png")
+    if Path(picture).suffix.lower() not in SUFFIXES or num_assemblies > 1:
+        raise ConfigError(
+            f"--picture names one assembly's file, ending in {', '.join(SUFFIXES)}: section.png"
+        )
+
+
+def _with_flags(message: str) -> str:
+    """The parts' messages name the task's keys, which are flags here."""
+    for name in ("units", "axis"):
+        message = message.replace(f"task.{name}=", f"--{name} ")
+        message = message.replace(f"task.{name}", f"--{name}")
+    return message
 
 
 def _inspect(source: "Source", args: argparse.Namespace) -> None:
-    from tenonlab.base.files import cache_dir
     from tenonlab_tasks.assembly.cell.assembly import load
     from tenonlab_tasks.assembly.parts import sections
 
     assembly = load(source, args.units, args.axis)
-    gap, level = sections.gap(assembly)
+    clearance = sections.clearance(assembly.plug, assembly.socket)
     print(assembly.name)
-    for label, text in _report(assembly, gap):
-        print(f"  {label:<9}{text}")
-    picture = (
-        Path(args.picture).expanduser()
-        if args.picture
-        else cache_dir() / "inspect" / f"{assembly.name}.png"
-    )
+    _print_row("plug", _describe_mesh(assembly.plug))
+    _print_row("socket", _describe_mesh(assembly.socket))
+    _print_row("mass", f"{assembly.mass * 1e3:.1f} g for the plug")
+    _print_row("gap", _describe_clearance(clearance.distance))
+    _print_row("lift", _describe_way_out(assembly))
+    _print_row("seat", _describe_seat(assembly))
+    _print_row("grasp", _describe_grasp(assembly.grasp))
+    _print_row("defects", *_describe_defects(assembly))
+    _print_row("picture", _save_picture(assembly, clearance.height, args.picture))
+
+
+def _print_row(label: str, first_line: str, *more_lines: str) -> None:
+    print(f"  {label:<9}{first_line}")
+    for line in more_lines:
+        _print_row("", line)
+
+
+def _describe_mesh(mesh: "Trimesh") -> str:
+    size = " x ".join(f"{side * 1e3:.1f}" for side in mesh.extents)
+    return f"{size} mm, {len(mesh.faces):,} faces"
+
+
+def _describe_clearance(distance: float) -> str:
+    if not math.isfinite(distance):
+        return "not found"
+    return f"{distance * 1e3:.2f} mm sideways, at the tightest"
+
+
+def _describe_way_out(assembly: "Assembly") -> str:
+    text = f"{assembly.disassembly_distance * 1e3:.1f} mm to clear the socket"
+    if assembly.obstruction:
+        text += f", grazing it by {assembly.obstruction * 1e3:.2f} mm: it may jam"
+    return text
+
+
+def _describe_seat(assembly: "Assembly") -> str:
+    if not assembly.through:
+        return "the plug stops on the socket"
+    if math.isinf(assembly.drop):
+        return "the plug can go on through: nothing stops it"
+    return f"the plug can go on through: it lands {assembly.drop * 1e3:.1f} mm further down"
+
+
+def _describe_grasp(grasp: "Grasp") -> str:
+    hand = f"{grasp.width * 1e3:.1f} mm wide, yaw {math.degrees(grasp.yaw):.0f} deg"
+    if grasp.clear:
+        hold = f"{grasp.overlap * 1e3:.1f} mm of pad on the plug"
+    else:
+        hold = "NO REAL GRASP: the hand floats"
+    return f"{hand}, {hold}, {grasp.clearance * 1e3:.1f} mm clear of the socket"
+
+
+def _describe_defects(assembly: "Assembly") -> list[str]:
+    defects = []
+    for role, notes in assembly.repairs.items():
+        defects += [f"{role}: {note}" for note in notes]
+    return defects or ["none"]
+
+
+def _save_picture(assembly: "Assembly", height: float, asked_for: str | None) -> str:
+    """Return where the picture went, or why there is none."""
+    from tenonlab.base.files import cache_dir
+    from tenonlab_tasks.assembly.cell.picture import draw_sections
+
+    if asked_for:
+        path = Path(asked_for).expanduser()
+    else:
+        path = cache_dir() / "inspect" / f"{assembly.name}.png"
     try:
-        sections.draw(assembly, picture, level)
+        draw_sections(assembly, path, height)
     except MissingExtraError as error:
-        if args.picture:
+        if asked_for:
             raise
-        print(f"  picture  none. {error}")
+        return f"none. {error}"
     except OSError as error:
         raise FileError(
-            f"Cannot write {picture}: {error.strerror}. Name another file with --picture."
+            f"Cannot write {path}: {error.strerror}. Name another file with --picture."
         ) from None
-    else:
-        print(f"  picture  {picture}")
-
-
-def _report(assembly: "Assembly", gap: float) -> list[tuple[str, str]]:
-    rows = []
-    for role, mesh in (("plug", assembly.plug), ("socket", assembly.socket)):
-        size = " x ".join(f"{side * 1e3:.1f}" for side in mesh.extents)
-        rows.append((role, f"{size} mm, {len(mesh.faces):,} faces"))
-    rows.append(("mass", f"{assembly.mass * 1e3:.1f} g for the plug"))
-    rows.append(
-        (
-            "gap",
-            f"{gap * 1e3:.2f} mm sideways, at the tightest" if math.isfinite(gap) else "not found",
-        )
-    )
-    grazes = (
-        f", grazing it by {assembly.obstruction * 1e3:.2f} mm: it may jam"
-        if assembly.obstruction
-        else ""
-    )
-    rows.append(("lift", f"{assembly.lift * 1e3:.1f} mm to clear the socket{grazes}"))
-    stop = (
-        "nothing stops it"
-        if math.isinf(assembly.drop)
-        else f"it lands {assembly.drop * 1e3:.1f} mm further down"
-    )
-    rows.append(
-        (
-            "seat",
-            f"the plug can go on through: {stop}"
-            if assembly.through
-            else "the plug stops on the socket",
-        )
-    )
-
-    grasp = assembly.grasp
-    hand = f"{grasp.width * 1e3:.1f} mm wide, yaw {math.degrees(grasp.yaw):.0f} deg"
-    hold = (
-        f"{grasp.overlap * 1e3:.1f} mm of pad on the plug"
-        if grasp.clear
-        else "NO REAL GRASP: the hand floats"
-    )
-    rows.append(("grasp", f"{hand}, {hold}, {grasp.clearance * 1e3:.1f} mm clear of the socket"))
-    defects = [f"{role}: {note}" for role, notes in assembly.repairs.items() for note in notes] or [
-        "none"
-    ]
-    return rows + [("" if index else "defects", defect) for index, defect in enumerate(defects)]
+    return str(path)

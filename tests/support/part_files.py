@@ -3,7 +3,7 @@
 import struct
 
 import numpy as np
-from manifold3d import Manifold
+from manifold3d import Manifold, Mesh64
 
 from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.parts.catalogue import Source
@@ -61,7 +61,8 @@ def ply(vertices, faces, form="ascii"):
     header = (
         f"ply\nformat {form} 1.0\ncomment element of a test\nelement vertex {len(vertices)}\n"
         "property float x\nproperty float y\nproperty float z\nproperty uchar red\n"
-        f"element face {len(faces)}\nproperty list uchar int vertex_indices\nproperty uchar flags\nend_header\n"
+        f"element face {len(faces)}\nproperty list uchar int vertex_indices\n"
+        "property uchar flags\nend_header\n"
     ).encode()
     if form == "ascii":
         rows = [*([*vertex, 7] for vertex in vertices), *([len(face), *face, 0] for face in faces)]
@@ -84,3 +85,10 @@ def save(folder, plug, socket, suffix=".obj"):
 
 def loaded(folder, plug, socket, suffix=".obj", **settings):
     return load(save(folder, plug, socket, suffix), **settings)
+
+
+def solid(mesh):
+    """The solid that a trimesh encloses; an empty one if it is open."""
+    if not mesh.is_watertight:
+        return Manifold()
+    return Manifold(Mesh64(np.array(mesh.vertices), np.array(mesh.faces, np.uint64)))

@@ -1,8 +1,9 @@
 import sys
 
+import numpy as np
 import pytest
 
-from part_files import arrays, binary_stl, peg_and_block, save
+from part_files import arrays, binary_stl, box, peg_and_block, rod, save
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError
 from tenonlab_cli.inspect import main
 
@@ -40,6 +41,19 @@ def test_the_report_and_the_picture_of_two_files(tmp_path, capsys):
     blue = (pixels[..., 2] - pixels[..., 0] > 0.1).mean()
     assert orange > 0.03
     assert blue > 0.1
+
+
+def test_the_picture_leaves_a_hole_empty(tmp_path):
+    from matplotlib.image import imread
+
+    save(tmp_path, rod(8, 0, 40) - rod(6, -1, 41), box(12, 12, 0, 20) - rod(8.8, -1, 21))
+    main([str(tmp_path), "--picture", str(tmp_path / "cut.png")])
+    pixels = imread(tmp_path / "cut.png")[:-60, -430:, :3]  # the level cut, without the legend
+    redness = pixels[..., 0] - pixels[..., 2]
+    rows, columns = np.nonzero(redness > 0.5)
+    ring_share = len(rows) / (np.ptp(rows) * np.ptp(columns))
+    assert ring_share == pytest.approx(np.pi / 4 * (1 - 0.75**2), abs=0.03)
+    assert (pixels[round(rows.mean()), round(columns.mean())] == 1).all()
 
 
 def test_the_report_needs_no_matplotlib(monkeypatch, capsys, tmp_path):

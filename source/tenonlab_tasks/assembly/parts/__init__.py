@@ -1,4 +1,7 @@
-"""From a user's files to a ready assembly: `catalogue.find` turns ids into sources, and `assembly.load` reads one.
+"""From a user's files to solids: reading, repair and fit. Nothing here knows a robot.
+
+`catalogue.find` turns ids into sources, `reading.read_pair` reads one, and `solids.make_solids`
+repairs and measures it. The cell's `assembly.load` calls those two, and adds a mate and a grasp.
 
 This module and the catalogue import nothing heavy, so that a command can refuse a wrong id at once.
 """

@@ -1,12 +1,15 @@
-"""The built-in assemblies, modelled in millimetres in the assembled pose. No edge has a chamfer to guide the plug."""
+"""The built-in assemblies, modelled in millimetres in the assembled pose.
+
+No edge has a chamfer to guide the plug.
+"""
 
 import numpy as np
 from manifold3d import CrossSection, JoinType, Manifold
 
 from tenonlab_tasks.assembly.parts.polygons import Mesh
 
-_GAP = 0.4
-_SIDES = 64
+_CLEARANCE = 0.4  # mm, radial
+_CIRCLE_SIDES = 64
 
 
 def build(name: str) -> tuple[Mesh, Mesh]:
@@ -21,37 +24,42 @@ def _in_metres(solid: Manifold) -> Mesh:
 
 
 def _round_peg() -> tuple[Manifold, Manifold]:
-    return _peg_in_block(_circle(8), _circle(30))
+    return _peg_in_block(peg=_circle(8), block=_circle(30))
 
 
 def _rectangular_peg() -> tuple[Manifold, Manifold]:
-    return _peg_in_block(_rectangle(12, 8), _rectangle(34, 30))
+    return _peg_in_block(peg=_rectangle(12, 8), block=_rectangle(34, 30))
 
 
 def _d_shaft() -> tuple[Manifold, Manifold]:
-    return _peg_in_block(_circle(10) - _rectangle(10, 10).translate((0, 8.5)), _circle(32))
+    flat = _rectangle(10, 10).translate((0, 8.5))
+    return _peg_in_block(peg=_circle(10) - flat, block=_circle(32))
 
 
 def _two_pin_plug() -> tuple[Manifold, Manifold]:
     pins = _circle(5).translate((-7, 0)) + _circle(5).translate((7, 0))
-    plug = _prism(pins, 6, 21) + _prism(_rectangle(26, 12), 20, 42)
-    return plug, _prism(_rectangle(42, 28), 0, 20) - _prism(_widened(pins), 4, 21)
+    plug = _prism(pins, bottom=6, top=21) + _prism(_rectangle(26, 12), bottom=20, top=42)
+    holes = _prism(_widened(pins), bottom=4, top=21)
+    socket = _prism(_rectangle(42, 28), bottom=0, top=20) - holes
+    return plug, socket
 
 
 def _ring_on_shaft() -> tuple[Manifold, Manifold]:
     shaft = _circle(10)
-    return _prism(_circle(22) - _widened(shaft), 6, 24), _prism(_circle(32), 0, 6) + _prism(
-        shaft, 5, 24
-    )
+    plug = _prism(_circle(22) - _widened(shaft), bottom=6, top=24)
+    socket = _prism(_circle(32), bottom=0, top=6) + _prism(shaft, bottom=5, top=24)
+    return plug, socket
 
 
 def _peg_in_block(peg: CrossSection, block: CrossSection) -> tuple[Manifold, Manifold]:
     """A peg 45 mm long, standing on the floor of a hole 15 mm deep."""
-    return _prism(peg, 5, 50), _prism(block, 0, 20) - _prism(_widened(peg), 5, 21)
+    plug = _prism(peg, bottom=5, top=50)
+    socket = _prism(block, bottom=0, top=20) - _prism(_widened(peg), bottom=5, top=21)
+    return plug, socket
 
 
 def _circle(diameter: float) -> CrossSection:
-    return CrossSection.circle(diameter / 2, _SIDES)
+    return CrossSection.circle(diameter / 2, _CIRCLE_SIDES)
 
 
 def _rectangle(x: float, y: float) -> CrossSection:
@@ -59,7 +67,7 @@ def _rectangle(x: float, y: float) -> CrossSection:
 
 
 def _widened(outline: CrossSection) -> CrossSection:
-    return outline.offset(_GAP, JoinType.Miter)
+    return outline.offset(_CLEARANCE, JoinType.Miter)
 
 
 def _prism(outline: CrossSection, bottom: float, top: float) -> Manifold:

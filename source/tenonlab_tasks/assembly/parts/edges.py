@@ -3,28 +3,29 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from trimesh.geometry import faces_to_edges
+from trimesh.grouping import unique_rows
 
 
 @dataclass(frozen=True, eq=False)
 class Edges:
     """The three directed edges of every face, so that edge i belongs to face i // 3."""
 
-    starts: np.ndarray
-    ends: np.ndarray
-    ids: np.ndarray  # equal for edges that join the same two vertices
-    uses: np.ndarray  # how many faces share the edge
+    vertices: np.ndarray  # (3F, 2) the vertex at which each edge starts, and the one where it ends
+    ids: np.ndarray  # (3F,) equal for edges that join the same two vertices
+    uses: np.ndarray  # (3F,) how many faces share the edge: 2 in a sound surface, 1 at a rim
 
     @classmethod
     def of(cls, faces: np.ndarray) -> "Edges":
-        starts, ends = faces.ravel().astype(np.int64), np.roll(faces, -1, axis=1).ravel()
-        keys = (np.minimum(starts, ends) << 32) + np.maximum(starts, ends)
-        _, ids, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        return cls(starts, ends, ids, counts[ids])
+        """The edges of faces (F, 3)."""
+        vertices = faces_to_edges(faces)
+        _, ids = unique_rows(np.sort(vertices, axis=1))
+        return cls(vertices, ids, np.bincount(ids)[ids])
 
+    @property
+    def starts(self) -> np.ndarray:
+        return self.vertices[:, 0]
 
-def components(count: int, ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """A label for each of `count` nodes, shared by the nodes that the links from `ones` to `others` connect."""
-    links = coo_array((np.ones(len(ones), bool), (ones, others)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
+    @property
+    def ends(self) -> np.ndarray:
+        return self.vertices[:, 1]

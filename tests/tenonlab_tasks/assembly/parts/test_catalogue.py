@@ -34,7 +34,8 @@ def assets(tmp_path, monkeypatch):
     ],
 )
 def test_importing_it_loads_no_library(before, modules):
-    code = f"import sys, {before}; old = set(sys.modules); import {modules}; print(*set(sys.modules) - old)"
+    code = f"import sys, {before}; old = set(sys.modules); "
+    code += f"import {modules}; print(*set(sys.modules) - old)"
     new = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, check=True, text=True
     ).stdout.split()

@@ -1,8 +1,9 @@
-"""However a part is saved, it loads as the same assembly; and what is not a whole part is refused."""
+"""However a part is saved, it loads as the same assembly. What is not a whole part is refused."""
 
 import re
 import struct
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -139,8 +140,9 @@ def test_what_is_no_usable_mesh_is_named(tmp_path, name, data, message):
 
 
 def test_a_huge_file_is_refused_unread(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "MOST_BYTES", 10**6)
+    monkeypatch.setattr(formats, "MAX_BYTES", 10**6)
     (tmp_path / "a.stl").write_bytes(bytes(10**6 + 1))
+    monkeypatch.setattr(Path, "open", lambda *_, **__: pytest.fail("The file was opened."))
     with pytest.raises(FileError, match="limit of 1 MB"):
         formats.read(tmp_path / "a.stl")
 
