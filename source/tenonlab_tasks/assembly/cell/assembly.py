@@ -27,6 +27,13 @@ _ORIGIN_REACH = 0.02  # m. An origin this close to the parts' bounds belongs to 
 _log = logging.getLogger("tenonlab")
 
 
+class _Default(str):
+    """A default that can be told from the same text given by a caller."""
+
+
+_DEFAULT_AXIS = _Default("+z")
+
+
 @dataclass(frozen=True, eq=False)
 class Assembly:
     """A plug and a socket in the assembled pose, in metres, in the working frame.
@@ -78,7 +85,7 @@ class Assembly:
 def load(
     source: Source,
     units: str = "m",
-    axis: str | None = None,
+    axis: str = _DEFAULT_AXIS,
     *,
     gripper: Gripper = FRANKA_HAND,
     mate: Mate | None = None,
@@ -90,7 +97,7 @@ def load(
     Args:
         source: One of the sources that `catalogue.find` returns.
         units: The files' unit of length: "m", "cm", "mm" or "in".
-        axis: Short for `mate=StraightMate(axis)`. With neither, the plug is pulled along "+z".
+        axis: Short for `mate=StraightMate(axis)`.
         gripper: The gripper to find a grasp for.
         mate: How the plug comes out of the socket. It has an axis of its own.
 
@@ -102,8 +109,8 @@ def load(
         ConfigError: If the settings do not suit the files, or both `axis` and `mate` are given.
     """
     if mate is None:
-        mate = StraightMate() if axis is None else StraightMate(axis)
-    elif axis is not None:
+        mate = StraightMate(axis)
+    elif axis is not _DEFAULT_AXIS:
         raise ConfigError(
             f"Both axis='{axis}' and mate={mate} are given. Set the axis in the mate alone."
         )
