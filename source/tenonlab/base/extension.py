@@ -1,19 +1,20 @@
-"""Extensions: what an `extension.toml` says, and where such files are found. Nothing here imports their modules."""
+"""Extensions: what an `extension.toml` says, and where such files are found.
+
+Nothing here imports an extension's modules.
+"""
 
 import os
 import sys
 import tomllib
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from functools import cache, lru_cache, partial
 from importlib.metadata import entry_points
-from importlib.util import find_spec
 from pathlib import Path
 
 from tenonlab.base.errors import ConfigError, FileError, TenonError
-from tenonlab.base.files import read_text
-from tenonlab.base.names import suggest
-from tenonlab.base.schema import parse
+from tenonlab.base.files import package_folder, read_text
+from tenonlab.base.names import nearest, suggest
+from tenonlab.base.schema import ConfigData, parse
 
 MANIFEST = "extension.toml"
 PATH_VARIABLE = "TENONLAB_EXTENSIONS"
@@ -25,6 +26,7 @@ class Extension:
     name: str
     version: str
     root: Path
+    """The folder of its manifest."""
     modules: tuple[str, ...]
     config_folders: tuple[Path, ...]
 
@@ -60,20 +62,11 @@ class _Manifest:
 def read_extension(root: Path) -> Extension:
     """The extension whose manifest lies in the folder `root`."""
     path = root / MANIFEST
+    # Text that was pasted from a web page has no-break spaces.
+    lines = read_text(path).replace("\xa0", " ").splitlines()
     try:
-        # Text that was pasted from a web page has no-break spaces.
-        data = tomllib.loads("\n".join(read_text(path).replace("\xa0", " ").splitlines()))
-        # Other tables, and the package's other keys, are for people and other tools. A near miss is a typo.
-        data = {
-            key: value
-            for key, value in data.items()
-            if get_close_matches(key, ("package", "python", "config"))
-        }
-        if isinstance(package := data.get("package"), dict):
-            data["package"] = {
-                key: value for key, value in package.items() if key in ("name", "version")
-            }
-        manifest = parse(_Manifest, data)
+        document = tomllib.loads("\n".join(lines))
+        manifest = parse(_Manifest, _our_keys(document))
     except (tomllib.TOMLDecodeError, ConfigError) as error:
         raise FileError(f"{path} is not a valid manifest: {error}") from None
     folders = tuple(root / folder.replace("\\", "/") for folder in manifest.config.folders)
@@ -93,60 +86,90 @@ def builtin_extension() -> Extension:
 
 
 def find_extensions() -> tuple[list[Extension], list[str]]:
-    """Tenon Lab's own, those in TENONLAB_EXTENSIONS and the installed ones; and what is wrong with any others."""
-    named = [
-        entry.strip().strip('"') for entry in os.environ.get(PATH_VARIABLE, "").split(os.pathsep)
-    ]
-    readers = [
-        partial(read_extension, root) for entry in named if entry for root in _roots(Path(entry))
-    ]
+    """Tenon Lab's own extension, those in TENONLAB_EXTENSIONS, and the installed ones.
+
+    Returns:
+        The sound extensions, each once, and a sentence on what is wrong with each of the others.
+    """
+    readers = [partial(read_extension, root) for root in _named_roots()]
     readers += [partial(_installed, package) for package in _announced_packages(tuple(sys.path))]
-    found, problems = {builtin_extension().root: builtin_extension()}, []
+    builtin = builtin_extension()
+    found = {builtin.root: builtin}
+    problems = []
     for read in readers:
         try:
             extension = read()
-            found.setdefault(extension.root, extension)
         except TenonError as error:
             problems.append(f"An extension is left out. {error}")
+        else:
+            found.setdefault(extension.root, extension)
     return list(found.values()), problems
 
 
 def extension_file(name: str) -> Path:
-    """The path of `extension://NAME/PATH`, which starts at the folder of that extension's manifest."""
+    """The path of `extension://NAME/PATH`, which starts at the folder of NAME's manifest."""
     owner, _, inside = name.removeprefix("extension://").partition("/")
-    roots = {extension.name: extension.root for extension in find_extensions()[0]}
+    extensions, _ = find_extensions()
+    roots = {extension.name: extension.root for extension in extensions}
     if owner not in roots:
         raise FileError(f"{name}: there is no extension '{owner}'. {suggest(owner, roots)}")
     return roots[owner] / inside
 
 
-def _roots(entry: Path) -> list[Path]:
-    """An entry of the variable is an extension's folder, its manifest, or a folder of extensions."""
-    folder = Path(os.path.realpath(os.path.expanduser(entry)))  # noqa: PTH111 (never raises)
-    if folder.name == MANIFEST:
-        return [folder.parent]
-    inside = [] if os.path.isfile(folder / MANIFEST) else sorted(folder.glob(f"*/{MANIFEST}"))  # noqa: PTH113
-    return [manifest.parent.resolve() for manifest in inside] or [folder]
+def _our_keys(document: ConfigData) -> ConfigData:
+    """Drop the tables and package keys that are for people and for other tools.
+
+    A table whose name is near one of ours stays, to be refused as a typo.
+    """
+    tables = ("package", "python", "config")
+    ours = {name: table for name, table in document.items() if nearest(name, tables)}
+    package = ours.get("package")
+    if isinstance(package, dict):
+        ours["package"] = {key: package[key] for key in ("name", "version") if key in package}
+    return ours
+
+
+def _named_roots() -> list[Path]:
+    roots = []
+    for entry in os.environ.get(PATH_VARIABLE, "").split(os.pathsep):
+        name = entry.strip().strip('"')
+        if name:
+            roots += _roots_at(name)
+    return roots
+
+
+def _roots_at(name: str) -> list[Path]:
+    """`name` is an extension's folder, its manifest, or a folder of extensions."""
+    # Unlike pathlib's, these functions raise nothing for a name that no file could have.
+    path = Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111
+    if path.name == MANIFEST:
+        return [path.parent]
+    if os.path.isfile(path / MANIFEST):  # noqa: PTH113
+        return [path]
+    manifests = sorted(path.glob(f"*/{MANIFEST}"))
+    if not manifests:
+        return [path]  # Reading it will tell the user what is missing.
+    return [manifest.parent.resolve() for manifest in manifests]
 
 
 @lru_cache(maxsize=1)
 def _announced_packages(search_path: tuple[str, ...]) -> list[str]:
-    """Reading every distribution's metadata is slow, so it is done again only when `sys.path` changes."""
-    return sorted(
-        {entry.value.partition(":")[0].strip() for entry in entry_points(group=ENTRY_POINTS)}
-    )
+    """Reading all distributions' metadata is slow, so it is redone only when `sys.path` changes."""
+    entries = entry_points(group=ENTRY_POINTS)
+    return sorted({entry.value.partition(":")[0].strip() for entry in entries})
 
 
 def _installed(package: str) -> Extension:
-    """A wheel carries the manifest inside the package. An editable install has it above, at the top of the project."""
-    found = find_spec(package) if package.isidentifier() else None
-    if found is None or not found.submodule_search_locations:
+    """A wheel has the manifest inside the package, and an editable install at the project's top."""
+    folder = package_folder(package)
+    if folder is None:
         raise FileError(
-            f"The entry point '{package}' of {ENTRY_POINTS} names no top-level package. Install it again."
+            f"The entry point '{package}' of {ENTRY_POINTS} names no top-level package. "
+            "Install it again."
         )
-    folder = Path(found.submodule_search_locations[0]).resolve()
-    above = folder.parents[1] if folder.parent.name in ("src", "source") else folder.parent
-    for root in (folder / "_bundle", folder, above):
+    folder = folder.resolve()
+    project = folder.parents[1] if folder.parent.name in ("src", "source") else folder.parent
+    for root in (folder / "_bundle", folder, project):
         if (root / MANIFEST).is_file():
             return read_extension(root)
     raise FileError(

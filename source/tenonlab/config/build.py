@@ -1,18 +1,13 @@
 """The one way in: from a task's name and overrides to an env."""
 
 from collections.abc import Sequence
-from dataclasses import fields
 
 import numpy as np
 
-from tenonlab.base.errors import BadKeyError
-from tenonlab.base.names import suggest
-from tenonlab.base.schema import parse
-from tenonlab.config import registry
-from tenonlab.config.compose import compose, compose_from
+from tenonlab.config.check import check
+from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
-from tenonlab.env import EnvCfg, ManagerBasedRLEnv
-from tenonlab.managers.cfg import TaskCfg
+from tenonlab.env import ManagerBasedRLEnv
 
 
 def make(
@@ -22,44 +17,35 @@ def make(
     *,
     auto_reset: bool = True,
 ) -> ManagerBasedRLEnv:
-    """Build a task, given by its name, its gym id or a composed config.
+    """Build a task.
 
-    `overrides` are those of the command line, as in `["seed=1", "task.rewards.action_rate=null"]`.
-    With `auto_reset` off, an env whose episode has ended waits for `reset(mask=...)`.
+    Args:
+        task: Its name, its gym id, or a composed config.
+        num_envs: How many envs run side by side. By default, as many as the config says.
+        overrides: As on the command line: `["seed=1", "task.rewards.action_rate=null"]`.
+        auto_reset: If false, an env whose episode has ended waits for `reset(mask=...)`.
+
+    Returns:
+        The env. Close it, or use it in a `with` block.
+
+    Raises:
+        ConfigError: A key, a value or a term is wrong. The message names it.
     """
     if isinstance(task, Config):
-        config = compose_from(task, overrides)
+        config = compose(overrides, stored=task)
     else:
-        config = compose(
-            overrides if isinstance(overrides, str) else [f"task='{task}'", *overrides]
-        )
+        config = compose(_with_task(task, overrides))
+    if isinstance(num_envs, np.integer):
+        num_envs = int(num_envs)
     if num_envs is not None:
-        config = config.merge(
-            {"num_envs": int(num_envs) if isinstance(num_envs, np.integer) else num_envs}
-        )
+        config = config.merge({"num_envs": num_envs})
+
+    cfg = check(config)
     with config.tracing_keys():
-        return ManagerBasedRLEnv(check(config), config.resolved, auto_reset)
+        return ManagerBasedRLEnv(cfg, config.resolved, auto_reset)
 
 
-def check(config: Config) -> EnvCfg:
-    """The typed config of the env. Every key, type and term signature is checked, and nothing is built."""
-    registry.load_extensions(
-        config.source["task"].get("name")
-    )  # A stored config was not composed in this process.
-    task, schema = config.resolved["task"], [field.name for field in fields(TaskCfg)]
-    for name in task:
-        if name not in schema and name not in config.settings:
-            raise BadKeyError(
-                f"task.{name}", f"unknown key. {suggest(name, [*sorted(config.settings), *schema])}"
-            )
-    if config.resolved.get("guard", {}) is None:
-        raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")
-    data = {
-        field.name: config.resolved[field.name]
-        for field in fields(EnvCfg)
-        if field.name in config.resolved
-    }
-    with config.tracing_keys():
-        return parse(
-            EnvCfg, data | {"task": {name: value for name, value in task.items() if name in schema}}
-        )
+def _with_task(task: str, overrides: Sequence[str]) -> Sequence[str]:
+    if isinstance(overrides, str):
+        return overrides  # To be refused whole by the parser, and not letter by letter.
+    return [f"task='{task}'", *overrides]

@@ -1,66 +1,90 @@
-"""Overrides in Hydra's grammar: `key=value`, `+key=value`, `~key`."""
+"""Parsing overrides. Their grammar is Hydra's: `key=value`, `+key=value`, `~key`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from tenonlab.base.errors import ConfigError
+from tenonlab.base.schema import ConfigValue
+from tenonlab.config import registry
 
-_PLAIN_TEXT = re.compile(r"(\+{0,2}[\w.]+)=([^\[\]{}'\",]*)", re.DOTALL)
+_PLAIN_TEXT = re.compile(r"\+{0,2}(?P<key>[\w.]+)=(?P<value>[^\[\]{}'\",]*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Override:
+    key: str
+    """Dotted, as in `task.rewards.success.weight`."""
     path: tuple[str, ...]
-    value: Any
+    """The key's steps. One from a mapping may hold a dot, as the joint pattern `.*_HAA` does."""
+    value: ConfigValue
     text: str = ""
+    """As it was typed. It is empty for an override that came from a mapping."""
     adds: bool = False
-    """Written with `+`."""
-
-    @property
-    def key(self) -> str:
-        return ".".join(self.path)
+    """Written with `+`, or given in a mapping."""
 
 
 def parse_overrides(texts: Sequence[str]) -> list[Override]:
+    """One override for each argument of a command line."""
     if isinstance(texts, str):
         raise ConfigError(f"overrides must be a list of strings. Write [{texts!r}].")
     return [_parse(text) for text in texts]
 
 
-def overrides_from(
-    tree: Mapping[str, Any], path: tuple[str, ...] = (), whole_terms: bool = True
-) -> Iterator[Override]:
-    """One override per leaf or term of a nested mapping. At the top, a dotted key stands for nesting."""
-    for name, value in tree.items():
-        here = (*path, str(name)) if path else tuple(str(name).split("."))
-        if isinstance(value, Mapping) and value and not (whole_terms and "func" in value):
-            yield from overrides_from(value, here, whole_terms)
-        else:
-            yield Override(here, value, adds=True)
+def overrides_from(tree: Mapping[str, ConfigValue]) -> list[Override]:
+    """One override for each leaf or term of a mapping. At its top, a dot stands for nesting."""
+    overrides = []
+    for key, value in tree.items():
+        overrides += _flatten(tuple(str(key).split(".")), value)
+    return overrides
+
+
+def split_overrides(overrides: Sequence[Override]) -> tuple[list[Override], list[Override]]:
+    """The choices of a file, such as `sim=warp`, and the overrides of a value."""
+    groups = registry.config_groups()
+    choices = [override for override in overrides if _is_choice(override, groups)]
+    values = [override for override in overrides if not _is_choice(override, groups)]
+    return choices, values
+
+
+def _is_choice(override: Override, groups: Collection[str]) -> bool:
+    return override.key in groups and not isinstance(override.value, dict)
+
+
+def _flatten(path: tuple[str, ...], value: ConfigValue) -> list[Override]:
+    is_section = isinstance(value, Mapping) and len(value) > 0 and "func" not in value
+    if not is_section:
+        return [Override(".".join(path), path, value, adds=True)]
+    overrides = []
+    for name, item in value.items():
+        overrides += _flatten((*path, str(name)), item)
+    return overrides
 
 
 def _parse(text: str) -> Override:
     try:
         parsed = OverridesParser.create().parse_override(text)
     except HydraException:
-        # Hydra's grammar refuses ordinary paths: those with accents or parentheses, for instance.
-        if plain := _PLAIN_TEXT.fullmatch(text):
-            return Override(
-                tuple(plain[1].lstrip("+").split(".")), plain[2], text, text.startswith("+")
-            )
-        raise ConfigError(
-            f"Cannot read the override {text!r}. Write key=value, as in num_envs=64."
-        ) from None
+        return _parse_plain_text(text)
     if parsed.is_sweep_override():
         raise ConfigError(
             f"{text!r} lists several values. Add --multirun to sweep, or write a list as [a,b]."
         )
+    key = parsed.key_or_group
     value = None if parsed.is_delete() else parsed.value()
-    return Override(
-        tuple(parsed.key_or_group.split(".")), value, text, parsed.is_add() or parsed.is_force_add()
-    )
+    adds = parsed.is_add() or parsed.is_force_add()
+    return Override(key, tuple(key.split(".")), value, text, adds)
+
+
+def _parse_plain_text(text: str) -> Override:
+    """Hydra's grammar refuses ordinary paths: those with accents or parentheses, for instance."""
+    plain = _PLAIN_TEXT.fullmatch(text)
+    if plain is None:
+        raise ConfigError(
+            f"Cannot read the override {text!r}. Write key=value, as in num_envs=64."
+        ) from None
+    key = plain["key"]
+    return Override(key, tuple(key.split(".")), plain["value"], text, adds=text.startswith("+"))

@@ -38,7 +38,8 @@ def test_a_folder_adds_a_task_a_gym_id_a_robot_and_terms(write):
         .resolved["robot"]["model"]
         .endswith("cartpole.xml")
     )
-    term = "{func: balance.terms.joints_near_zero, weight: 1, params: {asset_cfg: {name: robot}, std: 1}}"
+    params = "{asset_cfg: {name: robot}, std: 1}"
+    term = f"{{func: balance.terms.joints_near_zero, weight: 1, params: {params}}}"
     assert "mine" in make_toy(f"+task.rewards.mine={term}").reward_manager.active_terms
 
 

@@ -8,6 +8,7 @@ import tenonlab
 from tenonlab import ConfigError
 from tenonlab.config.build import check
 from tenonlab.config.compose import compose, compose_from
+from tenonlab.config.tree import Config
 from toy import toy_config
 
 OWN_POSE = "task.scene.entities.robot.pos=[0,0,1]"
@@ -62,10 +63,10 @@ def test_a_nested_mapping_merges_into_what_a_reference_stands_for():
 
 
 def test_a_setting_outlives_its_last_user_when_the_backend_is_chosen_again():
-    assert (
-        check(compose_from(compose(["task=assembly", "task.events=null"]), ["sim=cpu"])).task.events
-        == {}
-    )
+    config = compose(["task=ant", "task.seconds=3", "task.episode_length_s=${task.seconds}"])
+    config = config.override("task.episode_length_s=2")
+    assert "seconds" not in Config(config.source).settings
+    assert check(compose_from(config, ["sim=cpu"])).task.episode_length_s == 2
 
 
 @pytest.mark.parametrize(

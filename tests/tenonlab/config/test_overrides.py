@@ -1,3 +1,4 @@
+import pickle
 import subprocess
 import sys
 import tomllib
@@ -64,6 +65,15 @@ def test_terms_are_overridden_added_and_removed():
     ).task
     assert task.rewards["closeness"].params == {"std": 0.1} and task.rewards["alive"].weight == 3.0
     assert list(task.terminations) == ["time_out"] and not task.events
+
+
+def test_a_config_is_a_value_that_no_override_changes():
+    config = toy_config()
+    changed = config.override("task.rewards.closeness.weight=5").merge({"task.events": None})
+    assert config == toy_config() != changed
+    assert pickle.loads(pickle.dumps(changed)) == changed
+    with pytest.raises(AttributeError):
+        config.source = changed.source
 
 
 def test_dependants_follow_an_override_also_in_a_stored_config():

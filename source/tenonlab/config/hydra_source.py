@@ -8,16 +8,17 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-from tenonlab.base.errors import FileError
-from tenonlab.base.files import read_text
+from tenonlab.base.files import invalid_yaml, read_text
+
+_SCHEME = "tenonlab"
 
 
 class _TextSource(FileConfigSource):
-    """Hydra's own reads UTF-8 alone, and misses the `# @package` line behind a byte-order mark."""
+    """Hydra's own reads only UTF-8, and misses the `# @package` line behind a byte-order mark."""
 
     @staticmethod
     def scheme() -> str:
-        return "tenonlab"
+        return _SCHEME
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
@@ -25,17 +26,16 @@ class _TextSource(FileConfigSource):
         try:
             config = OmegaConf.create(text)
         except (yaml.YAMLError, AssertionError) as error:
-            raise FileError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
-        return ConfigResult(
-            self.provider, f"{self.scheme()}://{self.path}", config, self._get_header_dict(text)
-        )
+            raise invalid_yaml(path, error) from None
+        header = self._get_header_dict(text)
+        return ConfigResult(self.provider, f"{_SCHEME}://{self.path}", config, header)
 
 
 def search_path(folders: list[Path]) -> str:
     """The override that makes Hydra search these folders too."""
     Plugins.instance().register(_TextSource)
-    entries = [
-        f"'{_TextSource.scheme()}://" + folder.as_posix().replace("'", "\\'") + "'"
-        for folder in folders
-    ]
+    entries = []
+    for folder in folders:
+        escaped = folder.as_posix().replace("'", "\\'")
+        entries.append(f"'{_SCHEME}://{escaped}'")
     return f"hydra.searchpath=[{','.join(entries)}]"

@@ -1,0 +1,41 @@
+"""Checking a config: from plain data to the env's typed config."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import TYPE_CHECKING
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.names import suggest
+from tenonlab.base.schema import ConfigData, parse
+from tenonlab.config import registry
+from tenonlab.env import EnvCfg
+from tenonlab.managers.cfg import TaskCfg
+
+if TYPE_CHECKING:
+    from tenonlab.config.tree import Config
+
+
+def check(config: Config) -> EnvCfg:
+    """The env's typed config. Every key, type and term signature is checked. Nothing is built."""
+    # A stored config was not composed in this process, so its terms' modules may not be loaded.
+    registry.load_extensions(config.source["task"].get("name"))
+    resolved = config.resolved
+    task = _without_settings(resolved["task"], config.settings)
+    if "guard" in resolved and resolved["guard"] is None:
+        raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")
+    # The other keys at the top are the trainer's, which checks them itself.
+    env_keys = [field.name for field in fields(EnvCfg)]
+    data = {key: resolved[key] for key in env_keys if key in resolved}
+    with config.tracing_keys():
+        return parse(EnvCfg, data | {"task": task})
+
+
+def _without_settings(task: ConfigData, settings: frozenset[str]) -> ConfigData:
+    """The keys that every task has. Any other must be a setting of this task's own."""
+    task_keys = [field.name for field in fields(TaskCfg)]
+    for key in task:
+        if key not in task_keys and key not in settings:
+            hint = suggest(key, [*sorted(settings), *task_keys])
+            raise BadKeyError(f"task.{key}", f"unknown key. {hint}")
+    return {key: value for key, value in task.items() if key in task_keys}

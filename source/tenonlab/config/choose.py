@@ -1,0 +1,88 @@
+"""Choosing a file of each group, such as `task=ant` or `sim=warp`, and having Hydra merge them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import cast
+
+import hydra
+import yaml
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.names import suggest
+from tenonlab.base.schema import ConfigData, ConfigValue
+from tenonlab.config import registry
+from tenonlab.config.hydra_source import search_path
+
+Choice = tuple[str, ConfigValue]
+"""A group, and the name of one of its files or a list of such names."""
+
+
+def merge_files(primary: str, choices: Sequence[Choice]) -> ConfigData:
+    """The file `primary` with the chosen files merged into it, and `${...}` unresolved."""
+    registry.load_extensions()
+    own_folder, *extension_folders = registry.config_folders()
+    arguments = [search_path(extension_folders), *_hydra_arguments(choices)]
+    try:
+        with _own_hydra(), hydra.initialize_config_dir(str(own_folder), version_base="1.3"):
+            merged = OmegaConf.to_container(hydra.compose(primary, arguments))
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        reason = str(error).partition("Config search path")[0]
+        raise ConfigError(f"The config files cannot be merged: {reason}") from None
+    return cast(ConfigData, merged)
+
+
+def choose_again(stored: ConfigData, choices: Sequence[Choice]) -> ConfigData:
+    """A stored config with another `sim`. Its task may be named again, and no other group."""
+    for group, name in choices:
+        if group == "sim":
+            merged = merge_files("train", [("task", stored["task"]["name"]), ("sim", name)])
+            stored = stored | {"sim": merged["sim"]}
+        elif group != "task" or registry.find_task(name).name != stored["task"]["name"]:
+            raise BadKeyError(
+                group, "cannot be chosen again for a stored run. Override its keys one by one."
+            )
+    return stored
+
+
+def _hydra_arguments(choices: Sequence[Choice]) -> list[str]:
+    """The last choice of a group wins, except that the fragments of `term/` add up."""
+    chosen: dict[str, str] = {}
+    fragments: list[str] = []
+    for group, value in choices:
+        names = value if isinstance(value, list) else [value]
+        for name in names:
+            stem = _file_stem(group, str(name))
+            if group == "term":
+                fragments.append(stem)
+            else:
+                chosen[group] = stem
+    arguments = [f"{group}={stem}" for group, stem in chosen.items()]
+    if fragments:
+        arguments.append(f"+term=[{','.join(fragments)}]")
+    return arguments
+
+
+def _file_stem(group: str, name: str) -> str:
+    if group == "task":
+        return registry.find_task(name).name  # It may be given by its gym id.
+    options = []
+    for folder in registry.config_folders():
+        options += [path.stem for path in folder.glob(f"{group}/*.yaml")]
+    if name not in options:
+        raise BadKeyError(group, f"there is no '{name}'. {suggest(name, sorted(options))}")
+    return name
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Set aside the Hydra of a program that calls us from its own `@hydra.main`."""
+    outer = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        yield
+    finally:
+        GlobalHydra.instance().hydra = outer

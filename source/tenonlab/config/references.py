@@ -1,0 +1,63 @@
+"""Reading the `${dotted.key}` references of config data that is not yet resolved."""
+
+import re
+from collections.abc import Iterable
+from copy import deepcopy
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.base.schema import ConfigData, ConfigValue
+
+_REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_LONGEST_CHAIN = 16  # references; a longer chain is taken for a loop
+
+
+def value_at(node: ConfigValue, path: Iterable[str]) -> ConfigValue:
+    """The value at `path`, or None if there is none. References are not followed."""
+    for name in path:
+        node = node.get(name) if isinstance(node, dict) else None
+    return node
+
+
+def referred_path(value: ConfigValue) -> list[str] | None:
+    """The path that `value` refers to, if all of it is one reference."""
+    if not isinstance(value, str):
+        return None
+    reference = _REFERENCE.fullmatch(value)
+    return reference[1].split(".") if reference else None
+
+
+def expanded(source: ConfigData, value: ConfigValue) -> ConfigValue:
+    """A copy of the mapping or list that `value` refers to. Any other value is returned as is."""
+    target = value
+    for _ in range(_LONGEST_CHAIN):
+        path = referred_path(target)
+        if path is None:
+            break
+        target = value_at(source, path)
+    else:
+        raise ConfigError(f"{value} refers to itself. Give it a value.")
+    if target is not value and isinstance(target, dict | list):
+        return deepcopy(target)
+    return value
+
+
+def task_settings(source: ConfigData) -> frozenset[str]:
+    """The keys under `task` that something refers to, such as `assembly_id`."""
+    keys = _REFERENCE.findall(repr(source))
+    return frozenset(key.split(".")[1] for key in keys if key.startswith("task."))
+
+
+def original_key(source: ConfigData, key: str) -> str:
+    """The key that holds the value of `key`, at the end of any references on the way to it."""
+    path = key.split(".")
+    node: ConfigValue = source
+    for depth, step in enumerate(path):
+        name, bracket, index = step.partition("[")
+        if not isinstance(node, dict) or name not in node:
+            break
+        node = node[name]
+        original = referred_path(node)
+        if original is not None:
+            start = ".".join(original) + bracket + index
+            return original_key(source, ".".join([start, *path[depth + 1 :]]))
+    return key
