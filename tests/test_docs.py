@@ -28,19 +28,21 @@ def test_the_examples_run_from_top_to_bottom(page, tmp_path, monkeypatch):
         exec(compile(example, page, "exec"), vars(module))
 
 
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_to_a_file_and_a_heading(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text(page)):
         path = PAGES[page].parent / target if target else PAGES[page]
         assert path.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
-            ]
+            assert anchor in anchors(path)
 
 
 def test_the_readme_lists_every_page():
-    assert {name for name, path in PAGES.items() if path.parent.name == "docs"} == set(
-        re.findall(r"\]\(docs/([\w-]+\.md)\)", text("README.md"))
-    )
+    pages = {name for name, path in PAGES.items() if path.parent.name == "docs"}
+    listed = set(re.findall(r"\]\(docs/([\w-]+\.md)\)", text("README.md")))
+    assert listed == pages

@@ -4,7 +4,7 @@ Names load on first use, so that a command can refuse its arguments before torch
 """
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab.base.moved import allow_released_imports
@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from tenonlab.config.build import make
     from tenonlab.env import ManagerBasedRLEnv
     from tenonlab.softdtw import SoftDTW
+
+    __version__: str
 
 __all__ = ["ConfigError", "ManagerBasedRLEnv", "SoftDTW", "TenonError", "make"]
 
@@ -25,7 +27,7 @@ _HOMES = {
 allow_released_imports()
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name == "__version__":
         return import_module("tenonlab.base.extension").builtin_extension().version
     if name in _HOMES:

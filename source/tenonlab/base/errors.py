@@ -1,4 +1,7 @@
-"""Errors that a user can mend. Each message names the cause and the cure; commands print it without a traceback."""
+"""Errors that a user can mend.
+
+Each message names the cause and the cure, and the commands print it without a traceback.
+"""
 
 
 class TenonError(Exception):
@@ -10,11 +13,15 @@ class ConfigError(TenonError, ValueError):
 
 
 class BadKeyError(ConfigError):
-    """A config error that knows its key, so that an interpolated value can be traced to the key that the user set."""
+    """A config error that knows its key.
+
+    A value that came by `${...}` can then be traced to the key that the user set.
+    """
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(key, problem)
-        self.key, self.problem = key, problem
+        self.key = key
+        self.problem = problem
 
     def __str__(self) -> str:
         return f"{self.key}: {self.problem}"

@@ -1,4 +1,7 @@
-"""Warp kernels on every CPU thread, or on CUDA. Import `wp` from here, so that Warp starts silently."""
+"""Warp kernels on every CPU thread, or on CUDA.
+
+Import `wp` from here, so that Warp starts silently.
+"""
 
 import os
 import sys
@@ -7,30 +10,36 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
 import warp as wp
 
+if TYPE_CHECKING:
+    import torch
+
 __all__ = ["Launch", "cpu_count", "in_parallel", "on_torch_stream", "wp"]
+
+_STDERR = 2  # file descriptor
+_NO_DRIVER = b"load the NVIDIA CUDA driver"
 
 
 def _start_quietly() -> None:
-    """Start Warp without its banner, and without its native warning that a machine with no GPU has no GPU driver."""
+    """Start Warp without its banner, or its warning that a machine with no GPU has no driver."""
     wp.config.log_level = max(wp.config.log_level, wp.LOG_WARNING)
     if sys.stderr is None:
         return
-    with tempfile.TemporaryFile() as said:
-        stderr = os.dup(2)
-        os.dup2(said.fileno(), 2)
+    # Native code prints the warning, so the file descriptor itself has to be redirected.
+    with tempfile.TemporaryFile() as captured:
+        real_stderr = os.dup(_STDERR)
+        os.dup2(captured.fileno(), _STDERR)
         try:
             wp.init()
         finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)
-            said.seek(0)
-            os.write(
-                2, b"".join(line for line in said if b"load the NVIDIA CUDA driver" not in line)
-            )
+            os.dup2(real_stderr, _STDERR)
+            os.close(real_stderr)
+            captured.seek(0)
+            other_lines = [line for line in captured if _NO_DRIVER not in line]
+            os.write(_STDERR, b"".join(other_lines))
 
 
 _start_quietly()
@@ -38,7 +47,9 @@ _start_quietly()
 
 def cpu_count() -> int:
     """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 @cache
@@ -48,11 +59,12 @@ def _pool(process_id: int) -> ThreadPoolExecutor:
 
 
 def in_parallel(calls: Sequence[Callable[[], None]]) -> None:
-    """Run the first call on this thread and the others beside it. None is still running when this ends."""
+    """Run the first call on this thread and the others beside it. All have ended on return."""
+    if not calls:
+        return
     others = [_pool(os.getpid()).submit(call) for call in calls[1:]]
     try:
-        for call in calls[:1]:
-            call()
+        calls[0]()
         for other in others:
             other.result()
     except BaseException:
@@ -60,50 +72,60 @@ def in_parallel(calls: Sequence[Callable[[], None]]) -> None:
         raise
 
 
-def on_torch_stream(device: Any) -> AbstractContextManager[Any]:
-    """Make `device` Warp's default, and put Warp's work in order with Torch's. A capture keeps its own stream."""
-    device = wp.get_device(device)
-    if not device.is_cuda or device.is_capturing:
-        return wp.ScopedDevice(device)
+def on_torch_stream(device: "str | wp.Device") -> AbstractContextManager[object]:
+    """Make `device` Warp's default, and put Warp's work in order with Torch's.
+
+    A graph that is being captured keeps its own stream.
+    """
+    warp_device = wp.get_device(device)
+    if not warp_device.is_cuda or warp_device.is_capturing:
+        return wp.ScopedDevice(warp_device)
     import torch
 
-    return wp.ScopedStream(
-        _warp_stream(torch.cuda.current_stream(device.ordinal)), sync_enter=False
-    )
+    stream = _warp_stream(torch.cuda.current_stream(warp_device.ordinal))
+    return wp.ScopedStream(stream, sync_enter=False)
 
 
 @cache
-def _warp_stream(stream: Any) -> Any:
-    """One wrapper for each of Torch's streams: Warp forgets a stream when any wrapper of it is freed."""
+def _warp_stream(stream: "torch.cuda.Stream") -> "wp.Stream":
+    """One wrapper for each of Torch's streams: Warp forgets a stream when a wrapper is freed."""
     return wp.stream_from_torch(stream)
 
 
 class Launch:
-    """A recorded launch of `kernel` over `count` independent items, to be called any number of times.
+    """A recorded launch of a kernel over independent items, to be called any number of times.
 
-    Warp runs a CPU launch on one thread and releases the GIL, so the items are dealt out to `threads` launches.
-    The kernel therefore takes `first: int, stride: int` before `args`, and works on item `first + stride * wp.tid()`.
-    Dealing in turn, not in blocks, keeps the threads level when neighbouring items are alike in cost.
-    On CUDA there is one launch, on Torch's current stream.
+    Warp runs a CPU launch on one thread and releases the GIL, so the items are dealt out to
+    several launches. Dealing in turn, not in blocks, keeps the threads level when neighbouring
+    items are alike in cost. On CUDA there is one launch, on Torch's current stream.
+
+    Args:
+        kernel: It takes `first: int, stride: int` before `args`, and works on the item
+            `first + stride * wp.tid()`.
+        count: The number of items.
+        args: The kernel's other arguments. Arrays are read afresh at each call.
+        device: Warp's name for the device, such as `cpu` or `cuda:0`.
+        threads: The most CPU threads to use.
     """
 
     def __init__(
-        self, kernel: Any, count: int, args: Sequence[Any], device: str = "cpu", threads: int = 1
+        self,
+        kernel: "wp.Kernel",
+        count: int,
+        args: Sequence[object],
+        device: str = "cpu",
+        threads: int = 1,
     ) -> None:
-        stride = max(1, min(threads, count)) if device == "cpu" else 1
         self._device = device
-        self._args = args  # A recorded launch holds raw pointers only.
-        self._shares = [
-            wp.launch(
-                kernel,
-                len(range(first, count, stride)),
-                [first, stride, *args],
-                device=device,
-                record_cmd=True,
-            )
-            for first in range(min(stride, count))
-        ]
+        self._args = args  # Kept alive here, because a recorded launch holds raw pointers only.
+        self._shares = []
+        stride = max(1, min(threads, count)) if device == "cpu" else 1
+        for first in range(min(stride, count)):
+            items = len(range(first, count, stride))
+            share = wp.launch(kernel, items, [first, stride, *args], device=device, record_cmd=True)
+            self._shares.append(share)
 
     def __call__(self) -> None:
-        with nullcontext() if self._device == "cpu" else on_torch_stream(self._device):
+        stream = nullcontext() if self._device == "cpu" else on_torch_stream(self._device)
+        with stream:
             in_parallel([share.launch for share in self._shares])

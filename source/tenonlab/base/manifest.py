@@ -1,22 +1,22 @@
-"""The manifest inside an exported policy: what its inputs and outputs mean. docs/export.md gives the format.
+"""The manifest inside an exported policy: what its inputs and outputs mean.
 
-It is JSON, and reading it imports nothing that it names.
+It is JSON, and reading it imports nothing that it names. docs/export.md gives the format.
 """
 
 import json
 import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
 from tenonlab.base.errors import BadKeyError, FileError
 from tenonlab.base.files import check_version
-from tenonlab.base.schema import parse, require_positive
+from tenonlab.base.schema import ConfigData, parse, require_positive
 
 FORMAT_VERSION = 1
 MANIFEST_NAME = "manifest.json"
-"""Its name among the extra files of a TorchScript file, and among the metadata of an ONNX file."""
-TORCHSCRIPT_NAME, ONNX_NAME = "policy.pt", "policy.onnx"
+"""Its name among a TorchScript file's extra files, and among an ONNX file's metadata."""
+TORCHSCRIPT_NAME = "policy.pt"
+ONNX_NAME = "policy.onnx"
 
 
 @dataclass(kw_only=True)
@@ -30,11 +30,12 @@ class ObservationInfo:
     joint_names: list[str] | None
     """The joint behind each value, if the term gives one value per joint."""
     func: str
-    params: dict[str, Any]
-    noise: dict[str, Any] | None
+    params: ConfigData
+    noise: ConfigData | None
     clip: list[float] | None
     scale: float | list[float]
     delay: list[int]
+    """The least and the most lag, in control steps."""
 
 
 @dataclass(kw_only=True)
@@ -44,22 +45,26 @@ class ActionInfo:
     name: str
     size: int
     func: str
-    params: dict[str, Any]
-    mapping: dict[str, Any]
+    params: ConfigData
+    mapping: ConfigData
     """How those columns become targets: the term's `describe()`."""
 
 
 @dataclass(kw_only=True)
 class CommandInfo:
+    """A command that the policy was trained to follow."""
+
     name: str
     size: int
     ranges: list[tuple[float, float]] | None
+    """The lowest and highest of each value in training, if the term tells them."""
 
     def __post_init__(self) -> None:
         require_positive(self, "size")
-        if self.ranges is not None and (
-            len(self.ranges) != self.size or any(a > b for a, b in self.ranges)
-        ):
+        if self.ranges is None:
+            return
+        is_ordered = all(low <= high for low, high in self.ranges)
+        if len(self.ranges) != self.size or not is_ordered:
             raise BadKeyError(
                 "ranges", f"expected {self.size} pairs [low, high], got {self.ranges}."
             )
@@ -67,16 +72,21 @@ class CommandInfo:
 
 @dataclass(kw_only=True)
 class JointInfo:
-    """A joint's default position and its servo, before any randomisation."""
+    """A joint's default position and its servo, before any domain randomisation.
 
-    default_pos: float
-    stiffness: float = 0.0
-    damping: float = 0.0
-    effort_limit: float | None = None
+    The units are a hinge's. A slide has m in place of rad, and N in place of N m.
+    """
+
+    default_pos: float  # rad
+    stiffness: float = 0.0  # N m/rad
+    damping: float = 0.0  # N m s/rad
+    effort_limit: float | None = None  # N m
 
 
 @dataclass(kw_only=True)
 class RecurrentInfo:
+    """The memory of a recurrent policy."""
+
     type: str
     layers: int
     size: int
@@ -84,6 +94,8 @@ class RecurrentInfo:
 
 @dataclass(kw_only=True)
 class Manifest:
+    """All that a program needs to feed an exported policy and to use its output."""
+
     task: str
     control_rate: float
     """Calls of the policy per second."""
@@ -98,33 +110,42 @@ class Manifest:
         require_positive(self, "control_rate")
 
     def to_json(self) -> str:
-        return json.dumps(
-            {"format_version": FORMAT_VERSION, **asdict(self)}, indent=1, allow_nan=False
-        )
+        data = {"format_version": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(data, indent=1, allow_nan=False)
 
 
 def read_manifest(path: Path) -> Manifest | None:
-    """The manifest of a TorchScript file, or None if it is a plain one."""
+    """Read an exported policy's manifest, without Torch.
+
+    Args:
+        path: A TorchScript file, such as a run's `policy.pt`.
+
+    Returns:
+        Its manifest, or None if it is a plain TorchScript file that has none.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
-            names = [
-                name
-                for name in archive.namelist()
-                if name.partition("/")[2] == f"extra/{MANIFEST_NAME}"
-            ]
-            if not names:
+            member = _manifest_member(archive)
+            if member is None:
                 return None
-            data = json.loads(archive.read(names[0]))
+            data = json.loads(archive.read(member))
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise FileError(
             f"Cannot read the manifest of {path} ({error}). Copy or export the policy again."
         ) from None
-    check_version(
-        path, data.pop("format_version", None) if isinstance(data, dict) else None, FORMAT_VERSION
-    )
+    version = data.pop("format_version", None) if isinstance(data, dict) else None
+    check_version(path, version, FORMAT_VERSION)
     try:
         return parse(Manifest, data)
     except BadKeyError as error:
         raise FileError(
             f"The manifest of {path} is damaged at {error} Export the policy again."
         ) from None
+
+
+def _manifest_member(archive: zipfile.ZipFile) -> str | None:
+    """Torch puts everything in one folder, named after the file as it was first saved."""
+    for member in archive.namelist():
+        if member.partition("/")[2] == f"extra/{MANIFEST_NAME}":
+            return member
+    return None

@@ -1,4 +1,4 @@
-"""Finding things by name: dotted paths, patterns, optional modules, and the nearest match to a typo."""
+"""Finding things by name: dotted names, patterns, optional modules, and what a typo meant."""
 
 import difflib
 import re
@@ -10,25 +10,27 @@ from typing import Any, TypeVar
 from tenonlab.base.errors import ConfigError, MissingExtraError
 
 T = TypeVar("T")
-_MOST_LISTED = 24
+_MOST_LISTED = 24  # choices in one message
 
 
 def nearest(name: object, choices: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The choice that `name` may be a typo of. `cutoff` is the least likeness, from 0 to 1."""
-    return next(
-        iter(difflib.get_close_matches(str(name), [str(choice) for choice in choices], 1, cutoff)),
-        None,
-    )
+    known = [str(choice) for choice in choices]
+    matches = difflib.get_close_matches(str(name), known, n=1, cutoff=cutoff)
+    return matches[0] if matches else None
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:
-    """A sentence that names the choice nearest to `name`, or lists the choices when none is near."""
+    """A sentence that names the choice nearest to `name`, or lists them if none is near."""
     known = [str(choice) for choice in choices]
-    if near := nearest(name, known):
-        return f"Did you mean '{near}'?"
     if not known:
         return "There are none to choose from."
-    return f"Choose from: {', '.join(known[:_MOST_LISTED])}{', ...' if len(known) > _MOST_LISTED else '.'}"
+    near = nearest(name, known)
+    if near:
+        return f"Did you mean '{near}'?"
+    listed = ", ".join(known[:_MOST_LISTED])
+    ending = ", ..." if len(known) > _MOST_LISTED else "."
+    return f"Choose from: {listed}{ending}"
 
 
 def lookup(dotted: str, key: str) -> Any:
@@ -61,23 +63,33 @@ def import_extra(module: str, extra: str) -> ModuleType:
 
 
 def how_to_add(extra: str) -> str:
-    """The commands that install an extra. Its packages, named one by one, need no source of Tenon Lab itself."""
-    from importlib.metadata import distributions
-
-    lines = [line for found in distributions(name="tenonlab") for line in found.requires or []]
-    packages = sorted(
-        {f'"{line.partition(";")[0]}"' for line in lines if re.search(f"extra == .{extra}.$", line)}
-    )
-    elsewhere = f"\nAnywhere else: pip install {' '.join(packages)}" if packages else ""
-    return f'In a Tenon Lab checkout: pip install ".[{extra}]"{elsewhere}'
+    """The commands that install an extra, in a checkout and anywhere else."""
+    advice = f'In a Tenon Lab checkout: pip install ".[{extra}]"'
+    # Named one by one, its packages need no source of Tenon Lab itself.
+    packages = sorted(f'"{package}"' for package in _requirements_of(extra))
+    if packages:
+        advice += f"\nAnywhere else: pip install {' '.join(packages)}"
+    return advice
 
 
 def match(
     patterns: str | Sequence[str], names: Sequence[str], what: str, preserve_order: bool = False
 ) -> list[int]:
-    """Indices of the names that a pattern matches in full: in the names' order, or else in the patterns'."""
-    found: dict[int, None] = {}
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+    """Find the names that a pattern matches in full. A pattern that matches none is an error.
+
+    Args:
+        patterns: One regular expression or several.
+        names: The names to choose from.
+        what: What they are names of, such as `joint`, for the message.
+        preserve_order: Order the result by pattern, and not as in `names`.
+
+    Returns:
+        Indices into `names`, each once.
+    """
+    if isinstance(patterns, str):
+        patterns = [patterns]
+    found: list[int] = []
+    for pattern in patterns:
         try:
             hits = [index for index, name in enumerate(names) if re.fullmatch(pattern, name)]
         except re.error as error:
@@ -86,12 +98,22 @@ def match(
             ) from None
         if not hits:
             raise ConfigError(f"no {what} matches '{pattern}'. {suggest(pattern, names)}")
-        found.update(dict.fromkeys(hits))
-    return list(found) if preserve_order else sorted(found)
+        found += [index for index in hits if index not in found]
+    return found if preserve_order else sorted(found)
 
 
 def spread(values: T | Mapping[str, T], names: Sequence[str], what: str, default: T) -> list[T]:
-    """One value per name, from one value for all or from a table of patterns, in which later patterns win."""
+    """Give each name a value.
+
+    Args:
+        values: One value for all, or a table by pattern, in which later patterns win.
+        names: The names that get a value.
+        what: What they are names of, such as `joint`, for the message.
+        default: The value of a name that no pattern matches.
+
+    Returns:
+        One value for each of `names`.
+    """
     if not isinstance(values, Mapping):
         return [values] * len(names)
     result = [default] * len(names)
@@ -99,3 +121,15 @@ def spread(values: T | Mapping[str, T], names: Sequence[str], what: str, default
         for index in match(pattern, names, what):
             result[index] = value
     return result
+
+
+def _requirements_of(extra: str) -> set[str]:
+    from importlib.metadata import distributions
+
+    packages = set()
+    for distribution in distributions(name="tenonlab"):
+        for requirement in distribution.requires or []:
+            package, _, marker = requirement.partition(";")
+            if re.search(f"extra == .{extra}.$", marker):
+                packages.add(package)
+    return packages

@@ -1,4 +1,4 @@
-"""What the user should hear once, though a run composes its config and builds its env several times."""
+"""Warnings that are given once, though a run composes its config and builds its env many times."""
 
 import logging
 from functools import cache

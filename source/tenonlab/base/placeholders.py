@@ -1,57 +1,77 @@
-"""Refusing the stand-ins that get pasted from a manual, or that an unset shell variable leaves behind."""
+"""Refusing stand-ins that are pasted from a manual, or left behind by an unset shell variable."""
 
 import os
 import re
 
 from tenonlab.base.errors import ConfigError
 
-# Anywhere in the value: <id>, {id}, ${ID}, $ID, $(id), %ID%, an ellipsis, or /path/to/. Or [id] alone.
-_MARKED = re.compile(
-    r"<[^<>]*>|\{[^{}]*\}|(^|[\\/_=-])\$[A-Z_(]|%[A-Z]\w*%|(^|[\\/])(\.{3}|…)|(\.{3}|…)$"
-    r"|(^|[\\/])path[\\/_-]to([\\/_-]|$)|^\[[A-Z_ -]+\]$",
-    re.IGNORECASE,
+_MARKED = re.compile(  # Anywhere in the value.
+    r"""
+      <[^<>]*>                               # <id>
+    | \{[^{}]*\}                             # {id}, ${ID}
+    | (^|[\\/_=-])\$[A-Z_(]                  # $ID, $(id)
+    | %[A-Z]\w*%                             # %ID%
+    | (^|[\\/])(\.{3}|…) | (\.{3}|…)$        # an ellipsis
+    | (^|[\\/])path[\\/_-]to([\\/_-]|$)      # /path/to/
+    | ^\[[A-Z_ -]+\]$                        # [id], alone
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
-# The whole value, in any case.
-_NOTHING = re.compile(
-    r"|none|null|nil|undefined|todo|tbd|fixme|placeholder|(change|replace)[_ -]?me|\?+|(asset_)?(x{3,}|n{4,})"
-    r"|(my[_ -])?(assembly|asset)[_ -]?id|your[_ -].*|\w+[_-]here",
-    re.IGNORECASE,
+_STAND_IN_WORD = re.compile(  # The whole value.
+    r"""
+      none | null | nil | undefined | todo | tbd | fixme | placeholder
+    | (change|replace)[_ -]?me
+    | \?+
+    | (asset_)?(x{3,}|n{4,})
+    | (my[_ -])?(assembly|asset)[_ -]?id
+    | your[_ -].*
+    | \w+[_-]here
+    """,
+    re.IGNORECASE | re.VERBOSE,
 )
 # One step of a path, in capitals, as usage lines write it. In lower case these are ordinary names.
 _CAPITALS = re.compile(
-    r"(asset_)?([A-Z]+[_-])*(ID|DIR|DIRECTORY|FILE|FOLDER|PATH|NAME|CHECKPOINT|CKPT|YAML|URL)(\.[a-z]+)?"
-    r"|YOUR[_-].*|ASSEMBLY|REVISION"
+    r"""
+      (asset_)? ([A-Z]+[_-])*
+      (ID|DIR|DIRECTORY|FILE|FOLDER|PATH|NAME|CHECKPOINT|CKPT|YAML|URL) (\.[a-z]+)?
+    | YOUR[_-].*
+    | ASSEMBLY
+    | REVISION
+    """,
+    re.VERBOSE,
 )
 
 
 def refuse_placeholder(value: str, key: str, example: str) -> None:
-    """Raise if `value`, given for the setting or flag `key`, stands for a real value and is not one.
+    """Raise a `ConfigError` if `value` stands for a real value and is not one.
 
-    `example` is a real value. What exists on disk is never a placeholder, so only the rest of a path is judged.
+    Args:
+        value: What the user gave. Of a path, only the part that is not on disk is judged.
+        key: The setting or flag that it was given for.
+        example: A real value, for the message.
     """
     text = str(value).strip().strip("'\"`").strip()
-    rest = _absent_end(text)
+    advice = f"Give a real value, such as {example}"
     if not text:
-        raise ConfigError(
-            f"{key} is empty, as an unset shell variable leaves it. Give a real value, such as {example}"
-        )
-    if (
-        _MARKED.search(rest)
-        or (rest == text and _NOTHING.fullmatch(text))
-        or any(map(_CAPITALS.fullmatch, _steps(rest)))
-    ):
-        raise ConfigError(
-            f"{key}: '{value}' is a placeholder. Give a real value, such as {example}"
-        )
+        raise ConfigError(f"{key} is empty, as an unset shell variable leaves it. {advice}")
+    if _is_placeholder(text):
+        raise ConfigError(f"{key}: '{value}' is a placeholder. {advice}")
+
+
+def _is_placeholder(text: str) -> bool:
+    absent = _absent_end(text)
+    if _MARKED.search(absent):
+        return True
+    if absent == text and _STAND_IN_WORD.fullmatch(text):
+        return True
+    return any(_CAPITALS.fullmatch(step) for step in re.split(r"[\\/]", absent))
 
 
 def _absent_end(path: str) -> str:
     """What follows the longest start of `path` that exists."""
-    ends = [found.start() for found in re.finditer(r"[\\/]|$", path)]
-    # Unlike pathlib's, these functions raise nothing for a name that no file could have.
-    existing = [end for end in ends if os.path.exists(os.path.expanduser(path[:end]))]  # noqa: PTH110, PTH111
-    return path[max(existing, default=0) :]
-
-
-def _steps(path: str) -> list[str]:
-    return re.split(r"[\\/]", path)
+    step_ends = [found.start() for found in re.finditer(r"[\\/]|$", path)]
+    for end in reversed(step_ends):
+        # Unlike pathlib's, these functions raise nothing for a name that no file could have.
+        if os.path.exists(os.path.expanduser(path[:end])):  # noqa: PTH110, PTH111
+            return path[end:]
+    return path

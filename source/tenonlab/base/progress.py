@@ -9,7 +9,7 @@ from rich.progress import Progress
 
 @contextmanager
 def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances the bar by some amount. The bar vanishes when it is done."""
+    """Yield a function that advances the bar by some amount. The bar vanishes at the end."""
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task(description, total=total)

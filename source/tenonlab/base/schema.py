@@ -1,4 +1,4 @@
-"""Checks plain config data against type annotations, those of a dataclass and those of a term's signature alike."""
+"""Checking plain config data against annotations: a dataclass's fields, or a term's parameters."""
 
 import dataclasses
 import inspect
@@ -20,17 +20,21 @@ ConfigData = dict[str, ConfigValue]
 """A mapping from a config, before a schema has checked it."""
 
 T = TypeVar("T")
-_SCALARS = {
+
+_SEQUENCES = (list, tuple, abc.Sequence)
+_SCALARS: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
     float: "a number",
     str: "text",
     type(None): "null",
 }
+# A parameter without an annotation takes the type of its default. `std=1` may be given 0.5.
+_TYPE_BY_DEFAULT: dict[type, object] = {bool: bool, int: int | float, float: float, str: str}
 
 
 class _WrongType(BadKeyError):
-    pass
+    """A value of another type, which the next option of a union may yet accept."""
 
 
 @dataclasses.dataclass(kw_only=True)
@@ -38,43 +42,76 @@ class CallCfg:
     """A function or class by dotted name, and the parameters to give it."""
 
     func: str
-    params: dict[str, Any] = dataclasses.field(default_factory=dict)
+    params: ConfigData = dataclasses.field(default_factory=dict)
 
     supplied: ClassVar[tuple[str, ...]] = ("env",)
-    """What the caller passes before the parameters. A class is built with the first of these alone."""
+    """What the caller passes before the parameters. A class is built with only the first."""
 
     def bind(self, key: str) -> tuple[Callable[..., Any], dict[str, Any]]:
-        """The callable, and all its keyword arguments, checked and converted."""
-        target = lookup(self.func, f"{key}.func")
+        """Find `func`, and check `params` against its signature.
+
+        Args:
+            key: Where this stands in the config, for messages.
+
+        Returns:
+            The function or class, and all its keyword arguments, converted to their types.
+        """
+        func_key = f"{key}.func"
+        target = lookup(self.func, func_key)
         if not callable(target):
-            raise BadKeyError(f"{key}.func", f"{self.func} is neither a function nor a class.")
+            raise BadKeyError(func_key, f"{self.func} is neither a function nor a class.")
         supplied = self.supplied[:1] if inspect.isclass(target) else self.supplied
-        leading = list(inspect.signature(target).parameters.values())[: len(supplied)]
-        if len(leading) < len(supplied) or any(
-            p.kind == p.KEYWORD_ONLY or p.name in self.params for p in leading
-        ):
+        leading = _parameters(target)[: len(supplied)]
+        takes_supplied = len(leading) == len(supplied) and all(
+            parameter.kind != parameter.KEYWORD_ONLY and parameter.name not in self.params
+            for parameter in leading
+        )
+        if not takes_supplied:
             raise BadKeyError(
-                f"{key}.func",
-                f"{self.func} must take ({', '.join(supplied)}) before its parameters.",
+                func_key, f"{self.func} must take ({', '.join(supplied)}) before its parameters."
             )
         return target, arguments(target, self.params, f"{key}.params", skip=len(supplied))
 
 
-def parse(schema: type[T], data: Any, key: str = "") -> T:
-    """`data` as an instance of the dataclass `schema`."""
+def parse(schema: type[T], data: ConfigValue, key: str = "") -> T:
+    """Check plain data against a dataclass.
+
+    Args:
+        schema: The dataclass.
+        data: A mapping of its fields.
+        key: Where `data` stands in the config, for messages.
+
+    Returns:
+        An instance of `schema`.
+    """
     return typing.cast(T, convert(data, schema, key))
 
 
 def arguments(
-    target: Callable[..., Any], given: Mapping[str, Any], key: str, skip: int = 0
+    target: Callable[..., object], given: Mapping[str, ConfigValue], key: str, skip: int = 0
 ) -> dict[str, Any]:
-    """Keyword arguments for `target`, defaults included, after its first `skip` parameters."""
-    parameters = list(inspect.signature(target).parameters.values())[skip:]
-    named = {p.name: p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
-    if not any(p.kind == p.VAR_KEYWORD for p in parameters):
-        for name in given:
-            if name not in named:
-                raise BadKeyError(_join(key, name), f"unknown key. {suggest(name, named)}")
+    """Check plain data against a signature.
+
+    Args:
+        target: A function or a class.
+        given: Values by the name of their parameter.
+        key: Where `given` stands in the config, for messages.
+        skip: How many parameters at the front the caller passes itself.
+
+    Returns:
+        Keyword arguments for `target`, with its defaults unless it is a dataclass.
+    """
+    named = {}
+    takes_any_name = False
+    for parameter in _parameters(target)[skip:]:
+        if parameter.kind == parameter.VAR_KEYWORD:
+            takes_any_name = True
+        elif parameter.kind != parameter.VAR_POSITIONAL:
+            named[parameter.name] = parameter
+    for name in given:
+        if name not in named and not takes_any_name:
+            raise BadKeyError(_join(key, name), f"unknown key. {suggest(name, named)}")
+
     result = dict(given)
     for name, parameter in named.items():
         if name in given:
@@ -86,40 +123,29 @@ def arguments(
     return result
 
 
-def convert(value: Any, annotation: Any, key: str) -> Any:
+def convert(value: ConfigValue, annotation: object, key: str) -> Any:
     """`value` as the type `annotation`. Types that a config cannot express are passed through."""
-    origin, inner = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    origin = typing.get_origin(annotation) or annotation
+    inner = typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
         return _convert_union(value, inner, key)
     if origin is Literal:
         if value not in inner:
             raise _WrongType(key, f"{value!r} is not allowed. {suggest(value, inner)}")
         return value
-    if dataclasses.is_dataclass(origin) and isinstance(origin, type):
-        return value if isinstance(value, origin) else _convert_dataclass(value, origin, key)
+    if isinstance(origin, type) and dataclasses.is_dataclass(origin):
+        return _convert_dataclass(value, origin, key)
     if origin in (dict, abc.Mapping):
-        _expect(isinstance(value, Mapping), value, annotation, key)
-        return _convert_table(value, inner[1] if inner else Any, key)
-    if origin in (list, tuple, abc.Sequence):
-        _expect(isinstance(value, list | tuple), value, annotation, key)
-        fixed = origin is tuple and inner and inner[-1] is not Ellipsis
-        _expect(not fixed or len(value) == len(inner), value, annotation, key)
-        kinds = inner if fixed else [inner[0] if inner else Any] * len(value)
-        items = [
-            convert(item, kind, f"{key}[{i}]")
-            for i, (item, kind) in enumerate(zip(value, kinds, strict=True))
-        ]
+        return _convert_table(value, annotation, key)
+    if origin in _SEQUENCES:
+        items = _convert_items(value, annotation, key)
         return tuple(items) if origin is tuple else items
     if origin is float:
-        _expect(
-            isinstance(value, Real) and not isinstance(value, bool) and not math.isnan(value),
-            value,
-            float,
-            key,
-        )
+        if not isinstance(value, Real) or isinstance(value, bool) or math.isnan(value):
+            raise _wrong_type(value, float, key)
         return float(value)
-    if origin in (bool, int, str, type(None)):
-        _expect(type(value) is origin, value, annotation, key)
+    if origin in (bool, int, str, type(None)) and type(value) is not origin:
+        raise _wrong_type(value, annotation, key)
     return value
 
 
@@ -137,21 +163,24 @@ def blame(key: str) -> Iterator[None]:
 
 
 def require_positive(cfg: object, *names: str) -> None:
-    """For a dataclass's `__post_init__`: each of these fields is above zero and finite, or null."""
+    """For a dataclass's `__post_init__`: each of these fields is finite and above zero, or null."""
     for name in names:
-        if (value := getattr(cfg, name)) is not None and not 0 < value < math.inf:
+        value = getattr(cfg, name)
+        if value is not None and not 0 < value < math.inf:
             raise BadKeyError(name, f"must be above 0, and is {value}.")
 
 
-def _convert_dataclass(value: Any, schema: type, key: str) -> Any:
-    _expect(isinstance(value, Mapping), value, schema, key)
-    # A section set to null is as good as absent.
-    sections = {
-        field.name for field in dataclasses.fields(schema) if callable(field.default_factory)
-    }
-    fields = arguments(
-        schema, {name: v for name, v in value.items() if v is not None or name not in sections}, key
-    )
+def _convert_dataclass(value: ConfigValue, schema: type, key: str) -> object:
+    if isinstance(value, schema):
+        return value
+    if not isinstance(value, Mapping):
+        raise _wrong_type(value, schema, key)
+    given = dict(value)
+    for field in dataclasses.fields(schema):
+        is_section = field.default_factory is not dataclasses.MISSING
+        if is_section and given.get(field.name) is None:
+            given.pop(field.name, None)  # A section set to null is as good as absent.
+    fields = arguments(schema, given, key)
     try:
         instance = schema(**fields)
     except BadKeyError as error:
@@ -161,16 +190,32 @@ def _convert_dataclass(value: Any, schema: type, key: str) -> Any:
     return instance
 
 
-def _convert_table(table: Mapping[str, Any], kind: Any, key: str) -> dict[str, Any]:
-    removable = dataclasses.is_dataclass(kind)
-    return {
-        str(name): convert(item, kind, _join(key, name))
-        for name, item in table.items()
-        if item is not None or not removable
-    }
+def _convert_table(value: ConfigValue, annotation: object, key: str) -> dict[str, object]:
+    if not isinstance(value, Mapping):
+        raise _wrong_type(value, annotation, key)
+    inner = typing.get_args(annotation)
+    item_type = inner[1] if inner else object
+    table = {}
+    for name, item in value.items():
+        is_removed = item is None and dataclasses.is_dataclass(item_type)
+        if not is_removed:
+            table[str(name)] = convert(item, item_type, _join(key, name))
+    return table
 
 
-def _convert_union(value: Any, options: tuple[Any, ...], key: str) -> Any:
+def _convert_items(value: ConfigValue, annotation: object, key: str) -> list[object]:
+    length = _fixed_length(annotation)
+    if not isinstance(value, list | tuple) or length not in (None, len(value)):
+        raise _wrong_type(value, annotation, key)
+    item_types = typing.get_args(annotation) or (object,)
+    items = []
+    for index, item in enumerate(value):
+        item_type = item_types[0] if length is None else item_types[index]
+        items.append(convert(item, item_type, f"{key}[{index}]"))
+    return items
+
+
+def _convert_union(value: ConfigValue, options: tuple[object, ...], key: str) -> object:
     errors = []
     for option in options:
         try:
@@ -179,47 +224,53 @@ def _convert_union(value: Any, options: tuple[Any, ...], key: str) -> Any:
             if error.key != key:  # The shape fits this option, and the mistake lies inside it.
                 raise
             errors.append(error)
-    if len([option for option in options if option is not type(None)]) == 1:
+    is_plain_optional = len(options) == 2 and type(None) in options
+    if is_plain_optional:
         raise errors[0]
-    raise _WrongType(key, f"expected {' or '.join(map(_describe, options))}, got {value!r}.")
+    expected = " or ".join(_describe(option) for option in options)
+    raise _WrongType(key, f"expected {expected}, got {value!r}.")
 
 
-def _annotation(target: Callable[..., Any], parameter: inspect.Parameter) -> Any:
-    """A parameter's type. Without a usable annotation, a scalar default gives it."""
+def _parameters(target: Callable[..., object]) -> list[inspect.Parameter]:
+    return list(inspect.signature(target).parameters.values())
+
+
+def _annotation(target: Callable[..., object], parameter: inspect.Parameter) -> object:
+    """A parameter's type, or `object` if it is not known."""
     annotation = parameter.annotation
-    if isinstance(annotation, str):
-        try:
-            annotation = eval(annotation, vars(inspect.getmodule(target)))
-        except (
-            NameError,
-            AttributeError,
-            TypeError,
-        ):  # A name that is imported for type checkers only.
-            return Any
     if annotation is parameter.empty:
-        return {bool: bool, int: int | float, float: float, str: str}.get(
-            type(parameter.default), Any
-        )
-    return annotation
+        return _TYPE_BY_DEFAULT.get(type(parameter.default), object)
+    if not isinstance(annotation, str):
+        return annotation
+    try:
+        return eval(annotation, vars(inspect.getmodule(target)))
+    except (NameError, AttributeError, TypeError):  # A name imported for type checkers only.
+        return object
 
 
-def _expect(holds: bool, value: Any, annotation: Any, key: str) -> None:
-    if not holds:
-        advice = (
-            " Put it in quotes." if annotation is str and isinstance(value, int | float) else ""
-        )
-        raise _WrongType(key, f"expected {_describe(annotation)}, got {value!r}.{advice}")
+def _fixed_length(annotation: object) -> int | None:
+    """The length of a type such as `tuple[float, float]`. None for any other type."""
+    inner = typing.get_args(annotation)
+    if typing.get_origin(annotation) is tuple and inner and inner[-1] is not Ellipsis:
+        return len(inner)
+    return None
 
 
-def _describe(annotation: Any) -> str:
-    origin, inner = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+def _wrong_type(value: ConfigValue, annotation: object, key: str) -> _WrongType:
+    problem = f"expected {_describe(annotation)}, got {value!r}."
+    if annotation is str and isinstance(value, int | float):
+        problem += " Put it in quotes."
+    return _WrongType(key, problem)
+
+
+def _describe(annotation: object) -> str:
+    origin = typing.get_origin(annotation) or annotation
     if origin is Literal:
-        return " or ".join(map(str, inner))
-    if origin is tuple and inner and inner[-1] is not Ellipsis:
-        return f"a list of {len(inner)}"
-    return _SCALARS.get(origin) or (
-        "a list" if origin in (list, tuple, abc.Sequence) else "a mapping"
-    )
+        return " or ".join(str(option) for option in typing.get_args(annotation))
+    if origin in _SEQUENCES:
+        length = _fixed_length(annotation)
+        return "a list" if length is None else f"a list of {length}"
+    return _SCALARS.get(origin, "a mapping")
 
 
 def _join(key: str, name: object) -> str:
