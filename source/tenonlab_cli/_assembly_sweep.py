@@ -8,7 +8,7 @@ from pathlib import Path
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.files import check_version, write_text
 from tenonlab.base.schema import ConfigData
-from tenonlab.config.compose import compose, compose_from
+from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import read_overrides, split_argument
 from tenonlab_cli._assembly_table import write_csv
@@ -60,7 +60,7 @@ def sweep(
     else:
         stored = Checkpoint(checkpoint, "--checkpoint")
         policy = stored.path
-        config = compose_from(stored.config, overrides)
+        config = compose(overrides, stored=stored.config)
     _check_config(config)
 
     if assets_dir is None:

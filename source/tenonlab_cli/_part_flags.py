@@ -94,15 +94,17 @@ class PartParser(CommandParser):
 
 def part_config(args: argparse.Namespace, task: str, stored: Config | None = None) -> Config:
     """The task's files or a stored config, then `--cfg_path`, then the flags, then `key=value`."""
-    from tenonlab.config.compose import compose, compose_from, split_overrides
-    from tenonlab.config.overrides import parse_overrides
+    from tenonlab.config.compose import compose
+    from tenonlab.config.overrides import parse_overrides, split_overrides
     from tenonlab_cli._assembly_ids import pin_assemblies
     from tenonlab_rl.run_folder import absolute
 
     # The files are chosen first of all, and the values are written last of all.
     choices, values = split_overrides(parse_overrides(args.overrides))
     groups = [choice.text for choice in choices]
-    config = compose([f"task={task}", *groups]) if stored is None else compose_from(stored, groups)
+    if stored is None:
+        groups.insert(0, f"task={task}")
+    config = compose(groups, stored=stored)
     if args.cfg_path is not None:
         config = config.merge_file(absolute(args.cfg_path))
     config = config.merge(_flags_as_keys(args))

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import parse, require_positive
-from tenonlab.config.compose import compose, compose_from
+from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import example_value, read_overrides, split_argument
 from tenonlab_cli._assembly_ids import pin_assemblies
@@ -69,9 +69,9 @@ def read_play_request(argv: list[str]) -> PlayRequest:
 
     checkpoint = Checkpoint(options.checkpoint)
     try:
-        config = compose_from(stored_config(checkpoint), others)
+        config = compose(others, stored=stored_config(checkpoint))
     except BadKeyError:
         # Fail again with the command's own keys in the tree, so that the hint can name one.
-        compose_from(Config(own_config.source | checkpoint.config.source), others)
+        compose(others, stored=Config(own_config.source | checkpoint.config.source))
         raise
     return PlayRequest(options, checkpoint, pin_assemblies(config), others)

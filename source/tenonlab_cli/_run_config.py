@@ -7,7 +7,7 @@ from tenonlab.base.errors import BadKeyError
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.base.schema import ConfigValue
 from tenonlab.config import registry
-from tenonlab.config.compose import compose, compose_from
+from tenonlab.config.compose import compose
 from tenonlab.config.overrides import parse_overrides
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import example_value, split_argument
@@ -19,7 +19,7 @@ from tenonlab_rl.checkpoint import Checkpoint
 def training_config(overrides: Sequence[str]) -> Config:
     """The config that `train` runs: a stored run's or the task's files, then the overrides."""
     stored = _config_to_start_from(overrides)
-    config = compose(overrides) if stored is None else compose_from(stored, overrides)
+    config = compose(overrides, stored=stored)
     config = pin_assemblies(config)
     check_training_paths(config)
     return config

@@ -82,7 +82,8 @@ def _simulate(dump: Dump, overrides: list[str]) -> Replay:
     # The config is stored resolved, so nothing refers to the task's own settings any more.
     config = Config(replay_config(dump), declared=frozenset(dump.config["task"]))
     with make(config, overrides=overrides, auto_reset=dump.auto_reset) as env:
-        return replay(env, dump)
+        result = replay(env, dump)
+    return result
 
 
 def _recorded_steps(dump: Dump) -> range:

@@ -51,7 +51,7 @@ def main(argv: list[str]) -> None:
         summary = _evaluate(args, checkpoint, config, observers)
 
     if args.log_eval and summary:  # Of several ranks, only the first has a summary.
-        for path in evaluation_log.write(Path(summary["run_dir"])):
+        for path in evaluation_log.write(Path(str(summary["run_dir"]))):
             log.info("Evaluation log: %s", path)
     print_summary(summary)
 
