@@ -17,7 +17,7 @@ RATIO = 3
 
 
 def make_actor(env, kind="mlp", groups=("policy",), distribution="GaussianDistribution"):
-    """An actor with random weights, whose normaliser was updated under inference mode, as in training."""
+    """A random actor, whose normaliser was updated under inference mode, as in training."""
     torch.manual_seed(0)
     obs = TensorDict(env.get_observations(), [env.num_envs])
     arguments = (
@@ -47,7 +47,7 @@ def random_obs(env, batch):
 
 
 def low_level_config(*overrides):
-    """The toy as a task with a command, a clock, a history, and two action terms, as a wheeled-legged robot has."""
+    """The toy with a command, a clock, a history, and action terms for a leg and a wheel."""
     ranges = {"lin_vel_x": [-1.0, 2.0], "lin_vel_y": [-0.5, 0.5], "ang_vel_z": [-1.0, 1.0]}
     command = {"func": "tenonlab.mdp.UniformVelocityCommand", "resampling_time_range": [1e9, 1e9]}
     source = toy_config(

@@ -88,7 +88,7 @@ def toy_task():
 
 @cache
 def _stock_keys():
-    """What config/train.yaml gives before a task has its say, and the guard that every task includes."""
+    """The keys of config/train.yaml without a task, and the guard that every task includes."""
     folder = builtin_extension().config_folders[0]
 
     def load(name):

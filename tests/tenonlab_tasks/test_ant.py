@@ -33,9 +33,8 @@ def test_the_ant_moves_as_gymnasium_s_does_under_the_same_settings():
     assert ours.single_action_space == theirs.action_space and ours.step_dt == theirs.dt
     for action in np.random.default_rng(0).uniform(-0.3, 0.3, (8, 8)).astype(np.float32):
         ours.step(action[None])
-        theirs.step(
-            action[theirs.model.actuator_trnid[:, 0] - 1]
-        )  # Its motors are not in the joints' order.
+        # Its motors are not in the joints' order.
+        theirs.step(action[theirs.model.actuator_trnid[:, 0] - 1])
     np.testing.assert_allclose(ours.sim.qpos[0], theirs.data.qpos, atol=1e-4)
 
 
@@ -70,8 +69,6 @@ def test_velocity_trains_on_the_published_urdf(reference_urdf, write_extension, 
             {"run_dir": str(tmp_path / "run")}
         )
     )
-    assert (
-        summary["faults"] == 0
-        and summary["fall_rate"] < 0.5
-        and summary["lin_vel_error"] == pytest.approx(1, abs=1)
-    )
+    assert summary["faults"] == 0
+    assert summary["fall_rate"] < 0.5
+    assert summary["lin_vel_error"] == pytest.approx(1, abs=1)

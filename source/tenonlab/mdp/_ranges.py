@@ -1,5 +1,6 @@
 """The ranges that events and commands draw from."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 
@@ -11,33 +12,47 @@ from tenonlab.base.names import suggest
 from tenonlab.env import ManagerBasedRLEnv
 
 Range = tuple[float, float]
-AXES = ("x", "y", "z", "roll", "pitch", "yaw")
+"""[low, high]"""
+LINEAR_AXES = ("x", "y", "z")
+AXES = (*LINEAR_AXES, "roll", "pitch", "yaw")
 
 
-def checked(name: str, bounds: Range) -> Range:
-    if not -torch.inf < bounds[0] <= bounds[1] < torch.inf:
+def check_range(name: str, bounds: Range) -> Range:
+    """Return `bounds` if they are finite and in order. `name` is their key, for the error."""
+    low, high = bounds
+    if not -math.inf < low <= high < math.inf:
         raise ConfigError(
             f"{name} must be finite [low, high] with low <= high, and is {list(bounds)}."
         )
     return bounds
 
 
-def draw(
+def sample_axes(
     env: ManagerBasedRLEnv, name: str, ranges: Mapping[str, Range], axes: Sequence[str], *shape: int
 ) -> Tensor:
-    """Uniform numbers of shape (num_envs, *shape, axes). An axis without a range gets zero."""
-    low, high = _bounds(
-        name, tuple((axis, tuple(pair)) for axis, pair in ranges.items()), tuple(axes), env.device
-    )
+    """Draw uniformly along each of `axes`. An axis without a range gets zero.
+
+    Args:
+        name: The key of `ranges`, for errors.
+        ranges: A range for some of the axes.
+        axes: The axes, in the order of the result's last dimension.
+        shape: Any dimensions between the env and the axis.
+
+    Returns:
+        Shape (num_envs, *shape, len(axes)).
+    """
+    hashable = tuple((axis, tuple(bounds)) for axis, bounds in ranges.items())
+    low, high = _bounds_on_device(name, hashable, tuple(axes), env.device)
     return env.rng.uniform(low, high, *shape, len(axes))
 
 
 @cache  # A step must not copy from the host to the device.
-def _bounds(
+def _bounds_on_device(
     name: str, ranges: tuple[tuple[str, Range], ...], axes: tuple[str, ...], device: torch.device
 ) -> Tensor:
+    bounds_by_axis = dict.fromkeys(axes, (0.0, 0.0))
     for axis, bounds in ranges:
         if axis not in axes:
             raise ConfigError(f"{name} has no axis '{axis}'. {suggest(axis, axes)}")
-        checked(f"{name}.{axis}", bounds)
-    return torch.tensor([dict(ranges).get(axis, (0.0, 0.0)) for axis in axes], device=device).T
+        bounds_by_axis[axis] = check_range(f"{name}.{axis}", bounds)
+    return torch.tensor(list(bounds_by_axis.values()), device=device).T

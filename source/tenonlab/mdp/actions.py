@@ -1,49 +1,24 @@
 """Actions that set the targets of joint servos."""
 
-from typing import Any, ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import spread
+from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
 from tenonlab.math.masks import as_index, assign
 from tenonlab.sim.cfg import PerJoint
-
-
-class _Delay:
-    """A line that each substep moves on by one place. Each env reads it at a place of its own."""
-
-    def __init__(self, env: ManagerBasedRLEnv, substeps: tuple[int, int], size: int) -> None:
-        if not 0 <= substeps[0] <= substeps[1]:
-            raise ConfigError(
-                f"delay_substeps must be [least, most] with 0 <= least <= most, and is {list(substeps)}."
-            )
-        self._rng, self._substeps = env.rng, substeps
-        self._line = env.state.zeros("delay_line", substeps[1] + 1, size)
-        self._lag = env.state.zeros("lag", 1, 1, dtype=torch.long)
-        self.newest = self._line[:, 0]
-
-    def advance(self) -> Tensor:
-        due = self._line.take_along_dim(self._lag, dim=1)[:, 0]
-        self._line[:, 1:] = self._line[:, :-1].clone()
-        return due
-
-    def restart(self, mask: Tensor, values: Tensor) -> None:
-        assign(self._line, mask, values.unsqueeze(1))
-        assign(self._lag, mask, self._rng.integers(*self._substeps, 1, 1))
+from tenonlab.sim.entity import Entity
 
 
 class _JointAction(ActionTerm):
-    """target = offset + scale × action, kept within `clip`.
+    """One action per joint: target = offset + scale × action, kept within `clip`."""
 
-    With `delay_substeps`, a target reaches its servo that many physics substeps late: from the least to the most,
-    drawn for each env once an episode. The physics then returns to Python at every substep, which costs time.
-    """
-
-    target: ClassVar[str]
+    target: ClassVar[Literal["pos", "vel", "effort"]]
 
     def __init__(
         self,
@@ -57,52 +32,70 @@ class _JointAction(ActionTerm):
         use_default_offset: bool = True,
         delay_substeps: tuple[int, int] = (0, 0),
     ) -> None:
-        asset = env.scene[asset_name]
+        """`scale`, `offset` and `clip` are each one value, or a table by joint pattern.
+
+        Args:
+            asset_name: The entity.
+            joint_names: Patterns that select the joints. An actuator must drive each.
+            preserve_order: Order the actions by the patterns, instead of as in the model.
+            scale: The target's change per unit of action, in the target's unit.
+            offset: The target at an action of zero, in the target's unit.
+            clip: The target's [low, high]. It also sets the bounds of the action space.
+            use_default_offset: Add the default pose to the offset of a position target.
+            delay_substeps: The [least, most] physics substeps by which a target reaches its servo
+                late, drawn for each env once an episode. With a delay, the physics returns to
+                Python at every substep, which costs time.
+        """
+        asset = env.scene.get(asset_name, Entity)
         ids = asset.find("joint", joint_names, preserve_order)
-        if passive := [asset.joint_names[i] for i in ids if i not in asset.servo_joints]:
-            raise ConfigError(
-                f"no actuator drives {', '.join(passive)}. Add one under the robot's `actuators`."
-            )
-        self._names = [asset.joint_names[i] for i in ids]
-        self._ids, self.action_dim = as_index(ids, env.device), len(ids)
-        self._targets = getattr(asset.data, f"joint_{self.target}_target")
+        _require_servos(asset, ids)
+        names = [asset.joint_names[index] for index in ids]
+        self.action_dim = len(ids)
+        self._joint_names = names
+        self._joint_ids = as_index(ids, env.device)
+        self._targets: Tensor = getattr(asset.data, f"joint_{self.target}_target")
 
-        def per_joint(values: Any, default: Any) -> Tensor:
-            return torch.tensor(spread(values, self._names, "joint", default), device=env.device)
-
-        self._scale, self._offset = per_joint(scale, 1.0), per_joint(offset, 0.0)
+        self._scale = torch.tensor(spread(scale, names, "joint", 1.0), device=env.device)
+        self._offset = torch.tensor(spread(offset, names, "joint", 0.0), device=env.device)
         if use_default_offset and self.target == "pos":
-            self._offset += asset.data.default_joint_pos[0, self._ids]
-        self._clip = None if clip is None else per_joint(clip, (-torch.inf, torch.inf)).T
-        if self._clip is not None and self._scale.all():
-            low, high = ((self._clip - self._offset) / self._scale).sort(dim=0).values.cpu()
-            self.bounds = low, high
-        self._delay = (
-            None if delay_substeps == (0, 0) else _Delay(env, delay_substeps, self.action_dim)
-        )
-        self.apply_every = None if self._delay is None else 1
+            self._offset += asset.data.default_joint_pos[0, self._joint_ids]
+
+        self._clip: Tensor | None = None  # (2, joints)
+        if clip is not None:
+            limits = spread(clip, names, "joint", (-torch.inf, torch.inf))
+            self._clip = torch.tensor(limits, device=env.device).T
+            if self._scale.all():
+                action_limits = (self._clip - self._offset) / self._scale
+                low, high = action_limits.sort(dim=0).values.cpu()  # A negative scale swaps them.
+                self.bounds = (low, high)
+
+        self._delay: _DelayLine | None = None
+        if delay_substeps != (0, 0):
+            self._delay = _DelayLine(env, delay_substeps, self.action_dim)
+            self.apply_every = 1
 
     def process_actions(self, actions: Tensor) -> None:
         targets = torch.addcmul(self._offset, self._scale, actions)
         if self._clip is not None:
-            targets.clamp_(*self._clip)
+            low, high = self._clip
+            targets.clamp_(low, high)
         if self._delay is None:
-            self._targets[:, self._ids] = targets
+            self._targets[:, self._joint_ids] = targets
         else:
             self._delay.newest.copy_(targets)
 
     def apply_actions(self) -> None:
         if self._delay is not None:
-            self._targets[:, self._ids] = self._delay.advance()
+            self._targets[:, self._joint_ids] = self._delay.advance()
 
     def reset(self, mask: Tensor) -> None:
         if self._delay is not None:
-            self._delay.restart(mask, self._targets[:, self._ids])
+            self._delay.reset(mask, self._targets[:, self._joint_ids])
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> ConfigData:
         return {
             "target": self.target,
-            "joint_names": self._names,
+            "joint_names": self._joint_names,
             "scale": self._scale.tolist(),
             "offset": self._offset.tolist(),
             "clip": None if self._clip is None else self._clip.T.tolist(),
@@ -110,18 +103,62 @@ class _JointAction(ActionTerm):
 
 
 class JointPositionAction(_JointAction):
-    """Position targets. With `use_default_offset`, they are measured from the default pose."""
+    """Position targets in rad or m: offset + scale × action, of shape (num_envs, joints).
+
+    With `use_default_offset`, they are measured from the default pose.
+    """
 
     target = "pos"
 
 
 class JointVelocityAction(_JointAction):
-    """Velocity targets, which the servos' damping follows. Give those servos no stiffness."""
+    """Velocity targets in rad/s or m/s: offset + scale × action, of shape (num_envs, joints).
+
+    The servos' damping follows them. Give those servos no stiffness.
+    """
 
     target = "vel"
 
 
 class JointEffortAction(_JointAction):
-    """Torques or forces, added to whatever the servos' gains give."""
+    """Torques in N·m or forces in N: offset + scale × action, of shape (num_envs, joints).
+
+    They are added to whatever the servos' gains give.
+    """
 
     target = "effort"
+
+
+class _DelayLine:
+    """The targets of the last few substeps, newest first. Each env reads at a lag of its own."""
+
+    def __init__(self, env: ManagerBasedRLEnv, substeps: tuple[int, int], size: int) -> None:
+        self._least, self._most = substeps
+        if not 0 <= self._least <= self._most:
+            raise ConfigError(
+                "delay_substeps must be [least, most] with 0 <= least <= most, "
+                f"and is {list(substeps)}."
+            )
+        self._rng = env.rng
+        self._line = env.state.zeros("delay_line", self._most + 1, size)
+        self._lag = env.state.zeros("lag", 1, 1, dtype=torch.long)
+        self.newest = self._line[:, 0]
+
+    def advance(self) -> Tensor:
+        """Move on by one substep, and return the targets that are due, (num_envs, size)."""
+        due = self._line.take_along_dim(self._lag, dim=1)[:, 0]
+        self._line[:, 1:] = self._line[:, :-1].clone()
+        return due
+
+    def reset(self, mask: Tensor, targets: Tensor) -> None:
+        """Fill these envs' lines with `targets`, and draw their new lags."""
+        assign(self._line, mask, targets.unsqueeze(1))
+        assign(self._lag, mask, self._rng.integers(self._least, self._most, 1, 1))
+
+
+def _require_servos(asset: Entity, joint_ids: list[int]) -> None:
+    passive = [asset.joint_names[index] for index in joint_ids if index not in asset.servo_joints]
+    if passive:
+        raise ConfigError(
+            f"no actuator drives {', '.join(passive)}. Add one under the robot's `actuators`."
+        )

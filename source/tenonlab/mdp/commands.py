@@ -1,42 +1,61 @@
-"""Command terms."""
+"""Command terms: the goals that a policy is given, drawn again from time to time."""
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
+from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import CommandTerm
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import wrap_to_pi
-from tenonlab.mdp._ranges import Range, checked, draw
-from tenonlab.sim.view.markers import ACTUAL, WANTED, Marker, arc, arrow, line
+from tenonlab.mdp._ranges import Range, check_range, sample_axes
+from tenonlab.sim.entity import Entity
+from tenonlab.sim.view.markers import ACTUAL, WANTED, Color, Marker, arc, arrow, line
+
+ARROW_DURATION = 0.6  # s; a velocity is drawn as the motion that it gives in this time
+COMMAND_ARROW_HEIGHT = 0.36  # m above the root
+ACTUAL_ARROW_HEIGHT = 0.3  # m above the root
+TURN_ARROW_RADIUS = 0.45  # m
+SMALLEST_TURN_DRAWN = 0.05  # rad
+GOAL_MARKER_HEIGHT = 0.01  # m above the ground
+GOAL_RING_RADIUS = 0.25  # m
+GOAL_ARROW_LENGTH = 0.7  # m
 
 
 @dataclass(kw_only=True)
 class VelocityRanges:
-    lin_vel_x: Range
-    lin_vel_y: Range
-    ang_vel_z: Range
-    heading: Range = (-math.pi, math.pi)
+    lin_vel_x: Range  # m/s, forward
+    lin_vel_y: Range  # m/s, leftward
+    ang_vel_z: Range  # rad/s
+    heading: Range = (-math.pi, math.pi)  # rad from the world's x axis
 
 
 @dataclass(kw_only=True)
 class Pose2dRanges:
-    pos_x: Range
-    pos_y: Range
-    heading: Range = (-math.pi, math.pi)
+    pos_x: Range  # m, in the world frame
+    pos_y: Range  # m, in the world frame
+    heading: Range = (-math.pi, math.pi)  # rad from the world's x axis
 
 
 class UniformVelocityCommand(CommandTerm):
-    """Forward speed, leftward speed and yaw rate, in the root's frame.
+    """A velocity to follow, drawn uniformly.
 
-    A share `rel_standing_envs` of the draws is all zeros. With `heading_command`, a share `rel_heading_envs` turns
-    towards a drawn heading instead: yaw rate = stiffness × heading error, kept within the range of `ang_vel_z`.
+    The command has shape (num_envs, 3): forward and leftward velocity in m/s, and yaw rate in
+    rad/s, in the root frame.
+
+    Args:
+        ranges: The [low, high] of each value, and of the heading.
+        asset_name: The entity that follows the command.
+        rel_standing_envs: The fraction of draws that are all zeros.
+        heading_command: Turn towards a drawn heading, instead of at a drawn yaw rate.
+        rel_heading_envs: The fraction of the moving draws that do so.
+        heading_control_stiffness: The yaw rate per radian of heading error, in 1/s. The rate is
+            kept within `ranges.ang_vel_z`.
     """
 
     def __init__(
@@ -53,12 +72,12 @@ class UniformVelocityCommand(CommandTerm):
             raise ConfigError(
                 "rel_standing_envs and rel_heading_envs are shares. Give each a value from 0 to 1."
             )
-        self._env, self._data, self._ranges = env, env.scene[asset_name].data, _table(ranges)
-        self._standing_share, self._heading_share = (
-            rel_standing_envs,
-            rel_heading_envs if heading_command else 0.0,
-        )
-        self._stiffness = heading_control_stiffness
+        self._env = env
+        self._data = env.scene.get(asset_name, Entity).data
+        self._ranges = _ranges_by_axis(ranges)
+        self._standing_fraction = rel_standing_envs
+        self._heading_fraction = rel_heading_envs if heading_command else 0.0
+        self._heading_stiffness = heading_control_stiffness
         self.vel_command_b = env.state.zeros("vel_command_b", 3)
         self.heading_target = env.state.zeros("heading_target")
         self.is_heading_env = env.state.zeros("is_heading_env", dtype=torch.bool)
@@ -68,57 +87,68 @@ class UniformVelocityCommand(CommandTerm):
         return self.vel_command_b
 
     def resample(self, mask: Tensor) -> None:
-        drawn = draw(self._env, "ranges", self._ranges, list(self._ranges))
-        standing, heading = self._env.rng.uniform(0.0, 1.0, 2).unbind(1)
-        moving = standing >= self._standing_share
+        drawn = sample_axes(self._env, "ranges", self._ranges, list(self._ranges))
+        standing_draw, heading_draw = self._env.rng.uniform(0.0, 1.0, 2).unbind(1)
+        moving = standing_draw >= self._standing_fraction
+        follows_heading = moving & (heading_draw < self._heading_fraction)
         assign(self.vel_command_b, mask, drawn[:, :3] * moving.unsqueeze(1))
         assign(self.heading_target, mask, drawn[:, 3])
-        assign(self.is_heading_env, mask, moving & (heading < self._heading_share))
+        assign(self.is_heading_env, mask, follows_heading)
 
     def update(self, mask: Tensor | None) -> None:
-        if self._heading_share:
-            rate = self._stiffness * wrap_to_pi(self.heading_target - self._data.heading_w)
-            steered = self.is_heading_env if mask is None else self.is_heading_env & mask
-            assign(self.vel_command_b[:, 2], steered, rate.clamp_(*self._ranges["ang_vel_z"]))
+        if not self._heading_fraction:
+            return
+        heading_error = wrap_to_pi(self.heading_target - self._data.heading_w)
+        yaw_rate = self._heading_stiffness * heading_error
+        yaw_rate.clamp_(*self._ranges["ang_vel_z"])
+        steered = self.is_heading_env if mask is None else self.is_heading_env & mask
+        assign(self.vel_command_b[:, 2], steered, yaw_rate)
 
     def metrics(self) -> dict[str, Tensor]:
-        return {
-            "error_vel_xy": (self.command[:, :2] - self._data.root_lin_vel_b[:, :2]).norm(dim=1),
-            "error_vel_yaw": (self.command[:, 2] - self._data.root_ang_vel_b[:, 2]).abs(),
-        }
+        lin_vel_error = self.command[:, :2] - self._data.root_lin_vel_b[:, :2]
+        yaw_rate_error = self.command[:, 2] - self._data.root_ang_vel_b[:, 2]
+        return {"error_vel_xy": lin_vel_error.norm(dim=1), "error_vel_yaw": yaw_rate_error.abs()}
 
-    def describe(self) -> dict[str, Any]:
-        return {
-            "ranges": [list(self._ranges[axis]) for axis in ("lin_vel_x", "lin_vel_y", "ang_vel_z")]
-        }
+    def describe(self) -> ConfigData:
+        axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
+        return {"ranges": [list(self._ranges[axis]) for axis in axes]}
 
     def markers(self, index: int) -> list[Marker]:
-        """Above the root, how far the command and the actual velocity would take it and turn it in 0.6 s."""
-        data, heading = self._data, float(self._data.heading_w[index])
-        actual = [*data.root_lin_vel_b[index, :2].tolist(), float(data.root_ang_vel_b[index, 2])]
-        cos, sin, markers = math.cos(heading), math.sin(heading), []
-        for velocity, color, height in (
-            (self.command[index].tolist(), WANTED, 0.36),
-            (actual, ACTUAL, 0.3),
-        ):
-            x, y, turn = 0.6 * np.array(velocity)
-            above = np.add(data.root_pos_w[index].tolist(), [0.0, 0.0, height])
-            markers.append(
-                Marker(
-                    arrow([above, np.add(above, [cos * x - sin * y, sin * x + cos * y, 0.0])]),
-                    color,
-                )
-            )
-            if 0.05 < abs(turn) < 2 * math.pi:
-                markers.append(Marker(arrow(arc(above, 0.45, heading, turn)), color))
+        """Arrows above the root, for the commanded velocity and the actual one."""
+        commanded = self.command[index].tolist()
+        lin_vel = self._data.root_lin_vel_b[index, :2].tolist()
+        yaw_rate = float(self._data.root_ang_vel_b[index, 2])
+        return [
+            *self._arrows(index, commanded, WANTED, COMMAND_ARROW_HEIGHT),
+            *self._arrows(index, [*lin_vel, yaw_rate], ACTUAL, ACTUAL_ARROW_HEIGHT),
+        ]
+
+    def _arrows(
+        self, index: int, velocity: list[float], color: Color, height: float
+    ) -> list[Marker]:
+        forward, leftward, turn = ARROW_DURATION * np.array(velocity)
+        heading = float(self._data.heading_w[index])
+        cos = math.cos(heading)
+        sin = math.sin(heading)
+        start = np.add(self._data.root_pos_w[index].tolist(), [0.0, 0.0, height])
+        end = np.add(start, [cos * forward - sin * leftward, sin * forward + cos * leftward, 0.0])
+        markers = [Marker(arrow([start, end]), color)]
+        if SMALLEST_TURN_DRAWN < abs(turn) < 2 * math.pi:
+            markers.append(Marker(arrow(arc(start, TURN_ARROW_RADIUS, heading, turn)), color))
         return markers
 
 
 class UniformPose2dCommand(CommandTerm):
-    """A goal on the ground, drawn about the world's origin at the root's default height.
+    """A pose to walk to, drawn uniformly about the world's origin at the root's default height.
 
-    The command is the goal as the root sees it now: x, y and z in its yaw frame, and the turn to the goal's heading.
-    With `simple_heading`, that heading lies along the line from the root to the goal, whichever way is nearer.
+    The command has shape (num_envs, 4), and is relative to where the root is now: the goal's x, y
+    and z in m in the root's yaw frame, and the turn to the goal's heading in rad.
+
+    Args:
+        ranges: The [low, high] of the goal's position and heading.
+        asset_name: The entity that walks to the goal.
+        simple_heading: Instead of drawing a heading, lay it along the line from the root to the
+            goal, in whichever of the two directions needs the smaller turn.
     """
 
     def __init__(
@@ -128,7 +158,9 @@ class UniformPose2dCommand(CommandTerm):
         asset_name: str = "robot",
         simple_heading: bool = False,
     ) -> None:
-        self._env, self._data, self._ranges = env, env.scene[asset_name].data, _table(ranges)
+        self._env = env
+        self._data = env.scene.get(asset_name, Entity).data
+        self._ranges = _ranges_by_axis(ranges)
         self._simple_heading = simple_heading
         self.pos_command_w = env.state.zeros("pos_command_w", 3)
         self.heading_command_w = env.state.zeros("heading_command_w")
@@ -137,18 +169,23 @@ class UniformPose2dCommand(CommandTerm):
     def command(self) -> Tensor:
         x, y, z = (self.pos_command_w - self._data.root_pos_w).unbind(1)
         heading = self._data.heading_w
-        cos, sin = heading.cos(), heading.sin()
-        return torch.stack(
-            [cos * x + sin * y, cos * y - sin * x, z, wrap_to_pi(self.heading_command_w - heading)],
-            1,
-        )
+        cos = heading.cos()
+        sin = heading.sin()
+        forward = cos * x + sin * y
+        leftward = cos * y - sin * x
+        turn = wrap_to_pi(self.heading_command_w - heading)
+        return torch.stack([forward, leftward, z, turn], dim=1)
 
     def resample(self, mask: Tensor) -> None:
-        x, y, heading = draw(self._env, "ranges", self._ranges, list(self._ranges)).unbind(1)
+        drawn = sample_axes(self._env, "ranges", self._ranges, list(self._ranges))
+        x, y, heading = drawn.unbind(1)
         if self._simple_heading:
-            bearing = torch.atan2(y - self._data.root_pos_w[:, 1], x - self._data.root_pos_w[:, 0])
-            heading = wrap_to_pi(bearing + math.pi * ((bearing - self._data.heading_w).cos() < 0))
-        assign(self.pos_command_w, mask, torch.stack([x, y, self._data.default_root_pos[:, 2]], 1))
+            root_pos = self._data.root_pos_w
+            bearing = torch.atan2(y - root_pos[:, 1], x - root_pos[:, 0])
+            is_behind = (bearing - self._data.heading_w).cos() < 0
+            heading = wrap_to_pi(bearing + math.pi * is_behind)
+        z = self._data.default_root_pos[:, 2]
+        assign(self.pos_command_w, mask, torch.stack([x, y, z], dim=1))
         assign(self.heading_command_w, mask, heading)
 
     def metrics(self) -> dict[str, Tensor]:
@@ -157,13 +194,13 @@ class UniformPose2dCommand(CommandTerm):
 
     def markers(self, index: int) -> list[Marker]:
         """A ring on the ground, and an arrow along the goal's heading."""
-        goal, heading = (
-            np.array([*self.pos_command_w[index, :2].tolist(), 0.01]),
-            float(self.heading_command_w[index]),
-        )
-        pointer = arrow([goal, arc(goal, 0.7, heading)[0]])
-        return [Marker(np.concatenate([line(arc(goal, 0.25)), pointer]), keep_in_view=True)]
+        x, y = self.pos_command_w[index, :2].tolist()
+        goal = np.array([x, y, GOAL_MARKER_HEIGHT])
+        heading = float(self.heading_command_w[index])
+        ring = line(arc(goal, GOAL_RING_RADIUS))
+        tip = arc(goal, GOAL_ARROW_LENGTH, heading)[0]
+        return [Marker(np.concatenate([ring, arrow([goal, tip])]), keep_in_view=True)]
 
 
-def _table(ranges: VelocityRanges | Pose2dRanges) -> dict[str, Range]:
-    return {axis: checked(f"ranges.{axis}", bounds) for axis, bounds in asdict(ranges).items()}
+def _ranges_by_axis(ranges: VelocityRanges | Pose2dRanges) -> dict[str, Range]:
+    return {axis: check_range(f"ranges.{axis}", bounds) for axis, bounds in asdict(ranges).items()}

@@ -1,18 +1,21 @@
-"""Events that set or disturb the state. Ranges over axes are tables such as `{x: [-1, 1], yaw: [0, 3]}`."""
+"""Events that set or disturb the state, in the envs of a boolean `mask` of shape (num_envs,).
+
+A range is `[low, high]`, and draws from it are uniform. A range over axes is a table with any of
+the keys x, y, z, roll, pitch and yaw, such as `{x: [-1, 1], yaw: [0, 3]}`. Other axes get zero.
+"""
 
 import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import quat_apply, quat_from_euler, quat_mul
-from tenonlab.mdp._ranges import AXES, Range, checked, draw
-from tenonlab.mdp.observations import ROBOT
+from tenonlab.mdp._ranges import AXES, Range, check_range, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
 
 def reset_scene_to_default(env: ManagerBasedRLEnv, mask: Tensor) -> None:
-    """Put every entity in its default pose, at rest. Every reset does so already, before its events."""
+    """Put every entity in its default pose, at rest. Every reset does so before its events."""
     env.scene.reset(mask)
 
 
@@ -21,16 +24,22 @@ def reset_root_state_uniform(
     mask: Tensor,
     pose_range: dict[str, Range],
     velocity_range: dict[str, Range],
-    asset_cfg: SceneEntityCfg = ROBOT,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> None:
-    """Offset the root from its default pose, and give it a velocity in the world frame."""
-    asset = env.scene[asset_cfg.name]
-    offset, velocity = (
-        draw(env, "pose_range", pose_range, AXES),
-        draw(env, "velocity_range", velocity_range, AXES),
-    )
+    """Place the root near its default pose, and give it a velocity.
+
+    Args:
+        pose_range: The offset from the default pose: x, y and z in m along the world's axes, and
+            roll, pitch and yaw in rad from the default orientation.
+        velocity_range: x, y and z in m/s, and roll, pitch and yaw in rad/s, in the world frame.
+        asset_cfg: The entity, which must be floating.
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    offset = sample_axes(env, "pose_range", pose_range, AXES)
+    velocity = sample_axes(env, "velocity_range", velocity_range, AXES)
+    pos = asset.data.default_root_pos + offset[:, :3]
     quat = quat_mul(asset.data.default_root_quat, quat_from_euler(offset[:, 3:]))
-    asset.write_root_pose(asset.data.default_root_pos + offset[:, :3], quat, mask)
+    asset.write_root_pose(pos, quat, mask)
     asset.write_root_velocity(velocity[:, :3], velocity[:, 3:], mask)
 
 
@@ -39,13 +48,20 @@ def reset_joints_by_scale(
     mask: Tensor,
     position_range: Range,
     velocity_range: Range = (0.0, 0.0),
-    asset_cfg: SceneEntityCfg = ROBOT,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> None:
-    """Multiply the default pose, within the soft limits. The default velocity is zero, and so is any multiple."""
-    asset = env.scene[asset_cfg.name]
+    """Put each joint at rest at a multiple of its default position, within the soft limits.
+
+    Args:
+        position_range: The factor, drawn for each joint.
+        velocity_range: Has no effect, because it would multiply the default velocity of zero.
+        asset_cfg: The entity and its joints.
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
     default = asset.data.default_joint_pos[:, asset_cfg.joint_ids]
-    scale = env.rng.uniform(*checked("position_range", position_range), default.shape[1])
-    _write_joints(asset, asset_cfg, default * scale, 0.0, mask)
+    num_joints = default.shape[1]
+    scale = env.rng.uniform(*check_range("position_range", position_range), num_joints)
+    _write_within_limits(asset, asset_cfg, default * scale, 0.0, mask)
 
 
 def reset_joints_by_offset(
@@ -53,28 +69,41 @@ def reset_joints_by_offset(
     mask: Tensor,
     position_range: Range,
     velocity_range: Range = (0.0, 0.0),
-    asset_cfg: SceneEntityCfg = ROBOT,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> None:
-    """Add to the default pose, within the soft limits, and set the joints moving."""
-    asset = env.scene[asset_cfg.name]
+    """Put each joint near its default position, within the soft limits, and give it a velocity.
+
+    Args:
+        position_range: The offset, in rad or m, drawn for each joint.
+        velocity_range: The velocity, in rad/s or m/s, drawn for each joint.
+        asset_cfg: The entity and its joints.
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
     default = asset.data.default_joint_pos[:, asset_cfg.joint_ids]
-    offset = env.rng.uniform(*checked("position_range", position_range), default.shape[1])
-    velocity = env.rng.uniform(*checked("velocity_range", velocity_range), default.shape[1])
-    _write_joints(asset, asset_cfg, default + offset, velocity, mask)
+    num_joints = default.shape[1]
+    offset = env.rng.uniform(*check_range("position_range", position_range), num_joints)
+    velocity = env.rng.uniform(*check_range("velocity_range", velocity_range), num_joints)
+    _write_within_limits(asset, asset_cfg, default + offset, velocity, mask)
 
 
 def push_by_setting_velocity(
     env: ManagerBasedRLEnv,
     mask: Tensor,
     velocity_range: dict[str, Range],
-    asset_cfg: SceneEntityCfg = ROBOT,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> None:
-    """Add to the root's velocity, in the world frame."""
-    asset, push = env.scene[asset_cfg.name], draw(env, "velocity_range", velocity_range, AXES)
-    spin = quat_apply(
-        asset.data.root_quat_w, asset.data.root_ang_vel_b
-    )  # Within a reset, `root_ang_vel_w` is stale.
-    asset.write_root_velocity(asset.data.root_lin_vel_w + push[:, :3], spin + push[:, 3:], mask)
+    """Push the root, by adding to its velocity.
+
+    Args:
+        velocity_range: x, y and z in m/s, and roll, pitch and yaw in rad/s, in the world frame.
+        asset_cfg: The entity, which must be floating.
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    push = sample_axes(env, "velocity_range", velocity_range, AXES)
+    lin_vel_w = asset.data.root_lin_vel_w
+    # Within a reset, `root_ang_vel_w` is stale.
+    ang_vel_w = quat_apply(asset.data.root_quat_w, asset.data.root_ang_vel_b)
+    asset.write_root_velocity(lin_vel_w + push[:, :3], ang_vel_w + push[:, 3:], mask)
 
 
 def apply_external_force_torque(
@@ -82,17 +111,24 @@ def apply_external_force_torque(
     mask: Tensor,
     force_range: Range,
     torque_range: Range,
-    asset_cfg: SceneEntityCfg = ROBOT,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> None:
-    """Load each body at its centre of mass, in the world frame, until the next call or reset."""
-    asset = env.scene[asset_cfg.name]
-    count = asset.data.body_pos_w[:, asset_cfg.body_ids].shape[1]
-    force = env.rng.uniform(*checked("force_range", force_range), count, 3)
-    torque = env.rng.uniform(*checked("torque_range", torque_range), count, 3)
-    asset.write_external_wrench(torch.cat([force, torque], dim=-1), mask, asset_cfg.body_ids)
+    """Apply a constant wrench at each body's centre of mass, until the next call or reset.
+
+    Args:
+        force_range: In N, drawn for each body and each of the world's axes.
+        torque_range: In N·m, drawn in the same way.
+        asset_cfg: The entity and its bodies.
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    num_bodies = asset.data.body_pos_w[:, asset_cfg.body_ids].shape[1]
+    force = env.rng.uniform(*check_range("force_range", force_range), num_bodies, 3)
+    torque = env.rng.uniform(*check_range("torque_range", torque_range), num_bodies, 3)
+    wrench = torch.cat([force, torque], dim=-1)
+    asset.write_external_wrench(wrench, mask, asset_cfg.body_ids)
 
 
-def _write_joints(
+def _write_within_limits(
     asset: Entity, asset_cfg: SceneEntityCfg, pos: Tensor, vel: Tensor | float, mask: Tensor
 ) -> None:
     low, high = asset.data.soft_joint_pos_limits[:, asset_cfg.joint_ids].unbind(-1)

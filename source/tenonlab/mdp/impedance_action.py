@@ -1,19 +1,25 @@
-"""Task-space impedance: the action steps the pose that the robot's springs pull its site towards."""
-
-from typing import Any
+"""Task-space impedance control: the action moves the pose that springs pull a site towards."""
 
 import torch
 from torch import Tensor
 
+from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
 from tenonlab.math.rotation import quat_from_rotvec, quat_mul
+from tenonlab.sim.entity import Entity
 
 
 class ImpedanceAction(ActionTerm):
-    """Six numbers within ±1: a step in position (m) and in rotation (rad) from where the site is, in the world frame.
+    """Six actions within ±1, which set the target one step away from where the site is now.
 
-    A step that is blocked leaves a force of the step times the stiffness, so the steps also limit the force.
+    The first three are a translation and the last three a rotation vector, in the world frame.
+    A blocked step leaves a force of step × stiffness, so the steps also limit the force.
+
+    Args:
+        position_step: The translation along x, y and z at an action of 1, in m.
+        rotation_step: The rotation about x, y and z at an action of 1, in rad.
+        asset_name: The entity, whose robot file must have the key `impedance`.
     """
 
     action_dim = 6
@@ -26,13 +32,19 @@ class ImpedanceAction(ActionTerm):
         rotation_step: tuple[float, float, float],
         asset_name: str = "robot",
     ) -> None:
-        self._asset = asset = env.scene[asset_name]
+        asset = env.scene.get(asset_name, Entity)
         self._target_pos, self._target_quat = asset.impedance_target()
+        assert asset.cfg.impedance is not None  # Or there would be no target.
+        self._impedance = asset.cfg.impedance
         self.scale = torch.tensor([*position_step, *rotation_step], device=env.device)
-        site = asset.ids["site"][asset.find("site", asset.cfg.impedance.site)[0]]
+        """The step at an action of 1, in m and rad. Shape (6,)."""
+
+        site_in_asset = asset.find("site", self._impedance.site)[0]
+        site = asset.ids["site"][site_in_asset]
+        body = int(env.sim.model.site_bodyid[site])
         self._site_pos = env.sim.site_xpos[:, site]
-        self._body_quat = env.sim.xquat[:, int(env.sim.model.site_bodyid[site])]
-        self._site_in_body = env.sim.model_default("site_quat")[site]
+        self._body_quat = env.sim.xquat[:, body]
+        self._site_quat_in_body = env.sim.model_default("site_quat")[site]
 
     def process_actions(self, actions: Tensor) -> None:
         step = actions.clamp(-1.0, 1.0) * self.scale
@@ -40,17 +52,24 @@ class ImpedanceAction(ActionTerm):
         self._target_pos.copy_(pos)
         self._target_quat.copy_(quat)
 
-    def describe(self) -> dict[str, Any]:
-        impedance = self._asset.cfg.impedance
-        gains = {"stiffness": list(impedance.stiffness), "damping": list(impedance.damping)}
+    def describe(self) -> ConfigData:
         return {
             "target": "pose_step",
-            "site": impedance.site,
+            "site": self._impedance.site,
             "scale": self.scale.tolist(),
-            **gains,
+            "stiffness": list(self._impedance.stiffness),
+            "damping": list(self._impedance.damping),
         }
 
     def _target(self, shift: Tensor, turn: Tensor) -> tuple[Tensor, Tensor]:
-        return self._site_pos + shift, quat_mul(
-            quat_from_rotvec(turn), quat_mul(self._body_quat, self._site_in_body)
-        )
+        """The site's target after a step. Override this to step in another frame.
+
+        Args:
+            shift: The translation, in m. Shape (num_envs, 3).
+            turn: The rotation vector, in rad. Shape (num_envs, 3).
+
+        Returns:
+            The position (num_envs, 3) and the wxyz quaternion (num_envs, 4), in the world frame.
+        """
+        site_quat = quat_mul(self._body_quat, self._site_quat_in_body)
+        return self._site_pos + shift, quat_mul(quat_from_rotvec(turn), site_quat)

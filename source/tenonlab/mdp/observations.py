@@ -1,4 +1,8 @@
-"""Observation terms."""
+"""Observation terms. Each returns one row per env.
+
+The root is an entity's first body, and the root frame moves and turns with it. `asset_cfg` names
+the entity. Joint values are in rad and rad/s for a hinge, and in m and m/s for a slide.
+"""
 
 import math
 
@@ -6,73 +10,169 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
-ROBOT = SceneEntityCfg("robot")
-_STANDING = 0.02
-"""A command whose norm is below this asks the robot to stand."""
+STANDING_COMMAND_NORM = 0.02  # m/s and rad/s; a smaller command asks the robot to stand
 
 
-def base_pos_z(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    return env.scene[asset_cfg.name].data.root_pos_w[:, 2:]
+def base_pos_z(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The root's height.
+
+    Returns:
+        The z coordinate in the world frame, in m. Shape (num_envs, 1).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_pos_w[:, 2:]
 
 
 def root_quat_w(
-    env: ManagerBasedRLEnv, make_quat_unique: bool = False, asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRLEnv,
+    make_quat_unique: bool = False,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> Tensor:
-    """The root's orientation, wxyz. `make_quat_unique` picks the sign with w >= 0."""
-    quat = env.scene[asset_cfg.name].data.root_quat_w
-    return torch.where(quat[:, :1] < 0, -quat, quat) if make_quat_unique else quat
+    """The root's orientation.
+
+    Args:
+        make_quat_unique: Of q and -q, which are the same rotation, give the one with w >= 0.
+        asset_cfg: The entity.
+
+    Returns:
+        A wxyz quaternion in the world frame. Shape (num_envs, 4).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    quat = asset.data.root_quat_w
+    if make_quat_unique:
+        return torch.where(quat[:, :1] < 0, -quat, quat)
+    return quat
 
 
-def base_lin_vel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """The velocity of the root's origin, in the root's frame."""
-    return env.scene[asset_cfg.name].data.root_lin_vel_b
+def base_lin_vel(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The linear velocity of the root's origin, which need not be its centre of mass.
+
+    Returns:
+        In the root frame, in m/s. Shape (num_envs, 3).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_lin_vel_b
 
 
-def base_ang_vel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    return env.scene[asset_cfg.name].data.root_ang_vel_b
+def base_ang_vel(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The root's angular velocity.
+
+    Returns:
+        In the root frame, in rad/s. Shape (num_envs, 3).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_ang_vel_b
 
 
-def projected_gravity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """The unit vector that points down, in the root's frame."""
-    return env.scene[asset_cfg.name].data.projected_gravity_b
+def projected_gravity(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The direction of gravity, which tells the root's tilt.
+
+    Returns:
+        A unit vector in the root frame, (0, 0, -1) when upright. Shape (num_envs, 3).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.projected_gravity_b
 
 
-def joint_pos(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    return env.scene[asset_cfg.name].data.joint_pos[:, asset_cfg.joint_ids]
+def joint_pos(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The positions of the joints that `asset_cfg` selects.
+
+    Returns:
+        In rad or m. Shape (num_envs, joints).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.joint_pos[:, asset_cfg.joint_ids]
 
 
-def joint_pos_rel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint positions less the default pose."""
-    data = env.scene[asset_cfg.name].data
-    return (data.joint_pos - data.default_joint_pos)[:, asset_cfg.joint_ids]
+def joint_pos_rel(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The positions of the joints that `asset_cfg` selects, minus the default pose.
+
+    Returns:
+        In rad or m. Shape (num_envs, joints).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    deviation = asset.data.joint_pos - asset.data.default_joint_pos
+    return deviation[:, asset_cfg.joint_ids]
 
 
-def joint_vel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    return env.scene[asset_cfg.name].data.joint_vel[:, asset_cfg.joint_ids]
+def joint_vel(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The velocities of the joints that `asset_cfg` selects.
+
+    Returns:
+        In rad/s or m/s. Shape (num_envs, joints).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.joint_vel[:, asset_cfg.joint_ids]
 
 
-def joint_vel_rel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = ROBOT) -> Tensor:
-    """Joint velocities less their default, which is zero."""
+def joint_vel_rel(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The same as `joint_vel`, because the default velocity is zero.
+
+    Returns:
+        In rad/s or m/s. Shape (num_envs, joints).
+    """
     return joint_vel(env, asset_cfg)
 
 
 def generated_commands(env: ManagerBasedRLEnv, command_name: str) -> Tensor:
+    """The current value of a command.
+
+    Args:
+        command_name: Its key in `task.commands`.
+
+    Returns:
+        In the units and frame of that command term. Shape (num_envs, command size).
+    """
     return env.command_manager.get_command(command_name)
 
 
 def gait_clock(env: ManagerBasedRLEnv, command_name: str, frequency: float) -> Tensor:
-    """The sine and cosine of the stride's phase, or zeros when standing."""
-    phase = env.episode_length_buf * (2 * math.pi * frequency * env.step_dt)
-    moving = env.command_manager.get_command(command_name).norm(dim=1, keepdim=True) >= _STANDING
+    """The phase of the stride: 2π × frequency × the time since the episode began.
+
+    Args:
+        command_name: A velocity command. While it asks the robot to stand, the clock reads zero.
+        frequency: Strides per second, in Hz.
+
+    Returns:
+        The phase's sine and cosine. Shape (num_envs, 2).
+    """
+    phase_per_step = 2 * math.pi * frequency * env.step_dt
+    phase = env.episode_length_buf * phase_per_step
+    command = env.command_manager.get_command(command_name)
+    moving = command.norm(dim=1, keepdim=True) >= STANDING_COMMAND_NORM
     return torch.stack([phase.sin(), phase.cos()], dim=1) * moving
 
 
 def last_action(env: ManagerBasedRLEnv, action_name: str | None = None) -> Tensor:
-    """The raw action of the last step: all of it, or one term's part."""
+    """The policy's last output, before any scale, offset or clip. It is zero after a reset.
+
+    Args:
+        action_name: A key in `task.actions`, for that term's part alone.
+
+    Returns:
+        Shape (num_envs, action size).
+    """
     manager = env.action_manager
     if action_name is None:
         return manager.action
-    manager.get_term(action_name)
+    manager.get_term(action_name)  # Refuses an unknown name, and suggests the nearest.
     return manager.action[:, manager.columns[action_name]]

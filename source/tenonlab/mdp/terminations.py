@@ -1,46 +1,79 @@
-"""Termination terms."""
+"""Termination terms. Each returns a boolean per env, which is true where the episode must end."""
 
 import torch
 from torch import Tensor
 
-from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.mdp.observations import ROBOT
+from tenonlab.mdp.sensors import contact_sensor
+from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
-from tenonlab.sim.sensors.contact import ContactSensor
 
 
 def time_out(env: ManagerBasedRLEnv) -> Tensor:
+    """The episode has lasted `task.episode_length_s`. Give this term `time_out: true`.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
     return env.episode_length_buf >= env.max_episode_length
 
 
 def illegal_contact(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
-    """One of the bodies feels more than `threshold` newtons."""
-    return (contact_sensor(env, sensor_cfg).force[:, sensor_cfg.body_ids] > threshold).any(1)
+    """One of the selected bodies is in contact at the step's last substep.
+
+    Args:
+        threshold: The net contact force above which a body counts, in N.
+        sensor_cfg: A contact sensor, and those of its bodies that must touch nothing.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
+    sensor = contact_sensor(env, sensor_cfg)
+    in_contact = sensor.force[:, sensor_cfg.body_ids] > threshold
+    return in_contact.any(1)
 
 
 def bad_orientation(
-    env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
-    """The root tilts by more than `limit_angle` radians."""
-    return env.scene[asset_cfg.name].data.root_mat_w[:, 2, 2].clamp(-1.0, 1.0).acos() > limit_angle
+    """The root tilts too far.
+
+    Args:
+        limit_angle: The largest angle allowed between the root's z axis and the vertical, in rad.
+        asset_cfg: The entity.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    cos_tilt = asset.data.root_mat_w[:, 2, 2].clamp(-1.0, 1.0)
+    return cos_tilt.acos() > limit_angle
 
 
 def root_height_below_minimum(
-    env: ManagerBasedRLEnv, minimum_height: float, asset_cfg: SceneEntityCfg = ROBOT
+    env: ManagerBasedRLEnv,
+    minimum_height: float,
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
 ) -> Tensor:
-    return env.scene[asset_cfg.name].data.root_pos_w[:, 2] < minimum_height
+    """The root is too low.
+
+    Args:
+        minimum_height: The lowest z allowed in the world frame, in m.
+        asset_cfg: The entity.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_pos_w[:, 2] < minimum_height
 
 
 def nan_detection(env: ManagerBasedRLEnv) -> Tensor:
-    """A position, velocity, acceleration or sensor reading is NaN or infinite."""
+    """A position, velocity, acceleration or sensor reading is NaN or infinite.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
     sim = env.sim
-    return ~torch.cat([sim.qpos, sim.qvel, sim.qacc, sim.sensordata], dim=1).isfinite().all(1)
-
-
-def contact_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> ContactSensor:
-    if not isinstance(sensor := env.scene[sensor_cfg.name], ContactSensor):
-        raise ConfigError(
-            f"'{sensor_cfg.name}' is no contact sensor. Set sensor_cfg.name to one of scene.components."
-        )
-    return sensor
+    values = torch.cat([sim.qpos, sim.qvel, sim.qacc, sim.sensordata], dim=1)
+    return ~values.isfinite().all(1)

@@ -1,6 +1,7 @@
 """A prescribed trot: rewards for moving the feet in time with `gait_clock`, which the policy sees.
 
-Following a gait takes far fewer steps to learn than discovering one.
+Following a gait takes far fewer steps to learn than discovering one. While the clock's sine is
+positive, the left front and right hind feet swing. While it is negative, the other diagonal does.
 """
 
 import torch
@@ -11,15 +12,21 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import Index
 from tenonlab.math.rotation import to_local
 from tenonlab.mdp import SceneEntityCfg, gait_clock
-from tenonlab.mdp.terminations import contact_sensor
-from tenonlab.sim.entity_data import EntityData
+from tenonlab.mdp.sensors import contact_sensor
+from tenonlab.sim.entity import Entity
+
+MIN_TOTAL_LOAD = 1.0  # N; keeps the division finite while no foot is on the ground
 
 
 class TrotLift:
-    """exp(-Σ (foot's height - its target)² / std²), over the four feet that `asset_cfg` selects.
+    """A reward for lifting each swinging foot along a half sine, and keeping the others down.
 
-    The targets of the left front and right hind feet are `height` × the clock's sine while that is positive. The
-    other pair takes the negative half. Heights count from z = 0.
+    Args:
+        command_name: The velocity command of the gait clock.
+        frequency: Strides per second, in Hz.
+        height: The peak of a swing above z = 0, in m.
+        std: The error at which the reward falls to 1/e, in m.
+        asset_cfg: The robot and its four feet.
     """
 
     def __init__(
@@ -33,20 +40,31 @@ class TrotLift:
     ) -> None:
         if min(height, std) <= 0:
             raise ConfigError("height and std must both be above 0.")
-        self._clock, self._std = (command_name, frequency), std
-        self._data, self._feet = env.scene[asset_cfg.name].data, asset_cfg.body_ids
-        self._lift = height * _diagonals(self._data, self._feet)
+        self._command_name = command_name
+        self._frequency = frequency
+        self._std = std
+        self._asset = env.scene.get(asset_cfg.name, Entity)
+        self._foot_ids = asset_cfg.body_ids
+        self._signed_height = height * _diagonal_signs(self._asset, self._foot_ids)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        target = (gait_clock(env, *self._clock)[:, :1] * self._lift).clamp_(min=0.0)
-        error = self._data.body_pos_w[:, self._feet, 2] - target
+        """exp(-Σ (foot's height - its target)² / std²), from 0 to 1. Shape (num_envs,)."""
+        sine = gait_clock(env, self._command_name, self._frequency)[:, :1]
+        target = (sine * self._signed_height).clamp_(min=0.0)
+        error = self._asset.data.body_pos_w[:, self._foot_ids, 2] - target
         return torch.exp(error.square().sum(1) / -(self._std**2))
 
 
 class TrotSupport:
-    """The share of the load on the pair that should stand, less that on the other, times the size of the clock's sine.
+    """A reward for putting the robot's weight on the diagonal that should be in stance.
 
-    A foot's height says nothing until it leaves the ground, whereas its load answers to the smallest move.
+    A foot's height says nothing until it leaves the ground, whereas its load answers to the
+    smallest move.
+
+    Args:
+        command_name: The velocity command of the gait clock.
+        frequency: Strides per second, in Hz.
+        sensor_cfg: A contact sensor, and the four feet among its bodies.
     """
 
     def __init__(
@@ -56,40 +74,52 @@ class TrotSupport:
         frequency: float,
         sensor_cfg: SceneEntityCfg,
     ) -> None:
-        self._clock, self._sensor, self._feet = (
-            (command_name, frequency),
-            contact_sensor(env, sensor_cfg),
-            sensor_cfg.body_ids,
-        )
-        asset = env.scene[self._sensor.asset_name]
-        bodies = torch.tensor(
-            [asset.body_names.index(name) for name in self._sensor.body_names], device=env.device
-        )
-        self._stands = -_diagonals(asset.data, bodies[self._feet])
+        self._command_name = command_name
+        self._frequency = frequency
+        self._sensor = contact_sensor(env, sensor_cfg)
+        self._foot_ids = sensor_cfg.body_ids
+
+        # The sensor numbers its bodies in its own way.
+        asset = env.scene.get(self._sensor.asset_name, Entity)
+        sensed_bodies = [asset.body_names.index(name) for name in self._sensor.body_names]
+        feet_in_asset = torch.tensor(sensed_bodies, device=env.device)[self._foot_ids]
+        self._stance_signs = -_diagonal_signs(asset, feet_in_asset)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        load = self._sensor.force[:, self._feet]
-        return (
-            gait_clock(env, *self._clock)[:, 0]
-            * (load @ self._stands)
-            / load.sum(1).clamp_(min=1.0)
-        )
+        """|sine| × (stance feet's load - swing feet's load) / total load. Shape (num_envs,)."""
+        sine = gait_clock(env, self._command_name, self._frequency)[:, 0]
+        load = self._sensor.force[:, self._foot_ids]
+        imbalance = load @ self._stance_signs
+        total = load.sum(1).clamp_(min=MIN_TOTAL_LOAD)
+        return sine * imbalance / total
 
 
 def trunk_height_l2(
-    env: ManagerBasedRLEnv, share: float, asset_cfg: SceneEntityCfg = SceneEntityCfg()
+    env: ManagerBasedRLEnv, share: float, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
-    """(the root's height / its starting height - share)². Left alone, a walker stretches its legs and tips easily."""
-    data = env.scene[asset_cfg.name].data
-    return (data.root_pos_w[:, 2] / data.default_root_pos[:, 2] - share).square()
+    """A penalty for leaving a trunk height. Without it, a walker stands tall and tips easily.
+
+    Args:
+        share: The height to keep, as a fraction of the root's default height.
+        asset_cfg: The robot.
+
+    Returns:
+        (height / default height - share)². Shape (num_envs,).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    relative_height = asset.data.root_pos_w[:, 2] / asset.data.default_root_pos[:, 2]
+    return (relative_height - share).square()
 
 
-def _diagonals(data: EntityData, feet: Index) -> Tensor:
-    """1 for the left front and right hind feet and -1 for the others, told by where they are rather than by name."""
-    places = data.body_pos_w[0, feet]
-    x, y, _ = to_local(data.root_mat_w[0], places - places.mean(0)).sign().unbind(1)
-    if sorted((x * y).tolist()) != [-1, -1, 1, 1]:
+def _diagonal_signs(asset: Entity, foot_ids: Index) -> Tensor:
+    """1 for the left front and right hind feet and -1 for the others, by position, not by name."""
+    feet_w = asset.data.body_pos_w[0, foot_ids]
+    from_centre_b = to_local(asset.data.root_mat_w[0], feet_w - feet_w.mean(0))
+    front, left, _ = from_centre_b.sign().unbind(1)
+    signs = front * left
+    if sorted(signs.tolist()) != [-1, -1, 1, 1]:
         raise ConfigError(
-            f"a trot needs four feet, one at each corner. Select such, not these {len(places)} bodies."
+            "a trot needs four feet, one at each corner. "
+            f"Select such, not these {len(feet_w)} bodies."
         )
-    return x * y
+    return signs

@@ -7,16 +7,34 @@ from tenonlab.mdp import SceneEntityCfg, base_ang_vel, base_lin_vel, generated_c
 
 
 def lin_vel_error(
-    env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg = SceneEntityCfg()
+    env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
-    """The norm of the planar error, in m/s."""
-    return (
-        generated_commands(env, command_name)[:, :2] - base_lin_vel(env, asset_cfg)[:, :2]
-    ).norm(dim=1)
+    """The tracking error of the x and y velocity, in the root frame.
+
+    Args:
+        command_name: A velocity command in `task.commands`.
+        asset_cfg: The robot.
+
+    Returns:
+        The error's norm, in m/s. Shape (num_envs,).
+    """
+    commanded = generated_commands(env, command_name)[:, :2]
+    actual = base_lin_vel(env, asset_cfg)[:, :2]
+    return (commanded - actual).norm(dim=1)
 
 
 def ang_vel_error(
-    env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg = SceneEntityCfg()
+    env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
-    """The error in yaw rate, in rad/s."""
-    return (generated_commands(env, command_name)[:, 2] - base_ang_vel(env, asset_cfg)[:, 2]).abs()
+    """The tracking error of the yaw rate, about the root's z axis.
+
+    Args:
+        command_name: A velocity command in `task.commands`.
+        asset_cfg: The robot.
+
+    Returns:
+        The absolute error, in rad/s. Shape (num_envs,).
+    """
+    commanded = generated_commands(env, command_name)[:, 2]
+    actual = base_ang_vel(env, asset_cfg)[:, 2]
+    return (commanded - actual).abs()

@@ -10,7 +10,8 @@ from toy import make_toy
 
 
 def make_puck(kind, params, *overrides, damping=0.0):
-    action = f"task.actions={{push: null, drive: {{func: tenonlab.mdp.Joint{kind}Action, params: {params}}}}}"
+    drive = f"{{func: tenonlab.mdp.Joint{kind}Action, params: {params}}}"
+    action = f"task.actions={{push: null, drive: {drive}}}"
     return make_toy(
         "num_envs=2",
         "task.events=null",

@@ -11,7 +11,8 @@ PARAMS = "task.commands.base_velocity.params"
 
 
 def make_with_goal(params):
-    term = f"{{func: tenonlab.mdp.UniformPose2dCommand, resampling_time_range: [8, 8], params: {params}}}"
+    func = "tenonlab.mdp.UniformPose2dCommand"
+    term = f"{{func: {func}, resampling_time_range: [8, 8], params: {params}}}"
     return make_quadruped(f"task.commands.goal={term}")
 
 
@@ -37,7 +38,8 @@ def test_velocities_fill_their_ranges_and_a_share_stands():
     ],
 )
 def test_heading_mode_steers(settings, heading, rate):
-    params = f"heading_command: true, heading_control_stiffness: 0.5, ranges: {{heading: [{heading}, {heading}]}}"
+    ranges = f"{{heading: [{heading}, {heading}]}}"
+    params = f"heading_command: true, heading_control_stiffness: 0.5, ranges: {ranges}"
     env = make_quadruped(f"{PARAMS}.rel_standing_envs=0", f"{PARAMS}={{{params}{settings}}}")
     place(env, quat=FACING_LEFT)
     env.step(torch.zeros(2, 12))

@@ -21,7 +21,8 @@ def env():
 
 
 def event(name, params, mode="startup"):
-    return f"task.events={{scatter: null, tested: {{func: tenonlab.mdp.{name}, mode: {mode}, params: {params}}}}}"
+    tested = f"{{func: tenonlab.mdp.{name}, mode: {mode}, params: {params}}}"
+    return f"task.events={{scatter: null, tested: {tested}}}"
 
 
 def make_brick(*overrides):
@@ -147,8 +148,11 @@ def test_the_centre_of_mass_moves_in_the_masked_envs():
 
 
 def test_gains_change_the_servos_force():
-    params = "{stiffness_distribution_params: [2, 2], damping_distribution_params: [3, 3], operation: scale"
-    gains = event("randomize_actuator_gains", params + ", asset_cfg: {joint_names: x}}", "reset")
+    params = (
+        "{stiffness_distribution_params: [2, 2], damping_distribution_params: [3, 3],"
+        " operation: scale, asset_cfg: {joint_names: x}}"
+    )
+    gains = event("randomize_actuator_gains", params, "reset")
     env = make_toy(gains, "robot.actuators.slides.stiffness=10")
     env.reset()
     robot = env.scene["robot"]
@@ -159,7 +163,8 @@ def test_gains_change_the_servos_force():
 
 
 def test_a_reward_weight_changes_at_the_first_reset_after_its_step():
-    term = "{func: tenonlab.mdp.modify_reward_weight, params: {term_name: closeness, weight: 6, num_steps: 3}}"
+    params = "{term_name: closeness, weight: 6, num_steps: 3}"
+    term = f"{{func: tenonlab.mdp.modify_reward_weight, params: {params}}}"
     env = make_toy("task.events=null", "task.episode_length_s=0.1", f"task.curriculum.later={term}")
     rewards = [env.step(torch.zeros(4, 2))[1] for _ in range(5)]
     assert_rows(torch.stack(rewards, 1), [0.1, 0.1, 0.1, 0.1, 0.3])

@@ -12,7 +12,7 @@ from tenonlab.config.compose import compose
 from tenonlab.managers.describe import describe_policy
 from tenonlab.math.rotation import quat_from_yaw
 from tenonlab.mdp import SceneEntityCfg
-from tenonlab.mdp.pretrained.layout import require_match
+from tenonlab.mdp.pretrained.compatibility import require_match
 from tenonlab_rl.train import train
 from tenonlab_tasks.navigation import at_goal, touched_in_step
 

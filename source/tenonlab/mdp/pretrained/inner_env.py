@@ -16,7 +16,7 @@ from tenonlab.managers.action import ActionManager
 
 
 class GivenCommand(CommandTerm):
-    """A command that the high-level policy sets."""
+    """A command that the high-level policy sets. It is zero after a reset."""
 
     def __init__(self, env: ManagerBasedRLEnv, info: CommandInfo) -> None:
         self.ranges = info.ranges or [(-math.inf, math.inf)] * info.size
@@ -28,6 +28,7 @@ class GivenCommand(CommandTerm):
         return self._command
 
     def set(self, values: Tensor) -> None:
+        """Take new values of shape (num_envs, size), and clip them to the ranges."""
         self._command.copy_(values).clamp_(self._low, self._high)
 
     def resample(self, mask: Tensor) -> None:
@@ -39,11 +40,16 @@ class GivenCommands:
 
     def __init__(self, env: ManagerBasedRLEnv, infos: Sequence[CommandInfo]) -> None:
         self._terms = {info.name: GivenCommand(env, info) for info in infos}
-        self._asked: set[str] = set()
+        self._asked_for: set[str] = set()
+
+    @property
+    def observed(self) -> dict[str, GivenCommand]:
+        """The commands that have been asked for so far, in the order of the training task."""
+        return {name: term for name, term in self._terms.items() if name in self._asked_for}
 
     @property
     def active_terms(self) -> list[str]:
-        return [name for name in self._terms if name in self._asked]
+        return list(self.observed)
 
     def get_term(self, name: str) -> GivenCommand:
         if name not in self._terms:
@@ -51,7 +57,7 @@ class GivenCommands:
                 f"the low-level policy has no command '{name}'. {suggest(name, self._terms)} "
                 "For a plain TorchScript file, name its commands in low_level_commands."
             )
-        self._asked.add(name)
+        self._asked_for.add(name)
         return self._terms[name]
 
     def get_command(self, name: str) -> Tensor:
@@ -59,20 +65,22 @@ class GivenCommands:
 
 
 class InnerEnv:
-    """The clock, actions and commands are the inner loop's own. Everything else is the env's."""
+    """The clock, actions and commands are the inner loop's own. All else is the outer env's."""
 
     action_manager: ActionManager
+    """Set by the owner, because building the action terms needs this object."""
 
     def __init__(
         self, env: ManagerBasedRLEnv, decimation: int, commands: Sequence[CommandInfo]
     ) -> None:
         self._outer = env
         self.step_dt = env.physics_dt * decimation
-        self.max_episode_length = env.max_episode_length * round(env.step_dt / self.step_dt)
+        steps_per_outer_step = round(env.step_dt / self.step_dt)
+        self.max_episode_length = env.max_episode_length * steps_per_outer_step
         self.episode_length_buf = env.state.zeros("episode_length", dtype=torch.long)
         self.command_manager = GivenCommands(env, commands)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("_outer", "action_manager"):
+        if name in ("_outer", "action_manager"):  # Not set yet, and never the outer env's.
             raise AttributeError(name)
         return getattr(self._outer, name)

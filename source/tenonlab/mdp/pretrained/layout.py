@@ -1,156 +1,150 @@
-"""From a manifest to the inner loop's config, and the check that a built inner loop is the one that was trained."""
+"""The inner loop's config, from the policy's manifest and the term's `low_level_*` parameters."""
 
 import math
-import warnings
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import replace
 
 from tenonlab import mdp
-from tenonlab.base.errors import ConfigError
-from tenonlab.base.manifest import ActionInfo, Manifest, ObservationInfo
+from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.manifest import CommandInfo, Manifest
+from tenonlab.base.names import suggest
+from tenonlab.base.schema import CallCfg, ConfigData, ConfigValue, convert
+from tenonlab.env import ManagerBasedRLEnv
 
-_TERM_KEYS = ("func", "params", "noise", "clip", "scale", "delay", "history_length")
+CommandRanges = dict[str, list[tuple[float, float]]]
+"""For each command, the [low, high] of each of its values."""
+
+_ISAAC_LAB_COMMANDS: CommandRanges = {"base_velocity": [(-1.0, 1.0)] * 3}
+_OBSERVATION_KEYS = ("func", "params", "noise", "clip", "scale", "delay", "history_length")
+_RANGE_TOLERANCE = 1e-6  # In the command's unit.
 
 
-def observations_cfg(manifest: Manifest, trusted_modules: Sequence[str]) -> dict[str, Any]:
+def observations_cfg(manifest: Manifest, trusted_modules: Sequence[str]) -> ConfigData:
     """The config of one group that joins all the groups that the policy read."""
-    terms: dict[str, Any] = {}
+    terms: ConfigData = {}
     for term in manifest.observations:
         name = f"{term.group}_{term.name}" if term.name in terms else term.name
-        terms[name] = {key: getattr(term, key) for key in _TERM_KEYS}
+        terms[name] = {key: getattr(term, key) for key in _OBSERVATION_KEYS}
     _require_trusted(terms, trusted_modules)
     return {"terms": terms, "enable_corruption": True}
 
 
-def actions_cfg(manifest: Manifest, trusted_modules: Sequence[str]) -> dict[str, Any]:
+def actions_cfg(manifest: Manifest, trusted_modules: Sequence[str]) -> ConfigData:
+    """The config of the action terms that the policy drove, by name."""
     terms = {term.name: {"func": term.func, "params": term.params} for term in manifest.actions}
     _require_trusted(terms, trusted_modules)
     return terms
 
 
-def _require_trusted(node: Any, trusted_modules: Sequence[str]) -> None:
-    """A file may choose among the stock terms. Only the user's config can have anything else imported or called."""
-    if isinstance(node, dict) and isinstance(func := node.get("func"), str):
-        module = func.replace(":", ".").rpartition(".")[0]
-        if _short(func) == "PreTrainedPolicyAction":
-            raise ConfigError(
-                "the policy drives another, whose file it may not choose. Give low_level_actions."
+def action_terms(cfg: ConfigData, key: str) -> dict[str, CallCfg]:
+    """`low_level_actions` is one term, as in Isaac Lab, or several by name."""
+    if "func" in cfg:
+        return {"action": convert(cfg, CallCfg, key)}
+    return convert(cfg, dict[str, CallCfg], key)
+
+
+def decimation(
+    env: ManagerBasedRLEnv, manifest: Manifest | None, given: int | None, key: str
+) -> int:
+    """Physics substeps per call of the policy: as in training, or else as `given` at `key`."""
+    if manifest is None:
+        substeps = given or 0
+    else:
+        substeps = _substeps_at(manifest.control_rate, env.physics_dt)
+        if given not in (None, substeps):
+            raise BadKeyError(
+                key,
+                f"the policy was trained at {manifest.control_rate:g} Hz. "
+                f"Set this to {substeps}, or to null.",
             )
-        if not _is_stock(func) and module not in trusted_modules:
-            raise ConfigError(
-                f"the policy's manifest names {func}, which is not a stock term. "
-                f"If you trust that code, set trusted_modules=[{module}]."
+    if substeps < 1:
+        raise BadKeyError(key, f"must be above 0, and is {substeps}.")
+    outer_substeps = round(env.step_dt / env.physics_dt)
+    if outer_substeps % substeps:
+        raise BadKeyError(
+            "task.decimation",
+            f"must be a multiple of {substeps}, the low-level policy's decimation.",
+        )
+    return substeps
+
+
+def commands(manifest: Manifest | None, given: CommandRanges | None, key: str) -> list[CommandInfo]:
+    """The commands of the policy's training, with any narrower ranges `given` at `key`."""
+    infos: dict[str, CommandInfo] = {}
+    if manifest is not None:
+        infos = {info.name: info for info in manifest.commands}
+    elif not given:
+        given = _ISAAC_LAB_COMMANDS
+
+    for name, ranges in (given or {}).items():
+        command_key = f"{key}.{name}"
+        if not ranges or any(low > high for low, high in ranges):
+            raise BadKeyError(
+                command_key, "expected a pair [low, high] for each value, with low <= high."
             )
-    for child in (
-        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    ):
-        _require_trusted(child, trusted_modules)
+        if manifest is None:
+            infos[name] = CommandInfo(name=name, size=len(ranges), ranges=ranges)
+        elif name in infos:
+            infos[name] = _narrowed(infos[name], ranges, command_key)
+        else:
+            raise BadKeyError(
+                command_key, f"the policy has no such command. {suggest(name, infos)}"
+            )
+    return list(infos.values())
 
 
-def _is_stock(func: str) -> bool:
-    return func.replace(":", ".").startswith("tenonlab.mdp.") and _short(func) in mdp.__all__
+def is_stock(func: str) -> bool:
+    """Whether a dotted name is that of a stock term."""
+    return func.replace(":", ".").startswith("tenonlab.mdp.") and short_name(func) in mdp.__all__
 
 
-def _short(func: str) -> str:
+def short_name(func: str) -> str:
+    """A dotted name without its module."""
     return func.replace(":", ".").rpartition(".")[2]
 
 
-def require_match(trained: Manifest, built: Manifest) -> None:
-    """Refuse inputs or outputs that would mean something else than in training. Noise and delay may differ."""
-    if problem := next(_differences(trained, built), None):
-        raise ConfigError(problem)
-    for name, was, now in _used_joints(trained, built):
-        if not _same(*({**asdict(joint), "default_pos": 0} for joint in (was, now))):
-            warnings.warn(
-                f"The low-level policy was trained with other servos: {name} had {was}, and has {now}.",
-                stacklevel=2,
-            )
-            return
+def _substeps_at(rate: float, physics_dt: float) -> int:
+    exact = 1 / (rate * physics_dt)
+    if not math.isclose(round(exact), exact, rel_tol=1e-6):
+        raise BadKeyError(
+            "task.physics.timestep",
+            f"the low-level policy runs at {rate:g} Hz. "
+            f"Use a timestep that divides its {1 / rate:g} s.",
+        )
+    return round(exact)
 
 
-def _differences(trained: Manifest, built: Manifest) -> Iterator[str]:
-    cure = "Use the robot that it was trained on, and set {} to null or as in training."
-    for problem in _output_differences(trained.actions, built.actions):
-        yield f"{problem} {cure.format('low_level_actions')}"
-    for problem in _input_differences(trained.observations, built.observations):
-        yield f"{problem} {cure.format('low_level_observations')}"
-    for name, was, now in _used_joints(trained, built):
-        if not _same(was.default_pos, now.default_pos):
-            yield (
-                f"the default position of {name} was {was.default_pos:g} in training, and is {now.default_pos:g}. "
-                "Give the robot the `joint_pos` that it was trained with."
-            )
+def _narrowed(trained: CommandInfo, ranges: list[tuple[float, float]], key: str) -> CommandInfo:
+    limits = trained.ranges or [(-math.inf, math.inf)] * trained.size
+    if len(ranges) != trained.size or not all(map(_is_within, ranges, limits)):
+        raise BadKeyError(key, f"give {trained.size} ranges within the trained ones, {limits}.")
+    return replace(trained, ranges=ranges)
 
 
-def _input_differences(
-    trained: list[ObservationInfo], built: list[ObservationInfo]
-) -> Iterator[str]:
-    # A term may be renamed, or keep its name and be computed by the user's own function, such as an estimator.
-    if len(trained) != len(built) or not all(
-        _short(was.func) == _short(now.func) or (was.name == now.name and not _is_stock(now.func))
-        for was, now in zip(trained, built, strict=True)
-    ):
-        yield f"the policy observes {_listed(trained)}, in that order, and is given {_listed(built)}."
-    for was, now in zip(trained, built, strict=True):
-        settings = [
-            (key, getattr(was, key), getattr(now, key))
-            for key in ("size", "history_length", "scale", "clip")
-        ]
-        if _short(was.func) == _short(now.func):
-            settings.append(("the joints", was.joint_names, now.joint_names))
-            # Selections are compared by the joints that they give.
-            shared = [key for key in was.params if key in now.params and not key.endswith("_cfg")]
-            settings += [(key, was.params[key], now.params[key]) for key in shared]
-        for key, old, new in settings:
-            if not _same(old, new):
-                yield f"the observation '{now.name}' had {key} {old} in training, and has {new}."
+def _is_within(inner: tuple[float, float], outer: tuple[float, float]) -> bool:
+    return outer[0] - _RANGE_TOLERANCE <= inner[0] and inner[1] <= outer[1] + _RANGE_TOLERANCE
 
 
-def _output_differences(trained: list[ActionInfo], built: list[ActionInfo]) -> Iterator[str]:
-    was, now = _columns(trained), _columns(built)
-    if len(was) != len(now):
-        yield f"the policy gives {len(was)} actions, and its action terms take {len(now)}."
-    for index, (old, new) in enumerate(zip(was, now, strict=True)):
-        for key in old | new:
-            if not _same(old.get(key), new.get(key)):
-                yield f"action {index} had {key} {old.get(key)} in training, and has {new.get(key)}."
+def _require_trusted(node: ConfigValue, trusted_modules: Sequence[str]) -> None:
+    """A file may choose among the stock terms. Only the user's config can name any other code."""
+    if isinstance(node, dict):
+        if isinstance(node.get("func"), str):
+            _require_trusted_func(node["func"], trusted_modules)
+        for child in node.values():
+            _require_trusted(child, trusted_modules)
+    elif isinstance(node, list):
+        for child in node:
+            _require_trusted(child, trusted_modules)
 
 
-def _columns(terms: list[ActionInfo]) -> list[dict[str, Any]]:
-    """What each output does, whichever way the outputs are divided among terms."""
-    return [
-        {
-            "joint" if key == "joint_names" else key: (
-                value[index] if isinstance(value, list) and len(value) == term.size else value
-            )
-            for key, value in (term.mapping or {"func": term.func}).items()
-        }
-        for term in terms
-        for index in range(term.size)
-    ]
-
-
-def _used_joints(trained: Manifest, built: Manifest) -> Iterator[tuple[str, Any, Any]]:
-    """The name, and the record then and now, of each joint that the policy observes or drives."""
-    used = {name for term in built.observations for name in term.joint_names or ()}
-    used |= {name for term in built.actions for name in term.mapping.get("joint_names", ())}
-    for entity, joints in built.joints.items():
-        for name, was in trained.joints.get(entity, {}).items():
-            if name in used and name in joints:
-                yield name, was, joints[name]
-
-
-def _listed(terms: list[ObservationInfo]) -> str:
-    return "[" + ", ".join(f"{term.name} ({_short(term.func)})" for term in terms) + "]"
-
-
-def _same(old: Any, new: Any) -> bool:
-    """Equal, up to the rounding of float32."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old.keys() == new.keys() and all(_same(old[key], new[key]) for key in old)
-    if isinstance(old, list) and isinstance(new, list):
-        return len(old) == len(new) and all(map(_same, old, new))
-    if isinstance(old, int | float) and isinstance(new, int | float):
-        return math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-7)
-    return old == new
+def _require_trusted_func(func: str, trusted_modules: Sequence[str]) -> None:
+    if short_name(func) == "PreTrainedPolicyAction":
+        raise ConfigError(
+            "the policy drives another, whose file it may not choose. Give low_level_actions."
+        )
+    module = func.replace(":", ".").rpartition(".")[0]
+    if not is_stock(func) and module not in trusted_modules:
+        raise ConfigError(
+            f"the policy's manifest names {func}, which is not a stock term. "
+            f"If you trust that code, set trusted_modules=[{module}]."
+        )

@@ -42,7 +42,7 @@ def lstm(tmp_path_factory):
 
 
 def save_plain(actor, path):
-    """As Isaac Lab does: no manifest, weights that require grad, and any state in buffers for a batch of one."""
+    """As Isaac Lab does: no manifest, weights that require grad, and state for a batch of one."""
     torch.jit.script(actor.as_jit()).save(path)
     return path
 
@@ -121,6 +121,23 @@ def test_two_observed_commands_share_the_action(tmp_path):
         env.step(action := torch.linspace(-0.4, 0.4, 24).view(4, 6))
         seen = inner_term(env).observations.value
         assert torch.equal(torch.cat([seen[:, -3:], seen[:, 8:11]], dim=1), action)
+
+
+def test_each_inner_step_has_noise_of_its_own(lstm):
+    with make_high_level(lstm) as env:
+        group, noises = inner_term(env).observations, []
+        advance = group.advance
+
+        def advance_and_note_the_noise():
+            advance()
+            scaled_joint_vel = group.value[:, 6:8]
+            noises.append(scaled_joint_vel / 0.5 - env.scene["robot"].data.joint_vel)
+
+        group.advance = advance_and_note_the_noise
+        run(env, 2)
+    assert len(noises) == 2 * RATIO
+    assert torch.stack(noises).abs().max() <= 0.1 + 1e-6
+    assert torch.pdist(torch.stack(noises).flatten(1)).min() > 0.01
 
 
 def test_a_reset_clears_those_envs_only(lstm):

@@ -1,0 +1,17 @@
+"""Finding the sensor that a term's `sensor_cfg` names."""
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.sim.selection import SceneEntityCfg
+from tenonlab.sim.sensors.contact import ContactSensor
+
+
+def contact_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> ContactSensor:
+    """`env.scene.get(sensor_cfg.name, ContactSensor)`, with an error that names the key to mend."""
+    sensor = env.scene[sensor_cfg.name]
+    if not isinstance(sensor, ContactSensor):
+        raise ConfigError(
+            f"'{sensor_cfg.name}' is no contact sensor. "
+            "Set sensor_cfg.name to one of scene.components."
+        )
+    return sensor
