@@ -1,4 +1,4 @@
-"""Train task=navigation with its default settings and the shipped walker, and evaluate it on fresh episodes.
+"""Train task=navigation with its defaults and the shipped walker, and evaluate it.
 
 python -m benchmarks.navigation [--seeds N] [key=value ...]
 """
@@ -9,7 +9,10 @@ import tempfile
 from tenonlab.config.compose import compose
 from tenonlab_rl.train import train
 
-COLUMNS = {
+TARGET = (
+    "Success is ending within 0.25 m and 0.3 rad. The target is 95% within 300,000 outer steps."
+)
+COLUMNS = {  # A key of the summary: its title and its format.
     "seed": ("Seed", "d"),
     "env_steps": ("Outer steps", ",d"),
     "train_seconds": ("Training (s)", ".0f"),
@@ -22,10 +25,13 @@ COLUMNS = {
 
 
 def run(seed, overrides):
+    config = compose(["task=navigation", f"seed={seed}", *overrides])
     with tempfile.TemporaryDirectory() as folder:
-        return train(
-            compose(["task=navigation", f"seed={seed}", *overrides]).merge({"run_dir": folder})
-        )
+        return train(config.merge({"run_dir": folder}))
+
+
+def print_row(cells):
+    print(f"| {' | '.join(cells)} |")
 
 
 def main():
@@ -36,15 +42,11 @@ def main():
     parser.add_argument("overrides", nargs="*", help="such as task.policy_path=RUN_FOLDER")
     args = parser.parse_args()
     summaries = [run(seed, args.overrides) for seed in range(args.seeds)]
-    print(
-        "\nSuccess is ending within 0.25 m and 0.3 rad. The target is 95% within 300,000 outer steps.\n"
-    )
-    print("|", " | ".join(title for title, _ in COLUMNS.values()), "|")
-    print("|", " | ".join("---" for _ in COLUMNS), "|")
+    print(f"\n{TARGET}\n")
+    print_row(title for title, _ in COLUMNS.values())
+    print_row("---" for _ in COLUMNS)
     for summary in summaries:
-        print(
-            "|", " | ".join(format(summary[key], spec) for key, (_, spec) in COLUMNS.items()), "|"
-        )
+        print_row(format(summary[key], spec) for key, (_, spec) in COLUMNS.items())
 
 
 if __name__ == "__main__":

@@ -1,20 +1,25 @@
 """Train the walker with the default settings, then measure its tracking, its falls and its gait.
 
-    python -m benchmarks.walker [--seed N] [--run_dir DIR]   # trains first, which takes some minutes
+    python -m benchmarks.walker [--seed N] [--run_dir DIR]   # trains first, for some minutes
     python -m benchmarks.walker --checkpoint DIR             # measures a finished run
 
-Noise, pushes and randomisation are on throughout. The first row is the task as it is, and the targets apply to it.
-The other rows hold the command in a narrow range, or redraw it more often, up to a navigation policy's rate.
+Noise, pushes and domain randomisation are on throughout. The first row is the task as it is, and
+the targets apply to it. The other rows hold the command in a narrow range, or redraw it more often,
+up to a navigation policy's rate.
 """
 
 import argparse
 import tempfile
 from functools import partial
 
+from tenonlab.observer import Observer
 from tenonlab_cli.main import prepare_process
 
 TARGETS = "at most 0.20 m/s, 0.20 rad/s and 2% falls, within 4,000,000 env steps"
 COMMAND = "task.commands.base_velocity"
+FEET = ["LF_FOOT", "RH_FOOT", "RF_FOOT", "LH_FOOT"]  # One diagonal, then the other.
+SETTLING_TIME = 1.0  # s; an episode begins with a drop, which is no part of the gait
+SMALL = (-0.15, 0.15)  # m/s and rad/s
 
 
 def within(x=(0, 0), y=(0, 0), yaw=(0, 0)):
@@ -23,53 +28,57 @@ def within(x=(0, 0), y=(0, 0), yaw=(0, 0)):
 
 
 CASES = {
+    "The task's": [],
     "Forward, 1 m/s": within(x=(1, 1)),
     "Left, 1 m/s": within(y=(1, 1)),
     "On the spot, 1 rad/s": within(yaw=(1, 1)),
-    "Small, ±0.15": within(*[(-0.15, 0.15)] * 3),
+    "Small, ±0.15": within(x=SMALL, y=SMALL, yaw=SMALL),
     "Standing": within(),
     "Redrawn every 2 to 10 s": [f"{COMMAND}.resampling_time_range=[2.0, 10.0]"],
     "Redrawn at 5 Hz": [f"{COMMAND}.resampling_time_range=[0.2, 0.2]"],
 }
 
 
-class Gait:
-    """Watches the feet. In a trot, one diagonal pair is down while the other is up."""
+class Gait(Observer):
+    """Measures the feet's motion. In a trot, one diagonal pair is down while the other is up."""
 
     def __init__(self):
-        self.steps = self.trotting = self.swings = self.lift = self.flight = 0.0
+        self.steps = 0.0
+        self.trotting_steps = 0.0
+        self.swings = 0.0
+        self.total_lift = 0.0  # m
+        self.total_air_time = 0.0  # s
 
     def begin(self, env):
-        self._sensor, self._robot = env.scene["contact_forces"], env.scene["robot"]
-        names = ["LF_FOOT", "RH_FOOT", "RF_FOOT", "LH_FOOT"]
-        self._sensed, self._feet = (
-            owner.find("body", names, True) for owner in (self._sensor, self._robot)
-        )
-        self._peak = env.sim.qpos.new_zeros(env.num_envs, 4)
+        self._sensor = env.scene["contact_forces"]
+        self._robot = env.scene["robot"]
+        self._sensed_feet = self._sensor.find("body", FEET, preserve_order=True)
+        self._robot_feet = self._robot.find("body", FEET, preserve_order=True)
+        self._peak_height = env.sim.qpos.new_zeros(env.num_envs, len(FEET))
 
     def step(self, env):
-        down = self._sensor.current_contact_time[:, self._sensed] > 0
-        landed = self._sensor.first_contact(env.step_dt)[:, self._sensed]
-        height = self._robot.data.body_pos_w[:, self._feet, 2]
-        counted = (
-            env.episode_length_buf > 1 / env.step_dt
-        )  # The first second holds the drop from the start.
-        landed &= counted[:, None]
-        self.steps += float(counted.sum())
-        self.trotting += float(
-            (counted & (down[:, :2].sum(1).sub(down[:, 2:].sum(1)).abs() == 2)).sum()
-        )
-        self.swings += float(landed.sum())
-        self.lift += float((self._peak.maximum(height) - height)[landed].sum())
-        self.flight += float(self._sensor.last_air_time[:, self._sensed][landed].sum())
-        self._peak = self._peak.maximum(height) * ~down
+        settled = env.episode_length_buf > SETTLING_TIME / env.step_dt
+        down = self._sensor.current_contact_time[:, self._sensed_feet] > 0
+        on_one_diagonal = (down[:, :2].sum(1) - down[:, 2:].sum(1)).abs() == 2
+        self.steps += float(settled.sum())
+        self.trotting_steps += float((settled & on_one_diagonal).sum())
 
-    def end(self, env):
-        pass
+        landed = self._sensor.first_contact(env.step_dt)[:, self._sensed_feet] & settled[:, None]
+        height = self._robot.data.body_pos_w[:, self._robot_feet, 2]
+        peak_height = self._peak_height.maximum(height)
+        air_time = self._sensor.last_air_time[:, self._sensed_feet]
+        self.swings += float(landed.sum())
+        self.total_lift += float((peak_height - height)[landed].sum())
+        self.total_air_time += float(air_time[landed].sum())
+        self._peak_height = peak_height * ~down
 
     def cells(self):
         swings = max(self.swings, 1)
-        return f"{self.trotting / self.steps:.0%} | {100 * self.lift / swings:.1f} | {self.flight / swings:.2f}"
+        return [
+            f"{self.trotting_steps / self.steps:.0%}",
+            f"{100 * self.total_lift / swings:.1f}",
+            f"{self.total_air_time / swings:.2f}",
+        ]
 
 
 def report(run, episodes):
@@ -79,21 +88,32 @@ def report(run, episodes):
     from tenonlab_rl.policy import ActorPolicy
 
     checkpoint = Checkpoint(run)
-    cfg, progress = check_run(checkpoint.config)[0], checkpoint.contents["progress"]
+    cfg, _ = check_run(checkpoint.config)
     policy = partial(ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"])
-    steps, seconds = progress["env_steps"], progress["train_seconds"]
+    steps = checkpoint.contents["progress"]["env_steps"]
+    seconds = checkpoint.contents["progress"]["train_seconds"]
     print(
-        f"{steps:,} env steps in {seconds:.0f} s ({steps / seconds:,.0f} a second). Targets: {TARGETS}.\n"
+        f"{steps:,} env steps in {seconds:.0f} s ({steps / seconds:,.0f} a second). "
+        f"Targets: {TARGETS}.\n"
     )
     print(
-        "| Commands | Episodes | Error (m/s) | Error (rad/s) | Falls | Time on a diagonal | Lift (cm) | Swing (s) |"
+        "| Commands | Episodes | Error (m/s) | Error (rad/s) | Falls "
+        "| Time on a diagonal | Lift (cm) | Swing (s) |"
     )
     print("| --- " + "| ---: " * 7 + "|")
-    for name, overrides in ({"The task's": []} | CASES).items():
-        count, gait = max(1, episodes // 16) if overrides else episodes, Gait()
-        got = evaluate(checkpoint.config, policy, count, cfg.seed, [gait], overrides=overrides)
-        scores = f"{got['lin_vel_error']:.3f} | {got['ang_vel_error']:.3f} | {got['fall_rate']:.1%}"
-        print(f"| {name} | {got['episodes']} | {scores} | {gait.cells()} |", flush=True)
+    for name, overrides in CASES.items():
+        count = max(1, episodes // 16) if overrides else episodes
+        gait = Gait()
+        results = evaluate(checkpoint.config, policy, count, cfg.seed, [gait], overrides=overrides)
+        cells = [
+            name,
+            str(results["episodes"]),
+            f"{results['lin_vel_error']:.3f}",
+            f"{results['ang_vel_error']:.3f}",
+            f"{results['fall_rate']:.1%}",
+            *gait.cells(),
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main():
@@ -105,14 +125,15 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--episodes", type=int, default=512)
     args = parser.parse_args()
-    prepare_process()
+    prepare_process()  # Before anything imports torch.
     from tenonlab.config.compose import compose
     from tenonlab_rl.train import train
 
     with tempfile.TemporaryDirectory() as scratch:
         run = args.checkpoint or args.run_dir or f"{scratch}/run"
         if not args.checkpoint:
-            train(compose(["task=velocity", f"seed={args.seed}"]).merge({"run_dir": run}))
+            config = compose(["task=velocity", f"seed={args.seed}"])
+            train(config.merge({"run_dir": run}))
         report(run, args.episodes)
 
 

@@ -1,1 +1,11 @@
-"""Learning on Tenon Lab envs: training with rsl_rl, evaluation, export, and adapters for other libraries."""
+"""Learning on Tenon Lab envs.
+
+| Modules | Job |
+| --- | --- |
+| `train`, `play` | The entry points: a whole run, and the evaluation of a checkpoint |
+| `cfg`, `agent_cfg`, `seeds` | A run's keys, checked before anything is built, and its seeds |
+| `learner`, `training/` | rsl_rl's PPO on an env, and the loop around it |
+| `policy`, `evaluation`, `viewing` | Running a trained actor, scoring it, and showing it |
+| `run_folder`, `checkpoint`, `summary`, `export` | What a run writes |
+| `gymnasium`, `torchrl/`, `episodes` | Adapters for other libraries, and what they share |
+"""

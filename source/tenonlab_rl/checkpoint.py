@@ -1,24 +1,32 @@
-"""Checkpoints: whole or absent on disk, checked before use, and loaded without running any code from them.
+"""Checkpoints: whole or absent on disk, checked before use, and loaded without running their code.
 
 Opening one does not import torch, so that a command can refuse its arguments at once.
 """
 
+from __future__ import annotations
+
 import io
 import pickle
 import zipfile
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import atomic_path, check_version
 from tenonlab.config.tree import Config
 from tenonlab_rl.run_folder import checkpoints_in, find_checkpoint
 
+if TYPE_CHECKING:
+    from rsl_rl.modules import HiddenState
+    from torch import Tensor
+
+    from tenonlab.base.schema import ConfigData
+
 FORMAT_VERSION = 1
 _KIND = "tenonlab checkpoint"
-_KEYS = (
+_ZIP_MAGIC = b"PK\x03\x04"
+_REQUIRED_KEYS = (
     "config",
     "settings",
     "progress",
@@ -28,21 +36,86 @@ _KEYS = (
     "optimizer_state_dict",
 )
 
+CurvePoint = tuple[int, float, float]
+"""The env steps so far, then the sum and the count of the episodes that ended in an iteration."""
 
-def write_checkpoint(path: Path, config: Config, contents: Mapping[str, Any]) -> None:
+
+class SavedProgress(TypedDict):
+    """The fields of `training.progress.Progress`."""
+
+    iterations: int
+    env_steps: int
+    train_seconds: float
+    faults: int
+    goal_reached: bool
+    next_check: int
+    curves: dict[str, list[CurvePoint]]
+
+
+class RankState(TypedDict):
+    """What one rank's next iteration depends on, besides what all ranks share."""
+
+    env: dict[str, dict[str, Tensor]]
+    episode: Tensor
+    """Each env's reward and length so far, (2, num_envs)."""
+    random: Tensor
+    cuda_random: Tensor | None
+    lessons: dict[str, Tensor]
+    """DAgger's dataset. It is empty outside the warm start."""
+    hidden: dict[str, HiddenState]
+    """The recurrent state of the actor and of the critic."""
+
+
+class SharedState(TypedDict):
+    """What all ranks share, as rsl_rl saves it. The normalisers are inside the networks."""
+
+    actor_state_dict: dict[str, Tensor]
+    critic_state_dict: dict[str, Tensor]
+    optimizer_state_dict: dict[str, object]
+
+
+class Contents(SharedState):
+    """A whole checkpoint. docs/formats.md describes it."""
+
+    kind: str
+    format_version: int
+    config: ConfigData
+    settings: list[str]
+    progress: SavedProgress
+    ranks: list[RankState]
+
+
+def write_checkpoint(
+    path: Path, config: Config, shared: SharedState, progress: SavedProgress, ranks: list[RankState]
+) -> None:
+    """Write a checkpoint atomically."""
     import torch
 
-    header = {"kind": _KIND, "format_version": FORMAT_VERSION}
-    stored = {"config": config.source, "settings": sorted(config.settings)}
-    torch.save(
-        header | stored | dict(contents), data := io.BytesIO()
-    )  # Torch's own writer hides a full disk.
+    contents: Contents = {
+        "kind": _KIND,
+        "format_version": FORMAT_VERSION,
+        "config": config.source,
+        "settings": sorted(config.settings),
+        **shared,
+        "progress": progress,
+        "ranks": ranks,
+    }
+    data = io.BytesIO()  # Torch's own file writer hides a full disk.
+    torch.save(contents, data)
     with atomic_path(path) as partial:
         partial.write_bytes(data.getbuffer())
 
 
 class Checkpoint:
-    """A checkpoint's file, or the newest one of a run folder. `key` is the setting or flag that named it."""
+    """A checkpoint that has been read and checked.
+
+    Args:
+        name: Its file, or a run folder, for that run's newest.
+        key: The setting or flag that named it, for errors.
+
+    Raises:
+        FileError: The file is damaged, is another program's, or has a newer version.
+    """
 
     def __init__(self, name: str | Path, key: str = "checkpoint") -> None:
         self.path = find_checkpoint(name, key)
@@ -50,17 +123,20 @@ class Checkpoint:
             self._data = self.path.read_bytes()
         except OSError as error:
             raise FileError(f"Cannot read {self.path}: {error.strerror}.") from None
-        outline = self._outline()
-        if not isinstance(outline, dict) or outline.get("kind") != _KIND:
+
+        plain = self._read_without_tensors()
+        if not isinstance(plain, dict) or plain.get("kind") != _KIND:
             raise self._foreign("it holds another program's data")
-        check_version(self.path, outline.get("format_version"), FORMAT_VERSION)
-        if missing := [key for key in _KEYS if key not in outline]:
-            raise self._damaged(f"it lacks '{missing[0]}'")
-        self.config = Config(outline["config"], frozenset(outline["settings"]))
-        """The run's config, with its interpolations, so that dependants follow a further override."""
+        check_version(self.path, plain.get("format_version"), FORMAT_VERSION)
+        for required in _REQUIRED_KEYS:
+            if required not in plain:
+                raise self._damaged(f"it lacks '{required}'")
+        self.config = Config(plain["config"], frozenset(plain["settings"]))
+        """The run's config. Its interpolations are kept, so dependants follow a new override."""
 
     @cached_property
-    def contents(self) -> dict[str, Any]:
+    def contents(self) -> Contents:
+        """Everything in the file, with its tensors on the CPU. This imports torch."""
         import torch
 
         try:
@@ -70,23 +146,28 @@ class Checkpoint:
         except RuntimeError as error:
             raise self._damaged(str(error).splitlines()[0]) from None
 
-    def _outline(self) -> Any:
-        if not b"PK\x03\x04".startswith(self._data[:4]):
-            raise self._foreign("it is another kind of file")
-        try:
-            archive = zipfile.ZipFile(io.BytesIO(self._data))
-            broken = archive.testzip()
-        except Exception:  # Damage shows as any error of the parser.
-            raise self._damaged("it is truncated, as by a copy that was cut short") from None
-        if broken:  # Torch does not verify the checksums that it writes.
-            raise self._damaged("a checksum does not match")
+    def _read_without_tensors(self) -> object:
+        archive = self._intact_archive()
         members = {name.partition("/")[2]: name for name in archive.namelist()}
         if "constants.pkl" in members:
             raise self._foreign("it is an exported policy")
         try:
-            return _PlainData(archive.open(members["data.pkl"])).load()
+            return _PlainDataUnpickler(archive.open(members["data.pkl"])).load()
         except Exception:
             raise self._foreign("it is another kind of archive") from None
+
+    def _intact_archive(self) -> zipfile.ZipFile:
+        # A file that was cut within the magic bytes is truncated, not foreign.
+        if not _ZIP_MAGIC.startswith(self._data[: len(_ZIP_MAGIC)]):
+            raise self._foreign("it is another kind of file")
+        try:
+            archive = zipfile.ZipFile(io.BytesIO(self._data))
+            bad_member = archive.testzip()  # Torch does not verify the checksums that it writes.
+        except Exception:  # Damage shows as any error of the parser.
+            raise self._damaged("it is truncated, as by a copy that was cut short") from None
+        if bad_member:
+            raise self._damaged("a checksum does not match")
+        return archive
 
     def _foreign(self, why: str) -> FileError:
         cure = "Name a run folder, or a file in its checkpoints folder."
@@ -94,22 +175,23 @@ class Checkpoint:
 
     def _damaged(self, why: str) -> FileError:
         others = [other for other in checkpoints_in(self.path.parent) if other != self.path]
-        cure = (
-            f"Delete it to fall back on {others[-1]}"
-            if others
-            else "Copy it again from where it was written."
-        )
+        if others:
+            cure = f"Delete it to fall back on {others[-1]}"
+        else:
+            cure = "Copy it again from where it was written."
         return FileError(f"{self.path} is damaged: {why}. {cure}")
 
 
 class _Blank(dict):
+    """Stands in for any object. It is a dict, because a `state_dict` is filled as one."""
+
     def __init__(self, *_: object) -> None: ...
 
     def __setstate__(self, _: object) -> None: ...
 
 
-class _PlainData(pickle.Unpickler):
-    """Reads numbers, text and containers. It imports nothing: a tensor, or any other object, comes out blank."""
+class _PlainDataUnpickler(pickle.Unpickler):
+    """Reads numbers, text and containers. It imports nothing: other objects come out blank."""
 
     def find_class(self, module: str, name: str) -> type:
         return _Blank

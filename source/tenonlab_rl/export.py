@@ -1,13 +1,13 @@
-"""Exporting a trained actor as TorchScript and ONNX, each with its normaliser and its manifest inside."""
+"""Exporting a trained actor as TorchScript and ONNX, each with its normaliser and its manifest."""
 
 import io
 import warnings
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
+from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 
 from tenonlab.base.files import atomic_path
@@ -18,23 +18,36 @@ from tenonlab.managers.describe import describe_policy
 _ONNX_OPSET = 18
 
 
-def export_policy(actor: Any, env: ManagerBasedRLEnv, obs_groups: list[str], folder: Path) -> None:
-    """Write `policy.pt` and `policy.onnx` for an rsl_rl `MLPModel` or `RNNModel` that reads `obs_groups` of `env`.
+def export_policy(
+    actor: MLPModel, env: ManagerBasedRLEnv, obs_groups: list[str], folder: Path
+) -> None:
+    """Write `policy.pt` and `policy.onnx`.
 
-    Both give the deterministic action for any batch size. The actor is left as it is.
+    Both map raw observations, (batch, size), to the deterministic action, (batch, actions).
+
+    Args:
+        actor: An rsl_rl `MLPModel` or `RNNModel`. It is left as it is.
+        env: The env that it acts in, which the manifest describes.
+        obs_groups: The observation groups that it reads, in order.
+        folder: Where the files go.
     """
-    manifest = describe_policy(
-        env, {name: env.observation_manager.groups[name] for name in obs_groups}
-    )
+    groups = {name: env.observation_manager.groups[name] for name in obs_groups}
+    manifest = describe_policy(env, groups)
     # Torch calls TorchScript deprecated, but it is what Isaac Lab and robots' runtimes load.
     with warnings.catch_warnings(action="ignore"), torch.inference_mode(False), torch.no_grad():
+        # rsl_rl's copy for export, which takes any recurrent state as inputs and returns it.
         network = actor.as_onnx().cpu().eval().requires_grad_(False)
         if actor.is_recurrent:
             manifest.recurrent = RecurrentInfo(
                 type=network.rnn_type, layers=network.num_layers, size=network.hidden_size
             )
         text = manifest.to_json()
-        files = {TORCHSCRIPT_NAME: _torchscript(network, text), ONNX_NAME: _onnx(network, text)}
+        inputs = network.get_dummy_inputs()
+        # Both are made before either is written, so a failure leaves an earlier pair whole.
+        files = {
+            TORCHSCRIPT_NAME: _torchscript(network, inputs, actor.is_recurrent, text),
+            ONNX_NAME: _onnx(network, inputs, network.input_names, network.output_names, text),
+        }
     for name, content in files.items():
         with atomic_path(folder / name) as partial:
             partial.write_bytes(content)
@@ -54,15 +67,17 @@ class _FeedForward(nn.Module):
 
 
 class _Recurrent(nn.Module):
-    """Keeps a state per row of the batch. It is replaced, never written, so calls may mix grad modes."""
+    """Keeps a state of shape (layers, batch, size).
+
+    The state is replaced and never written in place, so calls may mix grad modes.
+    """
 
     def __init__(self, network: nn.Module, obs: Tensor, *states: Tensor) -> None:
         super().__init__()
         self.hidden_state: Tensor
         self.register_buffer("hidden_state", torch.cat(states))
-        self.step = torch.jit.trace(
-            _JoinedState(network, len(states)), (obs, self.hidden_state), check_trace=False
-        )
+        joined = _JoinedState(network, len(states))
+        self.step = torch.jit.trace(joined, (obs, self.hidden_state), check_trace=False)
 
     def forward(self, obs: Tensor) -> Tensor:
         state = self.hidden_state
@@ -84,43 +99,55 @@ class _Recurrent(nn.Module):
 class _JoinedState(nn.Module):
     """An LSTM's two states as one tensor, so that it looks like a GRU."""
 
-    def __init__(self, network: nn.Module, parts: int) -> None:
+    def __init__(self, network: nn.Module, num_states: int) -> None:
         super().__init__()
-        self.network, self.parts = network, parts
+        self.network = network
+        self.num_states = num_states
 
     def forward(self, obs: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        actions, *states = self.network(obs, *state.chunk(self.parts))
+        actions, *states = self.network(obs, *state.chunk(self.num_states))
         return actions, torch.cat(states)
 
 
-def _torchscript(network: Any, manifest: str) -> bytes:
-    wrapper = _Recurrent if network.is_recurrent else _FeedForward
-    saved, stripped = io.BytesIO(), io.BytesIO()
-    torch.jit.save(
-        torch.jit.script(wrapper(network, *network.get_dummy_inputs())),
-        saved,
-        {MANIFEST_NAME: manifest},
-    )
-    # The debug records quote the source files of this machine, with their paths.
-    with zipfile.ZipFile(saved) as source, zipfile.ZipFile(stripped, "w") as target:
+def _torchscript(
+    network: nn.Module, inputs: tuple[Tensor, ...], is_recurrent: bool, manifest: str
+) -> bytes:
+    wrapper = _Recurrent if is_recurrent else _FeedForward
+    module = torch.jit.script(wrapper(network, *inputs))
+    saved = io.BytesIO()
+    torch.jit.save(module, saved, {MANIFEST_NAME: manifest})
+    return _without_debug_records(saved)
+
+
+def _without_debug_records(archive: io.BytesIO) -> bytes:
+    """They quote the source files of this machine, with their paths."""
+    stripped = io.BytesIO()
+    with zipfile.ZipFile(archive) as source, zipfile.ZipFile(stripped, "w") as target:
         for name in source.namelist():
             if not name.endswith(".debug_pkl"):
                 target.writestr(zipfile.ZipInfo(name), source.read(name))
     return stripped.getvalue()
 
 
-def _onnx(network: Any, manifest: str) -> bytes:
-    inputs, outputs = network.input_names, network.output_names
-    saved: Any = io.BytesIO()
+def _onnx(
+    network: nn.Module,
+    inputs: tuple[Tensor, ...],
+    input_names: list[str],
+    output_names: list[str],
+    manifest: str,
+) -> bytes:
+    dynamic_axes = {}
+    for name in input_names + output_names:
+        batch_axis = 0 if name in ("obs", "actions") else 1  # A state is (layers, batch, size).
+        dynamic_axes[name] = {batch_axis: "batch"}
+    saved = io.BytesIO()
     torch.onnx.export(
         network,
-        network.get_dummy_inputs(),
-        saved,
-        input_names=inputs,
-        output_names=outputs,
-        dynamic_axes={
-            name: {0 if name in ("obs", "actions") else 1: "batch"} for name in inputs + outputs
-        },
+        inputs,
+        saved,  # type: ignore[arg-type]
+        input_names=input_names,
+        output_names=output_names,
+        dynamic_axes=dynamic_axes,
         opset_version=_ONNX_OPSET,
         dynamo=False,  # The newer exporter takes seconds to start, and records stack traces.
     )

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
+from numpy.typing import ArrayLike
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
@@ -15,11 +16,17 @@ from tenonlab_rl.episodes import Episodes
 
 __all__ = ["NumpyEnv", "NumpyVectorEnv"]
 
+NumpyObs = np.ndarray | dict[str, np.ndarray]
+"""One observation group, or all of them by name."""
+
 
 class NumpyVectorEnv(VectorEnv):
-    """A `VectorEnv` in any of Gymnasium's autoreset modes.
+    """A Gymnasium `VectorEnv`, in any of its autoreset modes.
 
-    The observation is the one `group`, as a `Box`; with `group=None` it is a `Dict` of them all.
+    Args:
+        env: The env to wrap. Its auto-reset is set, and it is closed with this one.
+        autoreset_mode: An `AutoresetMode`, or `"next_step"`, `"same_step"` or `"disabled"`.
+        group: The observation group to give, as a `Box`. None gives a `Dict` of them all.
     """
 
     def __init__(
@@ -28,28 +35,37 @@ class NumpyVectorEnv(VectorEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         group: str | None = "policy",
     ) -> None:
-        self.autoreset_mode = _mode(autoreset_mode)
+        self.autoreset_mode = _parse_mode(autoreset_mode)
         self.metadata = {"autoreset_mode": self.autoreset_mode}
         self._episodes = Episodes(env, auto_reset=self.autoreset_mode != AutoresetMode.DISABLED)
-        self.env, self._group = self._episodes.env, group
-        self.num_envs, groups = self.env.num_envs, self.env.single_observation_space
+        self.env = self._episodes.env
+        self.num_envs = self.env.num_envs
+
+        groups = self.env.single_observation_space
         if group is not None and group not in groups.spaces:
             raise ConfigError(
                 f"The env has no observation group '{group}'. {suggest(group, groups.spaces)}"
             )
+        self._group = group
         self.single_observation_space = groups if group is None else groups[group]
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.single_action_space, self.action_space = (
-            self.env.single_action_space,
-            self.env.action_space,
-        )
-        self._waiting = np.zeros(self.num_envs, dtype=bool)
-        """The envs whose next step is their reset."""
+        self.single_action_space = self.env.single_action_space
+        self.action_space = self.env.action_space
+        self._awaiting_reset = np.zeros(self.num_envs, dtype=bool)
+        """In next-step mode, the envs whose next step is their reset."""
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        """Begin new episodes in all envs, or in those of `options["reset_mask"]`."""
+    ) -> tuple[NumpyObs, dict[str, Any]]:
+        """Begin new episodes.
+
+        Args:
+            seed: One integer, from which each env gets its own random stream.
+            options: Its `"reset_mask"`, booleans of shape (num_envs,), resets those envs alone.
+
+        Returns:
+            The observations, (num_envs, size), and an empty info.
+        """
         if not isinstance(seed, int | None):
             raise ConfigError(
                 f"seed must be one int, from which each env gets its own stream; got {seed!r}."
@@ -57,97 +73,130 @@ class NumpyVectorEnv(VectorEnv):
         super().reset(seed=seed)
         mask = (options or {}).get("reset_mask")
         obs = self._episodes.reset(mask, seed)
-        self._waiting[slice(None) if mask is None else mask] = False
-        return self._numpy(obs), {}
+        if mask is None:
+            self._awaiting_reset[:] = False
+        else:
+            self._awaiting_reset[mask] = False
+        return self._to_numpy(obs), {}
 
-    def step(self, actions: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
-        actions = np.array(actions, dtype=np.float32)
-        if actions.shape == self.action_space.shape:  # The env refuses any other shape, by name.
-            actions[self._waiting] = 0.0
-        last, obs, *results = self._episodes.step(torch.from_numpy(actions))
-        reward, terminated, truncated = (result.cpu().numpy() for result in results)
-        info: dict[str, Any] = {}
+    def step(
+        self, actions: ArrayLike
+    ) -> tuple[NumpyObs, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Advance every env by one step.
+
+        Args:
+            actions: Shape (num_envs, actions).
+
+        Returns:
+            The observations, (num_envs, size); the reward, `terminated` and `truncated`, each
+            (num_envs,); and an info, which in same-step mode holds the final observations.
+        """
+        batch = np.array(actions, dtype=np.float32)
+        if batch.shape == self.action_space.shape:  # The env refuses any other shape, by name.
+            batch[self._awaiting_reset] = 0.0
+        step = self._episodes.step(torch.from_numpy(batch))
+        obs = step.obs
+        reward = step.reward.cpu().numpy()
+        terminated = step.terminated.cpu().numpy()
+        truncated = step.truncated.cpu().numpy()
+        info = {}
         if self.autoreset_mode == AutoresetMode.NEXT_STEP:
-            obs = self._begin_waiting(last)
-            reward[self._waiting], terminated[self._waiting], truncated[self._waiting] = (
-                0.0,
-                False,
-                False,
-            )
-            self._waiting = terminated | truncated
-        elif (
-            self.autoreset_mode == AutoresetMode.SAME_STEP
-            and (ended := terminated | truncated).any()
-        ):
-            final = np.full(self.num_envs, None, dtype=object)
-            for index, row in enumerate(iterate(self.observation_space, self._numpy(last))):
-                final[index] = row if ended[index] else None
-            info = {
-                "final_obs": final,
-                "_final_obs": ended,
-                "final_info": {},
-                "_final_info": ended.copy(),
-            }
-        return self._numpy(obs), reward.astype(np.float64), terminated, truncated, info
+            obs = self._reset_awaiting(step.final_obs)
+            reward[self._awaiting_reset] = 0.0
+            terminated[self._awaiting_reset] = False
+            truncated[self._awaiting_reset] = False
+            self._awaiting_reset = terminated | truncated
+        elif self.autoreset_mode == AutoresetMode.SAME_STEP:
+            info = self._final_obs_info(step.final_obs, terminated | truncated)
+        return self._to_numpy(obs), reward.astype(np.float64), terminated, truncated, info
 
     def take_log(self) -> dict[str, float]:
         """The task's averages over the episodes that ended since the last call."""
         return self._episodes.take_log()
 
-    def close_extras(self, **kwargs: Any) -> None:
+    def close_extras(self, **kwargs: object) -> None:
         self.env.close()
 
-    def _begin_waiting(self, obs: Observations) -> Observations:
-        """Reset the envs that ended a step ago.
+    def _reset_awaiting(self, obs: Observations) -> Observations:
+        """Reset the envs that ended a step ago, and put their first observations into `obs`.
 
-        The batch steps as one, so they could not sit this step out. They were reset when they ended, so that logs and
-        curricula saw that episode once and whole, and the idle step since then is thrown away here.
+        The batch steps as one, so they could not sit this step out. They were already reset when
+        they ended, so that logs and curricula saw that episode once and whole. This second reset
+        throws away the idle step since then.
         """
-        if not self._waiting.any():
+        if not self._awaiting_reset.any():
             return obs
-        mask = torch.as_tensor(self._waiting, device=self.env.device)
-        first = self._episodes.reset(mask)
+        mask = torch.as_tensor(self._awaiting_reset, device=self.env.device)
+        first_obs = self._episodes.reset(mask)
+        rows = mask.unsqueeze(1)
+        return {name: torch.where(rows, first_obs[name], value) for name, value in obs.items()}
+
+    def _final_obs_info(self, final_obs: Observations, ended: np.ndarray) -> dict[str, object]:
+        """In Gymnasium's form: an object array, and beside each key its mask as `_key`."""
+        if not ended.any():
+            return {}
+        rows = np.full(self.num_envs, None, dtype=object)
+        for index, row in enumerate(iterate(self.observation_space, self._to_numpy(final_obs))):
+            if ended[index]:
+                rows[index] = row
         return {
-            name: torch.where(mask.unsqueeze(1), first[name], value) for name, value in obs.items()
+            "final_obs": rows,
+            "_final_obs": ended,
+            "final_info": {},
+            "_final_info": ended.copy(),
         }
 
-    def _numpy(self, obs: Observations) -> Any:
+    def _to_numpy(self, obs: Observations) -> NumpyObs:
         if self._group is None:
             return {name: value.cpu().numpy() for name, value in obs.items()}
         return obs[self._group].cpu().numpy()
 
 
 class NumpyEnv(gym.Env):
-    """A task built with `num_envs=1` as a single `Env`. `group` is that of `NumpyVectorEnv`."""
+    """A single Gymnasium `Env`, whose observations and actions have no batch dimension.
+
+    Args:
+        env: The env to wrap, built with `num_envs=1`. It is closed with this one.
+        group: The observation group to give, as a `Box`. None gives a `Dict` of them all.
+    """
 
     def __init__(self, env: ManagerBasedRLEnv, group: str | None = "policy") -> None:
-        if (count := getattr(env, "num_envs", 1)) != 1:
+        num_envs = getattr(env, "num_envs", 1)
+        if num_envs != 1:
             raise ConfigError(
-                f"NumpyEnv wraps one env, and this has {count}. Give num_envs=1, or use NumpyVectorEnv."
+                f"NumpyEnv wraps one env, and this has {num_envs}. "
+                "Give num_envs=1, or use NumpyVectorEnv."
             )
-        self._batch = NumpyVectorEnv(env, AutoresetMode.DISABLED, group)
-        self.env, self.take_log = self._batch.env, self._batch.take_log
-        self.observation_space = self._batch.single_observation_space
-        self.action_space = self._batch.single_action_space
+        self._vector_env = NumpyVectorEnv(env, AutoresetMode.DISABLED, group)
+        self.env = self._vector_env.env
+        self.observation_space = self._vector_env.single_observation_space
+        self.action_space = self._vector_env.single_action_space
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    ) -> tuple[NumpyObs, dict[str, Any]]:
+        """Begin a new episode, and return its first observation and an empty info."""
         super().reset(seed=seed)
-        return self._only(self._batch.reset(seed=seed)[0]), {}
+        obs, _ = self._vector_env.reset(seed=seed)
+        return self._only_row(obs), {}
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        obs, reward, terminated, truncated, info = self._batch.step(np.asarray(action)[None])
-        return self._only(obs), reward.item(), terminated.item(), truncated.item(), info
+    def step(self, action: ArrayLike) -> tuple[NumpyObs, float, bool, bool, dict[str, Any]]:
+        """Take an action of shape (actions,). Once the episode has ended, call `reset`."""
+        obs, reward, terminated, truncated, info = self._vector_env.step(np.asarray(action)[None])
+        return self._only_row(obs), reward.item(), terminated.item(), truncated.item(), info
+
+    def take_log(self) -> dict[str, float]:
+        """The task's averages over the episodes that ended since the last call."""
+        return self._vector_env.take_log()
 
     def close(self) -> None:
-        self._batch.close()
+        self._vector_env.close()
 
-    def _only(self, obs: Any) -> Any:
-        return next(iterate(self._batch.observation_space, obs))
+    def _only_row(self, obs: NumpyObs) -> NumpyObs:
+        return next(iterate(self._vector_env.observation_space, obs))
 
 
-def _mode(wanted: AutoresetMode | str) -> AutoresetMode:
+def _parse_mode(wanted: AutoresetMode | str) -> AutoresetMode:
     """A mode, or its name in Gymnasium's spelling or in snake case."""
     modes = {mode.name.lower(): mode for mode in AutoresetMode}
     for name, mode in modes.items():

@@ -1,198 +1,225 @@
-"""rsl_rl's PPO on one of our envs. Its runner is not used: that saves neither the env nor the random streams."""
+"""rsl_rl's PPO on one of our envs.
+
+rsl_rl's runner is not used, because it saves neither the env nor the random streams.
+"""
 
 import contextlib
 import io
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from types import SimpleNamespace
-from typing import Any
 
 import torch
+from rsl_rl.algorithms import PPO
+from rsl_rl.models import MLPModel
+from rsl_rl.modules import HiddenState
 from rsl_rl.utils import resolve_callable
 from tensordict import TensorDict
 from torch import Tensor
 
 from tenonlab.base.errors import RunError
-from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.env import ManagerBasedRLEnv, Observations
 from tenonlab.managers.log import Log
-from tenonlab_rl.cfg import AgentCfg
+from tenonlab_rl.agent_cfg import AgentCfg
+from tenonlab_rl.checkpoint import RankState, SharedState
 from tenonlab_rl.policy import load_weights
-from tenonlab_rl.warm_start import Tutor
-
-REWARD, EPISODE_LENGTH = "Training/mean_reward", "Training/mean_episode_length"
+from tenonlab_rl.training.dagger import DAgger
+from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD
 
 
 class Learner:
-    """An iteration is `collect()`, then `update()`. `multi_gpu` is rsl_rl's description of the ranks."""
+    """An iteration is `collect()`, then `update()`. Both are given `dagger` in the warm start.
+
+    Args:
+        env: The env to learn in, which resets itself.
+        cfg: The `agent` keys.
+        multi_gpu: rsl_rl's description of the ranks, or None for a lone process.
+    """
 
     def __init__(
         self, env: ManagerBasedRLEnv, cfg: AgentCfg, multi_gpu: dict[str, int] | None = None
     ) -> None:
-        self.env, self._steps = env, cfg.num_steps_per_env
-        self.tutor: Tutor | None = None
-        """Who teaches the iterations of a warm start."""
-        self._episode = torch.zeros(2, env.num_envs, device=env.device)  # Reward and length so far.
-        seen = SimpleNamespace(
-            num_envs=env.num_envs, num_actions=env.action_manager.action.shape[1], unwrapped=env
-        )
-        self._groups = list(
-            dict.fromkeys(group for groups in cfg.obs_groups.values() for group in groups)
-        )
-        with contextlib.redirect_stdout(io.StringIO()):  # rsl_rl prints its networks.
-            self.ppo = resolve_callable(cfg.algorithm["class_name"]).construct_algorithm(
-                self._batch(env.get_observations()),
-                seen,
-                asdict(cfg) | {"multi_gpu": multi_gpu},
-                str(env.device),
-            )
-        self.ppo.train_mode()
-        self._models = {
-            "actor": self.ppo.get_policy(),
-            "critic": getattr(self.ppo.critic, "_orig_mod", self.ppo.critic),
-        }
-        # With networks this small, the cost of a step of the optimiser is its number of calls.
-        for group in self.ppo.optimizer.param_groups:
-            group["fused" if "fused" in group else "foreach"] = True
+        self.env = env
+        self.dagger: DAgger | None = None
+        """The run's warm start, if it has one. Its dataset is saved with the learner."""
+        self._steps_per_env = cfg.num_steps_per_env
+        self._episode_totals = torch.zeros(2, env.num_envs, device=env.device)  # Reward, length.
+        self._obs_groups: list[str] = []
+        for groups in cfg.obs_groups.values():
+            self._obs_groups += [group for group in groups if group not in self._obs_groups]
 
-    @property
-    def actor(self) -> torch.nn.Module:
-        return self._models["actor"]
+        self.ppo = self._build_ppo(cfg, multi_gpu)
+        # These are the networks themselves, inside any wrapper of `torch.compile`.
+        self.actor: MLPModel = self.ppo.get_policy()
+        self._critic: MLPModel = getattr(self.ppo.critic, "_orig_mod", self.ppo.critic)
 
     def stagger_episodes(self) -> None:
-        """Give the first episodes random lengths, so that the envs do not all time out together ever after."""
+        """Give the first episodes random lengths, or the envs would always time out together."""
         self.env.episode_length_buf.random_(self.env.max_episode_length)
 
     @torch.inference_mode()
-    def collect(self, tutor: Tutor | None = None) -> Log:
+    def collect(self, dagger: DAgger | None = None) -> Log:
         """Fill the rollout, and return the log of the episodes that ended in it."""
-        env, log, finite_horizon = self.env, Log(), self.env.cfg.task.is_finite_horizon
+        env = self.env
+        log = Log()
         obs = self._batch(env.get_observations())
-        for _ in range(self._steps):
-            if tutor:
-                tutor.label()
-            in_last_step = (
-                env.episode_length_buf + 1 >= env.max_episode_length if finite_horizon else None
-            )
+        for _ in range(self._steps_per_env):
+            if dagger:
+                dagger.label()
+            at_horizon = self._about_to_reach_finite_horizon()
             groups, reward, terminated, truncated, extras = env.step(self.ppo.act(obs))
-            obs, ended = self._batch(groups), terminated | truncated
-            self._episode[0] += reward
-            self._episode[1] += 1
+            obs = self._batch(groups)
+            ended = terminated | truncated
+            self._episode_totals[0] += reward
+            self._episode_totals[1] += 1
             log.merge(extras["log"])
             if env.sim.may_be_any(ended):
-                log.add((REWARD, EPISODE_LENGTH), self._episode, ended)
-                self._episode.masked_fill_(ended, 0.0)
-                if tutor:
-                    tutor.reset(ended)
-                # Nothing comes after a finite horizon, but an episode that a fault cut short still had a future.
-                cut_short = truncated if in_last_step is None else truncated & ~in_last_step
+                log.add((REWARD, EPISODE_LENGTH), self._episode_totals, ended)
+                self._episode_totals.masked_fill_(ended, 0.0)
+                if dagger:
+                    dagger.reset(ended)
+                # Nothing follows a finite horizon, but an episode that a fault ended had a future.
+                cut_short = truncated if at_horizon is None else truncated & ~at_horizon
                 reward = self._bootstrapped(reward, cut_short, extras["final_obs"])
             self.ppo.process_env_step(obs, reward, ended, {})
         env.poll_finite_validation()
         self.ppo.compute_returns(obs)
         return log
 
-    def update(self, tutor: Tutor | None = None) -> dict[str, float]:
+    def update(self, dagger: DAgger | None = None) -> dict[str, float]:
         """Learn from the rollout, and return the losses and statistics under rsl_rl's log keys."""
+        statistics: dict[str, float] = {}
         try:
-            losses, statistics = (tutor.teach(self.ppo), {}) if tutor else self.ppo.update()
+            if dagger:
+                losses = dagger.update(self.ppo)
+            else:
+                losses, statistics = self.ppo.update()
         except RuntimeError:
-            self._require_finite(
-                {}
-            )  # The sampler is the first to trip over a NaN weight, and says nothing of use.
+            # The sampler is the first to trip over a NaN weight, and says nothing of use.
+            self._require_finite({})
             raise
         self._require_finite(losses)
         return {f"Loss/{name}": value for name, value in losses.items()} | statistics
 
-    def load_weights(self, saved: Mapping[str, Any]) -> None:
-        """Take a checkpoint's networks and normalisers, and nothing else."""
-        for name, model in self._models.items():
-            load_weights(model, saved[f"{name}_state_dict"], name)
-
-    def rank_state(self) -> dict[str, Any]:
-        """What the next iteration depends on, besides what all ranks share, which is `ppo.save()`."""
-        on_gpu = self.env.device.type == "cuda"
-        return {
-            "env": self.env.state_dict(),
-            "episode": self._episode.cpu(),
-            "random": torch.get_rng_state(),
-            "cuda_random": torch.cuda.get_rng_state(self.env.device) if on_gpu else None,
-            "lessons": {name: values.cpu() for name, values in self.tutor.lessons.items()}
-            if self.tutor
-            else {},
-            "hidden": {
-                name: _moved(model.get_hidden_state(), "cpu")
-                for name, model in self._models.items()
-            },
-        }
-
-    def load_state(self, shared: Mapping[str, Any], own: Mapping[str, Any]) -> None:
-        self.load_weights(shared)
-        self.ppo.load(shared, None, strict=True)
-        self.env.load_state_dict(own["env"])
-        self._episode.copy_(own["episode"])
-        if self.tutor:
-            self.tutor.lessons = dict(own["lessons"])
-        torch.set_rng_state(own["random"])
-        if own["cuda_random"] is not None and self.env.device.type == "cuda":
-            torch.cuda.set_rng_state(own["cuda_random"], self.env.device)
-        for name, model in self._models.items():
-            model.reset(hidden_state=_moved(own["hidden"][name], self.env.device))
-
     @torch.no_grad()
     def set_noise(self, std: float) -> None:
-        distribution = self.ppo.get_policy().distribution
-        for weight in distribution.parameters():
-            weight.fill_(math.log(std) if distribution.std_type == "log" else std)
+        """Set the standard deviation of the exploration noise, in units of the raw action."""
+        distribution = self.actor.distribution
+        value = math.log(std) if distribution.std_type == "log" else std
+        for parameter in distribution.parameters():
+            parameter.fill_(value)
 
     def set_learning_rate(self, rate: float) -> None:
         self.ppo.learning_rate = rate
         for group in self.ppo.optimizer.param_groups:
             group["lr"] = rate
 
-    def _batch(self, obs: Mapping[str, Tensor]) -> TensorDict:
-        return TensorDict(
-            {name: obs[name] for name in self._groups}, batch_size=[self.env.num_envs]
+    def shared_state(self) -> SharedState:
+        return self.ppo.save()
+
+    def rank_state(self) -> RankState:
+        device = self.env.device
+        return RankState(
+            env=self.env.state_dict(),
+            episode=self._episode_totals.cpu(),
+            random=torch.get_rng_state(),
+            cuda_random=torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
+            lessons=self.dagger.dataset.state_dict() if self.dagger else {},
+            hidden={
+                "actor": _copy_to(self.actor.get_hidden_state(), "cpu"),
+                "critic": _copy_to(self._critic.get_hidden_state(), "cpu"),
+            },
         )
 
-    def _bootstrapped(
-        self, reward: Tensor, truncated: Tensor, final_obs: Mapping[str, Tensor]
-    ) -> Tensor:
-        """Add the value of what a truncated episode never got to see. rsl_rl would take it from one step earlier."""
-        if not self.env.sim.may_be_any(truncated):
+    def load_weights(self, shared: SharedState) -> None:
+        """Take a checkpoint's networks and normalisers, and nothing else."""
+        load_weights(self.actor, shared["actor_state_dict"], "actor")
+        load_weights(self._critic, shared["critic_state_dict"], "critic")
+
+    def load_state(self, shared: SharedState, own: RankState) -> None:
+        """Continue exactly where `shared_state()` and `rank_state()` were taken."""
+        device = self.env.device
+        self.load_weights(shared)  # First, because it explains a mismatch and rsl_rl does not.
+        self.ppo.load(shared, None, strict=True)
+        self.env.load_state_dict(own["env"])
+        self._episode_totals.copy_(own["episode"])
+        if self.dagger:
+            self.dagger.dataset.load_state_dict(own["lessons"])
+        torch.set_rng_state(own["random"])
+        if own["cuda_random"] is not None and device.type == "cuda":
+            torch.cuda.set_rng_state(own["cuda_random"], device)
+        self.actor.reset(hidden_state=_copy_to(own["hidden"]["actor"], device))
+        self._critic.reset(hidden_state=_copy_to(own["hidden"]["critic"], device))
+
+    def _build_ppo(self, cfg: AgentCfg, multi_gpu: dict[str, int] | None) -> PPO:
+        env = self.env
+        as_vec_env = SimpleNamespace(  # All that rsl_rl reads of an env.
+            num_envs=env.num_envs, num_actions=env.action_manager.total_action_dim, unwrapped=env
+        )
+        algorithm = resolve_callable(cfg.algorithm["class_name"])
+        obs = self._batch(env.get_observations())
+        options = asdict(cfg) | {"multi_gpu": multi_gpu}
+        with contextlib.redirect_stdout(io.StringIO()):  # rsl_rl prints its networks.
+            ppo = algorithm.construct_algorithm(obs, as_vec_env, options, str(env.device))
+        ppo.train_mode()
+        # With networks this small, the cost of a step of the optimiser is its number of calls.
+        for group in ppo.optimizer.param_groups:
+            fastest = "fused" if "fused" in group else "foreach"
+            group[fastest] = True
+        return ppo
+
+    def _batch(self, obs: Observations) -> TensorDict:
+        used = {name: obs[name] for name in self._obs_groups}
+        return TensorDict(used, batch_size=[self.env.num_envs])
+
+    def _about_to_reach_finite_horizon(self) -> Tensor | None:
+        if not self.env.cfg.task.is_finite_horizon:
+            return None
+        return self.env.episode_length_buf + 1 >= self.env.max_episode_length
+
+    def _bootstrapped(self, reward: Tensor, cut_short: Tensor, final_obs: Observations) -> Tensor:
+        """Add the discounted value of the final observation. rsl_rl would use the one before it."""
+        if not self.env.sim.may_be_any(cut_short):
             return reward
         critic = self.ppo.critic
-        hidden = critic.get_hidden_state()
+        hidden_state = critic.get_hidden_state()
         value = critic(self._batch(final_obs)).squeeze(1)
-        critic.reset(hidden_state=hidden)
-        return torch.where(truncated, reward + self.ppo.gamma * value, reward)
+        critic.reset(hidden_state=hidden_state)  # This extra call must not advance it.
+        return torch.where(cut_short, reward + self.ppo.gamma * value, reward)
 
     def _require_finite(self, losses: Mapping[str, float]) -> None:
-        weights = [
-            tensor for model in self._models.values() for tensor in model.state_dict().values()
-        ]
-        bad = [f"the {name} loss" for name, value in losses.items() if not math.isfinite(value)]
-        if bad or not torch.cat([tensor.flatten() for tensor in weights]).isfinite().all():
-            cause = next(
-                self._bad_inputs(),
-                "Lower agent.algorithm.learning_rate, or the scale of the rewards.",
-            )
-            raise RunError(
-                f"Learning has diverged: {bad[0] if bad else 'a weight'} is not finite. {cause}"
-            )
+        for name, value in losses.items():
+            if not math.isfinite(value):
+                raise self._diverged(f"the {name} loss")
+        weights = [*self.actor.state_dict().values(), *self._critic.state_dict().values()]
+        if not torch.cat([weight.flatten() for weight in weights]).isfinite().all():
+            raise self._diverged("a weight")
 
-    def _bad_inputs(self) -> Iterator[str]:
+    def _diverged(self, symptom: str) -> RunError:
+        return RunError(f"Learning has diverged: {symptom} is not finite. {self._likely_cause()}")
+
+    def _likely_cause(self) -> str:
         storage = self.ppo.storage
         inputs = {
             f"observation group '{name}'": values for name, values in storage.observations.items()
         }
-        for name, values in (inputs | {"reward": storage.rewards}).items():
-            for step, env, *_ in (~values.isfinite()).nonzero()[:1].tolist():
-                yield f"Nor was the {name} of env {env} at step {step} of the rollout. The guard would name its term."
+        inputs["reward"] = storage.rewards
+        for name, values in inputs.items():
+            bad_entries = (~values.isfinite()).nonzero()
+            if len(bad_entries):
+                step, env_index, *_ = bad_entries[0].tolist()
+                return (
+                    f"Nor was the {name} of env {env_index} at step {step} of the rollout. "
+                    "The guard would name its term."
+                )
+        return "Lower agent.algorithm.learning_rate, or the scale of the rewards."
 
 
-def _moved(hidden: Any, device: torch.device | str) -> Any:
-    """A copy of a recurrent state: None, a tensor, or a pair."""
-    if isinstance(hidden, tuple):
-        return tuple(_moved(part, device) for part in hidden)
-    return None if hidden is None else hidden.to(device, copy=True)
+def _copy_to(hidden_state: HiddenState, device: torch.device | str) -> HiddenState:
+    """A recurrent state is None for an MLP, a tensor for a GRU, and a pair for an LSTM."""
+    if hidden_state is None:
+        return None
+    if isinstance(hidden_state, tuple):
+        return tuple(_copy_to(part, device) for part in hidden_state)
+    return hidden_state.to(device, copy=True)

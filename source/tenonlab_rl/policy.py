@@ -1,49 +1,60 @@
-"""A trained actor as a policy: deterministic, and of the same shape as a task's baselines."""
+"""A trained actor as a policy: deterministic, and called in the same way as a task's baselines."""
 
 from collections.abc import Mapping
 
 import torch
+from rsl_rl.models import MLPModel
 from rsl_rl.utils import resolve_class
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab_rl.cfg import AgentCfg
+from tenonlab_rl.agent_cfg import AgentCfg
 
 
 class ActorPolicy:
-    """A copy of the actor, so that evaluating it touches neither a learner's recurrent state nor its random stream."""
+    """A copy of an actor, which leaves a learner's recurrent state and random stream alone.
+
+    Args:
+        env: The env that it will act in.
+        cfg: The `agent` keys that it was trained with.
+        weights: The actor's `state_dict`, normaliser included.
+    """
 
     def __init__(
         self, env: ManagerBasedRLEnv, cfg: AgentCfg, weights: Mapping[str, Tensor]
     ) -> None:
-        model, options = resolve_class(cfg.actor)
+        model_class, options = resolve_class(cfg.actor)
+        num_actions = env.action_manager.total_action_dim
+        # Building a network draws its first weights.
         with torch.random.fork_rng(devices=[]), env.building():
-            actions = env.action_manager.action.shape[1]
-            self.actor = (
-                model(env.get_observations(), cfg.obs_groups, "actor", actions, **options)
-                .to(env.device)
-                .eval()
-            )
+            obs = env.get_observations()
+            actor = model_class(obs, cfg.obs_groups, "actor", num_actions, **options)
+            self.actor: MLPModel = actor.to(env.device).eval()
             load_weights(self.actor, weights, "actor")
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
+        """The mean action for the env's current observations, (num_envs, actions)."""
         return self.actor(env.get_observations())
 
     def reset(self, mask: Tensor) -> None:
+        """Clear the recurrent state of the envs in a boolean mask, (num_envs,)."""
         self.actor.reset(mask)
 
 
 def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor], name: str) -> None:
-    """Load all of a network, or say how the saved one differs."""
-    wanted, found = (
-        {key: list(value.shape) for key, value in table.items()}
-        for table in (model.state_dict(), weights)
-    )
+    """Load all of the network `name`, actor or critic, or say how the saved one differs."""
+    wanted = _shapes(model.state_dict())
+    found = _shapes(weights)
     for key in wanted | found:
         if wanted.get(key) != found.get(key):
             raise FileError(
-                f"The checkpoint's {name} has {found.get(key, 'nothing')} for '{key}', and this config needs "
-                f"{wanted.get(key, 'nothing')}. Use the observations, actions and agent.{name} it was trained with."
+                f"The checkpoint's {name} has {found.get(key, 'nothing')} for '{key}', "
+                f"and this config needs {wanted.get(key, 'nothing')}. "
+                f"Use the observations, actions and agent.{name} it was trained with."
             )
     model.load_state_dict(weights)
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, list[int]]:
+    return {key: list(value.shape) for key, value in weights.items()}

@@ -1,59 +1,54 @@
-"""A run's folder: claiming one, finding its checkpoints, and its summary. Nothing here imports torch."""
+"""A run's folder: claiming one, and finding its checkpoints. Nothing here imports torch.
 
-import json
-import math
+Paths that a user typed are tested with `os.path`. Where a name is too long or not permitted, it
+answers False, and pathlib would raise.
+"""
+
+import itertools
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from itertools import count
 from pathlib import Path
-from typing import Any
 
 from tenonlab.base.errors import BadKeyError, FileError, RunError
-from tenonlab.base.files import write_text
 
-SUMMARY_VERSION = 1
-RUN_KEYS = (
-    "task",
-    "seed",
-    "iterations",
-    "env_steps",
-    "train_seconds",
-    "episodes",
-    "faults",
-    "mean_reward",
-    "run_dir",
-)
-CHECKPOINTS, FAULTS = "checkpoints", "faults"
+CHECKPOINTS = "checkpoints"
+FAULTS = "faults"
 _CHECKPOINT_NAME = re.compile(r"model_(\d+)\.pt")
+_SIGNS_OF_A_RUN = (CHECKPOINTS, "summary.json", "config.yaml", "policy.pt")
 
 
 def absolute(path: str | Path) -> Path:
-    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111 (keeps a link's own name)
+    """The absolute path, with `~` expanded. Unlike `Path.resolve`, it keeps a link's own name."""
+    return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
 
 
 def new_folder(parent: Path, suffix: str = "") -> Path:
-    """A folder named for this moment, which is nobody else's even if they ask in the same second."""
+    """Make a folder named for this moment. Callers in the same second each get their own."""
     stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S") + suffix
     make_folder(parent)
-    for copy in count(1):
-        if make_folder(folder := absolute(parent / (stamp if copy == 1 else f"{stamp}_{copy}"))):
-            break
+    folder = absolute(parent / stamp)
+    numbers = itertools.count(2)
+    while not make_folder(folder):
+        folder = absolute(parent / f"{stamp}_{next(numbers)}")
     return folder
 
 
 def make_folder(folder: Path, key: str = "run_dir") -> bool:
-    """Whether the folder was made by this call. Of two that race, one gets True."""
+    """Make a folder, and say whether this call made it. Of two calls that race, one gets True.
+
+    `key` is the setting or flag that named the folder, for the error.
+    """
     try:
         folder.mkdir(parents=True)
     except OSError as error:
-        if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises for a name that is too long or not permitted)
-            raise FileError(
-                f"Cannot make the folder {folder}: {error.strerror}. Give another {key}."
-            ) from None
-        return False
+        if os.path.isdir(folder):  # noqa: PTH112
+            return False
+        raise FileError(
+            f"Cannot make the folder {folder}: {error.strerror}. Give another {key}."
+        ) from None
     return True
 
 
@@ -64,37 +59,32 @@ def remove_if_empty(folder: Path) -> None:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Report a full disk, or a folder that has gone, as the fault of the run that it is."""
+    """Report a full disk, or a folder that has gone, as a `RunError` that says how to go on."""
     try:
         yield
     except OSError as error:
         if error.errno is None:
             raise
-        cure = (
-            f" Mend that, and continue with resume={folder}"
-            if checkpoints_in(folder / CHECKPOINTS)
-            else ""
-        )
-        raise RunError(
-            f"Cannot write {error.filename or folder}: {error.strerror}.{cure}"
-        ) from None
+        message = f"Cannot write {error.filename or folder}: {error.strerror}."
+        if checkpoints_in(folder / CHECKPOINTS):
+            message += f" Mend that, and continue with resume={folder}"
+        raise RunError(message) from None
 
 
 def require_unused(folder: Path, key: str = "run_dir") -> None:
+    """Refuse a file, or a folder that holds a run. `key` is the setting or flag that named it."""
     if os.path.isfile(folder):  # noqa: PTH113
         raise BadKeyError(key, f"{folder} is a file. Name a folder.")
-    if any(
-        os.path.exists(folder / name)
-        for name in (CHECKPOINTS, "summary.json", "config.yaml", "policy.pt")
-    ):  # noqa: PTH110
-        raise _in_use(folder, key)
+    for name in _SIGNS_OF_A_RUN:
+        if os.path.exists(folder / name):  # noqa: PTH110
+            raise _in_use(folder, key)
 
 
 def claim(run_dir: str | None, task: str) -> Path:
-    """The folder of a new run: `run_dir`, unless it holds a run already, or else a new one under runs/."""
+    """The folder of a new run: `run_dir` if it holds no run, or by default a new one in runs/."""
     folder = new_folder(Path("runs", task)) if run_dir is None else absolute(run_dir)
     require_unused(folder)
-    if not make_folder(folder / CHECKPOINTS):
+    if not make_folder(folder / CHECKPOINTS):  # Another run has claimed it meanwhile.
         raise _in_use(folder, "run_dir")
     return folder
 
@@ -105,14 +95,16 @@ def checkpoint_path(folder: Path, iteration: int) -> Path:
 
 def checkpoints_in(folder: Path) -> list[Path]:
     """The checkpoints directly in a folder, oldest first."""
-    numbered = {path: _CHECKPOINT_NAME.fullmatch(path.name) for path in folder.glob("model_*.pt")}
-    return [
-        path for _, path in sorted((int(name[1]), path) for path, name in numbered.items() if name)
-    ]
+    numbered = []
+    for path in folder.glob("model_*.pt"):
+        match = _CHECKPOINT_NAME.fullmatch(path.name)
+        if match:
+            numbered.append((int(match[1]), path))
+    return [path for _, path in sorted(numbered)]
 
 
 def find_checkpoint(name: str | Path, key: str = "checkpoint") -> Path:
-    """The file itself, or the newest checkpoint of a run folder."""
+    """The file itself, or a run folder's newest checkpoint. `key` is the setting that named it."""
     path = absolute(name)
     if os.path.isfile(path):  # noqa: PTH113
         return path
@@ -120,11 +112,12 @@ def find_checkpoint(name: str | Path, key: str = "checkpoint") -> Path:
         raise BadKeyError(
             key, f"there is no {path}. Name a run folder or a checkpoint, such as {example_run()}"
         )
-    if found := checkpoints_in(path / CHECKPOINTS) or checkpoints_in(path):
-        return found[-1]
-    raise BadKeyError(
-        key, f"{path} holds no checkpoint. Name one run's folder, such as {example_run(path)}"
-    )
+    found = checkpoints_in(path / CHECKPOINTS) or checkpoints_in(path)
+    if not found:
+        raise BadKeyError(
+            key, f"{path} holds no checkpoint. Name one run's folder, such as {example_run(path)}"
+        )
+    return found[-1]
 
 
 def run_of(checkpoint: Path) -> Path | None:
@@ -133,32 +126,12 @@ def run_of(checkpoint: Path) -> Path | None:
 
 
 def example_run(under: Path = Path("runs")) -> str:
-    """The latest run under a folder, or else what one would be called."""
-    found = [
-        path
-        for depth in ("*", "*/*")
-        for path in under.glob(f"{depth}/{CHECKPOINTS}")
-        if checkpoints_in(path)
-    ]
-    return (
-        str(max(found, key=os.path.getmtime).parent)
-        if found
-        else "runs/assembly/2026-05-04_09-30-00"
-    )
-
-
-def write_summary(
-    folder: Path, run: Mapping[str, Any], results: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Write `summary.json`, and return what it holds. JSON has no NaN, so that becomes null."""
-    summary = {**run, **results, "run_dir": str(folder), "format_version": SUMMARY_VERSION}
-    summary["train_seconds"] = round(summary["train_seconds"], 3)
-    plain = {
-        key: None if isinstance(v, float) and not math.isfinite(v) else v
-        for key, v in summary.items()
-    }
-    write_text(folder / "summary.json", json.dumps(plain, indent=2, allow_nan=False) + "\n")
-    return plain
+    """For a message: the latest run under a folder, or else what one would be called."""
+    candidates = [*under.glob(f"*/{CHECKPOINTS}"), *under.glob(f"*/*/{CHECKPOINTS}")]
+    found = [folder for folder in candidates if checkpoints_in(folder)]
+    if not found:
+        return "runs/assembly/2026-05-04_09-30-00"
+    return str(max(found, key=os.path.getmtime).parent)
 
 
 def _in_use(folder: Path, key: str) -> BadKeyError:

@@ -4,7 +4,9 @@ import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any
+from types import FrameType
+
+Handler = Callable[[int, FrameType | None], None]
 
 
 class Interrupted(KeyboardInterrupt):
@@ -16,13 +18,14 @@ class Interrupted(KeyboardInterrupt):
 
 
 def signal_behind(interrupt: KeyboardInterrupt) -> int:
+    """The number of the signal that caused an interrupt."""
     return interrupt.signal_number if isinstance(interrupt, Interrupted) else signal.SIGINT
 
 
 def sigterm_interrupts() -> AbstractContextManager[None]:
     """Let SIGTERM unwind as Ctrl-C does, so that temporary files go and logs are closed."""
 
-    def interrupt(number: int, frame: Any) -> None:
+    def interrupt(number: int, frame: FrameType | None) -> None:
         raise Interrupted(signal_number=number)
 
     return _handling(interrupt, signal.SIGTERM)
@@ -30,10 +33,10 @@ def sigterm_interrupts() -> AbstractContextManager[None]:
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM, to be acted on between iterations. A second Ctrl-C acts at once."""
+    """Collect Ctrl-C and SIGTERM in a list, to act on later. A second Ctrl-C acts at once."""
     received: list[int] = []
 
-    def receive(number: int, frame: Any) -> None:
+    def receive(number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)
@@ -43,8 +46,10 @@ def deferred_signals() -> Iterator[list[int]]:
 
 
 @contextmanager
-def _handling(handler: Callable[[int, Any], None], *numbers: int) -> Iterator[None]:
+def _handling(handler: Handler, *numbers: int) -> Iterator[None]:
     with ExitStack() as stack:
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            stack.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
+        if threading.current_thread() is threading.main_thread():  # No other may set a handler.
+            for number in numbers:
+                previous = signal.signal(number, handler) or signal.SIG_DFL
+                stack.callback(signal.signal, number, previous)
         yield

@@ -17,15 +17,15 @@ from toy import toy_config
 
 SCRIPTS = Path(__file__).parents[2] / "scripts"
 SMALL = (
-    *(
-        "num_envs=8",
-        "max_iterations=2",
-        "task.episode_length_s=0.5",
-        "task.decimation=5",
-        "agent.num_steps_per_env=6",
-    ),
-    *("agent.actor.hidden_dims=[16]", "agent.critic.hidden_dims=[16]"),
-    *("agent.algorithm.num_learning_epochs=2", "agent.algorithm.num_mini_batches=2"),
+    "num_envs=8",
+    "max_iterations=2",
+    "task.episode_length_s=0.5",
+    "task.decimation=5",
+    "agent.num_steps_per_env=6",
+    "agent.actor.hidden_dims=[16]",
+    "agent.critic.hidden_dims=[16]",
+    "agent.algorithm.num_learning_epochs=2",
+    "agent.algorithm.num_mini_batches=2",
 )
 
 

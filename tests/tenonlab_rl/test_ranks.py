@@ -16,8 +16,8 @@ import torch
 from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.learner import Learner
-from tenonlab_rl.ranks import Ranks
 from tenonlab_rl.signals import Interrupted
+from tenonlab_rl.training.ranks import Ranks
 from toy_runs import (
     SCRIPTS,
     learnt,
@@ -54,8 +54,8 @@ SCENES = {
 def _be_a_rank(ports):
     update, seen = Learner.update, {}
 
-    def noting(learner, tutor):
-        statistics = update(learner, tutor)
+    def noting(learner, dagger):
+        statistics = update(learner, dagger)
         seen["weights"] = torch.cat(
             [value.flatten() for value in learner.actor.state_dict().values()]
         ).tolist()
@@ -67,7 +67,7 @@ def _be_a_rank(ports):
         try:
             with (
                 mock.patch.object(Learner, "update", noting),
-                mock.patch("tenonlab_rl.ranks.cpu_count", lambda: 6),
+                mock.patch("tenonlab_rl.training.ranks.cpu_count", lambda: 6),
             ):
                 outcome = scene()
         except (TenonError, Interrupted) as error:

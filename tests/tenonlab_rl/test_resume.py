@@ -6,7 +6,7 @@ from filelock import FileLock
 
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab_rl.checkpoint import Checkpoint
-from tenonlab_rl.start import anchor_paths
+from tenonlab_rl.training.paths import anchor_paths
 from toy import MODEL
 from toy_runs import learnt, logged, resume, run, small_config
 
@@ -45,11 +45,16 @@ def test_ten_and_ten_iterations_are_twenty(tmp_path, networks):
 
 
 def test_a_run_that_stops_within_its_warm_start_resumes_exactly(tmp_path):
-    taught = "warm_start.teacher={func:toy_runs.Push,params:{force:1}}", "warm_start.iterations=2"
-    run(tmp_path / "whole", *taught, "anneal.iterations=3", "max_iterations=3")
-    run(tmp_path / "halves", *taught, "anneal.iterations=3", "max_iterations=1")
+    warm_start = (
+        "warm_start.teacher={func:toy_runs.Push,params:{force:1}}",
+        "warm_start.iterations=2",
+    )
+    run(tmp_path / "whole", *warm_start, "anneal.iterations=3", "max_iterations=3")
+    run(tmp_path / "halves", *warm_start, "anneal.iterations=3", "max_iterations=1")
     resume(tmp_path / "halves", "max_iterations=3")
     assert learnt(tmp_path / "halves") == learnt(tmp_path / "whole")
+    curves = logged(tmp_path / "halves")
+    assert (list(curves["Loss/warm_start"]), list(curves["Loss/surrogate"])) == ([1, 2], [3])
 
 
 def test_a_run_that_was_killed_while_saving_repeats_its_lost_iteration(old, finished):

@@ -22,7 +22,8 @@ LOW, HIGH = (
     torch.tensor([[-3.0, 0.5], [-0.2, -7.0], [2.0, -1.0]]),
     torch.tensor([[2.0, 0.75], [4.0, -5.0], [6.0, 9.0]]),
 )
-# Episodes of 6 steps, which a steady push ends sooner in some envs. The last column counts the episode's steps.
+# Episodes of 6 steps, which a steady push ends sooner in some envs.
+# The last column counts the episode's steps.
 SHORT = (
     "num_envs=7",
     "task.episode_length_s=0.3",

@@ -196,7 +196,7 @@ def test_stop_at_stops_once_fresh_episodes_confirm_it_and_its_checks_leave_train
     reset = mock.patch(
         "tenonlab.math.random.Random.seed", autospec=True, side_effect=_recording(seeds)
     )
-    with reset, mock.patch("tenonlab_rl.goal.Evaluator", wraps=Evaluator) as built:
+    with reset, mock.patch("tenonlab_rl.training.goal.Evaluator", wraps=Evaluator) as built:
         summary = run(tmp_path / "goal", *GOAL, "max_iterations=40", "stop_at=0.11")
     assert summary["stop_at_reached"] and 2 < summary["iterations"] < 40
     assert summary["stop_at_seconds"] == summary["train_seconds"]
@@ -214,7 +214,7 @@ def _recording(seeds):
 
 
 def test_stop_at_is_not_believed_from_training_alone_nor_checked_without_cause(tmp_path):
-    with mock.patch("tenonlab_rl.goal.Evaluator", wraps=Evaluator) as built:
+    with mock.patch("tenonlab_rl.training.goal.Evaluator", wraps=Evaluator) as built:
         assert not run(tmp_path / "far", "stop_at=50")["stop_at_reached"]
     assert built.call_count == 0
     harder = (

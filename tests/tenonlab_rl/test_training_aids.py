@@ -8,7 +8,7 @@ from tenonlab import ConfigError
 from tenonlab_rl.cfg import check_run
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.learner import Learner
-from tenonlab_rl.warm_start import Tutor
+from tenonlab_rl.training.dagger import DAgger
 from toy_runs import learnt, logged, resume, run, small_config
 
 TEACHER = f"warm_start.teacher={{func:{__name__}.homewards}}"
@@ -34,31 +34,40 @@ def noise(source):
 
 
 @pytest.mark.parametrize("networks", [[], [RECURRENT]], ids=["mlp", "recurrent"])
-def test_a_warm_start_teaches_the_actor_what_the_teacher_does(networks):
+def test_dagger_makes_the_actor_do_what_the_teacher_does(networks):
     config = small_config(TEACHER, "num_envs=32", *networks)
     torch.manual_seed(0)
     with tenonlab.make(config) as env:
         cfg, _ = check_run(config)
-        learner, tutor = Learner(env, cfg.agent), Tutor(env, cfg.warm_start.teacher)
+        learner, dagger = Learner(env, cfg.agent), DAgger(env, cfg.warm_start.teacher)
         for _ in range(3):
-            learner.collect(tutor)
-            learner.update(tutor)
+            learner.collect(dagger)
+            learner.update(dagger)
         with torch.inference_mode():
             wanted, actions = homewards(env), learner.actor(learner._batch(env.get_observations()))
     assert (actions - wanted).norm() < 0.3 * wanted.norm()
 
 
 def test_ppo_takes_over_after_the_warm_start_also_in_a_resumed_run(tmp_path):
-    taught = TEACHER, RECURRENT, "warm_start.iterations=1", "anneal.iterations=2"
-    run(tmp_path / "whole", *taught)
-    run(tmp_path / "halves", *taught, "max_iterations=1")
+    warm_start = TEACHER, RECURRENT, "warm_start.iterations=1", "anneal.iterations=2"
+    run(tmp_path / "whole", *warm_start)
+    run(tmp_path / "halves", *warm_start, "max_iterations=1")
     resume(tmp_path / "halves", "max_iterations=2")
     assert learnt(tmp_path / "halves") == learnt(tmp_path / "whole")
     curves = logged(tmp_path / "whole")
     assert (list(curves["Loss/warm_start"]), list(curves["Loss/surrogate"])) == ([1], [2])
 
 
-def test_checkpoints_hold_the_last_ten_lessons_until_the_warm_start_ends(tmp_path):
+def test_a_run_from_old_weights_has_no_warm_start(tmp_path):
+    warm_start = TEACHER, "warm_start.iterations=1", "max_iterations=1"
+    run(tmp_path / "old", *warm_start)
+    run(tmp_path / "new", *warm_start, f"checkpoint='{tmp_path / 'old'}'")
+    losses = {"Loss/warm_start", "Loss/surrogate"}
+    assert losses & logged(tmp_path / "old").keys() == {"Loss/warm_start"}
+    assert losses & logged(tmp_path / "new").keys() == {"Loss/surrogate"}
+
+
+def test_checkpoints_hold_the_last_ten_rollouts_until_the_warm_start_ends(tmp_path):
     run(tmp_path, TEACHER, "warm_start.iterations=12", "max_iterations=12", "agent.save_interval=1")
     saved = (
         Checkpoint(tmp_path / "checkpoints" / f"model_{n}.pt").contents["ranks"][0]

@@ -23,7 +23,8 @@ TASKS = [task.name for task in registry.tasks()]
 every_task = pytest.mark.parametrize("task", TASKS)
 
 # The most that one step from one state may differ: in half of all envs and steps, and in any.
-# Where the parts touch, rounding can change which points are chosen as contacts, and so one substep's force.
+# Where the parts touch, rounding can change which points are chosen as contacts, and so one
+# substep's force.
 TOLERANCES = {
     "qpos": (1e-5, 2e-3),
     "qvel": (1e-3, 0.2),
@@ -58,6 +59,10 @@ def train_briefly(task, place, folder):
     step_dt = settings["decimation"] * settings["physics"]["timestep"]
     short = {
         "max_iterations": 3,
+        # A task with a warm start gets one iteration of it, so that PPO runs too.
+        "warm_start.iterations": min(
+            1, config_of(task, place).resolved["warm_start"]["iterations"]
+        ),
         "agent.num_steps_per_env": 2,
         "task.episode_length_s": 4 * step_dt,
     }
@@ -85,6 +90,7 @@ def test_it_trains(task, place, tmp_path):
     )
     assert math.isfinite(summary["mean_reward"])
     moments = Checkpoint(tmp_path).contents["optimizer_state_dict"]["state"].values()
+    assert moments, "PPO's optimiser never took a step"
     assert all(moment["exp_avg"].isfinite().all() and moment["exp_avg"].any() for moment in moments)
 
 
@@ -203,6 +209,7 @@ def test_training_and_evaluation_keep_their_tensors_on_the_device(task, tmp_path
     make(task, "cpu").close()
     with PretendGpu():
         assert train_briefly(task, "warp", tmp_path)["episodes"] == N
+    assert Checkpoint(tmp_path).contents["optimizer_state_dict"]["state"]
 
 
 @pytest.mark.gpu

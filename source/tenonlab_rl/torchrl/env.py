@@ -1,7 +1,6 @@
 """A Tenon Lab env as a TorchRL `EnvBase`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from tensordict import TensorDict, TensorDictBase
@@ -10,18 +9,24 @@ from torchrl.data import Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.env import ManagerBasedRLEnv, Observations
+from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_rl.episodes import Episodes
 from tenonlab_rl.torchrl.specs import action_spec
 
-_FLAGS = ("done", "terminated", "truncated")
+_DONE_KEYS = ("done", "terminated", "truncated")
+_RESERVED_KEYS = {"action", "reward", "next", *_DONE_KEYS}
 
 
 class TorchRLEnv(EnvBase):
-    """The batch is `[num_envs]`, and each observation group is a key. `next` always holds the true last observation.
+    """The batch size is `[num_envs]`, and each observation group is a key.
 
-    TorchRL resets the envs that ended, with a mask. With `native_autoreset` they reset themselves within the step, and
-    are not reset again. `action_shape` lays the flat action out in several feature dimensions, row by row.
+    `next` always holds the true last observation of an episode.
+
+    Args:
+        env: The env to wrap. Its auto-reset is set, and it is closed with this one.
+        native_autoreset: Envs that end reset themselves within the step, and are not reset again.
+            By default TorchRL resets them, with a mask.
+        action_shape: Lays the flat action out in several feature dimensions, row by row.
     """
 
     def __init__(
@@ -31,13 +36,14 @@ class TorchRLEnv(EnvBase):
         action_shape: Sequence[int] | None = None,
     ) -> None:
         episodes = Episodes(env, auto_reset=native_autoreset)
-        env = episodes.env
-        super().__init__(device=env.device, batch_size=[env.num_envs])
-        self.env, self.native_autoreset, self._episodes = env, native_autoreset, episodes
-        self._nobody = torch.zeros(env.num_envs, dtype=torch.bool, device=env.device)
-        self._begun = self._nobody
-        """The envs that reset themselves in the last step, and whose first observation TorchRL has yet to ask for."""
-        self._obs = env.get_observations()
+        super().__init__(device=episodes.env.device, batch_size=[episodes.env.num_envs])
+        self.env = episodes.env
+        self.native_autoreset = native_autoreset
+        self._episodes = episodes
+        self._no_envs = torch.zeros(self.env.num_envs, dtype=torch.bool, device=self.env.device)
+        self._already_reset = self._no_envs
+        """The envs that reset themselves in the last step, until TorchRL asks to reset them."""
+        self._obs = self.env.get_observations()
         self._make_specs(action_shape)
         self.is_closed = False
 
@@ -48,61 +54,66 @@ class TorchRLEnv(EnvBase):
     def maybe_reset(self, tensordict: TensorDictBase) -> TensorDictBase:
         if not self.native_autoreset:
             return super().maybe_reset(tensordict)
-        # TorchRL's own mode of this name would fill the last observation with NaN.
-        self._begun = self._nobody
-        return tensordict.update(self._pack(self._obs, self._nobody, self._nobody))
+        # TorchRL's own auto-reset mode would fill the last observation with NaN.
+        self._already_reset = self._no_envs
+        return tensordict.update(self._pack(self._obs, self._no_envs, self._no_envs))
 
     def close(self, *, raise_if_closed: bool = True) -> None:
         self.env.close()
         super().close(raise_if_closed=raise_if_closed)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        last, self._obs, reward, terminated, truncated = self._episodes.step(
-            tensordict["action"].detach().flatten(1)
-        )
-        self._begun = terminated | truncated if self.native_autoreset else self._nobody
-        return self._pack(last | {"reward": reward.unsqueeze(1)}, terminated, truncated)
+        step = self._episodes.step(tensordict["action"].detach().flatten(1))
+        self._obs = step.obs
+        if self.native_autoreset:
+            self._already_reset = step.terminated | step.truncated
+        else:
+            self._already_reset = self._no_envs
+        values = step.final_obs | {"reward": step.reward.unsqueeze(1)}
+        return self._pack(values, step.terminated, step.truncated)
 
-    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: Any) -> TensorDictBase:
+    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: object) -> TensorDictBase:
         asked = None if tensordict is None else tensordict.get("_reset", None)
         if asked is None:
-            self._obs, self._begun = self._episodes.reset(), self._nobody
+            self._obs = self._episodes.reset()
+            self._already_reset = self._no_envs
         else:
-            # A TransformedEnv asks for the ended envs in either mode, because its transforms must start again too.
+            # A TransformedEnv asks in either mode, because its transforms must start again too.
             asked = asked.reshape(self.batch_size).to(self.env.device)
-            if (mask := asked & ~self._begun).any():
+            mask = asked & ~self._already_reset
+            if mask.any():
                 self._obs = self._episodes.reset(mask)
-            self._begun = self._begun & ~asked
-        return self._pack(
-            {name: value.clone() for name, value in self._obs.items()}, self._nobody, self._nobody
-        )
+            self._already_reset = self._already_reset & ~asked
+        obs = {name: value.clone() for name, value in self._obs.items()}
+        return self._pack(obs, self._no_envs, self._no_envs)
 
     def _set_seed(self, seed: int | None) -> None:
         if seed is not None:
-            self.env.rng.seed(seed, ~self._nobody)
-            self._begun = self._nobody  # Those episodes began under the old seed.
+            self.env.rng.seed(seed, ~self._no_envs)
+            self._already_reset = self._no_envs  # Those episodes began under the old seed.
 
-    def _pack(self, values: Observations, terminated: Tensor, truncated: Tensor) -> TensorDict:
-        flags = zip(
-            _FLAGS, (terminated | truncated, terminated.clone(), truncated.clone()), strict=True
-        )
-        return TensorDict(
-            values | {name: flag.unsqueeze(1) for name, flag in flags}, self.batch_size, self.device
-        )
+    def _pack(self, values: dict[str, Tensor], terminated: Tensor, truncated: Tensor) -> TensorDict:
+        flags = {
+            "done": (terminated | truncated).unsqueeze(1),
+            "terminated": terminated.clone().unsqueeze(1),
+            "truncated": truncated.clone().unsqueeze(1),
+        }
+        return TensorDict(values | flags, self.batch_size, self.device)
 
     def _make_specs(self, action_shape: Sequence[int] | None) -> None:
-        batch, device = self.batch_size, self.device
-        if taken := set(self._obs) & {"action", "reward", "next", *_FLAGS}:
-            raise ConfigError(
-                f"TorchRL keeps the key '{taken.pop()}' for itself. Rename that observation group."
-            )
+        for name in self._obs:
+            if name in _RESERVED_KEYS:
+                raise ConfigError(
+                    f"TorchRL keeps the key '{name}' for itself. Rename that observation group."
+                )
+        batch = self.batch_size
+        device = self.device
         groups = {name: Unbounded(value.shape, device=device) for name, value in self._obs.items()}
         self.observation_spec = Composite(groups, shape=batch, device=device)
         self.reward_spec = Unbounded((*batch, 1), device=device)
         flags = {
-            name: Categorical(2, (*batch, 1), device=device, dtype=torch.bool) for name in _FLAGS
+            key: Categorical(2, (*batch, 1), device=device, dtype=torch.bool) for key in _DONE_KEYS
         }
         self.full_done_spec = Composite(flags, shape=batch, device=device)
-        self.action_spec = action_spec(
-            self.env.action_manager.bounds().to(device), batch, action_shape
-        )
+        bounds = self.env.action_manager.bounds().to(device)
+        self.action_spec = action_spec(bounds, batch, action_shape)

@@ -1,0 +1,223 @@
+"""The training loop. All ranks run it in step, and the main rank alone writes."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+from tenonlab.base.errors import RunError, TenonError
+from tenonlab.config.tree import Config
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.metrics import METRIC_PREFIX
+from tenonlab_rl.cfg import RunCfg
+from tenonlab_rl.checkpoint import write_checkpoint
+from tenonlab_rl.learner import Learner
+from tenonlab_rl.policy import ActorPolicy
+from tenonlab_rl.profiling import TrainingProfile
+from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
+from tenonlab_rl.signals import Interrupted, deferred_signals
+from tenonlab_rl.training.dagger import DAgger
+from tenonlab_rl.training.goal import Goal
+from tenonlab_rl.training.log_writer import open_writer
+from tenonlab_rl.training.progress import Progress
+from tenonlab_rl.training.ranks import Ranks
+from tenonlab_rl.training.reporting import Display, Reporter
+from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD, Totals, pooled
+
+DEFAULT_INIT_STD = 1.0  # rsl_rl's
+
+_log = logging.getLogger("tenonlab")
+
+
+class Loop:
+    """Iterates until `max_iterations`, the goal of `stop_at`, or a signal.
+
+    Args:
+        learner: In its first state.
+        progress: How far the run has come. It is updated in place.
+        folder: The run's folder.
+        config: The config to store with the run.
+        own_config: This rank's config, with its own seed and device.
+        cfg: The run's typed keys.
+        ranks: The processes that train together.
+    """
+
+    def __init__(
+        self,
+        learner: Learner,
+        progress: Progress,
+        folder: Path,
+        config: Config,
+        own_config: Config,
+        cfg: RunCfg,
+        ranks: Ranks,
+    ) -> None:
+        self._learner = learner
+        self._progress = progress
+        self._folder = folder
+        self._config = config
+        self._cfg = cfg
+        self._ranks = ranks
+        self._steps_per_iteration = cfg.agent.num_steps_per_env * cfg.num_envs * ranks.size
+        self._headline = _headline_key(learner.env)
+        self._reporter: Reporter | None = None
+
+        dump_dir = folder / FAULTS
+        if not ranks.is_main:
+            dump_dir /= f"rank_{ranks.rank}"
+        learner.env.guard.dump_dir = dump_dir
+
+        self._goal: Goal | None = None
+        if cfg.stop_at is not None:
+            evaluation = learner.env.cfg.task.evaluation
+            self._goal = Goal(cfg.stop_at, evaluation, own_config, ranks, dump_dir)
+
+        self._profile: TrainingProfile | None = None
+        if cfg.profile and ranks.is_main:
+            self._profile = TrainingProfile(learner, folder / "profile.txt")
+
+    def run(self) -> None:
+        with ExitStack() as stack:
+            signals = stack.enter_context(deferred_signals())
+            if self._ranks.is_main:
+                self._config.save(self._folder / "config.yaml")
+                (self._folder / FAULTS).mkdir(exist_ok=True)
+            self._save()
+            if self._goal:
+                stack.callback(self._goal.close)
+            if self._ranks.is_main:
+                self._reporter = stack.enter_context(self._open_reporter())
+
+            while not self._is_finished:
+                started = time.perf_counter()
+                if self._profile:
+                    self._profile.run(self._iterate)
+                else:
+                    self._iterate()
+                self._check_goal()
+                self._progress.train_seconds += time.perf_counter() - started
+
+                self._stop_if_signalled(signals)
+                is_due = self._progress.iterations % self._cfg.agent.save_interval == 0
+                if is_due or self._is_finished:
+                    self._save()
+
+    @property
+    def _is_finished(self) -> bool:
+        return self._progress.goal_reached or self._progress.iterations >= self._cfg.max_iterations
+
+    @property
+    def _is_in_warm_start(self) -> bool:
+        return self._progress.iterations < self._cfg.warm_start.iterations
+
+    def _iterate(self) -> None:
+        started = time.perf_counter()
+        dagger = self._learner.dagger if self._is_in_warm_start else None
+        self._anneal_noise()
+        totals = self._collect(dagger)
+        collected = time.perf_counter()
+        statistics = self._update(dagger)
+        updated = time.perf_counter()
+
+        self._count_iteration(totals)
+        if self._learner.dagger and not self._is_in_warm_start:
+            self._learner.dagger.dataset.clear()  # Or every later checkpoint would carry it.
+
+        own_statistics = {key: (value, 1.0) for key, value in statistics.items()}
+        totals |= pooled(self._ranks.gather(own_statistics))
+        if self._reporter:
+            self._reporter.report(self._progress, totals, collected - started, updated - collected)
+
+    def _anneal_noise(self) -> None:
+        anneal = self._cfg.anneal
+        if anneal.iterations > 0:
+            init_std = self._cfg.agent.actor["distribution_cfg"].get("init_std", DEFAULT_INIT_STD)
+            fraction = min(self._progress.iterations / anneal.iterations, 1.0)
+            self._learner.set_noise(init_std + (anneal.final_std - init_std) * fraction)
+
+    def _collect(self, dagger: DAgger | None) -> Totals:
+        """The statistics of all ranks' rollouts. If any rank's guard objects, none learns."""
+        outcome: Totals | TenonError
+        try:
+            outcome = self._learner.collect(dagger).totals()
+        except TenonError as error:
+            outcome = error
+        self._progress.faults = sum(self._ranks.gather(self._learner.env.guard.faults))
+        try:
+            return pooled(self._ranks.gather(outcome))
+        except TenonError as error:
+            self._save()
+            _log.warning("%s", self._stopped_message())
+            raise error from None
+
+    def _update(self, dagger: DAgger | None) -> dict[str, float]:
+        try:
+            return self._learner.update(dagger)
+        except RunError as error:
+            last_good = find_checkpoint(self._folder)
+            raise RunError(f"{error} The last good checkpoint is {last_good}") from None
+
+    def _count_iteration(self, totals: Totals) -> None:
+        progress = self._progress
+        progress.iterations += 1
+        progress.env_steps += self._steps_per_iteration
+        for key in dict.fromkeys([REWARD, EPISODE_LENGTH, self._headline]):
+            if key in totals:
+                total, count = totals[key]
+                progress.curves.setdefault(key, []).append((progress.env_steps, total, count))
+
+    def _check_goal(self) -> None:
+        progress = self._progress
+        if self._goal is None or progress.env_steps < progress.next_check:
+            return
+        if not self._goal.is_plausible(progress.recent_mean(self._headline)):
+            return
+        weights = self._learner.actor.state_dict()
+        make_policy = partial(ActorPolicy, cfg=self._cfg.agent, weights=weights)
+        verdict = self._goal.check(make_policy, progress.iterations)
+        progress.goal_reached = verdict.reached
+        progress.next_check = progress.env_steps + verdict.steps_until_next_check
+
+    def _stop_if_signalled(self, own_signals: list[int]) -> None:
+        """A signal to any rank stops them all."""
+        for signals in self._ranks.gather(list(own_signals)):
+            if signals:
+                self._save()
+                raise Interrupted(self._stopped_message(), signals[0])
+
+    def _stopped_message(self) -> str:
+        return (
+            f"Stopped and saved at iteration {self._progress.iterations}. "
+            f"Continue with resume={self._folder}"
+        )
+
+    def _save(self) -> None:
+        if self._profile:
+            self._profile.report()
+        rank_states = self._ranks.gather(self._learner.rank_state())
+        if self._ranks.is_main:
+            path = checkpoint_path(self._folder, self._progress.iterations)
+            shared = self._learner.shared_state()
+            write_checkpoint(path, self._config, shared, self._progress.saved(), rank_states)
+
+    @contextmanager
+    def _open_reporter(self) -> Iterator[Reporter]:
+        cfg = self._cfg
+        done = self._progress.iterations
+        user_named_the_folder = cfg.run_dir or cfg.resume
+        name = self._folder.name if user_named_the_folder else self._learner.env.cfg.task.name
+        with (
+            open_writer(cfg.agent, self._folder, self._config.resolved, done) as writer,
+            Display(name, done, cfg.max_iterations) as display,
+        ):
+            yield Reporter(writer, display, self._headline, self._steps_per_iteration)
+
+
+def _headline_key(env: ManagerBasedRLEnv) -> str:
+    """The log key of the task's headline metric, or of the reward if it has none."""
+    headline = env.cfg.task.evaluation.headline
+    if headline and headline in env.metrics_manager.terms:
+        return METRIC_PREFIX + headline
+    return REWARD

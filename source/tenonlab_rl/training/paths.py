@@ -1,0 +1,37 @@
+"""Making a config's paths absolute, so that a run can be resumed from any working directory."""
+
+import os
+import re
+
+from tenonlab.base.schema import ConfigValue
+from tenonlab.config.tree import Config
+from tenonlab_rl.run_folder import absolute
+
+_PATH_KEY = re.compile(r"(\w+_)?(dir|path|file|folder|checkpoint|resume|policy|demonstrations)")
+
+
+def anchor_paths(config: Config) -> Config:
+    """The config with its relative paths made absolute."""
+    return Config(_anchored(config.source, ""), config.settings)
+
+
+def _anchored(value: ConfigValue, key: str) -> ConfigValue:
+    if isinstance(value, dict):
+        return {name: _anchored(item, str(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_anchored(item, key) for item in value]
+    if isinstance(value, str) and _is_path(value, key):
+        return str(absolute(value))
+    return value
+
+
+def _is_path(value: str, key: str) -> bool:
+    """It exists, and its key or its form says so. A folder called `cpu` changes nothing."""
+    if not value:
+        return False
+    path = absolute(value)
+    if not os.path.exists(path):  # noqa: PTH110 (pathlib raises for text that is too long)
+        return False
+    if _PATH_KEY.fullmatch(key) or "/" in value or "\\" in value:
+        return True
+    return bool(path.suffix) and path.is_file()
