@@ -88,7 +88,9 @@ def toy_extension(root):
     (root / "extension.toml").write_text(
         '[package]\nname = "toy"\nversion = "1"\n[config]\nfolders = ["config"]\n'
     )
-    return {"TENONLAB_EXTENSIONS": str(root), "PYTHONPATH": str(Path(__file__).parent)}
+    # Keep the caller's path, or a subprocess would run another checkout than the one under test.
+    paths = [str(Path(__file__).parent), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return {"TENONLAB_EXTENSIONS": str(root), "PYTHONPATH": os.pathsep.join(paths)}
 
 
 def zeros(env):
