@@ -279,16 +279,22 @@ class ManagerBasedRLEnv(gym.Env):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     def _simulate(self, action: Tensor) -> None:
-        """Run the physics of one control step, in as many stretches as the actions ask for."""
+        """Run the physics of one control step, in as many stretches as the actions ask for.
+
+        The stretches change neither the physics nor the random draws. An inner policy's control
+        steps do, since it must see what it saw in an env of its own.
+        """
         self.action_manager.process(self.guard.begin(action))
         substeps = self.action_manager.substeps_per_apply
+        per_control = self.action_manager.substeps_per_control
         for substep in range(0, self.cfg.task.decimation, substeps):
             self.action_manager.apply(substep)
-            self.scene.step(substeps)
+            self.scene.step(substeps, continued=substep % per_control > 0)
+            if (substep + substeps) % per_control == 0:
+                self.rng.tick()
             for observer in self._observers:
                 observer.after_physics(self, substeps * self.physics_dt)
         self.scene.end_step(self.step_dt)
-        self.rng.tick()
         self.episode_length_buf += 1
         self._steps += 1
         self.guard.check_physics()

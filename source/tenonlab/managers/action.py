@@ -31,6 +31,8 @@ class ActionTerm(ABC):
     """The raw actions beyond which nothing more happens. They become the action space."""
     apply_every: int | None = None
     """Substeps between calls of `apply_actions`. None is once a step, which is the fastest."""
+    control_every: int | None = None
+    """For a term that runs a policy of its own: the substeps in one control step of that policy."""
 
     @abstractmethod
     def process_actions(self, actions: Tensor) -> None:
@@ -56,6 +58,7 @@ class ActionManager(Manager[CallCfg]):
         prev_action: That of the step before.
         columns: Each term's slice of the action.
         substeps_per_apply: How far the physics may advance before some term is due again.
+        substeps_per_control: Those in a control step of the fastest policy, inner or outer.
     """
 
     def __init__(
@@ -108,6 +111,7 @@ class ActionManager(Manager[CallCfg]):
         self.columns: dict[str, slice] = {}
         self.total_action_dim = 0
         self.substeps_per_apply = self._decimation
+        self.substeps_per_control = self._decimation
         for name, term in self.terms.items():
             if not isinstance(term.instance, ActionTerm):
                 raise BadKeyError(
@@ -120,6 +124,8 @@ class ActionManager(Manager[CallCfg]):
                     f"it acts every {period} substeps. Make the decimation a multiple of that.",
                 )
             self.substeps_per_apply = math.gcd(self.substeps_per_apply, period)
+            inner_step = term.instance.control_every or self._decimation
+            self.substeps_per_control = math.gcd(self.substeps_per_control, inner_step)
             start = self.total_action_dim
             self.total_action_dim += term.instance.action_dim
             self.columns[name] = slice(start, self.total_action_dim)

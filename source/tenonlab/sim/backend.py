@@ -103,7 +103,7 @@ class SubstepHook(Protocol):
 
         Args:
             mask: (len(engine.envs),) booleans, the envs to work on. None means all.
-            continued: Whether this substep follows another within one call of `Backend.step`.
+            continued: Whether this substep follows another within one control step.
                 Only then may the hook reuse what it found last, since no checkpoint holds that.
         """
 
@@ -193,13 +193,16 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def step(self, substeps: int = 1) -> None:
+    def step(self, substeps: int = 1, continued: bool = False) -> None:
         """Advance every env.
 
         Afterwards positions and velocities are current. Forces are those of the last substep.
 
         Args:
             substeps: How many steps of `model.opt.timestep` seconds to take.
+            continued: Go on from the last call, within one control step. The result is then exactly
+                that of one longer call. Otherwise it depends on the state fields alone, which is
+                what lets a checkpoint continue a run exactly.
         """
 
     @abstractmethod

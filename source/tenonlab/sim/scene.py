@@ -79,10 +79,10 @@ class Scene:
             )
         return found
 
-    def step(self, substeps: int) -> None:
-        """Advance the physics by some substeps: a whole control step, or a part of one."""
+    def step(self, substeps: int, continued: bool = False) -> None:
+        """Advance the physics by some substeps, which may be `continued` within a control step."""
         self._write_controls()
-        self.sim.step(substeps)
+        self.sim.step(substeps, continued)
         for component in self.components.values():
             component.update(substeps * self.sim.model.opt.timestep)
 

@@ -122,8 +122,8 @@ def test_a_sensor_is_named(guarded):
     env = guarded()
     step = env.sim.step
 
-    def step_and_spoil(substeps):
-        step(substeps)
+    def step_and_spoil(*arguments):
+        step(*arguments)
         env.sim.sensordata[VICTIM, 2] = NAN
 
     env.sim.step = step_and_spoil

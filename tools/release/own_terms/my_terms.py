@@ -29,7 +29,6 @@ class Stopwatch(Component):
 class Torques(ActionTerm):
     action_dim = 8
     bounds = (-1.0, 1.0)
-    apply_every = 1
 
     def __init__(self, env, scale: float):
         self.data = env.scene["robot"].data

@@ -46,12 +46,12 @@ class CpuBackend(Backend):
             share.attach(self._state, derived, faults)
         self._bind_hooks()
 
-    def step(self, substeps: int = 1) -> None:
+    def step(self, substeps: int = 1, continued: bool = False) -> None:
         if self.on_substep is None:
-            in_parallel([partial(share.step, substeps) for share in self._shares])
+            in_parallel([partial(share.step, substeps, continued) for share in self._shares])
             return
         for share in self._shares:
-            share.copy_in()
+            share.begin_step(continued)
         for index in range(substeps):
             in_parallel([partial(share.substep, index, substeps) for share in self._shares])
             for share in self._shares:

@@ -80,8 +80,8 @@ class Share:
             device="cpu",
         )
 
-    def step(self, substeps: int) -> None:
-        self.copy_in()
+    def step(self, substeps: int, continued: bool) -> None:
+        self.begin_step(continued)
         if self._hooks:
             for index in range(substeps):
                 self.substep(index, substeps)
@@ -89,10 +89,20 @@ class Share:
             self._run(self.batch.step, nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
         self.copy_out()
 
+    def begin_step(self, continued: bool) -> None:
+        self._continued = continued
+        if not continued:
+            self.copy_in()
+            return
+        # Only what a term has written is copied, so that the rest is not rounded in mid-step.
+        with np.errstate(over="ignore"):
+            written = self._state != self.batch.state.astype(np.float32)
+        np.copyto(self.batch.state, self._state, where=written)
+
     def substep(self, index: int, substeps: int) -> None:
-        """Take substep `index` of `substeps`, between a `copy_in` and a `copy_out`."""
+        """Take substep `index` of `substeps`, between a `begin_step` and a `copy_out`."""
         for hook in self._hooks:
-            hook.update(continued=index > 0)
+            hook.update(continued=self._continued or index > 0)
         is_last = index == substeps - 1
         self._run(self.batch.step, stage=_POSITIONS_AND_VELOCITIES if is_last else _NOTHING)
 

@@ -14,9 +14,7 @@ from tenonlab.base.names import suggest
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.view.cfg import ViewCfg
 from tenonlab.sim.view.markers import Marker
-from tenonlab.sim.view.scenery import add_stand, add_surroundings, set_opacity
-
-__all__ = ["FIELD_OF_VIEW", "Frame", "Stage", "add_stand"]
+from tenonlab.sim.view.scenery import add_surroundings, set_opacity
 
 FIELD_OF_VIEW = 30.0  # degrees, from top to bottom
 

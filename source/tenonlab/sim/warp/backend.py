@@ -66,8 +66,8 @@ class WarpBackend(Backend):
         self.overflow.zero_()
         self.demand.zero_()
 
-    def step(self, substeps: int = 1) -> None:
-        self._graphs.run(self._step, substeps)
+    def step(self, substeps: int = 1, continued: bool = False) -> None:
+        self._graphs.run(self._step, substeps, continued)
 
     def forward(self, mask: Tensor) -> None:
         self._run_masked(self._forward, mask)
@@ -112,10 +112,10 @@ class WarpBackend(Backend):
 
     # The launches that the graphs hold.
 
-    def _step(self, substeps: int) -> None:
+    def _step(self, substeps: int, continued: bool) -> None:
         for substep in range(substeps):
             for hook in self._hooks:
-                hook.update(continued=substep > 0)
+                hook.update(continued=continued or substep > 0)
             mjw.step(self._m, self._d)
             self._latch()
         self._update_positions_and_velocities()

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from tenonlab.math.rotation import quat_from_yaw
-from tenonlab.sim.view.stage import add_stand
+from tenonlab.sim.view.scenery import add_stand
 from tenonlab_tasks.assembly.cell.assembly import Assembly
 
 if TYPE_CHECKING:
