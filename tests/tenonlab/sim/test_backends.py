@@ -329,6 +329,18 @@ def _count(
         sizes[world, 2] = sizes.dtype(start + world)
 
 
+def test_a_continued_step_is_exactly_one_longer_step_and_still_takes_writes(build):
+    whole, divided = build(), build()
+    whole.step(6)
+    for index in range(3):
+        divided.step(2, continued=index > 0)
+    assert torch.equal(whole.qpos, divided.qpos) and torch.equal(whole.qvel, divided.qvel)
+    divided.qvel[1] += 1.0
+    whole.step(1, continued=True)
+    divided.step(1, continued=True)
+    assert (whole.qpos != divided.qpos).any(dim=1).tolist() == [False, True, False, False]
+
+
 def test_a_hook_runs_before_every_substep_and_for_the_envs_of_a_forward(build):
     sim = build([clock := Clock()])
     start = clock.read()
