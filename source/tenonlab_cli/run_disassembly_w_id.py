@@ -16,7 +16,7 @@ def main(argv: list[str]) -> None:
     args = parser.read(argv)
     config = part_config(args, "disassembly")
 
-    from tenonlab.config.build import check
+    from tenonlab.config.check import check
     from tenonlab_rl import run_folder
     from tenonlab_tasks.assembly.demonstrations.recording import write_disassembly
 

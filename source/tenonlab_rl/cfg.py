@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import CallCfg, parse, require_positive
-from tenonlab.config.build import check
+from tenonlab.config.check import check
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg

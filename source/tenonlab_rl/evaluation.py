@@ -11,7 +11,8 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.progress import progress_bar
-from tenonlab.config.build import check, make
+from tenonlab.config.build import make
+from tenonlab.config.check import check
 from tenonlab.config.compose import compose_from
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg, ManagerBasedRLEnv

@@ -119,6 +119,32 @@ def quat_from_euler(angles: Tensor) -> Tensor:
     return torch.stack([w, x, y, z], dim=-1)
 
 
+def matrix_from_quat(quat: Tensor) -> Tensor:
+    """The same rotation as a matrix.
+
+    Args:
+        quat: Shape (..., 4).
+
+    Returns:
+        The rotated axes as columns, shape (..., 3, 3).
+    """
+    axes = torch.eye(3, dtype=quat.dtype, device=quat.device)
+    return quat_apply(quat.unsqueeze(-2), axes).mT
+
+
+def small_rotvec(matrix: Tensor) -> Tensor:
+    """The axis times the sine of the angle, which is the rotation vector to 0.5% up to 10°.
+
+    Args:
+        matrix: A rotation, shape (..., 3, 3).
+
+    Returns:
+        In rad, shape (..., 3).
+    """
+    skew = matrix - matrix.mT
+    return 0.5 * torch.stack([skew[..., 2, 1], skew[..., 0, 2], skew[..., 1, 0]], dim=-1)
+
+
 def to_local(matrix: Tensor, vector: Tensor) -> Tensor:
     """Express a world vector in a frame: Rᵀ v.
 

@@ -15,12 +15,12 @@ from tenonlab_rl.cfg import RunCfg
 from tenonlab_rl.checkpoint import write_checkpoint
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.policy import ActorPolicy
-from tenonlab_rl.profiling import TrainingProfile
 from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
 from tenonlab_rl.signals import Interrupted, deferred_signals
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.goal import Goal
 from tenonlab_rl.training.log_writer import open_writer
+from tenonlab_rl.training.profiling import TrainingProfile
 from tenonlab_rl.training.progress import Progress
 from tenonlab_rl.training.ranks import Ranks
 from tenonlab_rl.training.reporting import Display, Reporter

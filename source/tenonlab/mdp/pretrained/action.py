@@ -89,8 +89,8 @@ class PreTrainedPolicyAction(ActionTerm):
         self.bounds = (low, high)
         self.action_dim = len(self._ranges)
         self.apply_every = self.actions.substeps_per_apply
+        self.control_every = self.actions.substeps_per_control
         self._substep = 0  # Within the inner step.
-        self._is_first_inner_step = True
 
         self._network = Network(path, env.state)
         self._check_network()
@@ -107,7 +107,6 @@ class PreTrainedPolicyAction(ActionTerm):
         for command, values in zip(commands, actions.split(sizes, dim=1), strict=True):
             command.set(values)
         self._substep = 0
-        self._is_first_inner_step = True
 
     @torch.no_grad()
     def apply_actions(self) -> None:
@@ -150,9 +149,5 @@ class PreTrainedPolicyAction(ActionTerm):
         self._network.check(input_sizes, output_sizes, group.value)
 
     def _run_policy(self) -> None:
-        # Each inner step needs fresh noise, and the env ticks its random streams once a step.
-        if not self._is_first_inner_step:
-            self._inner.rng.tick()
-        self._is_first_inner_step = False
         self.observations.advance()
         self.actions.process(self._network(self.observations.value))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.math.matrices import small_rotvec
+from tenonlab.math.rotation import small_rotvec
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.skill import features
 

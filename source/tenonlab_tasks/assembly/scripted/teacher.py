@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.math.matrices import small_rotvec
+from tenonlab.math.rotation import small_rotvec
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator

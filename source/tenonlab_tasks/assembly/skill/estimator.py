@@ -8,8 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tenonlab.math.matrices import small_rotvec
-from tenonlab.math.rotation import to_local, to_world
+from tenonlab.math.rotation import small_rotvec, to_local, to_world
 from tenonlab_tasks.assembly.skill.plan import Plan
 from tenonlab_tasks.assembly.skill.readings import Readings
 

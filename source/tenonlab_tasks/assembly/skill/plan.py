@@ -2,8 +2,7 @@
 
 from torch import Tensor
 
-from tenonlab.math.matrices import matrix_from_quat
-from tenonlab.math.rotation import quat_inv
+from tenonlab.math.rotation import matrix_from_quat, quat_inv
 
 
 class Plan:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from tenonlab.math.matrices import matrix_from_quat
+from tenonlab.math.rotation import matrix_from_quat
 
 
 class Goal(NamedTuple):
