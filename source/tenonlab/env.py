@@ -13,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
 from tenonlab.base.errors import ClosedError, ConfigError
+from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigValue
 from tenonlab.env_cfg import EnvCfg
 from tenonlab.guard import Fault
@@ -68,6 +69,7 @@ class ManagerBasedRLEnv(gym.Env):
         self.step_dt = self.physics_dt * cfg.task.decimation
         self.max_episode_length_s = cfg.task.episode_length_s
         self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
+        self._origin = current_origin()
         self._observers: tuple[Observer, ...] = ()
         try:
             with self.building():
@@ -220,8 +222,8 @@ class ManagerBasedRLEnv(gym.Env):
 
     @contextmanager
     def building(self) -> Iterator[None]:
-        """Tensors made in this block can later be written in any grad mode, whichever holds now."""
-        with torch.inference_mode(False), torch.no_grad():
+        """A block that builds terms. Its tensors can later be written in any grad mode."""
+        with torch.inference_mode(False), torch.no_grad(), self._origin.in_force():
             yield
 
     def close(self) -> None:

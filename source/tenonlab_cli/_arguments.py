@@ -56,6 +56,11 @@ def split_argument(argument: str) -> tuple[str, str]:
     return key.lstrip("+"), value
 
 
+def trust_among(overrides: Sequence[str]) -> list[str]:
+    """Any `trust=...`, which must be known before a stored file is first read."""
+    return [override for override in overrides if split_argument(override)[0] == "trust"]
+
+
 def quoted(text: str) -> str:
     """The text as a string of Hydra's grammar."""
     return QuotedString(text, Quote.single).with_quotes()

@@ -13,6 +13,7 @@ from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import read_overrides, split_argument
 from tenonlab_cli._assembly_table import write_csv
 from tenonlab_cli._notices import log
+from tenonlab_cli._run_config import stored_config
 from tenonlab_cli._sweep.engine import Job, Result, read_json, run_jobs
 from tenonlab_cli._sweep.local_workers import LocalWorkers
 from tenonlab_rl import run_folder
@@ -60,7 +61,7 @@ def sweep(
     else:
         stored = Checkpoint(checkpoint, "--checkpoint")
         policy = stored.path
-        config = compose(overrides, stored=stored.config)
+        config = compose(overrides, stored=stored_config(stored, overrides))
     _check_config(config)
 
     if assets_dir is None:

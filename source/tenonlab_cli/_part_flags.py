@@ -96,6 +96,7 @@ def part_config(args: argparse.Namespace, task: str, stored: Config | None = Non
     """The task's files or a stored config, then `--cfg_path`, then the flags, then `key=value`."""
     from tenonlab.config.compose import compose
     from tenonlab.config.overrides import parse_overrides, split_overrides
+    from tenonlab_cli._arguments import trust_among
     from tenonlab_cli._assembly_ids import pin_assemblies
     from tenonlab_rl.run_folder import absolute
 
@@ -104,11 +105,11 @@ def part_config(args: argparse.Namespace, task: str, stored: Config | None = Non
     groups = [choice.text for choice in choices]
     if stored is None:
         groups.insert(0, f"task={task}")
-    config = compose(groups, stored=stored)
+    config = compose([*groups, *trust_among(args.overrides)], stored=stored)
     if args.cfg_path is not None:
         config = config.merge_file(absolute(args.cfg_path))
     config = config.merge(_flags_as_keys(args))
-    config = config.apply(values)
+    config = compose([value.text for value in values], stored=config)
     return pin_assemblies(config, "--assembly_id")
 
 

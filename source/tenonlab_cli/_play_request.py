@@ -69,9 +69,12 @@ def read_play_request(argv: list[str]) -> PlayRequest:
 
     checkpoint = Checkpoint(options.checkpoint)
     try:
-        config = compose(others, stored=stored_config(checkpoint))
+        config = compose(others, stored=stored_config(checkpoint, others))
     except BadKeyError:
         # Fail again with the command's own keys in the tree, so that the hint can name one.
-        compose(others, stored=Config(own_config.source | checkpoint.config.source))
+        compose(
+            others,
+            stored=checkpoint.config.with_source(own_config.source | checkpoint.config.source),
+        )
         raise
     return PlayRequest(options, checkpoint, pin_assemblies(config), others)

@@ -10,7 +10,7 @@ from tenonlab.config import registry
 from tenonlab.config.compose import compose
 from tenonlab.config.overrides import parse_overrides
 from tenonlab.config.tree import Config
-from tenonlab_cli._arguments import example_value, split_argument
+from tenonlab_cli._arguments import example_value, split_argument, trust_among
 from tenonlab_cli._assembly_ids import pin_assemblies
 from tenonlab_rl import run_folder
 from tenonlab_rl.checkpoint import Checkpoint
@@ -25,9 +25,12 @@ def training_config(overrides: Sequence[str]) -> Config:
     return config
 
 
-def stored_config(checkpoint: Checkpoint) -> Config:
-    """A run's config. If its assets folder is not on this machine, this machine's is used."""
-    config = checkpoint.config
+def stored_config(checkpoint: Checkpoint, overrides: Sequence[str]) -> Config:
+    """A run's config. If its assets folder is not on this machine, this machine's is used.
+
+    Of the `overrides`, only `trust=` applies here.
+    """
+    config = compose(trust_among(overrides), stored=checkpoint.config)
     assets_dir = config.resolved["task"].get("assets_dir")
     if isinstance(assets_dir, str) and not run_folder.absolute(assets_dir).is_dir():
         return config.merge({"task.assets_dir": None})
@@ -65,12 +68,12 @@ def _config_to_start_from(overrides: Sequence[str]) -> Config | None:
     """The config that `resume=` or `checkpoint=` brings along, if any."""
     resume = _value_given(overrides, "resume")
     if resume is not None:
-        return stored_config(Checkpoint(resume, "resume"))
+        return stored_config(Checkpoint(resume, "resume"), overrides)
 
     checkpoint = _value_given(overrides, "checkpoint")
     if checkpoint is None:
         return None
-    stored = stored_config(Checkpoint(checkpoint))
+    stored = stored_config(Checkpoint(checkpoint), overrides)
     task = _value_given(overrides, "task")
     if isinstance(task, str) and registry.find_task(task).name != stored.source["task"]["name"]:
         return None  # Another task takes only the weights.

@@ -24,6 +24,7 @@ _HELP = f"""usage: tenonlab play checkpoint=DIR_OR_FILE [key=value ...]
   video_seconds=S   the video's greatest length (default: 10)
   viewer=web        serve a live 3-D view; without episodes=N, until Ctrl-C
   host=, port=      where it is served (default: 127.0.0.1 and 8080)
+  trust=true        let the checkpoint name any code, and read the environment
   key=value         any key of the run's config.yaml, such as seed=1 or sim=warp
 
 examples:

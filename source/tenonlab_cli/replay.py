@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError
+from tenonlab.base.origin import Origin
 from tenonlab.base.pictures import SUFFIXES, new_figure, save_figure
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
@@ -80,7 +81,8 @@ def _simulate(dump: Dump, overrides: list[str]) -> Replay:
     from tenonlab.guard.replay import replay, replay_config
 
     # The config is stored resolved, so nothing refers to the task's own settings any more.
-    config = Config(replay_config(dump), declared=frozenset(dump.config["task"]))
+    settings = frozenset(dump.config["task"])
+    config = Config(replay_config(dump), settings, Origin(stored_in=dump.fault.dump))
     with make(config, overrides=overrides, auto_reset=dump.auto_reset) as env:
         result = replay(env, dump)
     return result

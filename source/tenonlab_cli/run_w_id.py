@@ -103,7 +103,7 @@ def _stored_config_for_part(checkpoint: Checkpoint, args: argparse.Namespace) ->
     from tenonlab_cli._run_config import stored_config
     from tenonlab_tasks.assembly.parts import catalogue
 
-    config = stored_config(checkpoint)
+    config = stored_config(checkpoint, args.overrides)
     task = config.resolved["task"]
     if "assembly_id" not in task or task["name"] == "disassembly":
         raise ConfigError(

@@ -17,6 +17,7 @@ _HELP = """usage: tenonlab train [task=NAME] [key=value ...] [--multirun]
   run_dir=DIR        where the run goes (default: a new folder under runs/)
   resume=DIR         continue a run exactly; it needs no other argument
   checkpoint=DIR     start a new run from another's weights and config
+  trust=true         let that run name any code, and read the environment
   profile=true       show where the time goes, term by term
   key=value          any other key of a run's config.yaml; null removes a term
   --multirun, -m     one run for each combination of key=a,b

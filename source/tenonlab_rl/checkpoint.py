@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, TypedDict
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import atomic_path, check_version
+from tenonlab.base.origin import Origin
 from tenonlab.config.tree import Config
 from tenonlab_rl.run_folder import checkpoints_in, find_checkpoint
 
@@ -131,7 +132,8 @@ class Checkpoint:
         for required in _REQUIRED_KEYS:
             if required not in plain:
                 raise self._damaged(f"it lacks '{required}'")
-        self.config = Config(plain["config"], frozenset(plain["settings"]))
+        origin = Origin(stored_in=self.path)
+        self.config = Config(plain["config"], frozenset(plain["settings"]), origin)
         """The run's config. Its interpolations are kept, so dependants follow a new override."""
 
     @cached_property

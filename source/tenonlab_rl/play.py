@@ -94,7 +94,8 @@ def play_forever(
 
 def _check_for_play(config: Config, checkpoint: Checkpoint) -> tuple[RunCfg, TaskCfg]:
     """Check with the run's own `num_envs`: one env is too few for PPO, but enough to play."""
-    return check_run(config.merge({"num_envs": checkpoint.config.resolved["num_envs"]}))
+    trained = checkpoint.config.with_trust(config.origin.trust)
+    return check_run(config.merge({"num_envs": trained.resolved["num_envs"]}))
 
 
 def _make_output_folder(run_dir: str | None, task: str) -> Path:

@@ -1,4 +1,4 @@
-"""Headless Chromium, driven through its DevTools protocol. It can resolve no host but the loopback."""
+"""Headless Chromium, driven through its DevTools protocol. It resolves only the loopback."""
 
 import base64
 import io

@@ -12,7 +12,7 @@ from tenonlab_cli import new
 
 @pytest.fixture
 def write_extension(tmp_path, monkeypatch):
-    """Write the template under a name, and name its folder in the variable. The process forgets it afterwards."""
+    """Write the template under a name, and put its folder in the variable for this test alone."""
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setenv(PATH_VARIABLE, "")
     gym_ids, names = set(gym.registry), []

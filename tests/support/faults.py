@@ -1,4 +1,4 @@
-"""Terms that go bad on cue, for the guard's tests. Each is added to the toy by the override that `planted` gives."""
+"""Terms that go bad on cue. Each is added to the toy by the override that `planted` gives."""
 
 import math
 
@@ -26,7 +26,8 @@ _PLACES = {
 
 def planted(place, value="nan", step=STEP, until=None):
     key, term = _PLACES[place]
-    return f"{key}={{{term}, params: {{value: '{value}', step: {step}, until: {step if until is None else until}}}}}"
+    until = step if until is None else until
+    return f"{key}={{{term}, params: {{value: '{value}', step: {step}, until: {until}}}}}"
 
 
 def _cue(env, step, until, ahead=0):
@@ -63,7 +64,7 @@ class Memory:
 
 
 class Integrator(ActionTerm):
-    """An action term with state that acts at every substep, and on cue pushes the puck in the step's third."""
+    """An action with state that acts at every substep, and on cue pushes in the third one."""
 
     action_dim, apply_every = 1, 1
 
@@ -111,7 +112,7 @@ def action_at(env, step):
 
 
 def run(env, steps, before=None):
-    """What the next `steps` steps return. `before(env, step, action)` may meddle; steps count from 1."""
+    """What the next steps return. `before(env, step, action)` may meddle; steps count from 1."""
     results = []
     for _ in range(steps):
         step = env.common_step_counter + 1

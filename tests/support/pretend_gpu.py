@@ -1,7 +1,8 @@
-"""A stand-in for a GPU, which catches on the CPU what would fail, or make the host wait, on a CUDA device.
+"""A stand-in for a GPU, which catches what would fail or make the host wait on a CUDA device.
 
-Tensors on `DEVICE` are CPU tensors whose storage carries a mark. They follow CUDA's rules: they do not mix with the
-host's tensors, NumPy cannot see them, and whatever moves data or a data-dependent shape across is a host sync.
+Tensors on `DEVICE` are CPU tensors whose storage carries a mark. They follow CUDA's rules: they do
+not mix with the host's tensors, NumPy cannot see them, and whatever moves data or a data-dependent
+shape across is a host sync.
 """
 
 from contextlib import ExitStack, contextmanager
@@ -35,7 +36,7 @@ class WrongDeviceError(AssertionError):
 
 
 class PretendGpu:
-    """Inside `with PretendGpu() as gpu`, `sim=warp` runs on `DEVICE`. Inside `gpu.no_sync()`, a host sync fails."""
+    """Inside its `with` block, `sim=warp` runs on `DEVICE`. In `no_sync()`, a host sync fails."""
 
     def __init__(self):
         self.strict, self.capturing, self.warp_scopes = False, False, 0
@@ -185,7 +186,7 @@ class _Functions(TorchFunctionMode):
 
 
 class _Operators(TorchDispatchMode):
-    """What each operator does with its tensors, whoever calls it: Python, autograd or TorchScript."""
+    """What each operator does with its tensors, for Python, autograd and TorchScript alike."""
 
     def __init__(self, gpu):
         super().__init__()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import ConfigData, parse
+from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.config import registry
 from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg
@@ -21,6 +22,7 @@ def check(config: Config) -> EnvCfg:
     # A stored config was not composed in this process, so its terms' modules may not be loaded.
     registry.load_extensions(config.source["task"].get("name"))
     resolved = config.resolved
+    refuse_untrusted_names(resolved, config.origin)
     task = _without_settings(resolved["task"], config.settings)
     if "guard" in resolved and resolved["guard"] is None:
         raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")

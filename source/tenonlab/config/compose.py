@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from tenonlab.base.origin import Origin
 from tenonlab.config.apply import apply_overrides
 from tenonlab.config.choose import choose_again, merge_files
-from tenonlab.config.overrides import parse_overrides, split_overrides
+from tenonlab.config.overrides import parse_overrides, split_overrides, take_trust
 from tenonlab.config.tree import Config
 
 
@@ -23,23 +24,28 @@ def compose(
         The config, which `tenonlab.make` checks and builds.
     """
     # Parse.
-    choices, values = split_overrides(parse_overrides(overrides))
+    parsed, trust = take_trust(parse_overrides(overrides))
+    choices, values = split_overrides(parsed)
     files = [(choice.key, choice.value) for choice in choices]
 
     # Choose.
     if stored is None:
         chosen = merge_files(primary, files)
         settings: frozenset[str] = frozenset()
+        earlier = Origin()
     else:
         chosen = choose_again(stored.source, files)
         settings = stored.settings
+        earlier = stored.origin
 
     # Upgrade, as every `Config` does when it is made.
-    upgraded = Config(chosen, settings)
+    trust = earlier.trust if trust is None else trust
+    origin = Origin(earlier.stored_in, trust, typed=(*earlier.typed, *overrides))
+    upgraded = Config(chosen, settings, origin)
 
     # Apply. `Config.resolved` resolves on first use, because a missing value may yet be given.
     source = apply_overrides(upgraded.source, values)
-    return Config(source, upgraded.settings)
+    return upgraded.with_source(source)
 
 
 def compose_from(config: Config, overrides: Sequence[str]) -> Config:

@@ -8,7 +8,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.schema import ConfigValue
+from tenonlab.base.schema import ConfigValue, convert
 from tenonlab.config import registry
 
 _PLAIN_TEXT = re.compile(r"\+{0,2}(?P<key>[\w.]+)=(?P<value>[^\[\]{}'\",]*)", re.DOTALL)
@@ -48,6 +48,18 @@ def split_overrides(overrides: Sequence[Override]) -> tuple[list[Override], list
     choices = [override for override in overrides if _is_choice(override, groups)]
     values = [override for override in overrides if not _is_choice(override, groups)]
     return choices, values
+
+
+def take_trust(overrides: Sequence[Override]) -> tuple[list[Override], bool | None]:
+    """The overrides without `trust=...`, and its value if it is given.
+
+    It never becomes a key of the config, or a stored file could vouch for itself.
+    """
+    trust = None
+    for override in overrides:
+        if override.key == "trust":
+            trust = convert(override.value, bool, "trust")
+    return [override for override in overrides if override.key != "trust"], trust
 
 
 def _is_choice(override: Override, groups: Collection[str]) -> bool:

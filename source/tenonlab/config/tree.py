@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.migrations import upgrade_config
+from tenonlab.base.origin import Origin
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.config.apply import apply_overrides
 from tenonlab.config.overrides import Override, overrides_from, parse_overrides
@@ -26,22 +27,40 @@ class Config:
     Args:
         source: Plain data, as the files give it or as a checkpoint or a dump stores it.
         declared: Settings of the task that `source` no longer refers to.
+        origin: Where the data came from. By default, from the user.
     """
 
     source: ConfigData
     """Plain data that keeps its `${...}`, so that they follow any later override."""
     settings: frozenset[str]
     """The task's own keys, such as `assembly_id`: those that something refers to, or once did."""
+    origin: Origin
 
-    def __init__(self, source: ConfigData, declared: frozenset[str] | None = None) -> None:
+    def __init__(
+        self,
+        source: ConfigData,
+        declared: frozenset[str] | None = None,
+        origin: Origin | None = None,
+    ) -> None:
         source = upgrade_config(source)
         object.__setattr__(self, "source", source)
         object.__setattr__(self, "settings", task_settings(source).union(declared or ()))
+        object.__setattr__(self, "origin", origin or Origin())
 
     @cached_property
     def resolved(self) -> ConfigData:
         """Plain data with each `${...}` replaced by its value. Read it, and do not change it."""
-        return resolve(self.source)
+        return resolve(self.source, self.origin)
+
+    def with_source(self, source: ConfigData) -> "Config":
+        """A config of the same origin and settings, with other data."""
+        return Config(source, self.settings, self.origin)
+
+    def with_trust(self, trust: bool) -> "Config":
+        """The same config, as if the user had said `trust=true` or had not."""
+        if trust == self.origin.trust:
+            return self
+        return Config(self.source, self.settings, replace(self.origin, trust=trust))
 
     def override(self, *overrides: str) -> "Config":
         """Override values as on the command line.
@@ -77,13 +96,14 @@ class Config:
         file = read_config_file(path)
         if not file.was_saved:
             return self.merge(file.data)
-        merged = self.merge(upgrade_config(file.data))
+        stored = Config(self.source, self.settings, replace(self.origin, stored_in=path))
+        merged = stored.merge(upgrade_config(file.data))
         source = restore_references(self.source, merged.source, merged.resolved, path)
-        return Config(source, merged.settings)
+        return merged.with_source(source)
 
     def apply(self, overrides: Iterable[Override]) -> "Config":
         """A new config, with overrides that are already parsed."""
-        return Config(apply_overrides(self.source, list(overrides)), self.settings)
+        return self.with_source(apply_overrides(self.source, list(overrides)))
 
     def save(self, path: Path) -> None:
         """Write the resolved config to `path`, as YAML that `merge_file` reads back."""
@@ -91,11 +111,15 @@ class Config:
 
     @contextmanager
     def tracing_keys(self) -> Iterator[None]:
-        """Make an error in a value that came by `${...}` name the key that it came from."""
+        """A block that checks or builds from this config, with its origin in force.
+
+        An error in a value that came by `${...}` is made to name the key that it came from.
+        """
         try:
-            yield
+            with self.origin.in_force():
+                yield
         except BadKeyError as error:
-            origin = original_key(self.source, error.key)
-            if origin == error.key:
+            key = original_key(self.source, error.key)
+            if key == error.key:
                 raise
-            raise BadKeyError(origin, error.problem) from None
+            raise BadKeyError(key, error.problem) from None

@@ -12,7 +12,7 @@ _PATH_KEY = re.compile(r"(\w+_)?(dir|path|file|folder|checkpoint|resume|policy|d
 
 def anchor_paths(config: Config) -> Config:
     """The config with its relative paths made absolute."""
-    return Config(_anchored(config.source, ""), config.settings)
+    return config.with_source(_anchored(config.source, ""))
 
 
 def _anchored(value: ConfigValue, key: str) -> ConfigValue:

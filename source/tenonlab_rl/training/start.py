@@ -160,7 +160,8 @@ def _remove_partial_files(folder: Path) -> None:
 
 
 def _value_at(config: Config, dotted_key: str) -> ConfigValue:
-    value: ConfigValue = config.resolved
+    # A stored config is only compared here, so it may read the environment as the new one did.
+    value: ConfigValue = config.with_trust(True).resolved
     for name in dotted_key.split("."):
         value = value.get(name) if isinstance(value, dict) else None
     return value

@@ -8,7 +8,9 @@ from tenonlab import mdp
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.manifest import CommandInfo, Manifest
 from tenonlab.base.names import suggest
+from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import CallCfg, ConfigData, ConfigValue, convert
+from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.env import ManagerBasedRLEnv
 
 CommandRanges = dict[str, list[tuple[float, float]]]
@@ -148,3 +150,5 @@ def _require_trusted_func(func: str, trusted_modules: Sequence[str]) -> None:
             f"the policy's manifest names {func}, which is not a stock term. "
             f"If you trust that code, set trusted_modules=[{module}]."
         )
+    # In a stored config, `trusted_modules` is the file's word and not the user's.
+    refuse_untrusted_names({"low_level": {"func": func}}, current_origin())

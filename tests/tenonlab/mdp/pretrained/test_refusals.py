@@ -12,6 +12,9 @@ from torch import nn
 import toy
 from policies import export_low_level, inner_term, layout, make_high_level
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.manifest import read_manifest
+from tenonlab.base.origin import Origin
+from tenonlab.mdp.pretrained import layout
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
 SEEN = "task.observations.policy.terms"
@@ -258,6 +261,18 @@ def test_a_manifest_cannot_have_code_imported_that_the_config_does_not_trust(
         ):
             make_high_level(tmp_path)
     assert "unasked" not in sys.modules
+
+
+def test_a_stored_config_cannot_vouch_for_a_manifest(run_folder, tmp_path):
+    with_manifest(
+        run_folder,
+        tmp_path,
+        lambda manifest: manifest["observations"][0].update(func="cProfile.run"),
+    )
+    manifest = read_manifest(tmp_path / "policy.pt")
+    assert layout.observations_cfg(manifest, ["cProfile"])
+    with Origin(stored_in=tmp_path).in_force(), pytest.raises(FileError, match="trust=true"):
+        layout.observations_cfg(manifest, ["cProfile"])
 
 
 def test_a_manifest_cannot_have_another_policy_loaded(run_folder, tmp_path):
