@@ -30,7 +30,7 @@ task:
   events:
     reset_parts:
       params:
-        clearance: [0.005, 0.015]
+        clearance: [0.005, 0.015]  # m above the rim at the start
         spread: 0.01
         protocol: ${task.protocol}
         protocols:
@@ -51,7 +51,7 @@ task:
       terms:
         true_pose: {func: tenonlab_tasks.assembly.mdp.critic_observations.true_pose}
 
-  rewards:
+  rewards:  # term/soft_dtw.yaml adds `imitation`
     distance_field: {func: tenonlab_tasks.assembly.mdp.rewards.DistanceFieldReward, weight: 0.1}
     success: {func: tenonlab_tasks.assembly.mdp.success.seated, weight: 0.1}
 

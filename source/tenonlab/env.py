@@ -28,7 +28,6 @@ from tenonlab.managers.observation import ObservationManager
 from tenonlab.managers.reward import RewardManager
 from tenonlab.managers.termination import TerminationManager
 from tenonlab.math.masks import assign
-from tenonlab.math.random import Random
 from tenonlab.observer import Observer
 from tenonlab.sim.scene import Scene
 
@@ -236,11 +235,13 @@ class ManagerBasedRLEnv(gym.Env):
             self._release()
 
     def _build_scene(self) -> None:
-        self.scene = Scene(self.cfg.task.scene, self.cfg.task.physics, self.cfg.sim, self.num_envs)
+        self.scene = Scene(
+            self.cfg.task.scene, self.cfg.task.physics, self.cfg.sim, self.num_envs, self.cfg.seed
+        )
         self.sim = self.scene.sim
         self.state = self.scene.state
         self.device = self.sim.device
-        self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), self.cfg.seed)
+        self.rng = self.scene.rng
         self.episode_length_buf = self.state.zeros("episode_length", dtype=torch.long)
         steps_on_host = torch.zeros(1, dtype=torch.long, device="cpu")
         self._steps = self.state.register("steps", steps_on_host).numpy()
@@ -281,9 +282,9 @@ class ManagerBasedRLEnv(gym.Env):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     def _simulate(self, action: Tensor) -> None:
-        """Run the physics of one control step, in as many stretches as the actions ask for.
+        """Run the physics of one control step, in as many blocks of substeps as the actions need.
 
-        The stretches change neither the physics nor the random draws. An inner policy's control
+        The blocks change neither the physics nor the random draws. An inner policy's control
         steps do, since it must see what it saw in an env of its own.
         """
         self.action_manager.process(self.guard.begin(action))

@@ -1,4 +1,4 @@
-"""Observers: the one way to follow a run, as a video, a log or a plot does."""
+"""Observers: the one way to follow an env as it runs, as a video, a log or a plot does."""
 
 from __future__ import annotations
 

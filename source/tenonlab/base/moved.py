@@ -1,7 +1,7 @@
 """Released names that have moved. They keep working in configs, stored files and imports.
 
-No other module knows them. A key of `MOVED_NAMES` is a module or a name in one, and the longest key
-that begins a dotted name decides where that name now lives.
+A key of `MOVED_NAMES` is a module or a name in one. The longest key that begins a dotted name
+decides where that name now lives. New code uses the new names, and never needs this module.
 """
 
 import sys
@@ -82,7 +82,7 @@ def current_name(dotted: str) -> str:
 
 
 class HasMovedAttributes:
-    """For a scene component that has rows in `MOVED_ATTRIBUTES`."""
+    """For a scene component that has rows in `MOVED_ATTRIBUTES`. A new one has no use for it."""
 
     def follow_moves_into(self, scene: object) -> None:
         self._scene = weakref.proxy(scene)  # A cycle would keep a closed env's memory.

@@ -22,7 +22,7 @@ def make(
     Args:
         task: Its name, its gym id, or a composed config.
         num_envs: How many envs run side by side. By default, as many as the config says.
-        overrides: As on the command line: `["seed=1", "task.rewards.action_rate=null"]`.
+        overrides: As on the command line: `["seed=1", "task.rewards.imitation=null"]`.
         auto_reset: If false, an env whose episode has ended waits for `reset(mask=...)`.
 
     Returns:

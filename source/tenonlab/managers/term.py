@@ -1,4 +1,4 @@
-"""One shape of term, and what all managers share."""
+"""`Term`, which builds and calls any MDP term, and `Manager`, the base of all managers."""
 
 from __future__ import annotations
 

@@ -29,6 +29,7 @@ class Component:
     step, such as a filter, a delay or an estimator, belongs in `end_step`.
 
     At each hook the components run in the config's order, so one may read those listed before it.
+    For noise, keep `scene.rng` in `bind`, and draw from it in any hook.
     """
 
     def __init__(self, blueprint: Blueprint) -> None:

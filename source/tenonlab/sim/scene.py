@@ -1,13 +1,16 @@
 """The scene: a simulation, and the entities and components in it by name."""
 
+from collections.abc import Iterator
 from typing import Any, TypeVar
 
+import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import CallCfg, blame
 from tenonlab.base.state import State
+from tenonlab.math.random import Random
 from tenonlab.sim.backend import create_backend
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
@@ -25,11 +28,14 @@ class Scene:
     Attributes:
         sim: The physics backend, which holds `num_envs` copies of the compiled model.
         state: The registry of the tensors that outlive a step.
+        rng: Where a component draws its random numbers, in any of its hooks.
         entities: Robots and objects that were read from model files, by name.
         components: Sensors and other parts that code makes, by name, in the config's order.
     """
 
-    def __init__(self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int) -> None:
+    def __init__(
+        self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int, seed: int = 0
+    ) -> None:
         self.blueprint = Blueprint(num_envs, physics, sim)
         if cfg.ground is not None:
             self.blueprint.add_ground(cfg.ground)
@@ -43,6 +49,8 @@ class Scene:
 
         self.sim = create_backend(self.blueprint.compile(), num_envs, sim, self.blueprint.hooks)
         self.state = State(num_envs, self.sim.device)
+        self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), seed)
+        self._advances = 0  # of the physics, so far in this control step
         self.entities: dict[str, Entity] = {}
         for name, entity_cfg in cfg.entities.items():
             key = f"task.scene.entities.{name}"
@@ -51,6 +59,7 @@ class Scene:
         for name, component in self.components.items():
             key = f"task.scene.components.{name}"
             with blame(key), self.state.scope(key):
+                self.rng.enter(f"{key}:bind")
                 component.bind(self)
 
     def __getitem__(self, name: str) -> Any:
@@ -83,19 +92,20 @@ class Scene:
         """Advance the physics by some substeps, which may be `continued` within a control step."""
         self._write_controls()
         self.sim.step(substeps, continued)
-        for component in self.components.values():
+        self._advances = self._advances + 1 if continued else 1
+        for component in self._components_in(f"update{self._advances}"):
             component.update(substeps * self.sim.model.opt.timestep)
 
     def end_step(self, dt: float) -> None:
         """Tell the components that a control step of `dt` seconds has ended."""
-        for component in self.components.values():
+        for component in self._components_in("end_step"):
             component.end_step(dt)
 
     def forward(self, mask: Tensor) -> None:
         """Bring the envs of `mask` up to date after writes to their state. No time passes."""
         self._write_controls()
         self.sim.forward(mask)
-        for component in self.components.values():
+        for component in self._components_in("refresh"):
             component.refresh(mask)
 
     def reset(self, mask: Tensor) -> None:
@@ -103,14 +113,20 @@ class Scene:
         self.sim.reset(mask)
         for entity in self.entities.values():
             entity.reset(mask)
-        for component in self.components.values():
+        for component in self._components_in("reset"):
             component.reset(mask)
+
+    def _components_in(self, hook: str) -> Iterator[Component]:
+        """Each component in turn, with a random stream of its own for this hook."""
+        for name, component in self.components.items():
+            self.rng.enter(f"task.scene.components.{name}:{hook}")
+            yield component
 
     def _build_component(self, cfg: CallCfg, key: str) -> Component:
         kind, params = cfg.bind(key)
         if not (isinstance(kind, type) and issubclass(kind, Component)):
             raise BadKeyError(
-                key, f"{cfg.func} must be a subclass of tenonlab.sim.scene.Component."
+                key, f"{cfg.func} must be a subclass of tenonlab.sim.component.Component."
             )
         return kind(self.blueprint, **params)
 

@@ -10,4 +10,5 @@
 | `ranks` | Training in several processes |
 | `progress`, `statistics` | How far the run has come, and the means that it logs |
 | `reporting`, `log_writer`, `curves` | The terminal, TensorBoard, and the plot |
+| `profiling` | `profile=true` |
 """

@@ -138,7 +138,7 @@ class Loop:
             self._learner.set_noise(init_std + (anneal.final_std - init_std) * fraction)
 
     def _collect(self, dagger: DAgger | None) -> Totals:
-        """The statistics of all ranks' rollouts. If any rank's guard objects, none learns."""
+        """The statistics of all ranks' rollouts. If one rank's guard stops the run, all stop."""
         outcome: Totals | TenonError
         try:
             outcome = self._learner.collect(dagger).totals()

@@ -24,7 +24,7 @@ _log = logging.getLogger("tenonlab")
 
 
 class Start:
-    """Making one refuses what cannot work, so it is made before the simulation is built."""
+    """The constructor checks the run's checkpoint and folder, before any simulation is built."""
 
     def __init__(self, config: Config, cfg: RunCfg, ranks: Ranks) -> None:
         self._config = config

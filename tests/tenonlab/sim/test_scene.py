@@ -1,3 +1,5 @@
+import sys
+
 import mujoco
 import numpy as np
 import pytest
@@ -9,8 +11,9 @@ from tenonlab.config.compose import compose
 from tenonlab.math.rotation import quat_from_rotvec, quat_mul
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
 from tenonlab.sim.inverse_kinematics import InverseKinematics
-from tenonlab.sim.scene import Scene
+from tenonlab.sim.scene import Component, Scene
 from tenonlab.sim.selection import SceneEntityCfg
+from toy import make_toy
 
 ALL = torch.ones(3, dtype=torch.bool)
 ARM = """<mujoco><worldbody><body name="trunk" pos="0 0 1"><geom size="0.1" pos="0.05 0 0"/>
@@ -163,3 +166,32 @@ def test_our_franka_matches_the_published_urdf(franka_cfg, reference_urdf):
     assert model.body_mass.sum() == pytest.approx(
         sum(float(m.get("value")) for m in urdf.iter("mass")), rel=1e-4
     )
+
+
+class Noise(Component):
+    def bind(self, scene):
+        self.rng = scene.rng
+        self.draws = []
+
+    def update(self, dt):
+        self.draws.append(self.rng.uniform(0.0, 1.0))
+
+    end_step = update
+
+
+def test_each_component_and_hook_has_a_seeded_random_stream_of_its_own(monkeypatch):
+    monkeypatch.setitem(sys.modules, "noise", sys.modules[__name__])
+
+    def draws(seed):
+        noise = "task.scene.components={a: {func: noise.Noise}, b: {func: noise.Noise}}"
+        with make_toy(noise, f"seed={seed}") as env:
+            env.scene.step(1)
+            env.scene.step(1, continued=True)
+            env.scene.end_step(0.1)
+            env.rng.tick()
+            env.scene.step(1)
+            return torch.stack(env.scene["a"].draws + env.scene["b"].draws)
+
+    first = draws(seed=1)
+    assert len(first.unique()) == first.numel()
+    assert torch.equal(first, draws(seed=1)) and not torch.equal(first, draws(seed=2))

@@ -6,5 +6,6 @@ assembly.py            two parts with their mate and their grasp
 bodies.py              their bodies and contact in the scene
 parts.py               their true state as the simulation runs
 mesh_frames.py         that state in the frames of the mesh files
-visuals.py             how they look
+visuals.py             how they look in a video
+picture.py             the cross-sections that `tenonlab inspect` draws
 """

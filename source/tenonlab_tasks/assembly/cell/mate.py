@@ -12,8 +12,16 @@ It provides:
   plug's bounds, which is not the axis that a lopsided plug turns about.
 
 `assembly.load(source, mate=...)` calls all three, and keeps the mate as `Assembly.mate`. Loading
-needs nothing else. The motion is another matter: the scripted pull-out, the privileged teacher, the
-start poses and the success test all move or measure along the working frame's z alone.
+needs nothing else. The mate is chosen in `parts.Parts`, and in the commands `inspect` and
+`benchmark-assemblies`.
+
+A mate that turns also changes the motion, which everywhere follows the working frame's z alone:
+
+- `skill/`: the estimate's rotation holds up to about 10°, and the action takes back half of it at
+  each step, yaw included;
+- `scripted/`: the pull-out, the spiral and the teacher;
+- `mdp/`: the start poses in `events.py`, and the test in `success.py`;
+- `demonstrations/paths.py`, which must pass the mate's settings on and put them in its cache key.
 """
 
 import logging

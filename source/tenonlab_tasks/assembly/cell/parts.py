@@ -95,7 +95,7 @@ class Parts(Component, HasMovedAttributes):
         )
 
     def bind(self, scene: Scene) -> None:
-        self.follow_moves_into(scene)
+        self.follow_moves_into(scene)  # For terms that use its released attributes.
         self._sim = scene.sim
         self.assembly_of_env = torch.tensor(self._assembly_of_env, device=scene.sim.device)
         self.origin = self.per_env(lambda assembly: assembly.origin)

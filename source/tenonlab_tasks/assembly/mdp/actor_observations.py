@@ -47,7 +47,7 @@ def wrist_wrench(env: ManagerBasedRLEnv, force: float = 5.0, torque: float = 0.0
 
 
 def search_state(env: ManagerBasedRLEnv, turns_per_second: float, scale: float = 0.004) -> Tensor:
-    """The way from the deepest point so far, the time since then, and a clock to circle by.
+    """The offset from the deepest point so far, the time since then, and a clock to circle by.
 
     Args:
         turns_per_second: The clock's pace.

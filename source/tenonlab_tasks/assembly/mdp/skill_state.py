@@ -58,7 +58,7 @@ class DescentTracker(Component, HasMovedAttributes):
         self._least_progress = least_progress
 
     def bind(self, scene: Scene) -> None:
-        self.follow_moves_into(scene)
+        self.follow_moves_into(scene)  # For terms that use its released attributes.
         self._estimator = scene.get("pose_estimator", PoseEstimator)
         self.descent = Descent(
             deepest=scene.state.zeros("deepest", 3),
@@ -91,7 +91,7 @@ class ContactMemory(Component, HasMovedAttributes):
     """Keeps `features`: where and how the plug has been touched in this search."""
 
     def bind(self, scene: Scene) -> None:
-        self.follow_moves_into(scene)
+        self.follow_moves_into(scene)  # For terms that use its released attributes.
         self._estimator = scene.get("pose_estimator", PoseEstimator)
         self._descent = scene.get("descent", DescentTracker).descent
         first = contact_features.start(self._estimator.estimate)

@@ -38,7 +38,11 @@ def seated(env: ManagerBasedRLEnv) -> Tensor:
 
 
 def engaged(env: ManagerBasedRLEnv) -> Tensor:
-    """Isaac Lab's looser test: below the rim, and four points on the axis a mean 15 mm off."""
+    """Isaac Lab's looser test.
+
+    The plug is between its seat and the rim, and four keypoints on its axis are within 15 mm of
+    their assembled places on average.
+    """
     parts = env.scene.get("parts", Parts)
     away = displacement(env)
     keypoints = torch.linspace(-KEYPOINT_SPAN / 2, KEYPOINT_SPAN / 2, 4, device=env.device)

@@ -19,7 +19,7 @@ class ActionMapping(NamedTuple):
     scale: Tensor
     """(6,) m and rad: the step for an action of 1."""
     straighten: float
-    """The share of the plug's tilt that each step takes back, which bounds how far it can lean."""
+    """The fraction of the plug's tilt and yaw that each step takes back, which bounds both."""
 
     def tool_target(
         self, action: Tensor, estimate: Estimate, goal: Goal, plan: Plan

@@ -59,28 +59,29 @@ def advance(
     pose = torch.cat([estimate.offset, estimate.tilt[:, :2]], dim=1) / constants.pose_scale
     descending = (descent.stalled == 0).unsqueeze(1)
     mean_pose = torch.where(descending, pose, last.mean_pose).lerp(pose, MEAN_POSE_RATE)
-    change = pose - mean_pose
-    dip = change[:, 2:3].tanh()
+    lateral, _, tilt = pose.split([2, 1, 2], dim=1)
+    lateral_change, height_change, tilt_change = (pose - mean_pose).split([2, 1, 2], dim=1)
+    dip = height_change.tanh()
 
-    pressing = estimate.wrench[:, 2:3]
+    side_force, pressing, tilting_torque, _ = estimate.wrench.split([2, 1, 2, 1], dim=1)
     per_force = pressing / (pressing.square() + LIGHT_FORCE**2)  # 1 / force, fading out near 0
     touching = pressing * per_force
-    point = (_quarter_turn(estimate.wrench[:, 3:5]) * (per_force / -LATERAL_SCALE)).asinh()
-    slant = (estimate.wrench[:, :2] * per_force).tanh()
+    point = (_quarter_turn(tilting_torque) * (per_force / -LATERAL_SCALE)).asinh()
+    slant = (side_force * per_force).tanh()
 
-    lean = _quarter_turn(pose[:, 3:])
+    lean = _quarter_turn(tilt)
     lean = lean / (lean.norm(dim=1, keepdim=True) + SLIGHT_LEAN)
     # A plug that leans towards the hole dips into it, and is not touched at its lowest edge.
     at_lowest_edge = (point * lean).sum(1, keepdim=True)
     newest = [
-        point,
-        slant,
-        change[:, :2] * dip,
-        change[:, 3:] * dip,
-        pose[:, :2] * touching,
-        at_lowest_edge * lean,
-        lean * touching,
-        touching,
+        point,  # where the force crosses the plug's lower end
+        slant,  # how the force leans from the axis
+        lateral_change * dip,  # which side the plug dips on
+        tilt_change * dip,  # which tilt it dips at
+        lateral * touching,  # where it has been in contact
+        at_lowest_edge * lean,  # the leans at which its lowest edge met the rim
+        lean * touching,  # the leans that were tried
+        touching,  # the fraction of the time in contact
     ]
     memory = last.memory.lerp(torch.cat(newest, dim=1).unsqueeze(1), constants.memory_rates)
     # Forgetting at the seat makes staying seated look alike at all times.

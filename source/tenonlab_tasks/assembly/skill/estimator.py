@@ -19,7 +19,7 @@ class Estimate(NamedTuple):
     offset: Tensor
     """(N, 3) m from the seat to the plug's origin."""
     tilt: Tensor
-    """(N, 3) rad: the plug's rotation vector."""
+    """(N, 3) rad: the plug's rotation vector, yaw included. It holds up to about 10°."""
     shift: Tensor
     """(N, 6) m and rad by which those two changed in the last control step."""
     wrench: Tensor

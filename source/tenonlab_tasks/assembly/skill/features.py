@@ -1,4 +1,4 @@
-"""The network's inputs. Each is squashed, so that it is sharp near zero and bounded far away."""
+"""The network's inputs. Lengths and forces are squashed, to be sharp near zero and flat beyond."""
 
 import math
 
@@ -12,7 +12,7 @@ from tenonlab_tasks.assembly.skill.plan import Plan
 
 COARSE_FACTOR = 5  # The coarse scale of lengths is this many times the fine one.
 TILT_SCALE = math.radians(3.0)
-TURN_RADIUS = 0.1  # m; a turn counts as the way of a point this far from its axis
+TURN_RADIUS = 0.1  # m; a turn counts as the travel of a point this far from its axis
 STALL_SCALE = 0.25  # s
 
 
@@ -45,16 +45,16 @@ def wrench(estimate: Estimate, force_scale: float, torque_scale: float) -> Tenso
 
 
 def search(estimate: Estimate, descent: Descent, turns_per_second: float, scale: float) -> Tensor:
-    """(N, 9): the way from the deepest point at a `scale` in m, the time since, and a clock.
+    """(N, 9): the offset from the deepest point (`scale` is in m), the time since, and a clock.
 
     The clock has been turning for that time. It is given twice: as a circle, and as a spiral.
     """
-    way = ((estimate.offset - descent.deepest) / scale).tanh()
+    from_deepest = ((estimate.offset - descent.deepest) / scale).tanh()
     time = descent.stalled.unsqueeze(1)
     angle = 2 * math.pi * turns_per_second * time
     circle = torch.cat([angle.cos(), angle.sin()], dim=1)
     spiral = circle * time.sqrt()
-    return torch.cat([way, (time / STALL_SCALE).tanh(), time, circle, spiral], dim=1)
+    return torch.cat([from_deepest, (time / STALL_SCALE).tanh(), time, circle, spiral], dim=1)
 
 
 def contacts(features: ContactFeatures) -> Tensor:

@@ -1,4 +1,4 @@
-"""What the robot knows of its part before it moves."""
+"""What the robot knows of its part before it moves: the planned grasp, and the part's depth."""
 
 from torch import Tensor
 

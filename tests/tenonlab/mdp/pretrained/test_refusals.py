@@ -14,7 +14,7 @@ from policies import export_low_level, inner_term, layout, make_high_level
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab.base.manifest import read_manifest
 from tenonlab.base.origin import Origin
-from tenonlab.mdp.pretrained import layout
+from tenonlab.mdp.pretrained.layout import observations_cfg
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
 SEEN = "task.observations.policy.terms"
@@ -270,9 +270,9 @@ def test_a_stored_config_cannot_vouch_for_a_manifest(run_folder, tmp_path):
         lambda manifest: manifest["observations"][0].update(func="cProfile.run"),
     )
     manifest = read_manifest(tmp_path / "policy.pt")
-    assert layout.observations_cfg(manifest, ["cProfile"])
+    assert observations_cfg(manifest, ["cProfile", "policies"])
     with Origin(stored_in=tmp_path).in_force(), pytest.raises(FileError, match="trust=true"):
-        layout.observations_cfg(manifest, ["cProfile"])
+        observations_cfg(manifest, ["cProfile", "policies"])
 
 
 def test_a_manifest_cannot_have_another_policy_loaded(run_folder, tmp_path):
