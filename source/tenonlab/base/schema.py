@@ -9,15 +9,22 @@ from collections import abc
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Real
-from typing import Any, ClassVar, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import lookup, suggest
+from tenonlab.base.origin import refuse_unless_stored
 
 ConfigValue = Any
 """What YAML can hold: a scalar, a list or a mapping. Its type is known only once it is checked."""
 ConfigData = dict[str, ConfigValue]
 """A mapping from a config, before a schema has checked it."""
+
+_ORDERED = "low <= high"
+Range = Annotated[tuple[float, float], _ORDERED]
+"""[low, high]. The schema refuses a reversed one. The two may be equal."""
+IntRange = Annotated[tuple[int, int], _ORDERED]
+"""The same of whole numbers."""
 
 T = TypeVar("T")
 
@@ -127,6 +134,8 @@ def convert(value: ConfigValue, annotation: object, key: str) -> Any:
     """`value` as the type `annotation`. Types that a config cannot express are passed through."""
     origin = typing.get_origin(annotation) or annotation
     inner = typing.get_args(annotation)
+    if annotation in (Range, IntRange):
+        return _convert_range(value, inner[0], key)
     if origin in (typing.Union, types.UnionType):
         return _convert_union(value, inner, key)
     if origin is Literal:
@@ -168,6 +177,14 @@ def require_positive(cfg: object, *names: str) -> None:
         value = getattr(cfg, name)
         if value is not None and not 0 < value < math.inf:
             raise BadKeyError(name, f"must be above 0, and is {value}.")
+
+
+def _convert_range(value: ConfigValue, pair: object, key: str) -> tuple[float, float]:
+    low, high = convert(value, pair, key)
+    if low > high:
+        problem = f"expected [low, high] with low <= high, got {list(value)}. Swap the two."
+        refuse_unless_stored(BadKeyError(key, problem))
+    return low, high
 
 
 def _convert_dataclass(value: ConfigValue, schema: type, key: str) -> object:
@@ -264,6 +281,8 @@ def _wrong_type(value: ConfigValue, annotation: object, key: str) -> _WrongType:
 
 
 def _describe(annotation: object) -> str:
+    if annotation in (Range, IntRange):
+        return "a list of 2"
     origin = typing.get_origin(annotation) or annotation
     if origin is Literal:
         return " or ".join(str(option) for option in typing.get_args(annotation))
