@@ -67,7 +67,7 @@ def read_extension(root: Path) -> Extension:
     try:
         document = tomllib.loads("\n".join(lines))
         manifest = parse(_Manifest, _our_keys(document))
-    except (tomllib.TOMLDecodeError, ConfigError) as error:
+    except (tomllib.TOMLDecodeError, RecursionError, ConfigError) as error:
         raise FileError(f"{path} is not a valid manifest: {error}") from None
     folders = tuple(root / folder.replace("\\", "/") for folder in manifest.config.folders)
     for folder in folders:

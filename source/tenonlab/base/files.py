@@ -129,14 +129,26 @@ def cached(name: str, write: Callable[[Path], None], read: Callable[[Path], T]) 
         lock = FileLock(path.with_name(path.name + ".lock"))
         lock.acquire()
     except OSError as error:
-        raise FileError(
-            f"Cannot write to the cache {path.parent}: {error.strerror}. Set TENONLAB_CACHE."
-        ) from None
+        raise _unwritable_cache(path, error) from None
     try:
         return read(path)
     except Exception:  # Damage shows as any error of any parser, and the cure is always the same.
-        with atomic_path(path) as partial:
-            write(partial)
+        _fill(path, write)
         return read(path)
     finally:
         lock.release()
+
+
+def _fill(path: Path, write: Callable[[Path], None]) -> None:
+    try:
+        with atomic_path(path) as partial:
+            write(partial)
+    except OSError as error:
+        raise _unwritable_cache(path, error) from None
+
+
+def _unwritable_cache(path: Path, error: OSError) -> FileError:
+    return FileError(
+        f"Cannot write to the cache {path.parent}: {error.strerror or error}. "
+        "Make room there, or set TENONLAB_CACHE to another folder."
+    )

@@ -32,6 +32,10 @@ def merge_files(primary: str, choices: Sequence[Choice]) -> ConfigData:
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
         reason = str(error).partition("Config search path")[0]
         raise ConfigError(f"The config files cannot be merged: {reason}") from None
+    except RecursionError:
+        raise ConfigError(
+            "The config files include each other in a circle. Correct their `defaults` lists."
+        ) from None
     return cast(ConfigData, merged)
 
 

@@ -8,7 +8,8 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
-from tenonlab.base.files import invalid_yaml, read_text
+from tenonlab.base.files import invalid_yaml
+from tenonlab.config.limits import read_yaml_text
 
 _SCHEME = "tenonlab"
 
@@ -22,7 +23,7 @@ class _TextSource(FileConfigSource):
 
     def load_config(self, config_path: str) -> ConfigResult:
         path = Path(self.path, self._normalize_file_name(config_path))
-        text = read_text(path)
+        text = read_yaml_text(path)
         try:
             config = OmegaConf.create(text)
         except (yaml.YAMLError, AssertionError) as error:

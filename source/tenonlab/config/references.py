@@ -11,6 +11,21 @@ _REFERENCE = re.compile(r"\$\{([\w.]+)\}")
 _LONGEST_CHAIN = 16  # references; a longer chain is taken for a loop
 
 
+def literal(value: ConfigValue) -> ConfigValue:
+    """Text, or data that holds text, as a config must hold it to give it back as it is.
+
+    A path that contains `${` would otherwise be read as a reference.
+    """
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    if isinstance(value, str):
+        # Only the backslashes right before it count as escapes, so only those are doubled.
+        return re.sub(r"(\\*)\$\{", r"\1\1\\${", value)
+    return value
+
+
 def value_at(node: ConfigValue, path: Iterable[str]) -> ConfigValue:
     """The value at `path`, or None if there is none. References are not followed."""
     for name in path:

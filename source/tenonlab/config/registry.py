@@ -12,9 +12,10 @@ import yaml
 
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.extension import MANIFEST, PATH_VARIABLE, Extension, find_extensions
-from tenonlab.base.files import invalid_yaml, read_text
+from tenonlab.base.files import invalid_yaml
 from tenonlab.base.names import suggest
 from tenonlab.base.notices import warn_once
+from tenonlab.config.limits import read_yaml_text
 
 _GYM_ID = re.compile(r"([\w-]+/)?[\w.-]+")
 _GLOBAL_HEADER = re.compile(r"\s*(#.*\s*)*?#\s*@package\s+_global_\s")
@@ -173,7 +174,7 @@ def _tasks_of(extension: Extension) -> list[Task]:
     found = []
     for path in config_files(extension, "task"):
         try:
-            gym_id = _gym_id_in(read_text(path), path)
+            gym_id = _gym_id_in(read_yaml_text(path), path)
         except FileError as error:
             warn_once(
                 f"The task '{path.stem}' of the extension '{extension.name}' is left out. {error}"

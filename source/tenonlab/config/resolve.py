@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from omegaconf.resolvers import oc
 
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.origin import Origin
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.base.trust import untrusted
@@ -24,6 +24,10 @@ def resolve(source: ConfigData, origin: Origin) -> ConfigData:
         except OmegaConfBaseException as error:
             reason = str(error).splitlines()[0]
             raise BadKeyError(error.full_key or "config", f"{reason}. Give it a value.") from None
+        except RecursionError:
+            raise ConfigError(
+                "A ${...} in the config refers to a section that holds it. Give it a value."
+            ) from None
     return cast(ConfigData, resolved)
 
 

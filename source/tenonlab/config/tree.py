@@ -11,6 +11,7 @@ from tenonlab.base.migrations import upgrade_config
 from tenonlab.base.origin import Origin
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.config.apply import apply_overrides
+from tenonlab.config.limits import require_within_limits
 from tenonlab.config.overrides import Override, overrides_from, parse_overrides
 from tenonlab.config.references import original_key, task_settings
 from tenonlab.config.resolve import resolve
@@ -42,6 +43,8 @@ class Config:
         declared: frozenset[str] | None = None,
         origin: Origin | None = None,
     ) -> None:
+        stored_in = origin and origin.stored_in
+        require_within_limits(source, f"The config in {stored_in}" if stored_in else "The config")
         source = upgrade_config(source)
         object.__setattr__(self, "source", source)
         object.__setattr__(self, "settings", task_settings(source).union(declared or ()))
@@ -82,6 +85,7 @@ class Config:
         Returns:
             A new config.
         """
+        require_within_limits(dict(tree), "The mapping of overrides")
         return self.apply(overrides_from(tree))
 
     def merge_file(self, path: Path) -> "Config":

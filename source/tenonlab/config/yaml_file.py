@@ -11,9 +11,10 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from tenonlab.base.errors import FileError
-from tenonlab.base.files import check_version, invalid_yaml, read_text, write_text
+from tenonlab.base.files import check_version, invalid_yaml, write_text
 from tenonlab.base.schema import ConfigData
-from tenonlab.config.references import referred_path, value_at
+from tenonlab.config.limits import read_yaml_text
+from tenonlab.config.references import literal, referred_path, value_at
 
 FORMAT_VERSION = 1
 
@@ -25,12 +26,12 @@ class ConfigFile(NamedTuple):
 
 
 def write_config_file(path: Path, resolved: ConfigData) -> None:
-    write_text(path, OmegaConf.to_yaml({"format_version": FORMAT_VERSION, **resolved}))
+    write_text(path, OmegaConf.to_yaml({"format_version": FORMAT_VERSION, **literal(resolved)}))
 
 
 def read_config_file(path: Path) -> ConfigFile:
     try:
-        tree = OmegaConf.to_container(OmegaConf.create(read_text(path)))
+        tree = OmegaConf.to_container(OmegaConf.create(read_yaml_text(path)))
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
         raise invalid_yaml(path, error) from None
     if not isinstance(tree, dict):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
+from tenonlab.base.inputs import note_input
 from tenonlab.base.manifest import read_manifest
 from tenonlab.base.schema import ConfigData, convert
 from tenonlab.env import ManagerBasedRLEnv
@@ -57,6 +58,7 @@ class PreTrainedPolicyAction(ActionTerm):
             # With its key, the error names whichever setting the path came from.
             raise BadKeyError(f"{params_key}.policy_path", str(error)) from None
         self.manifest = manifest
+        note_input(path)
 
         if manifest is not None and not low_level_actions:
             low_level_actions = layout.actions_cfg(manifest, trusted_modules)

@@ -14,6 +14,7 @@ from xml.sax.saxutils import quoteattr
 import mujoco
 
 from tenonlab.base.errors import FileError
+from tenonlab.base.inputs import note_input
 from tenonlab.sim.models.xml_file import CDATA, parse_xml, read_xml
 
 _INCLUDE = re.compile(
@@ -26,7 +27,13 @@ def read_mjcf(path: Path) -> mujoco.MjSpec:
     """The model in the file at this absolute path."""
     copies: dict[str, bytes] = {}
     main_copy = _add_copy(copies, [path])
-    return mujoco.MjSpec.from_file(main_copy, include=copies)
+    spec = mujoco.MjSpec.from_file(main_copy, include=copies)
+    for asset in (*spec.meshes, *spec.hfields):
+        if asset.file:
+            note_input(path.parent / spec.meshdir / asset.file)
+    for model in parse_xml(path).iterfind("asset/model[@file]"):
+        note_input(path.parent / model.attrib["file"])
+    return spec
 
 
 def _add_copy(copies: dict[str, bytes], trail: list[Path]) -> str:

@@ -7,6 +7,7 @@ from xml.parsers import expat
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import read_text
+from tenonlab.base.inputs import note_input
 
 CDATA = r"(?P<cdata><!\[CDATA\[.*?\]\]>)"
 """A pattern for a section that holds plain text, even where that looks like markup."""
@@ -20,6 +21,7 @@ def read_xml(path: Path) -> str:
 
     A banner may hold `--`, or stand before the declaration. Every line keeps its number.
     """
+    note_input(path)
     text = _COMMENT_OR_DECLARATION.sub(_blank_out, read_text(path))
     return text.rstrip(_END_PADDING)
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
+from tenonlab.base.inputs import note_input
 from tenonlab.base.moved import HasMovedAttributes
 from tenonlab.base.schema import ConfigValue
 from tenonlab.math.masks import assign
@@ -79,6 +80,9 @@ class Parts(Component, HasMovedAttributes):
         if len(self.sources) > blueprint.num_envs:
             problem = f"each of the {len(self.sources)} assemblies needs an env. Raise it."
             raise BadKeyError("num_envs", problem)
+        for source in self.sources:
+            for path in filter(None, (source.plug, source.socket)):
+                note_input(path)
         self.units = units
         self.axis = axis
         mate = StraightMate(axis)

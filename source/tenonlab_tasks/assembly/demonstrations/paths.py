@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import cached, locate
+from tenonlab.base.inputs import recording_inputs
 from tenonlab.base.schema import ConfigValue
 from tenonlab.config.build import make
 from tenonlab.config.compose import compose
@@ -75,7 +76,8 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
         "sim.threads": threads,
     }
     config = compose(["task=disassembly"]).merge(settings)
-    with make(config, PATHS, auto_reset=False) as env:
+    # What this env reads is no input of the run, which may well find the cache filled.
+    with recording_inputs(), make(config, PATHS, auto_reset=False) as env:
         recording = record(env)
     if not recording.came_out:
         said = "%s: the plug jams on its way out, so the demonstrations stop there."

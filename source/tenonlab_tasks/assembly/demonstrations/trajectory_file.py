@@ -7,6 +7,7 @@ import numpy as np
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import read_text, write_text
+from tenonlab.base.inputs import note_input
 from tenonlab.base.schema import ConfigValue
 
 NAME = "disassemble_traj.json"
@@ -42,6 +43,7 @@ def write(path: Path, trajectories: Trajectories) -> None:
 
 def read_tool_paths(path: Path) -> list[np.ndarray]:
     """The fingertips' positions along each path, (points, 3) m. The paths may differ in length."""
+    note_input(path)
     try:
         entries = json.loads(read_text(path))
     except json.JSONDecodeError as error:

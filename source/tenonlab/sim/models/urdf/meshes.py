@@ -12,6 +12,7 @@ import numpy as np
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import locate
+from tenonlab.base.inputs import note_input
 
 _READABLE_SUFFIXES = (".stl", ".obj", ".ply", ".off", ".glb")
 
@@ -137,6 +138,7 @@ def _read_mesh(path: Path) -> Mesh:
 
     file_type = path.suffix.lower().removeprefix(".")
     try:
+        note_input(path)
         mesh = trimesh.load_mesh(io.BytesIO(path.read_bytes()), file_type, skip_materials=True)
         vertices = np.asarray(mesh.vertices)
         faces = np.asarray(mesh.faces)
