@@ -10,6 +10,7 @@ from pathlib import Path
 import tenonlab
 from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab.base.names import suggest
+from tenonlab.base.resources import explaining_exhaustion
 from tenonlab_cli._notices import notices
 from tenonlab_rl.signals import signal_behind, sigterm_interrupts
 
@@ -81,7 +82,7 @@ def _run_command(name: str, arguments: list[str]) -> None:
     commands = _command_files()
     if module not in commands:
         raise ConfigError(f"there is no command '{name}'. {suggest(name, commands)}")
-    with notices(), sigterm_interrupts():
+    with notices(), sigterm_interrupts(), explaining_exhaustion():
         import_module(f"{__package__}.{module}").main(arguments)
 
 

@@ -23,6 +23,7 @@ from tenonlab.env import ManagerBasedRLEnv, Observations
 from tenonlab.managers.log import Log
 from tenonlab_rl.agent_cfg import AgentCfg
 from tenonlab_rl.checkpoint import RankState, SharedState
+from tenonlab_rl.footprint import require_room_for_learner
 from tenonlab_rl.policy import load_weights
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD
@@ -40,6 +41,7 @@ class Learner:
     def __init__(
         self, env: ManagerBasedRLEnv, cfg: AgentCfg, multi_gpu: dict[str, int] | None = None
     ) -> None:
+        require_room_for_learner(env, cfg)
         self.env = env
         self.dagger: DAgger | None = None
         """The run's warm start, if it has one. Its dataset is saved with the learner."""

@@ -1,5 +1,6 @@
 """The tensors that outlive a step: allocated once, written in place, and checkpointed."""
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -8,6 +9,9 @@ from torch import Tensor
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.migrations import upgrade_state
+from tenonlab.base.resources import require_memory
+
+_COPIES = 3  # of each tensor: itself, the guard's snapshot and a checkpoint's
 
 
 class State:
@@ -79,6 +83,9 @@ class State:
         Returns:
             (num_envs, *shape), to keep and to write in place.
         """
+        if self.device.type == "cpu":
+            needed = self.num_envs * math.prod(shape) * dtype.itemsize * _COPIES
+            require_memory(needed, self.key or "num_envs", f"its state '{name}'")
         return self.register(
             name, torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device)
         )

@@ -9,6 +9,7 @@ from pathlib import Path
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.migrations import upgrade_config
 from tenonlab.base.origin import Origin
+from tenonlab.base.resources import explaining_exhaustion
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.config.apply import apply_overrides
 from tenonlab.config.limits import require_within_limits
@@ -120,7 +121,7 @@ class Config:
         An error in a value that came by `${...}` is made to name the key that it came from.
         """
         try:
-            with self.origin.in_force():
+            with self.origin.in_force(), explaining_exhaustion():
                 yield
         except BadKeyError as error:
             key = original_key(self.source, error.key)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tenonlab.base.resources import require_memory
 from tenonlab.base.state import State
 from tenonlab.guard.dump import Recording
 from tenonlab.sim.backend import Backend
@@ -89,6 +90,9 @@ class History:
         self.sizes = {name: field.shape[1] for name, field in fields.items()}
         self.sizes["action"] = action_dim
         row_size = sum(self.sizes.values())
+        if sim.device.type == "cpu":
+            needed = depth * (sim.num_envs + slots) * row_size * torch.float32.itemsize
+            require_memory(needed, "guard.history", f"{depth:,} steps of {sim.num_envs:,} envs")
 
         self._shapes = self._present_shapes()
         per_env, shared = self._find_tensors()

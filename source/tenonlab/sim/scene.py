@@ -16,6 +16,7 @@ from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
 from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
+from tenonlab.sim.footprint import require_room_for_envs
 
 __all__ = ["Component", "Scene"]
 
@@ -36,6 +37,7 @@ class Scene:
     def __init__(
         self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int, seed: int = 0
     ) -> None:
+        require_room_for_envs(num_envs, sim)
         self.blueprint = Blueprint(num_envs, physics, sim)
         if cfg.ground is not None:
             self.blueprint.add_ground(cfg.ground)
@@ -47,7 +49,9 @@ class Scene:
             key = f"task.scene.components.{name}"
             self.components[name] = self._build_component(component_cfg, key)
 
-        self.sim = create_backend(self.blueprint.compile(), num_envs, sim, self.blueprint.hooks)
+        model = self.blueprint.compile()
+        require_room_for_envs(num_envs, sim, model)
+        self.sim = create_backend(model, num_envs, sim, self.blueprint.hooks)
         self.state = State(num_envs, self.sim.device)
         self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), seed)
         self._advances = 0  # of the physics, so far in this control step
