@@ -1,18 +1,25 @@
 """Reading a command's `key=value` arguments, once. Nothing here imports torch."""
 
 import re
+import shlex
 from collections.abc import Sequence
 
-from hydra.core.override_parser.types import Quote, QuotedString
-
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab.base.placeholders import refuse_placeholder, start_on_disk
+from tenonlab.config.overrides import PATH_KEYS
 from tenonlab_rl import run_folder
 
-_PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "task.assets_dir")
-_INTERPOLATION = re.compile(r"\$\{[a-z][^{}]*\}")
-_MAPPING_OR_LIST = re.compile(r"\{.*:.*\}|\[.*\]")
-_IN_QUOTES = re.compile(r"'.*'|\".*\"")
+_INTERPOLATION = re.compile(r"\$\{[a-z][^{}]*\}|\\\$\{[^{}]*\}")
+_MAPPING_OR_LIST = re.compile(r"\{.*:.*\}|\[.*\]", re.DOTALL)
+# Flags of other commands, and the keys that stand for them.
+_KEY_OF_FLAG = {
+    "assembly_id": "task.assembly_id",
+    "assets_dir": "task.assets_dir",
+    "units": "task.units",
+    "axis": "task.axis",
+    "out": "run_dir",
+}
+_FLAGS_WITHOUT_KEY = ("multirun", "m", "train", "headless", "log_eval", "cfg_path", "jobs")
 _EXAMPLES = {
     "assembly_id": "round_peg or 00015",
     "assets_dir": "~/datasets/automate",
@@ -24,30 +31,38 @@ _EXAMPLES = {
 
 
 def read_overrides(arguments: Sequence[str]) -> list[str]:
-    """The arguments as overrides for `compose`: paths are quoted, so that any name can be read.
+    """The arguments as overrides for `compose`.
 
-    Placeholders are refused here, in the text as typed, because most of them would otherwise end
-    as an error of Hydra's grammar.
+    Flags and placeholders are refused here, in the text as typed.
     """
-    return [_read_override(argument) for argument in arguments]
+    for argument, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        if argument.startswith("-"):
+            raise _flag_error(argument, following)
+        _refuse_placeholder(argument)
+    return list(arguments)
 
 
-def _read_override(argument: str) -> str:
+def _flag_error(argument: str, following: str) -> ConfigError:
+    flag, value = split_argument(argument)
+    name = flag.lstrip("-").replace("-", "_")
+    if not value and "=" not in following and not following.startswith("-"):
+        value = following
+    if name in _FLAGS_WITHOUT_KEY or not value:
+        return ConfigError(f"This command has no flag {flag}. Leave it out, or see --help.")
+    cure = shlex.quote(f"{_KEY_OF_FLAG.get(name, name)}={value}")
+    return ConfigError(f"Cannot read '{argument}'. Write {cure}, without dashes, or see --help.")
+
+
+def _refuse_placeholder(argument: str) -> None:
     key, value = split_argument(argument)
-    if argument.startswith("-"):
-        cure = f"{key.lstrip('-') or 'key'}={value or 'VALUE'}"
-        raise ConfigError(f"Cannot read '{argument}'. Write {cure}, without dashes, or see --help.")
     if "=" not in argument or value == "null":
-        return argument
-
-    is_path = key in _PATH_KEYS
+        return
     is_single_id = key == "task.assembly_id" and not _MAPPING_OR_LIST.fullmatch(value)
-    if is_path or is_single_id:
+    if key in PATH_KEYS or is_single_id:
         # An interpolation such as ${seed} looks like a placeholder, and is none.
-        refuse_placeholder(_INTERPOLATION.sub("0", value), key, example_value(key))
-    if is_path and not _IN_QUOTES.fullmatch(value):
-        return f"{key}={quoted(value)}"
-    return argument
+        start = start_on_disk(value)
+        rest = _INTERPOLATION.sub("0", value.removeprefix(start))
+        refuse_placeholder(start + rest, key, example_value(key))
 
 
 def split_argument(argument: str) -> tuple[str, str]:
@@ -59,11 +74,6 @@ def split_argument(argument: str) -> tuple[str, str]:
 def trust_among(overrides: Sequence[str]) -> list[str]:
     """Any `trust=...`, which must be known before a stored file is first read."""
     return [override for override in overrides if split_argument(override)[0] == "trust"]
-
-
-def quoted(text: str) -> str:
-    """The text as a string of Hydra's grammar."""
-    return QuotedString(text, Quote.single).with_quotes()
 
 
 def example_value(key: str) -> str:

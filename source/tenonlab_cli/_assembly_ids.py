@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tenonlab.base.schema import ConfigValue
+from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
 from tenonlab_tasks.assembly.parts import catalogue
 
@@ -30,7 +31,7 @@ def pin_assemblies(config: Config, key: str = "task.assembly_id") -> Config:
     is_used = any(source.folder and source.folder.is_relative_to(assets) for source in sources)
     if is_chosen and is_used:
         changes["task.assets_dir"] = str(assets)
-    return config.merge(changes)
+    return config.merge(literal(changes))
 
 
 def _pinned(given: ConfigValue, assets_dir: str | None, assets: Path, key: str) -> ConfigValue:

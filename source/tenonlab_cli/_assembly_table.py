@@ -9,12 +9,16 @@ from statistics import mean
 
 from tenonlab.base.errors import MissingExtraError
 from tenonlab.base.files import write_text
+from tenonlab.base.outputs import picture_of_size, refuse_foreign
 from tenonlab.base.pictures import new_figure, save_figure
 from tenonlab.base.schema import ConfigData
 from tenonlab_cli._notices import log
 
-# A row is an assembly's `id` with either an `error`, or `jammed` and the run's `summary.json`,
-# whose keys are the metrics that its config names.
+TABLE = "results.csv"
+CHART = "results.png"
+
+# A row is an assembly's `id` and `folder` with either an `error`, or `jammed` and the run's
+# `summary.json`, whose keys are the metrics that its config names.
 _RATES = ("seated", "engaged", "scripted_seated")
 _COLUMNS = (
     "id",
@@ -27,7 +31,9 @@ _COLUMNS = (
     "train_seconds",
     "stop_at_seconds",
     "error",
+    "folder",
 )
+_STARTS_OF_FORMULAS = ("=", "+", "-", "@")
 _CSV_DECIMALS = 4
 _CHART_HEIGHT = 3.6  # in
 _CHART_MIN_WIDTH = 5  # in
@@ -35,12 +41,23 @@ _CHART_MARGINS = 2  # in
 _BAR_WIDTH = 0.16  # in
 
 
+def refuse_foreign_results(out: Path) -> None:
+    refuse_foreign(out / TABLE, _is_our_table, "--out")
+    refuse_foreign(out / CHART, picture_of_size(None, _CHART_HEIGHT), "--out")
+
+
+def _is_our_table(path: Path) -> bool:
+    """One to which the user has added a column is theirs. The first release had no `folder`."""
+    header = path.read_text(encoding="utf-8").partition("\n")[0]
+    return tuple(header.split(",")) in (_COLUMNS, _COLUMNS[:-1])
+
+
 def write_csv(rows: Sequence[ConfigData], path: Path) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS, extrasaction="ignore", lineterminator="\n")
     writer.writeheader()
     for row in rows:
-        writer.writerow({key: _rounded(value) for key, value in row.items()})
+        writer.writerow({key: _cell(value) for key, value in row.items()})
     write_text(path, text.getvalue())
 
 
@@ -50,7 +67,7 @@ def as_markdown(rows: Sequence[ConfigData]) -> str:
     headings = " | ".join(f"`{rate}`" for rate in rates)
     lines = [f"| Assembly | {headings} |", "| --- |" + " ---: |" * len(rates)]
     for row in rows:
-        lines.append(_markdown_row(_label(row), [row.get(rate, 0) for rate in rates]))
+        lines.append(_markdown_row(_label(row), [row.get(rate) or 0 for rate in rates]))
 
     counted = [row for row in rows if not row.get("jammed")]
     if counted:
@@ -85,7 +102,11 @@ def draw_chart(rows: Sequence[ConfigData], path: Path) -> None:
     save_figure(figure, path)
 
 
-def _rounded(value: object) -> object:
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        text = " ".join(value.splitlines())
+        # A spreadsheet shows what follows an apostrophe as text.
+        return f"'{text}" if text.lstrip().startswith(_STARTS_OF_FORMULAS) else text
     return round(value, _CSV_DECIMALS) if isinstance(value, float) else value
 
 
@@ -98,7 +119,7 @@ def _label(row: ConfigData) -> str:
 
 
 def _mean_rate(rows: Sequence[ConfigData], rate: str) -> float:
-    return mean(row.get(rate, 0) for row in rows)
+    return mean(row.get(rate) or 0 for row in rows)
 
 
 def _markdown_row(label: str, rates: Sequence[float]) -> str:

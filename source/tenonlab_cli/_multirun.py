@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,8 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
 from tenonlab.base.errors import BadKeyError, ConfigError, RunError
+from tenonlab.base.placeholders import start_on_disk
+from tenonlab.config.overrides import is_awkward_path, split_values
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import read_overrides, split_argument
 from tenonlab_cli._notices import log
@@ -45,8 +48,9 @@ def multirun(arguments: Sequence[str]) -> None:
         check_run(combination.config)
 
     folder, jobs = _plan_jobs(combinations)
+    launcher = HydraLauncher(hydra_settings, folder)
     log.info("Sweeping %d runs in %s", len(jobs), folder)
-    results = run_jobs(jobs, HydraLauncher(hydra_settings, folder))
+    results = run_jobs(jobs, launcher)
     _report(combinations, results)
 
 
@@ -62,19 +66,30 @@ def _combinations(arguments: Sequence[str]) -> list[_Combination]:
 
 def _expand(argument: str) -> list[str]:
     """One argument for each value that this one lists. An id such as 00015 stays as typed."""
+    key, _, value = argument.partition("=")
+    paths = split_values(value)
+    if any(is_awkward_path(path) for path in paths) and not _is_bracketed(value):
+        return [f"{key}={path}" for path in paths]
     try:
         override = OverridesParser.create().parse_override(argument)
-    except HydraException:  # Perhaps a path, which Hydra's grammar reads only in quotes.
-        return [argument]
+    except HydraException:
+        # The name of a new folder may hold a comma, and nothing on disk can tell.
+        if key.lstrip("+") == "run_dir" or _is_bracketed(value) or not value:
+            return [argument]
+        return [f"{key}={path}" for path in paths]
     if not override.is_sweep_override():
         return [argument]
 
     try:
         values = list(override.sweep_string_iterator())
     except HydraException:
-        key, _ = split_argument(argument)
         raise BadKeyError(key, "list the values to sweep, as in 1,2,3 or range(1,4).") from None
     return [f"{override.get_key_element()}={value}" for value in values]
+
+
+def _is_bracketed(value: str) -> bool:
+    """Whether it opens a list, a mapping or a quotation, and not the name of a file."""
+    return value.startswith(("[", "{", "'", '"')) and not start_on_disk(split_values(value)[0])
 
 
 def _name(index: int, swept_arguments: Sequence[str]) -> str:
@@ -109,24 +124,25 @@ def _plan_jobs(combinations: Sequence[_Combination]) -> tuple[Path, list[Job]]:
 
 def _each_names_its_folder(combinations: Sequence[_Combination]) -> bool:
     configs = [combination.config.resolved for combination in combinations]
-    folders = {config["run_dir"] or config["resume"] for config in configs}
-    return len(configs) > 1 and None not in folders and len(folders) == len(configs)
+    names = [config["run_dir"] or config["resume"] for config in configs]
+    folders = {run_folder.absolute(name) for name in names if name}
+    return len(configs) > 1 and len(folders) == len(configs)
 
 
 def _common_folder(combinations: Sequence[_Combination]) -> Path:
-    run_dirs = {combination.config.resolved["run_dir"] for combination in combinations}
+    names = [combination.config.resolved["run_dir"] for combination in combinations]
+    run_dirs = {run_folder.absolute(name) if name else None for name in names}
     if len(run_dirs) > 1:
         raise BadKeyError(
             "run_dir",
             "is the same for only some of the runs. Give one for the sweep, or one for each.",
         )
-    run_dir = run_dirs.pop()
-    return run_folder.absolute(run_dir) if run_dir else run_folder.new_folder(_SWEEPS_FOLDER)
+    return run_dirs.pop() or run_folder.new_folder(_SWEEPS_FOLDER)
 
 
 def _report(combinations: Sequence[_Combination], results: Sequence[Result]) -> None:
     for combination, result in zip(combinations, results, strict=True):
-        print("\n" + " ".join(combination.swept_arguments))
+        print("\n" + shlex.join(combination.swept_arguments))
         print_summary(result.summary if result.error is None else {"error": result.error})
 
     errors = [result.error for result in results if result.error is not None]

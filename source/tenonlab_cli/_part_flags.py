@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import secrets
+import shlex
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from tenonlab.base.errors import ConfigError
@@ -22,7 +24,7 @@ _KEY_OF_FLAG = {
     "assets_dir": "task.assets_dir",
     "assembly_id": "task.assembly_id",
 }
-_SET_BY_FLAGS_ONLY = ("task", "task.assembly_id", "resume", "checkpoint")
+_KEYS_OF_A_RUN = ("resume", "checkpoint", "episodes")
 _DRAW_A_SEED = -1
 
 
@@ -61,12 +63,19 @@ class PartParser(CommandParser):
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message}. See {self.prog} --help.")
 
-    def read(self, argv: list[str]) -> argparse.Namespace:
-        """The checked flags, with the `key=value` arguments under `overrides`."""
+    def read(self, argv: list[str], own_keys: Sequence[str] = ()) -> argparse.Namespace:
+        """The checked flags, with the `key=value` arguments under `overrides`.
+
+        Args:
+            argv: The command's arguments.
+            own_keys: Keys that the command reads itself. They go under `own`, by name.
+        """
         args, unknown = self.parse_known_intermixed_args(argv)
         if unknown:
             flag = unknown[0].partition("=")[0]
             hint = suggest(flag, self._option_string_actions)
+            if flag.lstrip("-") in own_keys:
+                hint = f"Write {flag.lstrip('-')}= before its value, with no dashes and no space."
             raise ConfigError(f"There is no flag {flag}. {hint}")
 
         from tenonlab_cli._arguments import example_value, read_overrides, split_argument
@@ -75,27 +84,45 @@ class PartParser(CommandParser):
             value = getattr(args, flag.removeprefix("--"))
             if value is not None:
                 refuse_placeholder(value, flag, example_value(flag))
+
+        args.own = {}
+        others = []
+        for override in read_overrides(args.overrides):
+            key, value = split_argument(override)
+            if key in own_keys:
+                args.own[key] = override
+            else:
+                _refuse_key(key, value)
+                others.append(override)
+        args.overrides = others
+
         if args.assembly_id is None:
             example = example_value("--assembly_id")
             raise ConfigError(f"--assembly_id is missing. Name an assembly, such as {example}")
-        for key, _ in map(split_argument, args.overrides):
-            if key in _SET_BY_FLAGS_ONLY:
-                raise ConfigError(
-                    f"{key}= is not for this command, whose flags set it. "
-                    f"Use: tenonlab train {key}=..."
-                )
-
-        args.overrides = read_overrides(args.overrides)
         if args.seed == _DRAW_A_SEED:
             args.seed = secrets.randbelow(2**31)
             log.info("Drew the seed %d.", args.seed)
         return args
 
 
+def _refuse_key(key: str, value: str) -> None:
+    """Refuse a key that would contradict the command or its flags."""
+    if key == "task.assembly_id":
+        raise ConfigError(f"{key}= is not for this command. Use --assembly_id {shlex.quote(value)}")
+    if key == "task":
+        other = shlex.quote(f"task={value}")
+        raise ConfigError(
+            f"task= is not for this command. Leave it out, or use: tenonlab train {other}"
+        )
+    if key in _KEYS_OF_A_RUN:
+        raise ConfigError(f"{key}= is not for this command. Leave it out.")
+
+
 def part_config(args: argparse.Namespace, task: str, stored: Config | None = None) -> Config:
     """The task's files or a stored config, then `--cfg_path`, then the flags, then `key=value`."""
     from tenonlab.config.compose import compose
     from tenonlab.config.overrides import parse_overrides, split_overrides
+    from tenonlab.config.references import literal
     from tenonlab_cli._arguments import trust_among
     from tenonlab_cli._assembly_ids import pin_assemblies
     from tenonlab_rl.run_folder import absolute
@@ -108,7 +135,7 @@ def part_config(args: argparse.Namespace, task: str, stored: Config | None = Non
     config = compose([*groups, *trust_among(args.overrides)], stored=stored)
     if args.cfg_path is not None:
         config = config.merge_file(absolute(args.cfg_path))
-    config = config.merge(_flags_as_keys(args))
+    config = config.merge(literal(_flags_as_keys(args)))
     config = compose([value.text for value in values], stored=config)
     return pin_assemblies(config, "--assembly_id")
 

@@ -4,11 +4,13 @@ import os
 from collections.abc import Sequence
 
 from tenonlab.base.errors import BadKeyError
+from tenonlab.base.origin import Origin
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.base.schema import ConfigValue
 from tenonlab.config import registry
 from tenonlab.config.compose import compose
 from tenonlab.config.overrides import parse_overrides
+from tenonlab.config.resolve import resolve
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import example_value, split_argument, trust_among
 from tenonlab_cli._assembly_ids import pin_assemblies
@@ -55,7 +57,9 @@ def checked_path(config: Config, key: str) -> str | None:
         return None
     if not isinstance(value, str):
         raise BadKeyError(key, f"expected a path, got {value!r}. Put it in quotes.")
-    refuse_placeholder(value, key, example_value(key))
+    # A `${` that is left after resolving was escaped, so it is meant.
+    if "${" not in value:
+        refuse_placeholder(value, key, example_value(key))
     return value
 
 
@@ -66,21 +70,25 @@ def has_several_ranks() -> bool:
 
 def _config_to_start_from(overrides: Sequence[str]) -> Config | None:
     """The config that `resume=` or `checkpoint=` brings along, if any."""
-    resume = _value_given(overrides, "resume")
+    resume = value_given(overrides, "resume")
     if resume is not None:
         return stored_config(Checkpoint(resume, "resume"), overrides)
 
-    checkpoint = _value_given(overrides, "checkpoint")
+    checkpoint = value_given(overrides, "checkpoint")
     if checkpoint is None:
         return None
     stored = stored_config(Checkpoint(checkpoint), overrides)
-    task = _value_given(overrides, "task")
+    task = value_given(overrides, "task")
     if isinstance(task, str) and registry.find_task(task).name != stored.source["task"]["name"]:
         return None  # Another task takes only the weights.
     return stored
 
 
-def _value_given(overrides: Sequence[str], key: str) -> ConfigValue:
+def value_given(overrides: Sequence[str], key: str) -> ConfigValue:
     """The last value that the overrides give this key, or None."""
     of_key = [override for override in overrides if split_argument(override)[0] == key]
-    return parse_overrides(of_key)[-1].value if of_key else None
+    if not of_key:
+        return None
+    # Resolving takes the escapes out of a path.
+    value = parse_overrides(of_key)[-1].value
+    return resolve({key: value}, Origin())[key]

@@ -1,6 +1,7 @@
 """Download the AutoMate dataset of 100 assemblies into the cache."""
 
 import argparse
+import shlex
 import textwrap
 
 from tenonlab.base.placeholders import refuse_placeholder
@@ -17,7 +18,7 @@ gone missing."""
 def main(argv: list[str]) -> None:
     args = _parse(argv)
 
-    from tenonlab_tasks.assembly.parts import automate
+    from tenonlab_tasks.assembly.parts import automate, catalogue
 
     if args.url is not None:
         refuse_placeholder(args.url, "--url", automate.URL)
@@ -35,7 +36,10 @@ def main(argv: list[str]) -> None:
             f"This is commit {fetched.commit[:12]}, not the pinned {automate.COMMIT[:12]}: "
             "results may differ from the published ones."
         )
-    print(f"Next: tenonlab run_w_id --assembly_id {fetched.ids[0]} --train")
+    command = ["tenonlab", "run_w_id", "--assembly_id", fetched.ids[0], "--train"]
+    if catalogue.assets_folder() != fetched.folder:  # TENONLAB_ASSETS leads elsewhere.
+        command += ["--assets_dir", str(fetched.folder)]
+    print(f"Next: {shlex.join(command)}")
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -2,10 +2,12 @@
 
 import argparse
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError, TenonError
+from tenonlab.base.outputs import picture_of_size, refuse_foreign
 from tenonlab.base.pictures import SUFFIXES
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
@@ -32,7 +34,7 @@ def main(argv: list[str]) -> None:
     assembly_id = args.assembly
     if args.socket is not None:
         assembly_id = {"plug": args.assembly, "socket": args.socket}
-    sources = catalogue.find(assembly_id, args.assets_dir, key="the assembly")
+    sources = catalogue.find(assembly_id, args.assets_dir, key=catalogue.INSPECTED)
     if args.picture is not None:
         _check_picture(args.picture, len(sources))
 
@@ -45,7 +47,8 @@ def main(argv: list[str]) -> None:
             failures.append(error)
     if failures:
         message = "\n".join(str(error) for error in failures)
-        raise type(failures[0])(_with_flags(message))
+        kind = ConfigError if isinstance(failures[0], ConfigError) else type(failures[0])
+        raise kind(_with_flags(message))
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -84,10 +87,23 @@ def _join_negative_axis(argv: list[str]) -> list[str]:
 
 def _check_picture(picture: str, num_assemblies: int) -> None:
     refuse_placeholder(picture, "--picture", "section.png")
-    if Path(picture).suffix.lower() not in SUFFIXES or num_assemblies > 1:
+    if Path(picture).suffix.lower() not in SUFFIXES:
         raise ConfigError(
-            f"--picture names one assembly's file, ending in {', '.join(SUFFIXES)}: section.png"
+            f"--picture names a file that ends in {', '.join(SUFFIXES)}, such as section.png"
         )
+    if num_assemblies > 1:
+        raise ConfigError("--picture is for one assembly. Name only one, or leave --picture out.")
+    _require_free(_expanded(picture))
+
+
+def _expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for `~draft`)
+
+
+def _require_free(picture: Path) -> None:
+    from tenonlab_tasks.assembly.cell.picture import PICTURE_SIZE
+
+    refuse_foreign(picture, picture_of_size(*PICTURE_SIZE), "--picture")
 
 
 def _with_flags(message: str) -> str:
@@ -169,13 +185,11 @@ def _save_picture(assembly: "Assembly", height: float, asked_for: str | None) ->
     from tenonlab.base.files import cache_dir
     from tenonlab_tasks.assembly.cell.picture import draw_sections
 
-    if asked_for:
-        path = Path(asked_for).expanduser()
-    else:
-        path = cache_dir() / "inspect" / f"{assembly.name}.png"
+    path = _expanded(asked_for) if asked_for else cache_dir() / "inspect" / f"{assembly.name}.png"
     try:
+        _require_free(path)
         draw_sections(assembly, path, height)
-    except MissingExtraError as error:
+    except (MissingExtraError, FileError) as error:
         if asked_for:
             raise
         return f"none. {error}"

@@ -13,6 +13,7 @@ from tenonlab.base.files import write_text
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab.config import registry
 from tenonlab_cli._parser import CommandParser
+from tenonlab_rl.run_folder import absolute
 
 _TEMPLATE = Path(__file__).with_name("_template")
 _MODULE_NAME = re.compile(r"[a-z]([a-z0-9_]*[a-z0-9])?")
@@ -43,7 +44,7 @@ def _parse(argv: list[str]) -> Path:
     )
     args = parser.parse_args(argv)
     refuse_placeholder(args.name, "The name", "balance")
-    return Path(args.name).expanduser().resolve()
+    return absolute(args.name).resolve()
 
 
 def _require_empty(folder: Path) -> None:
@@ -88,7 +89,7 @@ def _write_template(folder: Path, name: str, gym_id: str) -> None:
 
 def _print_next_steps(folder: Path, name: str) -> None:
     if os.name == "nt":  # PowerShell
-        quoted = f'"{folder}"'
+        quoted = "'" + str(folder).replace("'", "''") + "'"
         set_variable = f"$env:{PATH_VARIABLE}={quoted}"
     else:
         quoted = shlex.quote(str(folder))

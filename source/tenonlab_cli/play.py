@@ -5,8 +5,10 @@ from __future__ import annotations
 from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
+from tenonlab.base.outputs import refuse_foreign
 from tenonlab_cli._parser import asks_for_help
 from tenonlab_cli._summary import print_summary
+from tenonlab_cli._video import is_our_video
 
 if TYPE_CHECKING:
     from tenonlab.config.tree import Config
@@ -56,6 +58,7 @@ def _play(request: PlayRequest) -> None:
     video = None
     if options.video is not None:
         video = Video(absolute(options.video), options.video_seconds)
+        refuse_foreign(absolute(options.video), is_our_video, "video")
         observers.append(video)
 
     with ExitStack() as stack:

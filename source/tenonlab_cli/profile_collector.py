@@ -6,23 +6,30 @@ import argparse
 import json
 import os
 import re
+import shutil
+import tempfile
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.outputs import holds, refuse_foreign
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
+from tenonlab_rl.run_folder import absolute
 
 if TYPE_CHECKING:
     from torchrl.collectors import Collector
 
     from tenonlab.env import ManagerBasedRLEnv
     from tenonlab.profiler import Profiler
-    from tenonlab_rl.torchrl.profiling import StandInPolicy
+    from tenonlab_rl.torchrl.profiling import CollectorProfile, StandInPolicy
 
 FORMAT_VERSION = 1
 _STEPS_PER_BATCH = 32
+_IS_REPORT = holds(rb'\A\{\s*"format_version".*"frames_per_second".*"spans"')
+# The tracer records the temporary name under which a trace was written.
+_IS_TRACE = holds(rb'"traceName": *"[^\n]*\.partial-\w{8}-trace\.json"')
 _MINIMUMS = {"num_envs": 1, "frames_per_batch": 1, "batches": 1, "warmup": 0, "seed": 0}
 _EXAMPLES = """examples:
   tenonlab profile-collector
@@ -36,7 +43,9 @@ def main(argv: list[str]) -> None:
 
     from tenonlab.config.registry import find_task
 
-    folder = Path(args.output_dir or f"runs/profile/{find_task(args.task).name}").expanduser()
+    folder = absolute(args.output_dir or f"runs/profile/{find_task(args.task).name}")
+    refuse_foreign(folder / "profile.json", _IS_REPORT, "--output-dir")
+    refuse_foreign(folder / "trace.json", _IS_TRACE, "--output-dir")
     collector, policy = _build(args)
 
     from tenonlab_rl.torchrl.profiling import CollectorProfile
@@ -52,7 +61,7 @@ def main(argv: list[str]) -> None:
         profile.warm_up(args.warmup)
         profiler, frames = profile.measure(args.batches)
         _write_report(folder / "profile.json", settings, profiler, frames)
-        profile.trace(folder / "trace.json", activities)
+        _write_trace(folder / "trace.json", profile, activities)
     except OSError as error:
         raise FileError(
             f"Cannot write to {folder}: {error.strerror}. Name another folder with --output-dir."
@@ -226,6 +235,15 @@ def _write_report(path: Path, settings: dict[str, object], profiler: Profiler, f
         "spans": {name: asdict(span) for name, span in profiler.spans.items() if span.calls},
     }
     write_text(path, json.dumps(report, indent=2))
+
+
+def _write_trace(path: Path, profile: CollectorProfile, activities: list[str]) -> None:
+    from tenonlab.base.files import atomic_path
+
+    # The tracer puts its file's path into the JSON unescaped, so it must not see the user's.
+    with tempfile.TemporaryDirectory() as scratch, atomic_path(path) as partial:
+        profile.trace(Path(scratch, path.name), activities)
+        shutil.copyfile(Path(scratch, path.name), partial)
 
 
 def _print_report(

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import ConfigError, FileError, MissingExtraError
 from tenonlab.base.origin import Origin
+from tenonlab.base.outputs import picture_of_size, refuse_foreign
 from tenonlab.base.pictures import SUFFIXES, new_figure, save_figure
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
+from tenonlab_rl.run_folder import absolute
 
 if TYPE_CHECKING:
+    from tenonlab.base.schema import ConfigData, ConfigValue
     from tenonlab.guard.dump import Dump
     from tenonlab.guard.replay import Replay
 
@@ -30,6 +34,7 @@ _LABELS = {
     "qvel": "qvel",
     "qacc_warmstart": "qacc",
 }
+_PLOT_SIZE = (9, 10)  # in
 _STEPS_SHOWN = 8
 _SIGHTINGS_SHOWN = 4
 _COLUMN_WIDTH = 11  # characters
@@ -38,17 +43,19 @@ _LINEAR_AXIS_LIMIT = 100  # A field with larger values gets a logarithmic axis.
 
 def main(argv: list[str]) -> None:
     args = _parse(argv)
+    if args.plot:
+        _require_free(absolute(args.plot))
 
     from tenonlab.guard.dump import Dump, find_dump
 
-    path = find_dump(Path(args.dump).expanduser())
+    path = find_dump(absolute(args.dump))
     dump = Dump.load(path)
     print(f"{path}\nRecorded: {dump.fault}.\n{_lead_up_table(dump)}")
 
     result = _simulate(dump, args.overrides)
     print(_verdict(dump, result))
 
-    picture = Path(args.plot).expanduser() if args.plot else path.with_suffix(".png")
+    picture = absolute(args.plot) if args.plot else path.with_suffix(".png")
     try:
         _plot_lead_up(dump, picture)
     except (MissingExtraError, FileError) as error:
@@ -77,15 +84,31 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
 def _simulate(dump: Dump, overrides: list[str]) -> Replay:
     from tenonlab.config.build import make
+    from tenonlab.config.references import literal
     from tenonlab.config.tree import Config
     from tenonlab.guard.replay import replay, replay_config
 
     # The config is stored resolved, so nothing refers to the task's own settings any more.
     settings = frozenset(dump.config["task"])
-    config = Config(replay_config(dump), settings, Origin(stored_in=dump.fault.dump))
+    source = literal(replay_config(dump))
+    for override in overrides:
+        setting = re.match(r"\+*task\.(\w+)=", override)
+        if setting and setting[1] in settings:
+            _refer_to_setting(source, setting[1], source["task"][setting[1]])
+    config = Config(source, settings, Origin(stored_in=dump.fault.dump))
     with make(config, overrides=overrides, auto_reset=dump.auto_reset) as env:
         result = replay(env, dump)
     return result
+
+
+def _refer_to_setting(section: ConfigData, name: str, value: ConfigValue) -> None:
+    """Have the terms' parameters that copy the task's setting `name` follow it again."""
+    params = section.get("params")
+    if isinstance(params, dict) and name in params and params[name] == value:
+        params[name] = f"${{task.{name}}}"
+    for inner in section.values():
+        if isinstance(inner, dict):
+            _refer_to_setting(inner, name, value)
 
 
 def _recorded_steps(dump: Dump) -> range:
@@ -144,8 +167,13 @@ def _describe_span(steps: int) -> str:
     return "1 step" if steps == 1 else f"{steps} steps"
 
 
+def _require_free(picture: Path) -> None:
+    refuse_foreign(picture, picture_of_size(*_PLOT_SIZE), "--plot")
+
+
 def _plot_lead_up(dump: Dump, path: Path) -> None:
-    figure = new_figure(9, 10)
+    figure = new_figure(*_PLOT_SIZE)
+    _require_free(path)
     figure.suptitle(str(dump.fault))
     panels = figure.subplots(len(_LABELS), sharex=True)
     for axes, (name, label) in zip(panels, _LABELS.items(), strict=True):

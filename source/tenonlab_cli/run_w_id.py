@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import argparse
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenonlab.base.errors import ConfigError
+from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.names import nearest
 from tenonlab_cli._notices import log
 from tenonlab_cli._part_flags import PartParser, part_config
 from tenonlab_cli._summary import print_summary
@@ -25,8 +27,12 @@ _EXAMPLES = (
     " --run_dir runs/00015\n"
     "  tenonlab run_w_id --assembly_id 00015 --checkpoint runs/00015 --log_eval"
     " task.protocol=hard\n"
-    "  tenonlab run_w_id --assembly_id 00346 --checkpoint runs/00015 --train"
+    "  tenonlab run_w_id --assembly_id 00015 --checkpoint runs/00015 episodes=1000\n"
+    "  tenonlab run_w_id --assembly_id 00346 --checkpoint runs/00015 --train\n"
+    "  tenonlab run_w_id --assembly_id 00015 --train resume=runs/00015"
 )
+_OWN_KEYS = ("episodes", "resume", "checkpoint")
+_KEYS_OF_PLAY = ("video", "video_seconds", "viewer", "host", "port")
 # The defaults of the keys that describe one part's files, and so do not carry over to another.
 _PART_DEFAULTS = {"task.demonstrations": None, "task.units": "m", "task.axis": "+z"}
 
@@ -36,12 +42,21 @@ def main(argv: list[str]) -> None:
 
     from tenonlab_rl.checkpoint import Checkpoint
 
-    checkpoint = None if args.checkpoint is None else Checkpoint(args.checkpoint, "--checkpoint")
-    config = _config(args, checkpoint)
+    checkpoint = None
+    if args.resume is not None:
+        checkpoint = Checkpoint(args.resume, "resume")
+    elif args.checkpoint is not None:
+        checkpoint = Checkpoint(args.checkpoint, "--checkpoint")
+    try:
+        config = _config(args, checkpoint)
+    except BadKeyError as error:
+        raise _with_own_hint(error, checkpoint) from None
 
     from tenonlab_rl.train import train
     from tenonlab_tasks.assembly.evaluation.log import EvaluationLog
 
+    if args.log_eval:
+        _check_logs(config)
     evaluation_log = EvaluationLog()
     observers = [evaluation_log] if args.log_eval else []
     if args.train:
@@ -71,22 +86,71 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_guarded(
         "--run_dir", "DIR", "where the results go (default: a new folder under runs/)"
     )
-    return parser.read(argv)
+    args = parser.read(argv, _OWN_KEYS)
+    _read_own_keys(args)
+    return args
+
+
+def _read_own_keys(args: argparse.Namespace) -> None:
+    """`resume=` and `checkpoint=` are taken as `train` takes them, since its hints name them."""
+    from tenonlab.base.schema import convert
+    from tenonlab_cli._run_config import value_given
+
+    own = list(args.own.values())
+    args.resume = value_given(own, "resume")
+    args.checkpoint = value_given(own, "checkpoint") or args.checkpoint
+    if args.resume is not None:
+        args.train = True
+
+    episodes = value_given(own, "episodes")
+    if episodes is not None:
+        if convert(episodes, int, "episodes") < 1:
+            raise BadKeyError("episodes", f"must be above 0, and is {episodes}.")
+        args.overrides.append(f"task.evaluation.episodes={episodes}")
+
+
+def _with_own_hint(error: BadKeyError, checkpoint: Checkpoint | None) -> BadKeyError:
+    """The config knows neither this command's own keys nor those of `play`."""
+    if error.key in _KEYS_OF_PLAY:
+        from tenonlab_cli._arguments import example_value
+
+        run = checkpoint.path if checkpoint else example_value("checkpoint")
+        command = shlex.join(["tenonlab", "play", f"checkpoint={run}"])
+        return BadKeyError(error.key, f"is a key of `play`. Give it to: {command}")
+    if error.problem.startswith("unknown key") and nearest(error.key, ["episodes"]):
+        return BadKeyError(error.key, "unknown key. Did you mean 'episodes'?")
+    return error
+
+
+def _check_logs(config: Config) -> None:
+    """Refuse now, and not after the run, to replace another program's log."""
+    from tenonlab_rl.run_folder import absolute
+    from tenonlab_tasks.assembly.evaluation.log import log_path
+    from tenonlab_tasks.assembly.parts import catalogue
+
+    task = config.resolved["task"]
+    folder = config.resolved.get("run_dir") or config.resolved.get("resume")
+    if folder is not None:
+        for source in catalogue.find(task["assembly_id"], task["assets_dir"]):
+            log_path(absolute(folder), source.name)
 
 
 def _config(args: argparse.Namespace, checkpoint: Checkpoint | None) -> Config:
     """The run's config, with every refusal that needs no torch."""
+    from tenonlab.config.references import literal
     from tenonlab_cli._arguments import example_value
     from tenonlab_cli._run_config import check_training_paths, checked_path
 
     stored = None if checkpoint is None else _stored_config_for_part(checkpoint, args)
     config = part_config(args, "assembly", stored)
     if args.run_dir is not None:
-        config = config.merge({"run_dir": args.run_dir})
+        config = config.merge({"run_dir": literal(args.run_dir)})
 
     if args.train:
-        if checkpoint is not None:
-            config = config.merge({"checkpoint": str(checkpoint.path)})
+        if args.resume is not None:
+            config = config.merge({"resume": literal(args.resume)})
+        elif checkpoint is not None:
+            config = config.merge({"checkpoint": literal(str(checkpoint.path))})
         check_training_paths(config)
     elif checkpoint is None:
         example = example_value("checkpoint")
@@ -106,9 +170,12 @@ def _stored_config_for_part(checkpoint: Checkpoint, args: argparse.Namespace) ->
     config = stored_config(checkpoint, args.overrides)
     task = config.resolved["task"]
     if "assembly_id" not in task or task["name"] == "disassembly":
+        if args.resume is not None:
+            other = ["train", f"resume={args.resume}"]
+        else:
+            other = ["train" if args.train else "play", f"checkpoint={args.checkpoint}"]
         raise ConfigError(
-            f"--checkpoint is of the task {task['name']}. "
-            f"Use: tenonlab play checkpoint={args.checkpoint}"
+            f"{checkpoint.path} is of the task {task['name']}. Use: tenonlab {shlex.join(other)}"
         )
 
     assets_dir = args.assets_dir or task["assets_dir"]
@@ -116,8 +183,16 @@ def _stored_config_for_part(checkpoint: Checkpoint, args: argparse.Namespace) ->
         wanted = catalogue.find(args.assembly_id, assets_dir)
         trained_on = catalogue.find(task["assembly_id"], assets_dir)
     except ConfigError:  # The part that it was trained on need not be on this machine.
-        return config.merge(_PART_DEFAULTS)
-    return config if wanted == trained_on else config.merge(_PART_DEFAULTS)
+        return config if args.resume else config.merge(_PART_DEFAULTS)
+    if wanted == trained_on:
+        return config
+    if args.resume is not None:
+        raise BadKeyError(
+            "resume",
+            f"that run is of another assembly, {task['assembly_id']}. To start from its weights, "
+            f"give --train --checkpoint {shlex.quote(args.resume)} in place of resume.",
+        )
+    return config.merge(_PART_DEFAULTS)
 
 
 def _evaluate(

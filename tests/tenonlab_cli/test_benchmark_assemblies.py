@@ -45,7 +45,7 @@ def test_a_sweep_survives_a_bad_id_and_continues_where_it_stopped(tmp_path, caps
 
     assert main([*command, "seed=2"]) == 2
     said = capsys.readouterr().err
-    assert "other settings" in said and " ".join(sorted(QUICK)) in said
+    assert "other settings" in said and " ".join(QUICK) in said
 
 
 MISTAKES = [

@@ -1,12 +1,13 @@
 """Against a local repository only."""
 
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tenonlab.base.errors import ConfigError
+from tenonlab.base.errors import ConfigError, FileError
 from tenonlab_cli.fetch_automate import main
 from tenonlab_tasks.assembly.parts import automate
 from tenonlab_tasks.assembly.parts.catalogue import find
@@ -126,3 +127,29 @@ def test_failures_name_their_cause_and_leave_no_dataset(repository, dataset, mon
     with pytest.raises(ConfigError, match="needs git"):
         main(["--url", str(repository)])
     assert not dataset.exists()
+
+
+@pytest.mark.parametrize("fetched_before", [False, True])
+def test_a_mesh_of_the_users_is_never_replaced(repository, dataset, fetched_before):
+    if fetched_before:
+        main(["--url", str(repository)])
+    (dataset / "00004").mkdir(parents=True, exist_ok=True)
+    (dataset / MESHES[0]).write_text("my own mesh")
+    with pytest.raises(FileError, match=f"{MESHES[0]}. Move"):
+        main(["--url", str(repository)])
+    assert (dataset / MESHES[0]).read_text() == "my own mesh"
+    (dataset / MESHES[0]).unlink()
+    main(["--url", str(repository)])
+
+
+def test_another_revision_replaces_what_was_fetched(repository, dataset):
+    main(["--url", str(repository)])
+    main(["--url", str(repository), "--revision", "HEAD"])
+    assert (dataset / MESHES[0]).read_text() == "later"
+
+
+def test_the_next_step_finds_the_dataset(repository, dataset, monkeypatch, capsys):
+    monkeypatch.setenv("TENONLAB_ASSETS", str(repository))
+    main(["--url", str(repository)])
+    words = shlex.split(capsys.readouterr().out.partition("Next:")[2])
+    assert words[-2:] == ["--assets_dir", str(dataset)]

@@ -8,7 +8,9 @@ from tenonlab.base.errors import ConfigError
 _MARKED = re.compile(  # Anywhere in the value.
     r"""
       <[^<>]*>                               # <id>
-    | \{[^{}]*\}                             # {id}, ${ID}
+    | (?<!\$)\{[^{}]*\}                      # {id}
+    | \$\{(?-i:[A-Z][A-Z0-9_]*)\}            # ${ID}
+    | (^|[\\/])\$\{[^{}]+\}($|[\\/])         # ${id}, as a whole step of a path
     | (^|[\\/_=-])\$[A-Z_(]                  # $ID, $(id)
     | %[A-Z]\w*%                             # %ID%
     | (^|[\\/])(\.{3}|…) | (\.{3}|…)$        # an ellipsis
@@ -50,7 +52,9 @@ def refuse_placeholder(value: str, key: str, example: str) -> None:
         key: The setting or flag that it was given for.
         example: A real value, for the message.
     """
-    text = str(value).strip().strip("'\"`").strip()
+    text = str(value)
+    if not start_on_disk(text):  # On disk, quotes and spaces are part of a name.
+        text = text.strip().strip("'\"`").strip()
     advice = f"Give a real value, such as {example}"
     if not text:
         raise ConfigError(f"{key} is empty, as an unset shell variable leaves it. {advice}")
@@ -59,7 +63,7 @@ def refuse_placeholder(value: str, key: str, example: str) -> None:
 
 
 def _is_placeholder(text: str) -> bool:
-    absent = _absent_end(text)
+    absent = text.removeprefix(start_on_disk(text))
     if _MARKED.search(absent):
         return True
     if absent == text and _STAND_IN_WORD.fullmatch(text):
@@ -67,11 +71,11 @@ def _is_placeholder(text: str) -> bool:
     return any(_CAPITALS.fullmatch(step) for step in re.split(r"[\\/]", absent))
 
 
-def _absent_end(path: str) -> str:
-    """What follows the longest start of `path` that exists."""
-    step_ends = [found.start() for found in re.finditer(r"[\\/]|$", path)]
-    for end in reversed(step_ends):
+def start_on_disk(path: str, step_ends: str = "/" + os.sep) -> str:
+    """The longest start of `path` that exists, and is all of it or precedes one of `step_ends`."""
+    ends = [index for index, char in enumerate(path) if char in step_ends]
+    for end in reversed([*ends, len(path)]):
         # Unlike pathlib's, these functions raise nothing for a name that no file could have.
         if os.path.exists(os.path.expanduser(path[:end])):  # noqa: PTH110, PTH111
-            return path[end:]
-    return path
+            return path[:end]
+    return ""

@@ -1,6 +1,7 @@
 """Telling people about faults: a warning for each new source, and a bounded number of dumps."""
 
 import logging
+import shlex
 import time
 import uuid
 from collections import Counter
@@ -69,7 +70,7 @@ class Reporter:
         """A sentence on how to look into a fault."""
         if fault.dump is None:
             return f"It has no dump of its own: see guard.max_dumps, and {self.folder}."
-        return f'To see how it arose: tenonlab replay "{fault.dump}"'
+        return f"To see how it arose: tenonlab replay {shlex.quote(str(fault.dump))}"
 
     def _warn(self, fault: Fault) -> None:
         if self._cfg.mode != "raise":  # There the error says it.

@@ -5,7 +5,6 @@ Torch is imported only once a job runs, so that a worker process can first set i
 
 import json
 import os
-import shutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +12,9 @@ from typing import Protocol
 
 from tenonlab.base.errors import FileError, TenonError
 from tenonlab.base.files import read_text
+from tenonlab.base.outputs import holds, is_foreign
 from tenonlab.base.schema import ConfigData
+from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
 from tenonlab_cli._notices import log
 from tenonlab_rl import run_folder
@@ -136,9 +137,7 @@ def _finish_run(job: Job, config: Config) -> ConfigData:
     folder = run_folder.absolute(job.folder)
     is_requeued = os.environ.get("SLURM_RESTART_COUNT", "0") != "0"
     continues = job.continues or is_requeued
-    # A run that is resumed to train for longer still has the summary of its earlier end.
-    has_finished = (folder / "summary.json").is_file() and config.resolved["resume"] is None
-    if continues and has_finished:
+    if continues and _has_finished(folder, job):
         return read_json(folder / "summary.json")
     if job.evaluate is not None:
         return play(Checkpoint(job.evaluate), run_dir=str(folder), config=config)
@@ -149,10 +148,29 @@ def _finish_run(job: Job, config: Config) -> ConfigData:
             location["resume"] = str(folder)
         else:
             _release_folder(folder)
-    return train(config.merge(location))
+    return train(config.merge(literal(location)))
+
+
+def _has_finished(folder: Path, job: Job) -> bool:
+    """A summary may be of an earlier end, from which the run was resumed to train for longer."""
+    if not (folder / "summary.json").is_file() or job.config.resolved["resume"] is not None:
+        return False
+    if job.evaluate is not None:
+        return True
+    summary = read_json(folder / "summary.json")
+    iterations = summary.get("iterations", 0)
+    checkpoints = run_folder.checkpoints_in(folder / run_folder.CHECKPOINTS)
+    if checkpoints and checkpoints[-1] != run_folder.checkpoint_path(folder, iterations):
+        return False
+    has_reached_goal = bool(summary.get("stop_at_reached"))
+    return has_reached_goal or iterations >= job.config.resolved["max_iterations"]
 
 
 def _release_folder(folder: Path) -> None:
-    """Remove the claim of a run that was stopped before its first checkpoint."""
-    shutil.rmtree(folder / run_folder.CHECKPOINTS, ignore_errors=True)
-    (folder / "config.yaml").unlink(missing_ok=True)
+    """Remove the claim of a run that was stopped before its first checkpoint, and nothing else."""
+    checkpoints = folder / run_folder.CHECKPOINTS
+    for unfinished in checkpoints.glob(".partial-*-model_*.pt"):
+        unfinished.unlink()
+    run_folder.remove_if_empty(checkpoints)
+    if not is_foreign(folder / "config.yaml", holds(rb"\Aformat_version: ")):
+        (folder / "config.yaml").unlink(missing_ok=True)

@@ -13,12 +13,14 @@ from pathlib import Path
 import hydra
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import how_to_add
-from tenonlab_cli._arguments import quoted
+from tenonlab.base.outputs import holds, refuse_foreign
+from tenonlab.config.references import literal
 from tenonlab_cli._notices import notices
 from tenonlab_cli._sweep.engine import Job, Result, run_job
 
@@ -53,7 +55,9 @@ class HydraLauncher:
     """
 
     def __init__(self, settings: Sequence[str], folder: Path) -> None:
-        self._settings = [f"hydra.sweep.dir={quoted(str(folder))}", *_QUIET, *settings]
+        refuse_foreign(folder / "multirun.yaml", holds(rb"- \+job=range\("), "run_dir")
+        quoted = QuotedString(literal(str(folder)), Quote.single).with_quotes()
+        self._settings = [f"hydra.sweep.dir={quoted}", *_QUIET, *settings]
 
     def launch(self, jobs: Sequence[Job], report: Callable[[Result], None]) -> None:
         overrides = [*self._settings, f"+job=range({len(jobs)})"]
@@ -74,10 +78,10 @@ def _hydra_session() -> Iterator[None]:
     except HydraException as error:
         message = str(error).partition("Config search path")[0]
         one_line = " ".join(message.split())
-        raise ConfigError(
-            f"{one_line}. The joblib and submitit launchers come with the 'sweep' extra. "
-            f"{how_to_add('sweep')}"
-        ) from None
+        if "Could not find 'hydra/launcher" in one_line:
+            one_line += ". The joblib and submitit launchers come with the 'sweep' extra. "
+            one_line += how_to_add("sweep")
+        raise ConfigError(one_line) from None
 
 
 def _run_chosen_job(jobs: Sequence[Job], choice: DictConfig) -> Result:

@@ -14,6 +14,8 @@ from tenonlab_tasks.assembly.parts import sections
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+PICTURE_SIZE = (13, 5.5)  # in
+
 _COLOURS = {"socket": "#7d8fa3", "plug": "#e8912d", "hand": "#2a7f62"}
 _MM_PER_METRE = 1e3
 
@@ -34,7 +36,7 @@ def draw_sections(assembly: Assembly, path: Path, height: float) -> None:
         path: The file to write. Its suffix chooses the format.
         height: The z of the level cut in the working frame, in metres.
     """
-    figure = new_figure(13, 5.5)
+    figure = new_figure(*PICTURE_SIZE)
     views = _views(assembly.grasp, height)
     panels = figure.subplots(1, len(views))
     for panel, view in zip(panels, views, strict=True):

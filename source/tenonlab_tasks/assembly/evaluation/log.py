@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.files import atomic_path
+from tenonlab.base.outputs import refuse_foreign
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import quat_apply, quat_apply_inverse, quat_inv, quat_mul
 from tenonlab.observer import Observer
@@ -34,6 +35,18 @@ def goal_error(env: ManagerBasedRLEnv) -> Tensor:
     parts = env.scene.get("parts", Parts)
     goal = env.scene.get("sensor_model", SensorModel).goal
     return quat_apply_inverse(parts.socket_quat, goal.pos - parts.socket_pos)
+
+
+def log_path(folder: Path, name: str) -> Path:
+    """Where the log of an assembly goes. Another program's file there is refused."""
+    path = folder / f"evaluation_{name}.h5"
+    refuse_foreign(path, _is_log, "--run_dir")
+    return path
+
+
+def _is_log(path: Path) -> bool:
+    with h5py.File(path) as file:  # Isaac Lab's has the same name, and no attributes.
+        return "format_version" in file.attrs and "assembly_id" in file.attrs
 
 
 class EvaluationLog(Observer):
@@ -88,7 +101,7 @@ class EvaluationLog(Observer):
         """Write one file for each assembly, and return their paths."""
         paths = []
         for name, datasets in self.episodes().items():
-            path = folder / f"evaluation_{name}.h5"
+            path = log_path(folder, name)
             with atomic_path(path) as partial, h5py.File(partial, "w") as file:
                 file.attrs["format_version"] = FORMAT_VERSION
                 file.attrs["assembly_id"] = name

@@ -10,6 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tenonlab.base.notices import warn_once
+from tenonlab.base.outputs import is_foreign, picture_of_size
 from tenonlab.base.pictures import new_figure, save_figure
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.observer import Observer
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+PICTURE_SIZE = (14.0, 3.9)  # in
 MM_PER_M = 1000.0
 MOST_PATHS = 40  # of each kind
 SEATED_COLOUR = "C0"
@@ -68,15 +71,21 @@ class EvaluationPlot(Observer):
 
     def write(self, env: ManagerBasedRLEnv, folder: Path) -> None:
         """Without matplotlib there is no picture."""
-        if find_spec("matplotlib") is not None:
-            save_figure(self.figure(env), folder / "evaluation.png")
+        if find_spec("matplotlib") is None:
+            return
+        path = folder / "evaluation.png"
+        if is_foreign(path, picture_of_size(*PICTURE_SIZE)):
+            # The scores are in by now, and are worth more than the picture.
+            warn_once(f"No plot: Tenon Lab did not write {path}, so it is left as it is.")
+        else:
+            save_figure(self.figure(env), path)
 
     def figure(self, env: ManagerBasedRLEnv) -> Figure:
         parts = env.scene.get("parts", Parts)
         count = len(parts.sources)
         name = parts.sources[0].name if count == 1 else f"{count} assemblies"
         good = np.array([episode.seated for episode in self._episodes])
-        figure = new_figure(14.0, 3.9)
+        figure = new_figure(*PICTURE_SIZE)
         title = f"{name}: {good.sum()} of {len(good)} evaluation episodes end seated"
         figure.suptitle(title, fontsize="medium")
 

@@ -6,12 +6,14 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from filelock import FileLock
 
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab.base.files import write_text
+from tenonlab.base.inputs import file_digest
+from tenonlab.base.outputs import holds, is_foreign
 from tenonlab_tasks.assembly.parts.catalogue import fetched_folder
 from tenonlab_tasks.assembly.parts.git import sparse_checkout
 
@@ -35,6 +37,7 @@ _WANTED = (
     f"{_MESHES}/*.txt",
 )
 _RECEIPT_FILE = "fetched.json"
+_CREDIT_FILE = "CREDIT.txt"
 _RECEIPT_VERSION = 1
 _SCRATCH_PREFIX = ".fetching-"
 
@@ -57,13 +60,14 @@ class _Receipt(TypedDict):
     revision: str | None  # as asked for
     commit: str  # as found
     sizes: dict[str, int]  # bytes, by the file's path in the folder
+    digests: NotRequired[dict[str, str]]  # SHA-256, likewise
 
 
 def fetch(url: str = URL, revision: str | None = None) -> Fetched:
     """Make the cache hold the dataset.
 
-    An interruption leaves no partial file, and a repeat downloads nothing. Assemblies that the user
-    put in the folder are kept.
+    An interruption leaves no partial file, and a repeat downloads nothing. No file that the user
+    put in the folder, or edited there, is replaced.
 
     Args:
         url: A git URL, or the folder of a repository.
@@ -91,7 +95,7 @@ def fetch(url: str = URL, revision: str | None = None) -> Fetched:
 def _earlier_fetch(folder: Path, url: str, revision: str | None) -> _Receipt | None:
     """The receipt of a fetch of the same thing, if all of its files are still there."""
     try:
-        receipt: _Receipt = json.loads((folder / _RECEIPT_FILE).read_text(encoding="utf-8"))
+        receipt = _read_receipt(folder)
         if receipt["version"] != _RECEIPT_VERSION:
             return None
         same_commit = receipt["commit"] == (revision or COMMIT)
@@ -103,7 +107,19 @@ def _earlier_fetch(folder: Path, url: str, revision: str | None) -> _Receipt | N
     return receipt if is_whole and (same_commit or same_request) else None
 
 
+def _read_receipt(folder: Path) -> _Receipt:
+    return json.loads((folder / _RECEIPT_FILE).read_text(encoding="utf-8"))
+
+
 def _download(folder: Path, url: str, revision: str | None) -> _Receipt:
+    own_files = {
+        _RECEIPT_FILE: holds(rb'\A\{\s*"version"'),
+        _CREDIT_FILE: holds(rb"\AThe AutoMate dataset is by Tang"),
+    }
+    _refuse_to_replace(
+        folder, [name for name, is_ours in own_files.items() if is_foreign(folder / name, is_ours)]
+    )
+
     # We hold the lock, so nobody is using these.
     for abandoned in folder.parent.glob(f"{_SCRATCH_PREFIX}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
@@ -120,19 +136,53 @@ def _download(folder: Path, url: str, revision: str | None) -> _Receipt:
                 f"{url} has no assembly under {_MESHES} at {commit[:12]}. "
                 "Check --url and --revision."
             )
-        (folder / _RECEIPT_FILE).unlink(missing_ok=True)
+        digests = {name: file_digest(staged / name) for name in sizes}
         if folder.exists():
+            _make_way(folder, staged, list(sizes))
             for name in sizes:
                 _move(staged / name, folder / name)
         else:
             staged.rename(folder)
 
     receipt = _Receipt(
-        version=_RECEIPT_VERSION, url=url, revision=revision, commit=commit, sizes=sizes
+        version=_RECEIPT_VERSION,
+        url=url,
+        revision=revision,
+        commit=commit,
+        sizes=sizes,
+        digests=digests,
     )
-    write_text(folder / "CREDIT.txt", CREDIT + "\n")
+    write_text(folder / _CREDIT_FILE, CREDIT + "\n")
     write_text(folder / _RECEIPT_FILE, json.dumps(receipt, indent=1))
     return receipt
+
+
+def _make_way(folder: Path, staged: Path, names: list[str]) -> None:
+    """Refuse to go over a user's files, and keep the old receipt from vouching for the new ones."""
+    try:
+        earlier = _read_receipt(folder)
+    except (OSError, ValueError):
+        earlier = _Receipt(version=_RECEIPT_VERSION, url="", revision=None, commit="", sizes={})
+
+    def is_ours(path: Path) -> bool:
+        name = path.relative_to(folder).as_posix()
+        if (staged / name).read_bytes().startswith(path.read_bytes()):  # Whole, or cut short.
+            return True
+        if "digests" in earlier:
+            return earlier["digests"].get(name) == file_digest(path)
+        return earlier["sizes"].get(name) == path.stat().st_size
+
+    _refuse_to_replace(folder, [name for name in names if is_foreign(folder / name, is_ours)])
+    # After an interruption, it still tells the files of the earlier fetch from a user's.
+    write_text(folder / _RECEIPT_FILE, json.dumps({**earlier, "url": "", "commit": ""}))
+
+
+def _refuse_to_replace(folder: Path, names: list[str]) -> None:
+    if names:
+        raise FileError(
+            f"Fetching would replace files in {folder} that are not as it left them: "
+            f"{', '.join(names)}. Move them away, or set TENONLAB_CACHE to another folder."
+        )
 
 
 def _revisions_to_try(url: str, revision: str | None) -> list[str]:

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -14,10 +15,11 @@ from tenonlab.base.placeholders import refuse_placeholder
 
 BUILT_IN = ("round_peg", "rectangular_peg", "d_shaft", "two_pin_plug", "ring_on_shaft")
 SUFFIXES = (".obj", ".stl", ".ply")  # Where a folder has a part in several, the first is used.
+INSPECTED = "the assembly"  # The `key` of `tenonlab inspect`, which takes two files side by side.
 
 _ROLES = ("plug", "socket")
 _AUTOMATE_ID = re.compile(r"(?:asset_)?0*([0-9]{1,5})", re.IGNORECASE)
-_TWO_PATHS = "{plug: peg.stl, socket: hole.stl}"
+_TWO_PATHS = "'task.assembly_id={plug: peg.stl, socket: hole.stl}'"
 _MAX_NAME_LENGTH = 60
 
 _log = logging.getLogger("tenonlab")
@@ -61,8 +63,7 @@ def find(
     Raises:
         ConfigError: If one cannot be found.
     """
-    folder_key = "task.assets_dir" if key.startswith("task.") else "--assets_dir"
-    root = assets_folder(assets_dir, folder_key)
+    root = assets_folder(assets_dir, _folder_key(key))
     distinct_sources = dict.fromkeys(_find(assembly_id, root, key))
     by_name: dict[str, Source] = {}
     for source in distinct_sources:
@@ -77,7 +78,7 @@ def find(
 
 def available(assets_dir: str | None = None) -> list[str]:
     """The built-in names, then the ids in the assets folder."""
-    return [*BUILT_IN, *_assemblies_in(assets_folder(assets_dir))]
+    return [*BUILT_IN, *_assemblies_in(assets_folder(assets_dir, "--assets_dir"))]
 
 
 def assets_folder(assets_dir: str | None = None, key: str = "task.assets_dir") -> Path:
@@ -98,7 +99,7 @@ def assets_folder(assets_dir: str | None = None, key: str = "task.assets_dir") -
     if not _is_folder(folder):
         raise ConfigError(
             f"{key}: there is no folder {folder}. Name the one that holds a folder per assembly, "
-            "or leave it out and run `tenonlab fetch-automate`."
+            "or leave it out."
         )
     return folder
 
@@ -108,7 +109,7 @@ def fetched_folder() -> Path:
     # Its imports take several times as long as all of this module's.
     from tenonlab.base.files import cache_dir
 
-    return cache_dir() / "automate"
+    return _absolute(cache_dir() / "automate")
 
 
 def _find(value: object, root: Path, key: str) -> list[Source]:
@@ -139,26 +140,28 @@ def _by_name(text: str, root: Path, key: str) -> list[Source]:
         return [_by_folder(assemblies[name], key)]
     if name.lower() == "all":
         if not assemblies:
-            raise ConfigError(f"{key}: 'all' finds no assembly in {root}. {_how_to_get_some(root)}")
+            cure = _how_to_get_some(root, key)
+            raise ConfigError(f"{key}: 'all' finds no assembly in {root}. {cure}")
         return [_by_folder(folder, key) for folder in assemblies.values()]
     refuse_placeholder(text, key, _example(root))
     for folder in (_absolute(text), _absolute(text.strip()), root / name):
         if _is_folder(folder):
             return [_by_folder(folder, key)]
-    raise ConfigError(f"{key}: {_why_not_found(text, root, list(assemblies))}")
+    raise ConfigError(f"{key}: {_why_not_found(text, root, list(assemblies), key)}")
 
 
-def _why_not_found(text: str, root: Path, known_ids: list[str]) -> str:
+def _why_not_found(text: str, root: Path, known_ids: list[str], key: str) -> str:
     name = _canonical(text.strip())
     if Path(name).suffix.lower() in SUFFIXES:
         return (
-            f"'{text}' is one mesh. Name a folder with a plug and a socket, or both: {_TWO_PATHS}"
+            f"'{text}' is one mesh. Name a folder that holds a plug.stl and a socket.stl "
+            f"(or .obj, or .ply){_or_name_both(key)}"
         )
     if "/" in name or "\\" in name:
         return f"there is no folder {_absolute(text)}. Check the path."
     if _AUTOMATE_ID.fullmatch(name):
         if not known_ids:
-            cure = _how_to_get_some(root)
+            cure = _how_to_get_some(root, key)
             return f"'{name}' is an AutoMate id, but {root} holds no dataset. {cure}"
         numbers = [known for known in known_ids if _AUTOMATE_ID.fullmatch(known)]
         if numbers:
@@ -198,9 +201,9 @@ def _by_folder(folder: Path, key: str) -> Source:
         if role not in meshes:
             inner_folders = list(_assemblies_in(folder).values())
             if inner_folders:
-                cure = f"Name one assembly in it, such as {inner_folders[0]}"
+                cure = f"Name one assembly in it, such as {shlex.quote(str(inner_folders[0]))}"
             else:
-                cure = f"Rename it, or name both: {_TWO_PATHS}"
+                cure = f"Give the {role}'s file that name{_or_name_both(key)}"
             raise ConfigError(
                 f"{key}: {folder} holds no {role}.obj or asset_{role}.obj (or .stl, or .ply). "
                 f"{cure}"
@@ -276,10 +279,23 @@ def _example(root: Path) -> str:
     return f"{BUILT_IN[0]} (or 00015, after `tenonlab fetch-automate`)"
 
 
-def _how_to_get_some(root: Path) -> str:
+def _folder_key(key: str) -> str:
+    """A command that takes the id by a flag takes the assets folder by one too."""
+    return "task.assets_dir" if key.startswith("task.") else "--assets_dir"
+
+
+def _or_name_both(key: str) -> str:
+    """The end of a hint. Not every command can be given two files."""
+    if key == INSPECTED:
+        return ", or name both files: tenonlab inspect peg.stl hole.stl"
+    return f", or name both files: {_TWO_PATHS}" if key.startswith("task.") else "."
+
+
+def _how_to_get_some(root: Path, key: str) -> str:
+    folder_key = _folder_key(key)
     if root == fetched_folder():
-        return "Run `tenonlab fetch-automate`, or set task.assets_dir (--assets_dir) to your copy."
+        return f"Run `tenonlab fetch-automate`, or set {folder_key} to your copy."
     return (
-        "Set task.assets_dir (--assets_dir) or TENONLAB_ASSETS to a folder that holds a folder per "
-        "assembly, or unset both and run `tenonlab fetch-automate`."
+        f"Set {folder_key} to a folder that holds a folder per assembly. Or give neither that "
+        "nor TENONLAB_ASSETS, and run `tenonlab fetch-automate`."
     )

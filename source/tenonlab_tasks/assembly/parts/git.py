@@ -61,7 +61,7 @@ def _git(clone: Path, *arguments: str) -> str:
     if git is None:
         raise ConfigError(
             "Fetching the dataset needs git, which is not on the PATH. "
-            "Install it, or set task.assets_dir."
+            "Install it, or set TENONLAB_ASSETS to a copy of the dataset."
         )
     command = [git]
     for setting in _SETTINGS:
@@ -79,6 +79,6 @@ def _git(clone: Path, *arguments: str) -> str:
         cause = next((line for line in lines if line.startswith("fatal:")), lines[-1])
         raise ConfigError(
             f"git {arguments[0]} failed ({cause}). Check the network, --url and --revision, then "
-            "retry. A plain folder of assemblies needs no fetching: name it with --assets_dir."
+            "retry. A plain folder of assemblies needs no fetching: set TENONLAB_ASSETS to it."
         )
     return result.stdout.strip()
