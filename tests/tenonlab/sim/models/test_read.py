@@ -13,7 +13,7 @@ from tenonlab.sim.models import read_model
 from tenonlab.sim.models.urdf.inertia import realizable
 from toy import MODEL, toy_config
 
-ARM = MODEL.with_name("arm.urdf").read_text("utf-8")
+ARM = MODEL.with_name("arm.urdf").read_text("utf-8").replace(' velocity="3"', "")
 ARM_INERTIA = 'ixx="0.001" ixy="0" ixz="0" iyy="0.002" iyz="0" izz="0.0025"'
 SPHERE, BOX = '<sphere radius="0.05"/>', '<box size="0.4 0.4 0.2"/>'
 
@@ -52,13 +52,13 @@ def extent(model, geom):
         (ARM, "robot.urdf.txt", "latin-1"),
         ("\n<!-- -- Made by a tool -- -->\n" + ARM, "robot.urdf", "utf-8"),
         (
-            ARM.replace("</robot>", "<gazebo><sensor:camera/></gazebo></robot>"),
+            ARM.replace("<robot ", '<robot xsi:schemaLocation="urdf.xsd" '),
             "robot.urdf",
             "utf-8",
         ),
         (ARM.replace(' ixy="0" ixz="0"', ""), "robot.urdf", "utf-8"),
     ],
-    ids=["plain", "windows", "utf-16", "latin-1", "banner", "gazebo", "terse"],
+    ids=["plain", "windows", "utf-16", "latin-1", "banner", "prefix", "terse"],
 )
 def test_a_sound_urdf_is_read_in_silence_however_it_was_saved(
     load, caplog, capfd, text, name, encoding
@@ -136,7 +136,6 @@ def test_an_exporter_s_commas_and_empty_limits_are_repaired_and_told_once(load, 
         ("package://elsewhere/hand.stl", "ros/share/elsewhere/hand.stl"),
         ("file:///home/someone/arm/meshes/my%20hand.stl", "arm/meshes/my hand.stl"),
         ("C:\\Robots\\meshes\\Hand.STL", "arm/meshes/hand.stl"),
-        ("../meshes/hand.dae", "arm/meshes/hand.stl"),
     ],
 )
 def test_meshes_are_found(load, tmp_path, monkeypatch, caplog, written, saved):
@@ -159,10 +158,10 @@ def test_meshes_that_share_a_stem_stay_apart(load, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "why"), [("gone.stl", "cannot be found"), ("a.dae", r"is a \.dae"), ("b.stl", "is ")]
+    ("name", "why"), [("gone.stl", "cannot be found"), ("a.fbx", r"is a \.fbx"), ("b.stl", "is ")]
 )
 def test_an_unusable_mesh_is_left_out_only_if_it_is_visual(load, tmp_path, caplog, name, why):
-    for junk in ("a.dae", "b.stl"):
+    for junk in ("a.fbx", "b.stl"):
         (tmp_path / junk).write_text("version https://git-lfs")
     assert load(with_visual(name)).ngeom == 2 and re.search(
         f"left out each visual mesh that {why}.*{name}", caplog.text

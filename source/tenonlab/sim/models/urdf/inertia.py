@@ -6,6 +6,8 @@ from xml.etree.ElementTree import Element, SubElement
 import numpy as np
 
 from tenonlab.base.errors import FileError
+from tenonlab.sim.models.urdf.attributes import listed, to_number
+from tenonlab.sim.models.urdf.tree import WORLD
 
 _INERTIA_ENTRIES = {
     "ixx": (0, 0),
@@ -32,13 +34,18 @@ def repair_inertias(robot: Element) -> list[str]:
         if masses[name]:
             repairs += _repair_inertia(link, masses[name])
 
+    inertia_only = []
     for group in _welded_groups(robot, list(links)):
-        massless = [links[name] for name in group if not masses[name] and name != "world"]
+        massless = [links[name] for name in group if not masses[name] and name != WORLD]
         for link in massless:
+            if len(massless) < len(group) and _has_inertia(link):
+                inertia_only.append(link.attrib["name"])
             # In URDF such a link weighs nothing. MuJoCo would fill its shapes with water.
             _write_inertial(link, 0.0, np.zeros((3, 3)))
         if len(massless) == len(group):
             repairs.append(f"link '{group[0]}' has no mass: {_give_mass(massless)}")
+    if inertia_only:
+        repairs.append(f"ignored the inertia of {listed(inertia_only)}: the mass is 0")
     return repairs
 
 
@@ -114,6 +121,11 @@ def _read_mass(link: Element) -> float:
     return mass
 
 
+def _has_inertia(link: Element) -> bool:
+    entries = link.find("inertial/inertia")
+    return entries is not None and any(to_number(text) > 0 for text in entries.attrib.values())
+
+
 def _read_inertia(link: Element) -> np.ndarray:
     inertia = np.zeros((3, 3))
     for entry, (row, column) in _INERTIA_ENTRIES.items():
@@ -129,10 +141,7 @@ def _read_number(link: Element, tag: str, attribute: str) -> float:
     if element is None:
         return 0.0
     text = element.get(attribute, "0")
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
+    value = to_number(text)
     if not math.isfinite(value):
         name = link.get("name")
         raise FileError(f"link '{name}' has <{tag} {attribute}=\"{text}\">. Give it a number.")

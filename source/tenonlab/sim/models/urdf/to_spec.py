@@ -7,9 +7,18 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 import mujoco
 
 from tenonlab.base.errors import FileError
-from tenonlab.sim.models.urdf.attributes import drop_repeated_names, repair_limits, repair_numbers
+from tenonlab.sim.models.urdf.attributes import (
+    convert_quaternions,
+    drop_repeated_names,
+    refuse_geometry_that_is_not_finite,
+    repair_numbers,
+)
+from tenonlab.sim.models.urdf.ignored import name_ignored
 from tenonlab.sim.models.urdf.inertia import repair_inertias
+from tenonlab.sim.models.urdf.joints import Joints
 from tenonlab.sim.models.urdf.meshes import load_meshes
+from tenonlab.sim.models.urdf.simulator_tags import SimulatorTags
+from tenonlab.sim.models.urdf.tree import repair_tree
 
 _TAGS_THAT_MUJOCO_READS = ("link", "joint", "material", "mujoco")
 
@@ -22,10 +31,9 @@ def read_urdf(robot: Element, folder: Path) -> tuple[mujoco.MjSpec, list[str]]:
         folder: The folder of the file, around which its meshes are sought.
 
     Returns:
-        The model, and a sentence on each repair.
+        The model, and a sentence on each repair and on each kind of thing that it lacks.
     """
     _refuse_xacro(robot)
-    robot[:] = [child for child in robot if child.tag in _TAGS_THAT_MUJOCO_READS]
     if robot.find("link") is None:
         raise FileError("it has no <link>. Name the URDF of a robot.")
     robot.attrib.setdefault("name", "robot")
@@ -40,22 +48,33 @@ def read_urdf(robot: Element, folder: Path) -> tuple[mujoco.MjSpec, list[str]]:
     mesh_folder = compiler.attrib.pop("meshdir", "")
 
     repairs = repair_numbers(robot)
+    refuse_geometry_that_is_not_finite(robot)
+    convert_quaternions(robot)
+    repairs += repair_tree(robot)
+    tags = SimulatorTags(robot)
+    ignored = name_ignored(robot, tags.honoured)  # Before any repair removes an element.
     meshes, mesh_repairs = load_meshes(robot, folder, mesh_folder)
     repairs += mesh_repairs
     repairs += repair_inertias(robot)
-    repairs += repair_limits(robot)
+    joints = Joints(robot)
     drop_repeated_names(robot)
 
     spec = _read_with_mujoco(robot)
+    joints.complete(spec)
+    tags.complete(spec)
+    colliding = {geom.meshname for geom in spec.geoms if geom.contype}
     for mesh in spec.meshes:
+        if mesh.name not in colliding:  # It weighs nothing, so it need not enclose a volume.
+            mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
         loaded = meshes[mesh.file]
         mesh.file = ""
         mesh.uservert = loaded.vertices.ravel()
         mesh.userface = loaded.faces.ravel()
-    return spec, repairs
+    return spec, repairs + tags.sentences() + joints.sentences() + ignored
 
 
 def _read_with_mujoco(robot: Element) -> mujoco.MjSpec:
+    robot[:] = [child for child in robot if child.tag in _TAGS_THAT_MUJOCO_READS]
     try:
         return mujoco.MjSpec.from_string(tostring(robot, encoding="unicode"))
     except ValueError as error:
