@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import CallCfg, ConfigData
+from tenonlab.base.schema import CallCfg, ConfigData, Range
 from tenonlab.managers.log import Log
 from tenonlab.managers.term import Manager
 from tenonlab.managers.timer import Timer, check_period
@@ -69,7 +69,7 @@ class CommandTerm(ABC):
 
 @dataclass(kw_only=True)
 class CommandTermCfg(CallCfg):
-    resampling_time_range: tuple[float, float]
+    resampling_time_range: Range
     """The least and the most time between two draws, in s."""
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import CallCfg, require_positive
+from tenonlab.base.schema import CallCfg, IntRange, Range, require_positive
 
 
 @dataclass(kw_only=True)
@@ -24,9 +24,12 @@ class NoiseCfg:
                 raise BadKeyError(
                     name, f"means nothing for {self.type} noise. Remove it, or change `type`."
                 )
-        for name, spread in (("std", self.std), ("n_min", self.n_max - self.n_min)):
-            if spread < 0:
-                raise BadKeyError(name, "the noise's spread must not be negative.")
+        if self.std < 0:
+            raise BadKeyError("std", "the noise's spread must not be negative.")
+        if self.n_min > self.n_max:
+            raise BadKeyError(
+                "n_min", f"must not be above n_max, and {self.n_min} is above {self.n_max}."
+            )
 
 
 @dataclass(kw_only=True)
@@ -34,9 +37,9 @@ class ObservationTermCfg(CallCfg):
     """What is done to a term's value, in this order: noise, clip, scale, delay, history."""
 
     noise: NoiseCfg | None = None
-    clip: tuple[float, float] | None = None
+    clip: Range | None = None
     scale: float | list[float] = 1.0
-    delay: tuple[int, int] = (0, 0)
+    delay: IntRange = (0, 0)
     """The least and the most steps of lag. Each env draws its lag once an episode."""
     history_length: int | None = None
     """Frames to stack, oldest first. Null takes the group's."""
@@ -48,8 +51,6 @@ class ObservationTermCfg(CallCfg):
                 "delay",
                 f"expected [least, most] steps with 0 <= least <= most, got {list(self.delay)}.",
             )
-        if self.clip is not None and self.clip[0] > self.clip[1]:
-            raise BadKeyError("clip", f"expected [low, high], got {list(self.clip)}.")
 
 
 @dataclass(kw_only=True)

@@ -15,6 +15,7 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import CallCfg, blame, parse
+from tenonlab.managers.declarations import SELECTORS, check_selectors
 from tenonlab.sim.selection import SceneEntityCfg
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Term(Generic[Cfg]):
 
     Attributes:
         key: The term's place in the config. It names the term's state and keys its random draws.
+        target: The function or the class.
+        params: Its arguments, with their selections resolved.
         instance: The object of a class term, and None for a function.
         call: The function with its parameters, or the instance.
     """
@@ -43,9 +46,13 @@ class Term(Generic[Cfg]):
         target, params = cfg.bind(key)
         for name, value in params.items():
             if isinstance(value, SceneEntityCfg):
+                check_selectors(target, value, f"{key}.params.{name}")
+                any_element = "geom" in SELECTORS.get(target, ())
                 with blame(f"{key}.params.{name}"):
-                    params[name] = value.resolved(env.scene)
+                    params[name] = value.resolved(env.scene, any_element)
 
+        self.target = target
+        self.params = params
         self.instance: Any = None
         self.call: Callable[..., Any] = partial(target, **params)
         if isinstance(target, type):

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import CallCfg
+from tenonlab.managers.first_step import FirstStepWatch
 from tenonlab.managers.log import Log
 from tenonlab.managers.term import Manager
 
@@ -41,6 +42,7 @@ class TerminationManager(Manager[TerminationTermCfg]):
             self._values = env.state.table("values", len(cfgs), torch.bool)
             self.terminated = env.state.zeros("terminated", dtype=torch.bool)
             self.time_outs = env.state.zeros("time_outs", dtype=torch.bool)
+        self._first_steps = FirstStepWatch(env.sim, [term.key for term in self.terms.values()])
         for term in self.terms.values():
             dtype = term.probe(ndim=1).dtype
             if dtype != torch.bool:
@@ -67,6 +69,8 @@ class TerminationManager(Manager[TerminationTermCfg]):
             flags = self.time_outs if term.cfg.time_out else self.terminated
             flags.logical_or_(value)
         self.time_outs &= ~self.terminated
+        if not self._first_steps.is_over:
+            self._first_steps.count(self._env.episode_length_buf, self._values)
 
     def truncate(self, mask: Tensor) -> None:
         """Cut these episodes short, whatever the terms said."""

@@ -9,10 +9,9 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
+from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 
-Range = tuple[float, float]
-"""[low, high]"""
 LINEAR_AXES = ("x", "y", "z")
 AXES = (*LINEAR_AXES, "roll", "pitch", "yaw")
 

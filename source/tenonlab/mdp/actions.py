@@ -7,10 +7,12 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import spread
-from tenonlab.base.schema import ConfigData
+from tenonlab.base.notices import warn_once
+from tenonlab.base.schema import ConfigData, IntRange, Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
 from tenonlab.math.masks import as_index, assign
+from tenonlab.mdp._servos import explain_no_servo
 from tenonlab.sim.cfg import PerJoint
 from tenonlab.sim.entity import Entity
 
@@ -28,27 +30,29 @@ class _JointAction(ActionTerm):
         preserve_order: bool = False,
         scale: PerJoint = 1.0,
         offset: PerJoint = 0.0,
-        clip: tuple[float, float] | dict[str, tuple[float, float]] | None = None,
+        clip: Range | dict[str, Range] | None = None,
         use_default_offset: bool = True,
-        delay_substeps: tuple[int, int] = (0, 0),
+        delay_substeps: IntRange = (0, 0),
     ) -> None:
         """`scale`, `offset` and `clip` are each one value, or a table by joint pattern.
 
         Args:
             asset_name: The entity.
-            joint_names: Patterns that select the joints. An actuator must drive each.
+            joint_names: Patterns that select the joints. Each must have a servo.
             preserve_order: Order the actions by the patterns, instead of as in the model.
             scale: The target's change per unit of action, in the target's unit.
             offset: The target at an action of zero, in the target's unit.
             clip: The target's [low, high]. It also sets the bounds of the action space.
-            use_default_offset: Add the default pose to the offset of a position target.
+            use_default_offset: Add the default pose to the offset of a position target. In Isaac
+                Lab it takes the offset's place.
             delay_substeps: The [least, most] physics substeps by which a target reaches its servo
                 late, drawn for each env once an episode. With a delay, the physics returns to
                 Python at every substep, which costs time.
         """
         asset = env.scene.get(asset_name, Entity)
         ids = asset.find("joint", joint_names, preserve_order)
-        _require_servos(asset, ids)
+        _require_servos(env, asset, ids)
+        self._warn_of_no_gain(env, asset, ids)
         names = [asset.joint_names[index] for index in ids]
         self.action_dim = len(ids)
         self._joint_names = names
@@ -100,6 +104,20 @@ class _JointAction(ActionTerm):
             "offset": self._offset.tolist(),
             "clip": None if self._clip is None else self._clip.T.tolist(),
         }
+
+    def _warn_of_no_gain(self, env: ManagerBasedRLEnv, asset: Entity, ids: list[int]) -> None:
+        """Not refused, since an event may yet give the servos their gains."""
+        events = env.cfg.task.events.values()
+        if self.target == "effort" or any("gains" in event.func for event in events):
+            return
+        gain = "stiffness" if self.target == "pos" else "damping"
+        gains = getattr(asset.data, f"joint_{gain}")[0].tolist()
+        limp = [asset.joint_names[index] for index in ids if not gains[index]]
+        if limp:
+            warn_once(
+                f"{env.state.key}: its targets have no effect on {', '.join(limp)}, whose servos "
+                f"have no {gain}. Set `{gain}` under the robot's `actuators`."
+            )
 
 
 class JointPositionAction(_JointAction):
@@ -156,9 +174,7 @@ class _DelayLine:
         assign(self._lag, mask, self._rng.integers(self._least, self._most, 1, 1))
 
 
-def _require_servos(asset: Entity, joint_ids: list[int]) -> None:
-    passive = [asset.joint_names[index] for index in joint_ids if index not in asset.servo_joints]
+def _require_servos(env: ManagerBasedRLEnv, asset: Entity, joint_ids: list[int]) -> None:
+    passive = [index for index in joint_ids if index not in asset.servo_joints]
     if passive:
-        raise ConfigError(
-            f"no actuator drives {', '.join(passive)}. Add one under the robot's `actuators`."
-        )
+        raise ConfigError(explain_no_servo(env.sim, asset, passive, len(joint_ids)))

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.schema import ConfigData
+from tenonlab.base.schema import ConfigData, Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import CommandTerm
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import wrap_to_pi
-from tenonlab.mdp._ranges import Range, check_range, sample_axes
+from tenonlab.mdp._ranges import check_range, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.view.markers import ACTUAL, WANTED, Color, Marker, arc, arrow, line
 

@@ -7,18 +7,24 @@ the keys x, y, z, roll, pitch and yaw, such as `{x: [-1, 1], yaw: [0, 3]}`. Othe
 import torch
 from torch import Tensor
 
+from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.declarations import selects, writes_state
 from tenonlab.math.rotation import quat_apply, quat_from_euler, quat_mul
-from tenonlab.mdp._ranges import AXES, Range, check_range, sample_axes
+from tenonlab.mdp import _state_writes
+from tenonlab.mdp._ranges import AXES, check_range, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
 
+@writes_state(_state_writes.whole_scene)
 def reset_scene_to_default(env: ManagerBasedRLEnv, mask: Tensor) -> None:
     """Put every entity in its default pose, at rest. Every reset does so before its events."""
     env.scene.reset(mask)
 
 
+@selects()
+@writes_state(_state_writes.root_state)
 def reset_root_state_uniform(
     env: ManagerBasedRLEnv,
     mask: Tensor,
@@ -43,6 +49,8 @@ def reset_root_state_uniform(
     asset.write_root_velocity(velocity[:, :3], velocity[:, 3:], mask)
 
 
+@selects("joint")
+@writes_state(_state_writes.scaled_joints)
 def reset_joints_by_scale(
     env: ManagerBasedRLEnv,
     mask: Tensor,
@@ -54,7 +62,7 @@ def reset_joints_by_scale(
 
     Args:
         position_range: The factor, drawn for each joint.
-        velocity_range: Has no effect, because it would multiply the default velocity of zero.
+        velocity_range: [0, 0], because it would multiply the default velocity of zero.
         asset_cfg: The entity and its joints.
     """
     asset = env.scene.get(asset_cfg.name, Entity)
@@ -64,6 +72,8 @@ def reset_joints_by_scale(
     _write_within_limits(asset, asset_cfg, default * scale, 0.0, mask)
 
 
+@selects("joint")
+@writes_state(_state_writes.joints)
 def reset_joints_by_offset(
     env: ManagerBasedRLEnv,
     mask: Tensor,
@@ -86,6 +96,8 @@ def reset_joints_by_offset(
     _write_within_limits(asset, asset_cfg, default + offset, velocity, mask)
 
 
+@selects()
+@writes_state(_state_writes.push)
 def push_by_setting_velocity(
     env: ManagerBasedRLEnv,
     mask: Tensor,
@@ -106,6 +118,8 @@ def push_by_setting_velocity(
     asset.write_root_velocity(lin_vel_w + push[:, :3], ang_vel_w + push[:, 3:], mask)
 
 
+@selects("body", "geom", "site")
+@writes_state(_state_writes.wrench)
 def apply_external_force_torque(
     env: ManagerBasedRLEnv,
     mask: Tensor,
@@ -118,7 +132,7 @@ def apply_external_force_torque(
     Args:
         force_range: In N, drawn for each body and each of the world's axes.
         torque_range: In N·m, drawn in the same way.
-        asset_cfg: The entity and its bodies.
+        asset_cfg: The entity and its bodies. A geom or a site stands for the body that it is on.
     """
     asset = env.scene.get(asset_cfg.name, Entity)
     num_bodies = asset.data.body_pos_w[:, asset_cfg.body_ids].shape[1]

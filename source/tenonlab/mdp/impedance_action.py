@@ -6,6 +6,7 @@ from torch import Tensor
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
+from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_from_rotvec, quat_mul
 from tenonlab.sim.entity import Entity
 
@@ -14,7 +15,9 @@ class ImpedanceAction(ActionTerm):
     """Six actions within ±1, which set the target one step away from where the site is now.
 
     The first three are a translation and the last three a rotation vector, in the world frame.
-    A blocked step leaves a force of step × stiffness, so the steps also limit the force.
+    Larger actions are clipped. A blocked step leaves a force of step × stiffness, so the steps also
+    limit the force. An action of zero moves the target to the site, so a steady load makes the
+    site drift: give the robot `gravity_compensation`. An episode begins with the target there too.
 
     Args:
         position_step: The translation along x, y and z at an action of 1, in m.
@@ -32,6 +35,7 @@ class ImpedanceAction(ActionTerm):
         rotation_step: tuple[float, float, float],
         asset_name: str = "robot",
     ) -> None:
+        self._sim = env.sim
         asset = env.scene.get(asset_name, Entity)
         self._target_pos, self._target_quat = asset.impedance_target()
         assert asset.cfg.impedance is not None  # Or there would be no target.
@@ -51,6 +55,12 @@ class ImpedanceAction(ActionTerm):
         pos, quat = self._target(step[:, :3], step[:, 3:])
         self._target_pos.copy_(pos)
         self._target_quat.copy_(quat)
+
+    def reset(self, mask: Tensor) -> None:
+        """Rest the springs where the episode begins. A reset leaves their target at the origin."""
+        self._sim.forward(mask)  # The reset events have moved the joints, and not yet the site.
+        assign(self._target_pos, mask, self._site_pos)
+        assign(self._target_quat, mask, quat_mul(self._body_quat, self._site_quat_in_body))
 
     def describe(self) -> ConfigData:
         return {

@@ -10,12 +10,14 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.declarations import selects
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
 STANDING_COMMAND_NORM = 0.02  # m/s and rad/s; a smaller command asks the robot to stand
 
 
+@selects()
 def base_pos_z(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -28,6 +30,7 @@ def base_pos_z(
     return asset.data.root_pos_w[:, 2:]
 
 
+@selects()
 def root_quat_w(
     env: ManagerBasedRLEnv,
     make_quat_unique: bool = False,
@@ -49,6 +52,7 @@ def root_quat_w(
     return quat
 
 
+@selects()
 def base_lin_vel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -61,6 +65,7 @@ def base_lin_vel(
     return asset.data.root_lin_vel_b
 
 
+@selects()
 def base_ang_vel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -73,6 +78,7 @@ def base_ang_vel(
     return asset.data.root_ang_vel_b
 
 
+@selects()
 def projected_gravity(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -85,6 +91,7 @@ def projected_gravity(
     return asset.data.projected_gravity_b
 
 
+@selects("joint")
 def joint_pos(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -97,6 +104,7 @@ def joint_pos(
     return asset.data.joint_pos[:, asset_cfg.joint_ids]
 
 
+@selects("joint")
 def joint_pos_rel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -110,6 +118,7 @@ def joint_pos_rel(
     return deviation[:, asset_cfg.joint_ids]
 
 
+@selects("joint")
 def joint_vel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -122,6 +131,7 @@ def joint_vel(
     return asset.data.joint_vel[:, asset_cfg.joint_ids]
 
 
+@selects("joint")
 def joint_vel_rel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.declarations import selects
 from tenonlab.mdp.observations import joint_pos_rel, joint_vel
 from tenonlab.mdp.sensors import contact_sensor
 from tenonlab.sim.entity import Entity
@@ -54,6 +55,7 @@ def action_rate_l2(env: ManagerBasedRLEnv) -> Tensor:
     return change.square().sum(1)
 
 
+@selects()
 def track_lin_vel_xy_exp(
     env: ManagerBasedRLEnv,
     std: float,
@@ -77,6 +79,7 @@ def track_lin_vel_xy_exp(
     return torch.exp(error.square().sum(1) / -(std**2))
 
 
+@selects()
 def track_ang_vel_z_exp(
     env: ManagerBasedRLEnv,
     std: float,
@@ -129,6 +132,7 @@ def heading_command_error_abs(env: ManagerBasedRLEnv, command_name: str) -> Tens
     return command[:, 3].abs()
 
 
+@selects()
 def forward_velocity(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -141,6 +145,7 @@ def forward_velocity(
     return asset.data.root_lin_vel_w[:, 0]
 
 
+@selects()
 def lin_vel_z_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -153,6 +158,7 @@ def lin_vel_z_l2(
     return asset.data.root_lin_vel_b[:, 2].square()
 
 
+@selects()
 def ang_vel_xy_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -165,6 +171,7 @@ def ang_vel_xy_l2(
     return asset.data.root_ang_vel_b[:, :2].square().sum(1)
 
 
+@selects()
 def flat_orientation_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -177,6 +184,7 @@ def flat_orientation_l2(
     return asset.data.projected_gravity_b[:, :2].square().sum(1)
 
 
+@selects("joint")
 def joint_torques_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -189,6 +197,7 @@ def joint_torques_l2(
     return asset.data.applied_torque[:, asset_cfg.joint_ids].square().sum(1)
 
 
+@selects("joint")
 def joint_vel_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -200,6 +209,7 @@ def joint_vel_l2(
     return joint_vel(env, asset_cfg).square().sum(1)
 
 
+@selects("joint")
 def joint_acc_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -212,6 +222,7 @@ def joint_acc_l2(
     return asset.data.joint_acc[:, asset_cfg.joint_ids].square().sum(1)
 
 
+@selects("joint")
 def joint_deviation_l1(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -223,6 +234,7 @@ def joint_deviation_l1(
     return joint_pos_rel(env, asset_cfg).abs().sum(1)
 
 
+@selects("joint")
 def joint_pos_limits(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -238,6 +250,7 @@ def joint_pos_limits(
     return excess[:, asset_cfg.joint_ids].abs().sum(1)
 
 
+@selects("body", "geom", "site")
 def feet_air_time(
     env: ManagerBasedRLEnv, command_name: str, sensor_cfg: SceneEntityCfg, threshold: float
 ) -> Tensor:
@@ -260,6 +273,7 @@ def feet_air_time(
     return per_foot[:, sensor_cfg.body_ids].sum(1) * moving
 
 
+@selects("body", "geom", "site")
 def undesired_contacts(
     env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg
 ) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.declarations import selects
 from tenonlab.mdp.sensors import contact_sensor
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
@@ -18,6 +19,7 @@ def time_out(env: ManagerBasedRLEnv) -> Tensor:
     return env.episode_length_buf >= env.max_episode_length
 
 
+@selects("body", "geom", "site")
 def illegal_contact(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneEntityCfg) -> Tensor:
     """One of the selected bodies is in contact at the step's last substep.
 
@@ -33,6 +35,7 @@ def illegal_contact(env: ManagerBasedRLEnv, threshold: float, sensor_cfg: SceneE
     return in_contact.any(1)
 
 
+@selects()
 def bad_orientation(
     env: ManagerBasedRLEnv, limit_angle: float, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -50,6 +53,7 @@ def bad_orientation(
     return cos_tilt.acos() > limit_angle
 
 
+@selects()
 def root_height_below_minimum(
     env: ManagerBasedRLEnv,
     minimum_height: float,

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -179,6 +180,8 @@ class Backend(ABC):
         self.model_fields: dict[str, Tensor] = {}
         """The model fields that `model_field` has made per-env so far."""
 
+        self._draws: dict[str, Tensor] = {}
+
         self.diverged = torch.zeros(num_envs, len(DIVERGENCES), dtype=torch.bool, device=device)
         """(N, len(DIVERGENCES)) what went bad first in each env, in any substep.
 
@@ -293,13 +296,46 @@ class Backend(ABC):
         """
 
     @abstractmethod
+    def give_friction(self, geoms: Sequence[int]) -> None:
+        """Raise a `condim` of 1 to 3, in some geoms and their pairs. Call it at build time.
+
+        It holds for every env, and is written to `model` too.
+
+        Args:
+            geoms: The model's ids of geoms that belong to entities.
+        """
+
+    def kept_draws(self, name: str, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
+        """Room for a randomiser's draws, which are saved with the model fields that they make.
+
+        Returns:
+            A live tensor of shape (N, *shape): zeros at first, and the same one while it fits.
+        """
+        if name not in self._draws or self._draws[name].shape[1:] != tuple(shape):
+            with torch.inference_mode(False):
+                draws = torch.zeros(self.num_envs, *shape, dtype=dtype, device=self.device)
+            self._draws[name] = draws
+        return self._draws[name]
+
+    def host_reader(self, values: Tensor) -> Callable[[], np.ndarray]:
+        """A way to follow a small tensor from the host that never waits for a GPU.
+
+        Args:
+            values: A contiguous tensor on `device` that is written in place.
+
+        Returns:
+            A function that gives the values. On a GPU they may be those of an earlier call.
+        """
+        return values.numpy
+
+    @abstractmethod
     def explain_overflow(self) -> str:
         """Tell a user what was dropped, and which `sim.*` key to set to what. It may sync."""
 
     def tensors(self) -> dict[str, Tensor]:
         """The live tensors of all state, derived and per-env model fields, by name."""
         fields = {name: getattr(self, name) for name in STATE_FIELDS + DERIVED_FIELDS}
-        return fields | self.model_fields
+        return fields | self.model_fields | self._draws
 
     def state_dict(self) -> dict[str, Tensor]:
         """A copy of `tensors()` on the CPU."""
@@ -307,7 +343,15 @@ class Backend(ABC):
 
     def load_state_dict(self, saved: Mapping[str, Tensor]) -> None:
         """Continue from what `state_dict` returned."""
-        restore(self.tensors(), saved)
+        tensors = self.tensors()
+        # Release 2c07e26 saved none of these, so they stay as the start-up events drew them.
+        for name in {"pair_friction", *self._draws} - saved.keys():
+            tensors.pop(name, None)
+        # Nor did its contact sensor read the bodies that collide by a `<pair>` alone.
+        readings = saved.get("sensordata", self.sensordata)
+        if self.model.npair and readings.shape != self.sensordata.shape:
+            del tensors["sensordata"]
+        restore(tensors, saved)
         self.update_model(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
 
     @abstractmethod

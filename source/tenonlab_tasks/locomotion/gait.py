@@ -9,15 +9,18 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.math.masks import Index
+from tenonlab.managers.declarations import selects
 from tenonlab.math.rotation import to_local
 from tenonlab.mdp import SceneEntityCfg, gait_clock
 from tenonlab.mdp.sensors import contact_sensor
+from tenonlab.sim.elements import Element
 from tenonlab.sim.entity import Entity
+from tenonlab.sim.selection import Points
 
 MIN_TOTAL_LOAD = 1.0  # N; keeps the division finite while no foot is on the ground
 
 
+@selects("body", "geom", "site")
 class TrotLift:
     """A reward for lifting each swinging foot along a half sine, and keeping the others down.
 
@@ -26,7 +29,7 @@ class TrotLift:
         frequency: Strides per second, in Hz.
         height: The peak of a swing above z = 0, in m.
         std: The error at which the reward falls to 1/e, in m.
-        asset_cfg: The robot and its four feet.
+        asset_cfg: The robot and its four feet: bodies, geoms or sites, whose origins count.
     """
 
     def __init__(
@@ -43,18 +46,19 @@ class TrotLift:
         self._command_name = command_name
         self._frequency = frequency
         self._std = std
-        self._asset = env.scene.get(asset_cfg.name, Entity)
-        self._foot_ids = asset_cfg.body_ids
-        self._signed_height = height * _diagonal_signs(self._asset, self._foot_ids)
+        asset = env.scene.get(asset_cfg.name, Entity)
+        self._feet = Points(env.scene, asset, asset_cfg.elements(asset))
+        self._signed_height = height * _diagonal_signs(asset, self._feet)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         """exp(-Σ (foot's height - its target)² / std²), from 0 to 1. Shape (num_envs,)."""
         sine = gait_clock(env, self._command_name, self._frequency)[:, :1]
         target = (sine * self._signed_height).clamp_(min=0.0)
-        error = self._asset.data.body_pos_w[:, self._foot_ids, 2] - target
+        error = self._feet.pos_w[..., 2] - target
         return torch.exp(error.square().sum(1) / -(self._std**2))
 
 
+@selects("body", "geom", "site")
 class TrotSupport:
     """A reward for putting the robot's weight on the diagonal that should be in stance.
 
@@ -64,7 +68,7 @@ class TrotSupport:
     Args:
         command_name: The velocity command of the gait clock.
         frequency: Strides per second, in Hz.
-        sensor_cfg: A contact sensor, and the four feet among its bodies.
+        sensor_cfg: A contact sensor, and the four feet among what it senses.
     """
 
     def __init__(
@@ -79,11 +83,14 @@ class TrotSupport:
         self._sensor = contact_sensor(env, sensor_cfg)
         self._foot_ids = sensor_cfg.body_ids
 
-        # The sensor numbers its bodies in its own way.
+        # The sensor numbers its columns in its own way.
         asset = env.scene.get(self._sensor.asset_name, Entity)
-        sensed_bodies = [asset.body_names.index(name) for name in self._sensor.body_names]
-        feet_in_asset = torch.tensor(sensed_bodies, device=env.device)[self._foot_ids]
-        self._stance_signs = -_diagonal_signs(asset, feet_in_asset)
+        columns = torch.arange(len(self._sensor.kinds), device=env.device)[self._foot_ids]
+        feet = []
+        for column in columns.tolist():
+            kind = self._sensor.kinds[column]
+            feet.append(Element(kind, asset.names[kind].index(self._sensor.body_names[column])))
+        self._stance_signs = -_diagonal_signs(asset, Points(env.scene, asset, feet))
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         """|sine| × (stance feet's load - swing feet's load) / total load. Shape (num_envs,)."""
@@ -94,6 +101,7 @@ class TrotSupport:
         return sine * imbalance / total
 
 
+@selects()
 def trunk_height_l2(
     env: ManagerBasedRLEnv, share: float, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -111,15 +119,14 @@ def trunk_height_l2(
     return (relative_height - share).square()
 
 
-def _diagonal_signs(asset: Entity, foot_ids: Index) -> Tensor:
+def _diagonal_signs(asset: Entity, feet: Points) -> Tensor:
     """1 for the left front and right hind feet and -1 for the others, by position, not by name."""
-    feet_w = asset.data.body_pos_w[0, foot_ids]
+    feet_w = feet.pos_w[0]
     from_centre_b = to_local(asset.data.root_mat_w[0], feet_w - feet_w.mean(0))
     front, left, _ = from_centre_b.sign().unbind(1)
     signs = front * left
     if sorted(signs.tolist()) != [-1, -1, 1, 1]:
         raise ConfigError(
-            "a trot needs four feet, one at each corner. "
-            f"Select such, not these {len(feet_w)} bodies."
+            f"a trot needs four feet, one at each corner. Select such, not these {len(feet_w)}."
         )
     return signs

@@ -3,9 +3,11 @@
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.declarations import selects
 from tenonlab.mdp import SceneEntityCfg, base_ang_vel, base_lin_vel, generated_commands
 
 
+@selects()
 def lin_vel_error(
     env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
@@ -23,6 +25,7 @@ def lin_vel_error(
     return (commanded - actual).norm(dim=1)
 
 
+@selects()
 def ang_vel_error(
     env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:

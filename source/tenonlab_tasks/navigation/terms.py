@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.declarations import selects
 from tenonlab.mdp import SceneEntityCfg, generated_commands, heading_command_error_abs
 from tenonlab.mdp.sensors import contact_sensor
 
@@ -35,6 +36,7 @@ def at_goal(env: ManagerBasedRLEnv, command_name: str, distance: float, angle: f
     return near & aligned & ~env.termination_manager.terminated
 
 
+@selects("body", "geom", "site")
 def touched_in_step(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Tensor:
     """One of the selected bodies was in contact at any of this step's sensor readings.
 

@@ -6,6 +6,7 @@ import torch
 from quadruped import FIRST, assert_rows
 from tenonlab import mdp
 from tenonlab.base.errors import ConfigError
+from tenonlab.base.notices import warn_once
 from toy import make_toy
 
 
@@ -81,8 +82,47 @@ def test_the_default_pose_is_held_until_the_first_target_arrives():
     )
 
 
+def test_an_offset_is_added_to_the_default_pose():
+    env = make_puck("Position", "{offset: 0.1}", "robot.joint_pos=0.3")
+    assert_rows(hold(env, [0.0, 0.0]).joint_pos_target, [0.4, 0.4])
+
+
+RIG = """<mujoco><worldbody><body>
+  <joint name="x" type="slide" axis="1 0 0"/><joint name="y" type="slide" axis="0 1 0"/>
+  <geom size="0.1"/><site name="tip"/>
+</body></worldbody>{}</mujoco>"""
+ONLY_X = "robot.actuators.slides.joint_names=x"
+NO_SERVOS = "robot.actuators=null"
+SPRINGS = "robot.impedance={site: tip, stiffness: [1, 1], damping: [1, 1]}"
+
+
+@pytest.mark.parametrize(
+    ("extra", "overrides", "cause"),
+    [
+        ("", [NO_SERVOS], "no actuator drives x, y"),
+        ("", [ONLY_X], r"also selects y, which .* passive.*joint_names to \[x\]"),
+        ("", [NO_SERVOS, SPRINGS], "`impedance` springs.*ImpedanceAction"),
+        ("<actuator><motor joint='y'/></actuator>", [ONLY_X], "file's own actuators drive y"),
+        ("<equality><joint joint1='y' joint2='x'/></equality>", [ONLY_X], "ties y to other"),
+    ],
+)
+def test_a_joint_without_a_servo_is_refused_by_its_true_cause(tmp_path, extra, overrides, cause):
+    model = tmp_path / "rig.xml"
+    model.write_text(RIG.format(extra))
+    with pytest.raises(ConfigError, match=cause):
+        make_puck("Effort", "{}", f"robot.model='{model}'", *overrides)
+    make_puck("Effort", "{joint_names: [x]}", f"robot.model='{model}'", ONLY_X)
+
+
+@pytest.mark.parametrize(("kind", "gain"), [("Position", "stiffness"), ("Velocity", "damping")])
+def test_targets_for_servos_without_that_gain_are_reported(kind, gain, caplog):
+    warn_once.cache_clear()
+    make_puck(kind, "{}")
+    assert f"no effect on x, y, whose servos have no {gain}" in caplog.text
+
+
 def test_a_backwards_delay_is_refused():
-    with pytest.raises(ConfigError, match="least <= most"):
+    with pytest.raises(ConfigError, match="low <= high"):
         make_puck("Effort", "{delay_substeps: [3, 1]}")
 
 

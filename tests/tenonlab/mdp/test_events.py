@@ -107,7 +107,7 @@ def test_a_brick_slides_with_its_own_friction_whatever_the_grounds(ground):
 
 def test_friction_buckets_are_evenly_spaced():
     rub = event("randomize_rigid_body_material", "{static_friction_range: [0, 1], num_buckets: 2}")
-    assert make_toy(rub, "num_envs=32").sim.model_field("geom_friction")[
+    assert make_brick(rub, "num_envs=32").sim.model_field("geom_friction")[
         :, 0, 0
     ].unique().tolist() == [0.25, 0.75]
 

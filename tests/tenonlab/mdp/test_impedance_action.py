@@ -45,6 +45,19 @@ def test_each_number_steps_the_site_along_one_world_axis_and_no_further_than_its
     assert env.single_action_space.high.tolist() == [1.0] * 6
 
 
+def test_the_springs_rest_at_the_site_when_an_episode_begins(env):
+    robot = env.scene["robot"]
+    env.step(torch.ones(7, 6))
+    moving_on = robot.impedance_target()[0][1:].clone()
+    env.reset(mask=torch.arange(7) == 0)
+    pos, quat = robot.impedance_target()
+    site_pos, site_turn = fingertip(env)
+    torch.testing.assert_close(pos[0], site_pos[0])
+    assert (Rotation.from_quat(quat[0], scalar_first=True) * site_turn[0].inv()).magnitude() < 1e-5
+    assert robot.data.joint_acc[0].abs().max() < 0.01
+    assert torch.equal(pos[1:], moving_on)
+
+
 def test_a_robot_without_springs_is_refused():
     with pytest.raises(ConfigError, match="no impedance control"):
         make_toy(ACTION)

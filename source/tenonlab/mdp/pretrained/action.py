@@ -1,6 +1,7 @@
 """The action term, and its inner loop: observe, run the policy, act."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import cast
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.inputs import note_input
 from tenonlab.base.manifest import read_manifest
+from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigData, convert
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
@@ -60,6 +62,10 @@ class PreTrainedPolicyAction(ActionTerm):
         self.manifest = manifest
         note_input(path)
 
+        origin = current_origin()
+        if manifest is not None and not low_level_actions and not low_level_observations:
+            # These terms are a stored run's, and may be older than some of today's checks.
+            origin = replace(origin, stored_in=origin.stored_in or path)
         if manifest is not None and not low_level_actions:
             low_level_actions = layout.actions_cfg(manifest, trusted_modules)
         if manifest is not None and not low_level_observations:
@@ -77,7 +83,8 @@ class PreTrainedPolicyAction(ActionTerm):
         )
         commands = layout.commands(manifest, low_level_commands, f"{key}_commands")
         self._inner = InnerEnv(env, self.decimation, commands)
-        self._build_inner_terms(low_level_actions, low_level_observations, key)
+        with origin.in_force():
+            self._build_inner_terms(low_level_actions, low_level_observations, key)
 
         self._commands = self._inner.command_manager.observed
         if not self._commands:

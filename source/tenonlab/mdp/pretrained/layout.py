@@ -9,11 +9,11 @@ from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.manifest import CommandInfo, Manifest
 from tenonlab.base.names import suggest
 from tenonlab.base.origin import current_origin
-from tenonlab.base.schema import CallCfg, ConfigData, ConfigValue, convert
+from tenonlab.base.schema import CallCfg, ConfigData, ConfigValue, Range, convert
 from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.env import ManagerBasedRLEnv
 
-CommandRanges = dict[str, list[tuple[float, float]]]
+CommandRanges = dict[str, list[Range]]
 """For each command, the [low, high] of each of its values."""
 
 _ISAAC_LAB_COMMANDS: CommandRanges = {"base_velocity": [(-1.0, 1.0)] * 3}

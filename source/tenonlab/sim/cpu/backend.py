@@ -19,6 +19,7 @@ from tenonlab.sim.arena import worst_case_memory
 from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
 from tenonlab.sim.cfg import SimCfg
 from tenonlab.sim.cpu.share import Faults, Share
+from tenonlab.sim.touching import add_friction
 
 
 class CpuBackend(Backend):
@@ -86,6 +87,15 @@ class CpuBackend(Backend):
         self.model.geom_priority[geoms] = self.model.geom_priority.max() + 1
         for share in self._shares:
             share.batch.expand("geom_priority")[:] = self.model.geom_priority
+
+    def give_friction(self, geoms: Sequence[int]) -> None:
+        before = {name: getattr(self.model, name).copy() for name in ("geom_condim", "pair_dim")}
+        add_friction(self.model, geoms)
+        for name, old in before.items():
+            new = getattr(self.model, name)
+            if (new != old).any():
+                for share in self._shares:
+                    share.batch.expand(name)[:] = new
 
     def explain_overflow(self) -> str:
         overflowed = int(self.overflow.count_nonzero())

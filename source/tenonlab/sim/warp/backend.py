@@ -5,6 +5,7 @@ Torch's stream, and none waits for the device. Warp's CPU device runs the very s
 that it tests what a GPU would do.
 """
 
+import copy
 import dataclasses
 from collections.abc import Callable, Sequence
 
@@ -18,6 +19,7 @@ from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
 from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
 from tenonlab.sim.cfg import SimCfg
+from tenonlab.sim.touching import add_friction
 from tenonlab.sim.warp.arrays import Stash, WarpEngine, latch, tensor_of, to_matrices
 from tenonlab.sim.warp.capacity import WATCHED_BITS, choose_capacity, explain
 from tenonlab.sim.warp.device import choose_device
@@ -46,7 +48,8 @@ class WarpBackend(Backend):
             raise BadKeyError("sim.solver", "MuJoCo Warp has no pgs. Use newton or cg, or sim=cpu.")
         super().__init__(model, num_envs, choose_device(cfg.device), threads=1)
 
-        self.capacity = choose_capacity(model, num_envs, cfg)
+        roomy_model = _with_room_for_friction(model)
+        self.capacity = choose_capacity(roomy_model, num_envs, cfg)
         """The sizes of the engine's buffers."""
         self.demand = torch.zeros(num_envs, 2, dtype=torch.int32, device=self.device)
         """(N, 2) the peak need so far: of `njmax` by each env, and of `naconmax` by all envs."""
@@ -57,7 +60,8 @@ class WarpBackend(Backend):
         self._mask_tensor = torch.ones(num_envs, dtype=torch.bool, device=self.device)
         self._constants: dict[str, wp.array] = {}  # Those that follow from a per-env model field.
         with outside_graphs(self._device):
-            self._upload(cfg)
+            self._upload(roomy_model, cfg)
+            self._upload_condims()
             self._bind_fields()
             self._bind_hooks()
             # Not captured, so that what the engine sets up at its first use belongs to no graph.
@@ -86,6 +90,25 @@ class WarpBackend(Backend):
         self.model.geom_priority[geoms] = self.model.geom_priority.max() + 1
         with outside_graphs(self._device):
             self._m.geom_priority.assign(self.model.geom_priority)
+
+    def give_friction(self, geoms: Sequence[int]) -> None:
+        add_friction(self.model, geoms)
+        with outside_graphs(self._device):
+            self._upload_condims()
+
+    def host_reader(self, values: Tensor) -> Callable[[], np.ndarray]:
+        with outside_graphs(self._device):
+            source = wp.from_torch(values)
+            # A copy to pinned memory is queued like a kernel, and the host goes on.
+            on_host = wp.zeros_like(source, device="cpu", pinned=self.device.type == "cuda")
+        latest = on_host.numpy()
+
+        def read() -> np.ndarray:
+            with outside_graphs(self._device):
+                wp.copy(on_host, source)
+            return latest
+
+        return read
 
     def explain_overflow(self) -> str:
         overflow = self.overflow.cpu().numpy()
@@ -166,11 +189,11 @@ class WarpBackend(Backend):
 
     # Building.
 
-    def _upload(self, cfg: SimCfg) -> None:
+    def _upload(self, model: mujoco.MjModel, cfg: SimCfg) -> None:
         try:
-            self._m = mjw.put_model(self.model)
+            self._m = mjw.put_model(model)
             self._d = mjw.make_data(
-                self.model,
+                model,
                 self.num_envs,
                 naconmax=self.capacity.naconmax,
                 naccdmax=self.capacity.naccdmax,
@@ -186,6 +209,11 @@ class WarpBackend(Backend):
         options.contact_sensor_maxmatch = self.capacity.contact_sensor_maxmatch
         options.deterministic = cfg.deterministic
         options.graph_conditional = self._graphs.has_loops
+
+    def _upload_condims(self) -> None:
+        self._m.geom_condim.assign(self.model.geom_condim)
+        if self.model.npair:
+            self._m.pair_dim.assign(self.model.pair_dim)
 
     def _bind_fields(self) -> None:
         self._matrices: dict[str, wp.array] = {}
@@ -236,6 +264,14 @@ class WarpBackend(Backend):
             for name in hook.model_fields:
                 self._make_per_env(name)
             hook.bind(engine)
+
+
+def _with_room_for_friction(model: mujoco.MjModel) -> mujoco.MjModel:
+    """The model as `give_friction` could leave it. The engine's buffers cannot grow later."""
+    of_entities = [geom for geom in range(model.ngeom) if "/" in model.geom(geom).name]
+    roomy = copy.copy(model)
+    add_friction(roomy, of_entities)
+    return roomy
 
 
 def _constants_derived_from(name: str) -> tuple[str, ...]:

@@ -44,6 +44,9 @@ class PlugStepAction(ImpedanceAction):
         target_pos.copy_(pos)
         target_quat.copy_(quat)
 
+    def reset(self, mask: Tensor) -> None:
+        """`ResetParts` has set the springs' target already, which saves a forward pass."""
+
     def describe(self) -> ConfigData:
         own = {"target": "plug_step_in_goal_frame", "straighten": self.straighten}
         return super().describe() | own

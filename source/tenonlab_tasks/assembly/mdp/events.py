@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
+from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
 from tenonlab.math.random import Random
@@ -57,8 +58,8 @@ class ResetParts:
         env: ManagerBasedRLEnv,
         socket_pos: tuple[float, float, float],
         socket_spread: float,
-        socket_yaw_degrees: tuple[float, float],
-        clearance: tuple[float, float] | None = None,
+        socket_yaw_degrees: Range,
+        clearance: Range | None = None,
         spread: float = 0.0,
         protocol: str | None = None,
         protocols: dict[str, Errors] | None = None,

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
@@ -27,7 +28,7 @@ class PullOut:
     def __init__(
         self,
         env: ManagerBasedRLEnv,
-        rise: tuple[float, float],
+        rise: Range,
         spread: float,
         turn_degrees: float,
         action_name: str = "plug",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from tenonlab.base.schema import Range
 from tenonlab_tasks.assembly.skill.descent import Descent, seems_seated
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.plan import Plan
@@ -17,7 +18,7 @@ FUNNEL_SLOPE = 1.5  # m above the rim for each m off the goal, so as to land on 
 
 @dataclass(kw_only=True)
 class Tuning:
-    radius: tuple[float, float]
+    radius: Range
     """The least and the greatest, in m. It grows as the root of time, to cover area evenly."""
     sweep_seconds: float
     """From the least radius to the greatest. The spiral then winds in again."""
