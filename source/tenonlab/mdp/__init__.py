@@ -1,6 +1,7 @@
 """Stock terms, under Isaac Lab's names. A config names one as `tenonlab.mdp.<name>`."""
 
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
+from tenonlab.mdp.actuator_action import ActuatorAction
 from tenonlab.mdp.commands import UniformPose2dCommand, UniformVelocityCommand
 from tenonlab.mdp.curricula import modify_reward_weight
 from tenonlab.mdp.events import (
@@ -64,6 +65,7 @@ from tenonlab.mdp.terminations import (
 from tenonlab.sim.selection import SceneEntityCfg
 
 __all__ = [
+    "ActuatorAction",
     "ImpedanceAction",
     "JointEffortAction",
     "JointPositionAction",

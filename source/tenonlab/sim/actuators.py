@@ -6,43 +6,87 @@ import numpy as np
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import match, spread
 from tenonlab.sim.cfg import ActuatorCfg, ImpedanceCfg
+from tenonlab.sim.model_file import ModelFile, listed
 
 SERVO_SUFFIX = ":servo"
 """A servo is named after its joint, with this at the end."""
+IMPEDANCE_PREFIX = "impedance:"
+"""An impedance spring is named after its axis, from 0 to 5, with this in front."""
 IMPEDANCE_TARGET = "impedance_target"
 """The name of the mocap body, and of its site, that holds an impedance controller's target."""
+OFF_GROUP = 30
+"""The group of the actuators that are switched off. It is the last that MuJoCo can disable."""
 
 _HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _ON_JOINT = mujoco.mjtTrn.mjTRN_JOINT
 _ON_SITE = mujoco.mjtTrn.mjTRN_SITE
+_LIMITED = mujoco.mjtLimited.mjLIMITED_TRUE
+_UNLIMITED = mujoco.mjtLimited.mjLIMITED_FALSE
 _HIDDEN_GROUP = 5
 
 
-def add_servos(spec: mujoco.MjSpec, cfg: ActuatorCfg) -> None:
-    """Give each joint of a group one PD servo, in place of any actuator that the file has for it.
+def add_servos(file: ModelFile, cfg: ActuatorCfg) -> dict[str, float]:
+    """Give each joint of a group one PD servo.
 
     The servo's torque is `ctrl - stiffness * position - damping * velocity`, so `ctrl` carries the
     position, velocity and effort targets at once.
+
+    Returns:
+        The armatures that the group gives, by joint, for `set_armatures`.
     """
+    spec = file.spec
     candidates = [joint.name for joint in spec.joints if joint.type in _HINGE_OR_SLIDE]
     names = [candidates[index] for index in match(cfg.joint_names, candidates, "joint")]
-    _remove_actuators(spec, names)
-
     stiffness = spread(cfg.stiffness, names, "joint", 0.0)
     damping = spread(cfg.damping, names, "joint", 0.0)
     effort_limits: list[float | None] = spread(cfg.effort_limit, names, "joint", None)
     armatures: list[float | None] = spread(cfg.armature, names, "joint", None)
-    joints = {joint.name: joint for joint in spec.joints}
+
+    exceeded = []
     for index, name in enumerate(names):
+        if spec.actuator(name + SERVO_SUFFIX) is not None:
+            raise ConfigError(f"joint '{name}' is in two actuator groups. Leave it in one.")
         servo = spec.add_actuator(name=name + SERVO_SUFFIX, trntype=_ON_JOINT, target=name)
         _set_to_spring(servo, stiffness[index], damping[index])
         limit = effort_limits[index]
-        if limit is not None:
-            servo.forcelimited = mujoco.mjtLimited.mjLIMITED_TRUE
-            servo.forcerange = [-limit, limit]
-            joints[name].actfrclimited = mujoco.mjtLimited.mjLIMITED_FALSE  # The file's own limit.
-        if armatures[index] is not None:
-            joints[name].armature = armatures[index]
+        if limit is None:
+            continue
+        joint = spec.joint(name)
+        low, high = joint.actfrcrange
+        if is_limited(joint.actfrclimited, joint.actfrcrange) and limit > min(-low, high):
+            exceeded.append(f"{name}: [{low:g}, {high:g}]")
+        servo.forcelimited = _LIMITED
+        servo.forcerange = [-limit, limit]
+        # Gravity compensation bypasses the servo, and so has to be limited at the joint.
+        joint.actfrclimited = _LIMITED if joint.actgravcomp else _UNLIMITED
+        joint.actfrcrange = [-limit, limit]
+    if exceeded:
+        file.warn(
+            f"`effort_limit` allows more than the file's own torque limits ({listed(exceeded)}). "
+            "To keep those, leave it out of the robot's `actuators`."
+        )
+    given = zip(names, armatures, strict=True)
+    return {name: armature for name, armature in given if armature is not None}
+
+
+def set_armatures(file: ModelFile, armatures: dict[str, float]) -> None:
+    """Replace the armatures of some joints, kg m^2."""
+    overruled = []
+    for name, armature in armatures.items():
+        joint = file.spec.joint(name)
+        if joint.armature not in (0, armature):
+            overruled.append(f"{name}: {joint.armature:g}")
+        joint.armature = armature
+    if overruled:
+        file.warn(
+            f"`armature` replaces the file's own ({listed(overruled)}). "
+            "To keep those, leave it out of the robot's `actuators`."
+        )
+
+
+def is_limited(limited: int, limits: np.ndarray) -> bool:
+    """Whether a range of a spec holds, given the attribute that says so or leaves it open."""
+    return int(limited) != int(_UNLIMITED) and bool(np.any(limits))
 
 
 def add_impedance(spec: mujoco.MjSpec, cfg: ImpedanceCfg) -> None:
@@ -56,7 +100,7 @@ def add_impedance(spec: mujoco.MjSpec, cfg: ImpedanceCfg) -> None:
     target.add_site(name=IMPEDANCE_TARGET, group=_HIDDEN_GROUP)
     for axis, gear in enumerate(np.eye(6)):
         linear_or_angular = axis // 3
-        spring = spec.add_actuator(name=f"impedance:{axis}", trntype=_ON_SITE, target=site)
+        spring = spec.add_actuator(name=f"{IMPEDANCE_PREFIX}{axis}", trntype=_ON_SITE, target=site)
         _set_to_spring(spring, cfg.stiffness[linear_or_angular], cfg.damping[linear_or_angular])
         spring.refsite = IMPEDANCE_TARGET
         spring.gear = gear
@@ -70,22 +114,20 @@ def compensate_gravity(spec: mujoco.MjSpec) -> None:
         joint.actgravcomp = joint.type in _HINGE_OR_SLIDE
 
 
-def _remove_actuators(spec: mujoco.MjSpec, joint_names: list[str]) -> None:
-    for actuator in list(spec.actuators):
-        if actuator.trntype != _ON_JOINT or actuator.target not in joint_names:
-            continue
-        if actuator.name.endswith(SERVO_SUFFIX):
-            raise ConfigError(
-                f"joint '{actuator.target}' is in two actuator groups. Leave it in one."
-            )
-        spec.delete(actuator)
-
-
 def _set_to_spring(actuator: mujoco.MjsActuator, stiffness: float, damping: float) -> None:
     # Everything is set, because the file's default class may say otherwise.
     actuator.set_to_motor()
     actuator.gear = [1, 0, 0, 0, 0, 0]
-    actuator.ctrllimited = mujoco.mjtLimited.mjLIMITED_FALSE
-    actuator.forcelimited = mujoco.mjtLimited.mjLIMITED_FALSE
+    actuator.ctrllimited = _UNLIMITED
+    actuator.forcelimited = _UNLIMITED
+    actuator.actlimited = _UNLIMITED
+    actuator.actdim = -1
+    actuator.ctrlspec = 0
+    actuator.inheritrange = 0
+    actuator.nsample = 0
+    actuator.delay = 0
+    actuator.armature = 0
+    actuator.damping = np.zeros_like(actuator.damping)
+    actuator.group = 0
     actuator.biastype = mujoco.mjtBias.mjBIAS_AFFINE
     actuator.biasprm[:3] = [0.0, -stiffness, -damping]

@@ -5,11 +5,29 @@ import numpy as np
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.schema import blame
-from tenonlab.sim.actuators import add_impedance, add_servos, compensate_gravity
+from tenonlab.sim.actuators import (
+    OFF_GROUP,
+    add_impedance,
+    add_servos,
+    compensate_gravity,
+    set_armatures,
+)
 from tenonlab.sim.arena import worst_case_memory
 from tenonlab.sim.backend import SubstepHook
 from tenonlab.sim.cfg import EntityCfg, GroundCfg, PhysicsCfg, SimCfg
-from tenonlab.sim.models import read_model
+from tenonlab.sim.default_state import (
+    DEFAULT_STATE,
+    place_root,
+    store_default_state,
+    take_out_keyframes,
+    write_default_pose,
+)
+from tenonlab.sim.file_actuators import choose_file_actuators, hold_pose, settle_file_actuators
+from tenonlab.sim.ground import Floor
+from tenonlab.sim.model_file import ModelFile, listed
+from tenonlab.sim.options import Options
+from tenonlab.sim.pose_checks import check_pose
+from tenonlab.sim.whole_model import adopt_scene_settings, write_into_elements
 
 
 class Blueprint:
@@ -30,7 +48,10 @@ class Blueprint:
         self.spec = mujoco.MjSpec()
         self.spec.compiler.degree = False
         self.spec.visual.global_.bvactive = False  # A viewer's aid that costs time in every step.
-        _set_options(self.spec.option, physics, sim)
+        self._options = Options(self.spec.option, physics, sim)
+        self._floor = Floor(self.spec)
+        self._files: list[ModelFile] = []
+        self._idle_actuators: list[str] = []  # Those that no keyframe gives a control.
         self._memory = sim.memory
 
     def add_ground(self, cfg: GroundCfg) -> None:
@@ -39,10 +60,7 @@ class Blueprint:
         Args:
             cfg: The keys of `task.scene.ground`.
         """
-        ground = self.spec.worldbody.add_geom(
-            name="ground", type=mujoco.mjtGeom.mjGEOM_PLANE, size=[0, 0, 1]
-        )
-        ground.friction[0] = cfg.friction
+        self._floor.add_ground(cfg)
 
     def add_entity(self, name: str, cfg: EntityCfg) -> None:
         """Read a model file, give it its pose and actuators, and attach it to the world.
@@ -51,27 +69,17 @@ class Blueprint:
             name: The prefix of its elements' names.
             cfg: The keys of its robot file.
         """
-        entity = read_model(cfg.model, cfg.self_collisions)
-        _place_root(entity, cfg)
-        _name_unnamed_elements(entity)
-        for body in entity.bodies[1:]:
+        file = ModelFile(name, cfg)
+        self._files.append(file)
+        self._options.add(file)
+        write_into_elements(file)
+        take_out_keyframes(file)
+        place_root(file)
+        for body in file.spec.bodies[1:]:
             body.simple = False  # MuJoCo's short cut would forbid moving its centre of mass later.
-        if _floors(self.spec):
-            _disable_floors(entity)  # A second floor would double every contact with the ground.
-
-        if cfg.gravity_compensation:
-            compensate_gravity(entity)
-        for group, actuator in cfg.actuators.items():
-            with blame(f"task.scene.entities.{name}.actuators.{group}"):
-                add_servos(entity, actuator)
-        if cfg.impedance is not None:
-            add_impedance(entity, cfg.impedance)
-
-        # A keyframe describes a whole model, and the entity is only a part.
-        for keyframe in list(entity.keys):
-            entity.delete(keyframe)
-        entity.option = self.spec.option  # The task decides these.
-        self.spec.attach(entity, prefix=f"{name}/", frame=self.spec.worldbody.add_frame())
+        self._add_actuators(file)
+        self._attach(file)
+        self._floor.take_over(file)
 
     def show_mesh(
         self, body: str, vertices: np.ndarray, faces: np.ndarray, rgba: tuple[float, ...]
@@ -103,7 +111,9 @@ class Blueprint:
             The model, with `sim.memory` bytes for contacts and constraints, or else enough for
             the worst case.
         """
+        self._options.report()
         _name_unnamed_sensors(self.spec)
+        self.spec.add_key(name=DEFAULT_STATE)
         try:
             model = self.spec.compile()
         except ValueError as error:
@@ -111,6 +121,51 @@ class Blueprint:
                 f"MuJoCo cannot compile the scene. Mend the model: {str(error).strip()}"
             ) from None
 
+        sized = self._with_memory(model)
+        roomy = max(sized, model, key=lambda candidate: candidate.narena)
+        store_default_state(sized, self._default_state(roomy))
+        return sized
+
+    def _add_actuators(self, file: ModelFile) -> None:
+        cfg = file.cfg
+        key = f"task.scene.entities.{file.name}"
+        declared = [actuator.name for actuator in file.spec.actuators]
+        with blame(f"{key}.file_actuators"):
+            chosen = choose_file_actuators(file)
+        if cfg.gravity_compensation:
+            compensate_gravity(file.spec)
+        armatures: dict[str, float] = {}
+        for group, actuator in cfg.actuators.items():
+            with blame(f"{key}.actuators.{group}"):
+                armatures |= add_servos(file, actuator)
+        if cfg.impedance is not None:
+            add_impedance(file.spec, cfg.impedance)
+
+        idle = settle_file_actuators(file, declared, chosen)
+        set_armatures(file, armatures)  # Now that the replaced actuators have left theirs.
+        if not cfg.keyframe:
+            self._idle_actuators += [file.prefix + name for name in idle]
+        if any(actuator.group == OFF_GROUP for actuator in file.spec.actuators):
+            self.spec.option.disableactuator |= 1 << OFF_GROUP
+
+    def _attach(self, file: ModelFile) -> None:
+        adopt_scene_settings(file.spec, self.spec)
+        _name_unnamed_sensors(file.spec)
+        sensors = [sensor.name for sensor in file.spec.sensors]
+        try:
+            self.spec.attach(file.spec, prefix=file.prefix, frame=self.spec.worldbody.add_frame())
+        except ValueError as error:
+            raise ConfigError(
+                f"MuJoCo cannot use {file.cfg.model}. Mend the model: {str(error).strip()}"
+            ) from None
+        lost = [name for name in sensors if self.spec.sensor(file.prefix + name) is None]
+        if lost:
+            file.warn(
+                f"its sensors {listed(lost)} are dropped, since they measure the world body or an "
+                "actuator that a servo replaces. The robot's `file_actuators` keeps an actuator."
+            )
+
+    def _with_memory(self, model: mujoco.MjModel) -> mujoco.MjModel:
         # The worst case is known only from a compiled model, so another size takes a second pass.
         enough = max(model.narena, worst_case_memory(model))
         self.spec.memory = self._memory or enough
@@ -123,68 +178,18 @@ class Blueprint:
                 "sim.memory", f"the scene does not even compile in it. Set it to {enough}."
             ) from None
 
-
-def _set_options(option: mujoco.MjOption, physics: PhysicsCfg, sim: SimCfg) -> None:
-    option.timestep = physics.timestep
-    option.gravity = physics.gravity
-    option.impratio = physics.impratio
-    option.integrator = getattr(mujoco.mjtIntegrator, f"mjINT_{physics.integrator.upper()}")
-    option.cone = getattr(mujoco.mjtCone, f"mjCONE_{physics.cone.upper()}")
-    option.solver = getattr(mujoco.mjtSolver, f"mjSOL_{sim.solver.upper()}")
-    option.iterations = sim.iterations
-    option.ls_iterations = sim.ls_iterations
-    option.tolerance = sim.tolerance
-
-
-def _place_root(spec: mujoco.MjSpec, cfg: EntityCfg) -> None:
-    roots = [body for body in spec.worldbody.bodies if not body.mocap]
-    if not roots:
-        raise ConfigError(f"{cfg.model} holds no body. Name a model of a robot or an object.")
-    root = roots[0]
-    is_free = any(joint.type == mujoco.mjtJoint.mjJNT_FREE for joint in root.joints)
-    if cfg.floating and not is_free:
-        root.add_freejoint(name="root")
-    if cfg.pos is not None:
-        root.pos = cfg.pos
-    if cfg.quat is not None:
-        root.quat = cfg.quat
-        root.alt.type = mujoco.mjtOrientation.mjORIENTATION_QUAT  # Not the file's `euler`, if any.
-
-
-def _floors(spec: mujoco.MjSpec) -> list[mujoco.MjsGeom]:
-    """The level planes at height 0, such as the one that a model saved with its scene brings."""
-    floors = []
-    for geom in spec.worldbody.geoms:
-        is_plane = geom.type == mujoco.mjtGeom.mjGEOM_PLANE
-        has_quat = geom.alt.type == mujoco.mjtOrientation.mjORIENTATION_QUAT
-        is_level = has_quat and not geom.quat[1:3].any()
-        if is_plane and is_level and geom.pos[2] == 0:
-            floors.append(geom)
-    return floors
-
-
-def _disable_floors(spec: mujoco.MjSpec) -> None:
-    for floor in _floors(spec):
-        floor.contype = 0
-        floor.conaffinity = 0
-        floor.rgba[3] = 0
-
-
-def _name_unnamed_elements(spec: mujoco.MjSpec) -> None:
-    """Names are how terms select, and how an element is known to be an entity's."""
-    elements_by_kind = {
-        "body": spec.bodies,
-        "joint": spec.joints,
-        "site": spec.sites,
-        "actuator": spec.actuators,
-    }
-    for kind, elements in elements_by_kind.items():
-        for index, element in enumerate(elements):
-            if not element.name:
-                element.name = f"{kind}{index}"
-    for index, geom in enumerate(spec.geoms):
-        if not geom.name:
-            geom.name = f"{geom.parent.name}:geom{index}"
+    def _default_state(self, model: mujoco.MjModel) -> mujoco.MjData:
+        """The state after a reset, with a warning for whatever cannot stay in it."""
+        data = mujoco.MjData(model)
+        for file in self._files:
+            with blame(f"task.scene.entities.{file.name}"):
+                write_default_pose(model, data, file)
+        mujoco.mj_fwdPosition(model, data)
+        for name in self._idle_actuators:
+            hold_pose(model, data, model.actuator(name).id)
+        for file in self._files:
+            check_pose(model, data, file, self._floor)
+        return data
 
 
 def _name_unnamed_sensors(spec: mujoco.MjSpec) -> None:

@@ -1,12 +1,17 @@
 """The config keys of the simulation: `sim.*`, `task.physics`, `task.scene` and `robot.*`."""
 
+import math
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import CallCfg, require_positive
 
 PerJoint = float | dict[str, float]
 """One value for all joints, or a table from name patterns to values."""
+OptionValue = int | float | str | list[float]
+"""An attribute of MJCF's `<option>`."""
 
 
 @dataclass(kw_only=True)
@@ -45,17 +50,24 @@ class SimCfg:
 
 @dataclass(kw_only=True)
 class PhysicsCfg:
-    """`task.physics`: the options of MuJoCo that belong to the task."""
+    """`task.physics`: the options of MuJoCo that belong to the task.
+
+    What the task leaves null or out is as the model files state it, or else MuJoCo's default.
+    """
 
     timestep: float = 0.005
     """The length of a substep, s."""
     integrator: Literal["implicitfast", "euler", "rk4", "implicit", "discrete"] = "implicitfast"
-    cone: Literal["pyramidal", "elliptic"] = "pyramidal"
+    cone: Literal["pyramidal", "elliptic"] | None = None
     """The shape of the friction cone."""
-    impratio: float = 1.0
+    impratio: float | None = None
     """How much stiffer a contact is in friction than along its normal. More means less creep."""
-    gravity: tuple[float, float, float] = (0.0, 0.0, -9.81)
+    gravity: tuple[float, float, float] | None = None
     """In the world frame, m/s^2."""
+    options: dict[str, OptionValue] = field(default_factory=dict)
+    """Any other attribute of MJCF's `<option>`, such as `viscosity`."""
+    flags: dict[str, bool] = field(default_factory=dict)
+    """The attributes of MJCF's `<flag>`, such as `contact`. True is `enable`."""
 
     def __post_init__(self) -> None:
         require_positive(self, "timestep", "impratio")
@@ -102,8 +114,13 @@ class EntityCfg:
     """The root's default position in the world frame, m. Null: the file's."""
     quat: tuple[float, float, float, float] | None = None
     """The root's default orientation in the world frame, wxyz. Null: the file's."""
-    joint_pos: PerJoint = 0.0
-    """The default joint positions: rad, or m for a slide."""
+    joint_pos: PerJoint | None = None
+    """The default joint positions: rad, or m for a slide. Any other joint is at its `ref`."""
+    keyframe: str | Literal[False] | None = None
+    """The file's keyframe to start from. `pos`, `quat` and `joint_pos` win over it.
+
+    False: none. Null: none, with a warning if the file has any.
+    """
     soft_joint_pos_limit_factor: float = 1.0
     """The share of each joint's range that resets and penalties use."""
     gravity_compensation: bool = False
@@ -111,6 +128,8 @@ class EntityCfg:
     self_collisions: bool | None = None
     """Null: as an MJCF file says, and none for a URDF."""
     actuators: dict[str, ActuatorCfg] = field(default_factory=dict)
+    file_actuators: bool | str | list[str] = False
+    """The file's own actuators to use as they are: all, or those that patterns select."""
     impedance: ImpedanceCfg | None = None
     selections: dict[str, str | list[str]] = field(default_factory=dict)
     """Name patterns that tasks refer to, as in `${robot.selections.feet}`."""
@@ -120,8 +139,13 @@ class EntityCfg:
 class GroundCfg:
     """`task.scene.ground`: an endless plane at z = 0."""
 
-    friction: float = 1.0
-    """The coefficient of sliding friction."""
+    friction: float | None = None
+    """The coefficient of sliding friction. Null: that of a model file's floor, or else 1."""
+
+    def __post_init__(self) -> None:
+        if self.friction is not None and not 0 <= self.friction < math.inf:
+            problem = f"must be 0 or more, and is {self.friction}."
+            refuse_unless_stored(BadKeyError("friction", problem))
 
 
 @dataclass(kw_only=True)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -11,9 +12,15 @@ from tenonlab.base.names import match, suggest
 from tenonlab.base.state import State
 from tenonlab.math.masks import Index, as_index, assign
 from tenonlab.math.rotation import quat_apply_inverse
-from tenonlab.sim.actuators import IMPEDANCE_TARGET, SERVO_SUFFIX
+from tenonlab.sim.actuators import IMPEDANCE_PREFIX, IMPEDANCE_TARGET, SERVO_SUFFIX
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.cfg import EntityCfg
+from tenonlab.sim.default_state import (
+    DEFAULT_STATE,
+    STATE_IN_KEYFRAME,
+    activation_ids,
+    control_ids,
+)
 from tenonlab.sim.entity_data import EntityData, FreeJoint
 
 ALL = slice(None)
@@ -23,7 +30,7 @@ _COUNT_FIELDS = {  # The field of MjModel that counts each kind of element.
     "joint": "njnt",
     "geom": "ngeom",
     "site": "nsite",
-    "actuator": "nu",
+    "actuator": "nactuator",
     "sensor": "nsensor",
 }
 # The columns of a servo's `actuator_biasprm` that hold its gains, negated.
@@ -48,8 +55,9 @@ class Entity:
         names: The names of its elements, by kind: body, joint, geom, site, actuator and sensor.
         ids: The model's ids of those elements, by kind and in the same order.
         joint_names: `names["joint"]`.
-        body_names: `names["body"]`. The first body is the root.
+        body_names: `names["body"]`.
         servo_joints: The ids of the joints that have a servo, and so follow the joint targets.
+        file_actuators: The names of the actuators that the key `file_actuators` selects.
     """
 
     def __init__(self, name: str, cfg: EntityCfg, sim: Backend, state: State) -> None:
@@ -65,7 +73,9 @@ class Entity:
             self.ids[kind] = list(elements.values())
         self.joint_names = self.names["joint"]
         self.body_names = self.names["body"]
-        self.data = EntityData(sim, cfg, self.ids, self.joint_names, state)
+        self.data = EntityData(sim, cfg, self.ids, state)
+        self.file_actuators = _file_actuators(cfg, self.names["actuator"])
+        self._keyframe = _beyond_model_defaults(sim, self.ids)
 
         actuators = dict(zip(self.names["actuator"], self.ids["actuator"], strict=True))
         self.servo_joints: list[int] = []
@@ -76,6 +86,7 @@ class Entity:
                 servos.append(actuators[joint_name + SERVO_SUFFIX])
         self._servo_joints = as_index(self.servo_joints, sim.device)
         self._servos = as_index(servos, sim.device)
+        self._servo_controls = as_index(sim.model.actuator_ctrladr[servos].tolist(), sim.device)
 
         gains = -sim.model_default("actuator_biasprm")[self._servos]
         self.data.joint_stiffness[:, self._servo_joints] = gains[:, _STIFFNESS]
@@ -201,15 +212,17 @@ class Entity:
         data = self.data
         ctrl = torch.addcmul(data.joint_effort_target, data.joint_stiffness, data.joint_pos_target)
         ctrl.addcmul_(data.joint_damping, data.joint_vel_target)
-        self._sim.ctrl[:, self._servos] = ctrl[:, self._servo_joints]
+        self._sim.ctrl[:, self._servo_controls] = ctrl[:, self._servo_joints]
 
     def reset(self, mask: Tensor) -> None:
-        """Put the joints and their targets at the default pose. The scene calls it at a reset.
+        """Put the entity in its default state, with its targets. The scene calls it at a reset.
 
         Args:
             mask: (N,) booleans, the envs to reset.
         """
         data = self.data
+        for field, columns, values in self._keyframe:
+            assign(field, mask, values, columns)
         assign(self._sim.qpos, mask, data.default_joint_pos, data.qpos_ids)
         assign(data.joint_pos_target, mask, data.default_joint_pos)
         assign(data.joint_vel_target, mask, 0.0)
@@ -231,6 +244,49 @@ def _assign_within(
     own = field[:, own_columns].clone()
     assign(own, mask, value, selected)
     field[:, own_columns] = own
+
+
+def _file_actuators(cfg: EntityCfg, actuators: list[str]) -> list[str]:
+    if cfg.file_actuators is False:
+        return []
+    declared = [
+        name
+        for name in actuators
+        if not name.endswith(SERVO_SUFFIX) and not name.startswith(IMPEDANCE_PREFIX)
+    ]
+    patterns = ".*" if cfg.file_actuators is True else cfg.file_actuators
+    return [declared[index] for index in match(patterns, declared, "actuator")]
+
+
+def _beyond_model_defaults(
+    sim: Backend, ids: dict[str, list[int]]
+) -> list[tuple[Tensor, Index, Tensor]]:
+    """What a reset must write beside the joint positions: fields, their columns, and the values.
+
+    It is what the entity's default state has and the backend's lacks, and so mostly nothing.
+    """
+    model = sim.model
+    joint_of_qpos = np.searchsorted(model.jnt_qposadr, np.arange(model.nq), side="right") - 1
+    other_joints = np.isin(model.jnt_bodyid, ids["body"])  # The free and ball joints.
+    other_joints[ids["joint"]] = False
+    mocaps = [mocap for mocap in model.body_mocapid[ids["body"]] if mocap >= 0]
+    own_columns = {
+        "qpos": np.flatnonzero(other_joints[joint_of_qpos]).tolist(),
+        "qvel": np.flatnonzero(np.isin(model.dof_bodyid, ids["body"])).tolist(),
+        "act": [column for one in ids["actuator"] for column in activation_ids(model, one)],
+        "ctrl": [column for one in ids["actuator"] for column in control_ids(model, one)],
+        "mocap_pos": mocaps,
+        "mocap_quat": mocaps,
+    }
+    writes = []
+    for name, columns in own_columns.items():
+        field: Tensor = getattr(sim, name)  # Still as the backend resets it.
+        default = sim.model_default(STATE_IN_KEYFRAME[name])[model.key(DEFAULT_STATE).id]
+        index = as_index(columns, sim.device)
+        values = default.view(field.shape[1:])[index]
+        if not torch.equal(values, field[0, index]):
+            writes.append((field, index, values))
+    return writes
 
 
 def _own_elements(model: mujoco.MjModel, kind: str, prefix: str) -> dict[str, int]:

@@ -6,12 +6,12 @@ import mujoco
 import torch
 from torch import Tensor
 
-from tenonlab.base.names import spread
 from tenonlab.base.state import State
 from tenonlab.math.masks import as_index
 from tenonlab.math.rotation import to_local, to_world
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.cfg import EntityCfg
+from tenonlab.sim.default_state import DEFAULT_STATE, root_body
 
 
 class FreeJoint(NamedTuple):
@@ -35,17 +35,13 @@ class EntityData:
     """
 
     def __init__(
-        self,
-        sim: Backend,
-        cfg: EntityCfg,
-        ids: dict[str, list[int]],
-        joint_names: list[str],
-        state: State,
+        self, sim: Backend, cfg: EntityCfg, ids: dict[str, list[int]], state: State
     ) -> None:
         model = sim.model
         joints = ids["joint"]
         self._sim = sim
-        self._root = ids["body"][0]
+        self._root = root_body(model, ids["body"])
+        self._root_column = ids["body"].index(self._root)
         self._tree_roots = torch.tensor(model.body_rootid[ids["body"]].tolist(), device=sim.device)
 
         self.body_ids = as_index(ids["body"], sim.device)
@@ -59,11 +55,16 @@ class EntityData:
         self.free_joint = _free_joint_of(sim, self._root)
         """None if the entity is fixed in place."""
 
-        self.default_root_pos = _for_every_env(sim, model.body_pos[self._root].tolist())
+        default_qpos = model.key(DEFAULT_STATE).qpos
+        root_pose = [*model.body_pos[self._root], *model.body_quat[self._root]]
+        if self.free_joint is not None:
+            start = model.jnt_qposadr[model.body_jntadr[self._root]]
+            root_pose = default_qpos[start : start + 7].tolist()
+        self.default_root_pos = _for_every_env(sim, root_pose[:3])
         """(N, 3) the root's position after a reset, in the world frame, m."""
-        self.default_root_quat = _for_every_env(sim, model.body_quat[self._root].tolist())
+        self.default_root_quat = _for_every_env(sim, root_pose[3:])
         """(N, 4) the root's orientation after a reset, in the world frame."""
-        default_joint_pos = spread(cfg.joint_pos, joint_names, "joint", 0.0)
+        default_joint_pos = default_qpos[model.jnt_qposadr[joints]].tolist()
         self.default_joint_pos = _for_every_env(sim, default_joint_pos)
         """(N, joints) the joint positions after a reset, rad."""
 
@@ -131,7 +132,7 @@ class EntityData:
     def root_lin_vel_w(self) -> Tensor:
         """(N, 3) the velocity of the root's origin (not its centre of mass), world frame, m/s."""
         if self.free_joint is None:
-            return self.body_lin_vel_w[:, 0]
+            return self.body_lin_vel_w[:, self._root_column]
         return self.free_joint.qvel[:, :3]
 
     @property
@@ -148,7 +149,7 @@ class EntityData:
     def root_ang_vel_b(self) -> Tensor:
         """(N, 3) the root's angular velocity in its own frame, rad/s."""
         if self.free_joint is None:
-            return to_local(self.root_mat_w, self.body_ang_vel_w[:, 0])
+            return to_local(self.root_mat_w, self.body_ang_vel_w[:, self._root_column])
         return self.free_joint.qvel[:, 3:]
 
     @property

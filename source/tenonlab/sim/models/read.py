@@ -1,6 +1,7 @@
 """From a model file to an `MjSpec`. The content tells the format, whatever the file is called."""
 
 from itertools import combinations
+from pathlib import Path
 
 import mujoco
 
@@ -10,6 +11,8 @@ from tenonlab.base.notices import warn_once
 from tenonlab.sim.models.mjcf import read_mjcf
 from tenonlab.sim.models.urdf import read_urdf
 from tenonlab.sim.models.xml_file import parse_xml
+
+_TERRAIN = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
 def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
@@ -46,6 +49,8 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
         warn_once(f"Repaired {path} in memory, leaving the file as it is:{listed}")
 
     spec.compiler.fusestatic = False  # Terms select bodies such as feet by name.
+    if self_collisions is False:
+        _remove_own_pairs(spec, path)
     if self_collisions is None:
         self_collisions = root.tag == "mujoco"
     if not self_collisions:
@@ -53,10 +58,28 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
     return spec
 
 
+def _is_robot(body: mujoco.MjsBody) -> bool:
+    """Not the world, nor a body that holds the file's floor."""
+    return body.parent is not None and not any(geom.type in _TERRAIN for geom in body.geoms)
+
+
+def _remove_own_pairs(spec: mujoco.MjSpec, path: Path) -> None:
+    """An `<exclude>` has no effect on a `<pair>`."""
+    own = {geom.name for geom in spec.geoms if _is_robot(geom.parent)}
+    pairs = [pair for pair in spec.pairs if {pair.geomname1, pair.geomname2} <= own]
+    if pairs:
+        warn_once(
+            f"{path}: `self_collisions: false` drops the <pair>s between its own geoms, such as "
+            f"{pairs[0].geomname1} and {pairs[0].geomname2}. To keep them, leave that key out."
+        )
+    for pair in pairs:
+        spec.delete(pair)
+
+
 def _exclude_self_collisions(spec: mujoco.MjSpec) -> None:
     colliding = []
     for index, body in enumerate(spec.bodies[1:], start=1):
-        if any(geom.contype or geom.conaffinity for geom in body.geoms):
+        if _is_robot(body) and any(geom.contype or geom.conaffinity for geom in body.geoms):
             body.name = body.name or f"body{index}"
             colliding.append(body.name)
     for first, second in combinations(colliding, 2):
