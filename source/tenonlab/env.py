@@ -1,7 +1,7 @@
 """The manager-based env: the order of a step and of a reset."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 from torch import Tensor
 
 from tenonlab.base.errors import ClosedError, ConfigError
+from tenonlab.base.notices import warn_once
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigValue
 from tenonlab.env_cfg import EnvCfg
@@ -31,12 +32,16 @@ from tenonlab.math.masks import assign
 from tenonlab.observer import Observer
 from tenonlab.sim.scene import Scene
 
+if TYPE_CHECKING:
+    from tenonlab.rendering import Renderer
+
 __all__ = ["EnvCfg", "ManagerBasedRLEnv", "Observations"]
 
 Observations = dict[str, Tensor]
 """A tensor of shape (num_envs, size) for each observation group."""
 Extras = dict[str, Any]
 """Gymnasium's `info`. It holds a `Log` under "log", and after a step also "final_obs"."""
+_RENDER_MODES = ("rgb_array",)
 
 
 class ManagerBasedRLEnv(gym.Env):
@@ -51,21 +56,35 @@ class ManagerBasedRLEnv(gym.Env):
         episode_length_buf: The steps of each env's episode so far, shape (num_envs,).
         state: Where a term allocates the tensors that outlive a step.
         rng: Where a term draws its random numbers.
+        paused: Envs whose step is to be taken back, so that no episode of theirs may end in it.
+            Booleans of shape (num_envs,), or None.
     """
 
+    metadata: dict[str, Any] = {"render_modes": list(_RENDER_MODES)}  # noqa: RUF012
     closed = False
+    paused: Tensor | None = None
+    _renderer: "Renderer | None" = None
 
     def __init__(
-        self, cfg: EnvCfg, config: Mapping[str, ConfigValue], auto_reset: bool = True
+        self,
+        cfg: EnvCfg,
+        config: Mapping[str, ConfigValue],
+        auto_reset: bool = True,
+        render_mode: str | None = None,
     ) -> None:
+        if render_mode is not None and render_mode not in _RENDER_MODES:
+            raise ConfigError(
+                f"There is no render_mode {render_mode!r}. Give 'rgb_array' or None. "
+                "To watch a policy live, run `tenonlab play checkpoint=RUN viewer=web`."
+            )
         self.cfg = cfg
         self.config = config
         self.num_envs = cfg.num_envs
-        self.auto_reset = auto_reset
-        mode = AutoresetMode.SAME_STEP if auto_reset else AutoresetMode.DISABLED
-        self.metadata = self.metadata | {"autoreset_mode": mode}
+        self.render_mode = render_mode
         self.physics_dt = cfg.task.physics.timestep
         self.step_dt = self.physics_dt * cfg.task.decimation
+        self.metadata = {"render_modes": list(_RENDER_MODES), "render_fps": 1 / self.step_dt}
+        self.auto_reset = auto_reset
         self.max_episode_length_s = cfg.task.episode_length_s
         self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
         self._origin = current_origin()
@@ -76,10 +95,22 @@ class ManagerBasedRLEnv(gym.Env):
                 self._build_managers()
                 self._build_guard()
                 self._build_spaces()
+                self._build_renderer()
             self.reset()
         except BaseException:
             self._release()
             raise
+
+    @property
+    def auto_reset(self) -> bool:
+        """Whether a step resets the envs that end in it."""
+        return self._auto_reset
+
+    @auto_reset.setter
+    def auto_reset(self, value: bool) -> None:
+        self._auto_reset = value
+        mode = AutoresetMode.SAME_STEP if value else AutoresetMode.DISABLED
+        self.metadata["autoreset_mode"] = mode
 
     @property
     def common_step_counter(self) -> int:
@@ -106,6 +137,8 @@ class ManagerBasedRLEnv(gym.Env):
             `(obs, reward, terminated, truncated, extras)`, all fresh; the middle three have shape
             (num_envs,). For an env that was reset, `obs` begins the new episode and
             `extras["final_obs"]` ends the old one. For any other, the two are the same.
+            With `is_finite_horizon`, `extras["at_horizon"]` marks the truncated envs that have no
+            future to bootstrap from.
         """
         self._require_open()
         action = self._as_batch(action, "action", like=self.action_manager.action)
@@ -121,9 +154,15 @@ class ManagerBasedRLEnv(gym.Env):
 
         log = Log()
         ended = self.termination_manager.dones | self.guard.faulted
+        if self.paused is not None:
+            ended &= ~self.paused
         ended_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
         terminated = self.termination_manager.terminated.clone()
         truncated = self.termination_manager.time_outs.clone()
+        extras: Extras = {"log": log}
+        if self.cfg.task.is_finite_horizon:
+            is_over = self.episode_length_buf >= self.max_episode_length
+            extras["at_horizon"] = truncated & is_over & ~self.guard.faulted
 
         # Observers see a step at the last moment before any reset.
         if self.auto_reset:
@@ -138,7 +177,8 @@ class ManagerBasedRLEnv(gym.Env):
         final_obs = self.observation_manager.latest()
         for group, value in ended_obs.items():
             assign(final_obs[group], ended, value)
-        return obs, reward, terminated, truncated, {"log": log, "final_obs": final_obs}
+        extras["final_obs"] = final_obs
+        return obs, reward, terminated, truncated, extras
 
     @torch.no_grad()
     def reset(
@@ -160,6 +200,7 @@ class ManagerBasedRLEnv(gym.Env):
             The observations of all envs, and the extras.
         """
         self._require_open()
+        warn_of_unknown_options(options, known=("reset_mask",))
         if mask is None and options:
             mask = options.get("reset_mask")
         if mask is None:
@@ -184,6 +225,19 @@ class ManagerBasedRLEnv(gym.Env):
         """Fresh copies of what the last `step` or `reset` returned."""
         self._require_open()
         return self.observation_manager.latest()
+
+    def render(self) -> np.ndarray | None:
+        """A picture of the first env: (height, width, 3) RGB bytes, as `task.view` frames it."""
+        pictures = self.pictures([0])
+        return None if pictures is None else pictures[0]
+
+    def pictures(self, indices: Iterable[int]) -> list[np.ndarray] | None:
+        """What `render` gives, for each of these envs. None without a `render_mode`."""
+        self._require_open()
+        if self._renderer is None:
+            warn_once("render() gives None. Build the env with render_mode='rgb_array'.")
+            return None
+        return [self._renderer.picture(index) for index in indices]
 
     @contextmanager
     def observed_by(self, *observers: Observer) -> Iterator[None]:
@@ -218,6 +272,8 @@ class ManagerBasedRLEnv(gym.Env):
         self.guard.drain()
         self.state.load(saved["terms"])
         self.sim.load_state_dict(saved["sim"])
+        if self._renderer is not None:
+            self._renderer.close()  # These are other episodes.
 
     @contextmanager
     def building(self) -> Iterator[None]:
@@ -280,6 +336,13 @@ class ManagerBasedRLEnv(gym.Env):
             self.single_observation_space[name] = gym.spaces.Box(-np.inf, np.inf, (group.size,))
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+
+    def _build_renderer(self) -> None:
+        if self.render_mode is not None:
+            from tenonlab.rendering import Renderer
+
+            self._renderer = Renderer(self)
+            self._observers += (self._renderer,)
 
     def _simulate(self, action: Tensor) -> None:
         """Run the physics of one control step, in as many blocks of substeps as the actions need.
@@ -379,6 +442,10 @@ class ManagerBasedRLEnv(gym.Env):
     def _release(self) -> None:
         """Let go of the parts. They refer back to the env, so they would wait for the collector."""
         self.closed = True
+        self._observers = ()
+        if self._renderer is not None:
+            self._renderer.close()
+            self._renderer = None
         if "sim" in vars(self):
             self.sim.close()
         for name in list(vars(self)):
@@ -395,6 +462,12 @@ class ManagerBasedRLEnv(gym.Env):
             if _is_freed_on_close(name):
                 self._require_open()
             return object.__getattribute__(self, name)
+
+
+def warn_of_unknown_options(options: Mapping[str, object] | None, known: Iterable[str]) -> None:
+    """No task reads the `options` of a reset, though Gymnasium lets a caller give any."""
+    for name in (options or {}).keys() - known:
+        warn_once(f"reset ignores the option {name!r}. Set a task's keys through `overrides`.")
 
 
 def _is_freed_on_close(attribute: str) -> bool:

@@ -1,5 +1,7 @@
 """Tenon Lab envs as standard Gymnasium envs, on NumPy arrays."""
 
+import secrets
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
-from tenonlab.env import ManagerBasedRLEnv, Observations
+from tenonlab.config.build import make
+from tenonlab.env import ManagerBasedRLEnv, Observations, warn_of_unknown_options
+from tenonlab.observer import Observer
 from tenonlab_rl.episodes import Episodes
 
 __all__ = ["NumpyEnv", "NumpyVectorEnv"]
@@ -36,10 +40,11 @@ class NumpyVectorEnv(VectorEnv):
         group: str | None = "policy",
     ) -> None:
         self.autoreset_mode = _parse_mode(autoreset_mode)
-        self.metadata = {"autoreset_mode": self.autoreset_mode}
         self._episodes = Episodes(env, auto_reset=self.autoreset_mode != AutoresetMode.DISABLED)
         self.env = self._episodes.env
         self.num_envs = self.env.num_envs
+        self.metadata = self.env.metadata | {"autoreset_mode": self.autoreset_mode}
+        self.render_mode = self.env.render_mode
 
         groups = self.env.single_observation_space
         if group is not None and group not in groups.spaces:
@@ -53,6 +58,9 @@ class NumpyVectorEnv(VectorEnv):
         self.action_space = self.env.action_space
         self._awaiting_reset = np.zeros(self.num_envs, dtype=bool)
         """In next-step mode, the envs whose next step is their reset."""
+        self._last_pictures = _LastPictures()
+        hides_last_pose = self.autoreset_mode == AutoresetMode.NEXT_STEP and self.render_mode
+        self._observers = [self._last_pictures] if hides_last_pose else []
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -71,6 +79,7 @@ class NumpyVectorEnv(VectorEnv):
                 f"seed must be one int, from which each env gets its own stream; got {seed!r}."
             )
         super().reset(seed=seed)
+        warn_of_unknown_options(options, known=("reset_mask",))
         mask = (options or {}).get("reset_mask")
         obs = self._episodes.reset(mask, seed)
         if mask is None:
@@ -94,7 +103,8 @@ class NumpyVectorEnv(VectorEnv):
         batch = np.array(actions, dtype=np.float32)
         if batch.shape == self.action_space.shape:  # The env refuses any other shape, by name.
             batch[self._awaiting_reset] = 0.0
-        step = self._episodes.step(torch.from_numpy(batch))
+        with self.env.observed_by(*self._observers):
+            step = self._episodes.step(torch.from_numpy(batch))
         obs = step.obs
         reward = step.reward.cpu().numpy()
         terminated = step.terminated.cpu().numpy()
@@ -109,6 +119,15 @@ class NumpyVectorEnv(VectorEnv):
         elif self.autoreset_mode == AutoresetMode.SAME_STEP:
             info = self._final_obs_info(step.final_obs, terminated | truncated)
         return self._to_numpy(obs), reward.astype(np.float64), terminated, truncated, info
+
+    def render(self) -> tuple[np.ndarray, ...] | None:
+        """A picture of each env, (height, width, 3) RGB bytes, if the env has a `render_mode`."""
+        running = np.flatnonzero(~self._awaiting_reset).tolist()
+        pictures = self.env.pictures(running)
+        if pictures is None:
+            return None
+        by_env = self._last_pictures.by_env | dict(zip(running, pictures, strict=True))
+        return tuple(by_env[index] for index in range(self.num_envs))
 
     def take_log(self) -> dict[str, float]:
         """The task's averages over the episodes that ended since the last call."""
@@ -161,7 +180,7 @@ class NumpyEnv(gym.Env):
     """
 
     def __init__(self, env: ManagerBasedRLEnv, group: str | None = "policy") -> None:
-        num_envs = getattr(env, "num_envs", 1)
+        num_envs = getattr(getattr(env, "unwrapped", env), "num_envs", 1)
         if num_envs != 1:
             raise ConfigError(
                 f"NumpyEnv wraps one env, and this has {num_envs}. "
@@ -171,12 +190,15 @@ class NumpyEnv(gym.Env):
         self.env = self._vector_env.env
         self.observation_space = self._vector_env.single_observation_space
         self.action_space = self._vector_env.single_action_space
+        self.metadata = {key: self.env.metadata[key] for key in ("render_modes", "render_fps")}
+        self.render_mode = self.env.render_mode
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[NumpyObs, dict[str, Any]]:
         """Begin a new episode, and return its first observation and an empty info."""
         super().reset(seed=seed)
+        warn_of_unknown_options(options, known=())
         obs, _ = self._vector_env.reset(seed=seed)
         return self._only_row(obs), {}
 
@@ -184,6 +206,11 @@ class NumpyEnv(gym.Env):
         """Take an action of shape (actions,). Once the episode has ended, call `reset`."""
         obs, reward, terminated, truncated, info = self._vector_env.step(np.asarray(action)[None])
         return self._only_row(obs), reward.item(), terminated.item(), truncated.item(), info
+
+    def render(self) -> np.ndarray | None:
+        """A picture, (height, width, 3) RGB bytes, if the env has a `render_mode`."""
+        pictures = self.env.pictures([0])
+        return None if pictures is None else pictures[0]
 
     def take_log(self) -> dict[str, float]:
         """The task's averages over the episodes that ended since the last call."""
@@ -194,6 +221,34 @@ class NumpyEnv(gym.Env):
 
     def _only_row(self, obs: NumpyObs) -> NumpyObs:
         return next(iterate(self._vector_env.observation_space, obs))
+
+
+def make_single(
+    task: str,
+    overrides: Sequence[str] = (),
+    group: str | None = "policy",
+    render_mode: str | None = None,
+) -> NumpyEnv:
+    """A member of the batch that `gym.make_vec` builds in its sync and async modes."""
+    env = make(task, 1, overrides, render_mode=render_mode)
+    try:
+        # The members have one config, so until they are seeded they would all run the same episode.
+        env.reset(seed=secrets.randbits(63))
+        return NumpyEnv(env, group)
+    except BaseException:
+        env.close()
+        raise
+
+
+class _LastPictures(Observer):
+    """Draws the envs that end in a step, before the step resets them."""
+
+    def __init__(self) -> None:
+        self.by_env: dict[int, np.ndarray] = {}
+
+    def step(self, env: ManagerBasedRLEnv) -> None:
+        ended = env.termination_manager.dones.nonzero().flatten().tolist()
+        self.by_env = dict(zip(ended, env.pictures(ended) or [], strict=True))
 
 
 def _parse_mode(wanted: AutoresetMode | str) -> AutoresetMode:

@@ -6,8 +6,11 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 from gymnasium.wrappers import vector as wrappers
 
 import tenonlab
-from tenonlab.base.errors import ConfigError
+from faults import VICTIM, planted
+from tenonlab.base.errors import ConfigError, TenonError
+from tenonlab.base.notices import warn_once
 from tenonlab.config import registry
+from tenonlab.sim.view.opengl import find_backend
 from tenonlab_rl.gymnasium import NumpyEnv, NumpyVectorEnv
 from toy import make_toy
 
@@ -89,6 +92,69 @@ def test_a_single_env_passes_check_env(group):
 def test_every_task_passes_check_env(gym_id):
     with NumpyEnv(gym.make(f"tenonlab_tasks:{gym_id}", num_envs=1)) as env:
         check_env(env)
+
+
+@pytest.mark.parametrize("mode", list(AutoresetMode))
+def test_only_the_time_limit_of_a_finite_horizon_is_a_true_end(mode):
+    horizon = ("task.episode_length_s=0.15", "task.is_finite_horizon=true", "guard.max_dumps=0")
+    env = NumpyVectorEnv(make_toy(*horizon, planted("reward", step=2)), mode)
+    steps = [env.step(np.zeros((4, 2))) for _ in range(3)]
+    assert not steps[1][2].any() and np.flatnonzero(steps[1][3]).tolist() == [VICTIM]
+    assert steps[2][2][:VICTIM].all() and not steps[2][3][:VICTIM].any()
+
+    env = NumpyVectorEnv(make_toy(*horizon, max_episode_steps=1), mode)
+    _, _, terminated, truncated, _ = env.step(np.zeros((4, 2)))
+    assert truncated.all() and not terminated.any()
+
+
+@pytest.fixture
+def opengl():
+    try:
+        find_backend()
+    except TenonError as error:
+        pytest.skip(str(error))
+
+
+@ADVICE
+def test_each_env_is_drawn_as_gymnasium_s_own_vector_env_would_draw_it(opengl):
+    def build(num_envs):
+        small = "task.view.size=[64,48]"
+        return make_toy(f"num_envs={num_envs}", small, *PLAIN, render_mode="rgb_array")
+
+    ours = NumpyVectorEnv(build(3))
+    theirs = SyncVectorEnv([lambda: NumpyEnv(build(1))] * 3)
+    assert ours.render_mode == "rgb_array" and ours.metadata == theirs.metadata
+    assert ours.metadata["render_fps"] == pytest.approx(20)
+    films = []
+    for env in (ours, theirs):
+        env.reset(seed=0)
+        film = [env.render()]
+        for _ in range(4):
+            env.step(PUSHES)
+            film.append(env.render())
+        films.append(np.array(film))
+        env.close()
+    np.testing.assert_equal(*films)
+    film = films[0]
+    assert film.shape == (5, 3, 48, 64, 3) and film.dtype == np.uint8
+    # The first env ends at its third step, and starts again. The last stands still.
+    assert (film[3, 0] != film[0, 0]).any() and (film[4, 0] == film[0, 0]).all()
+    assert (film[:, 2] == film[0, 2]).all()
+
+    with gym.wrappers.RenderCollection(NumpyEnv(build(1))) as env:
+        env.reset()
+        env.step(PUSHES[0])
+        np.testing.assert_equal(env.render(), list(film[:2, 0]))
+        check_env(env.unwrapped)
+
+
+def test_what_has_no_effect_is_named(caplog):
+    warn_once.cache_clear()
+    env = NumpyEnv(gym.wrappers.TimeLimit(make_toy("num_envs=1"), 3))
+    env.reset(options={"goal": 1})
+    assert env.render() is None
+    for words in ("TimeLimit has no effect", "option 'goal'", "render_mode='rgb_array'"):
+        assert words in caplog.text
 
 
 def test_mistakes_are_named():

@@ -6,12 +6,20 @@ import torch
 from tensordict import TensorDict
 from torchrl.collectors import Collector
 from torchrl.data import LazyTensorStorage, ReplayBuffer
-from torchrl.envs import InitTracker, RewardSum, StepCounter, TransformedEnv, check_env_specs
+from torchrl.envs import (
+    ConditionalSkip,
+    InitTracker,
+    RewardSum,
+    StepCounter,
+    TransformedEnv,
+    check_env_specs,
+)
 from torchrl.modules import ValueOperator
 from torchrl.objectives.value import GAE
 
 import tenonlab
 from examples.torchrl_ppo import train
+from faults import VICTIM, planted
 from tenonlab.base.errors import ConfigError, MissingExtraError
 from tenonlab.config import registry
 from tenonlab_rl.torchrl import TorchRLEnv, make_actor
@@ -137,6 +145,66 @@ def test_a_finite_horizon_is_a_true_end():
         TorchRLEnv(make_toy("task.episode_length_s=0.1", "task.is_finite_horizon=true")), steps=2
     )
     assert batch["next", "terminated"][:, 1].all() and not batch["next", "truncated"].any()
+
+
+@MODES
+@pytest.mark.parametrize("step", [1, 2])
+def test_a_fault_is_a_truncation_even_in_a_finite_horizon(native, step):
+    horizon = ("task.episode_length_s=0.1", "task.is_finite_horizon=true")
+    env = TorchRLEnv(make_toy(*horizon, planted("reward", step=step), "guard.max_dumps=0"), native)
+    after = env.rollout(step, push, break_when_any_done=False)[:, -1]["next"]
+    assert after["truncated"].flatten().nonzero().tolist() == [[VICTIM]]
+    assert after["terminated"].flatten().tolist() == [step == 2] * 3 + [False]
+
+
+@MODES
+@pytest.mark.parametrize("task", ["toy", "velocity", "assembly"])
+def test_a_masked_step_leaves_the_other_envs_as_they_were(native, task):
+    def build():
+        if task == "toy":  # The paused envs are one step short of their time limit.
+            return make_toy("num_envs=3", "task.episode_length_s=0.1")
+        return tenonlab.make(task, 3)
+
+    env = TorchRLEnv(build(), native)
+    twin = TorchRLEnv(build(), native)
+    action = torch.full(env.action_spec.shape, 0.5)
+    first = env.step_mdp(env.step(env.reset().set("action", action)))
+    twin_first = twin.step_mdp(twin.step(twin.reset().set("action", action)))
+    expected = twin.step(twin_first.set("action", action))["next"]
+
+    mask = torch.tensor([True, False, True])
+    for stepping in (mask, ~mask):
+        after = env.step(first.clone().set("action", action).set("_step", stepping))["next"]
+        assert (after[stepping] == expected[stepping]).all()
+        assert not after["reward"][~stepping].any() and not after["done"][~stepping].any()
+        if stepping is mask:
+            assert torch.equal(after["policy"][1], first["policy"][1])
+            assert env.env.episode_length_buf[1] == 1
+    assert env.take_log() == pytest.approx(twin.take_log())
+
+
+@MODES
+def test_a_rollout_until_all_are_done_logs_each_episode_once(native):
+    env = TorchRLEnv(make_toy(*SHORT), native)
+    after = env.rollout(20, push, break_when_any_done=False, break_when_all_done=True)["next"]
+    timed_out = after["truncated"][:, -1].float().mean().item()
+    assert after.shape == (7, 6) and after["done"][:, -1].all() and 0 < timed_out < 1
+    assert env.take_log()["Episode_Termination/time_out"] == pytest.approx(timed_out)
+    lengths = [0] * 7 if native else after["policy"][:, -1, -1].tolist()
+    assert env.env.episode_length_buf.tolist() == lengths
+
+
+def test_a_transform_may_skip_some_envs():
+    skipped = torch.tensor([False, True, True, False])
+    env = TorchRLEnv(make_toy()).append_transform(ConditionalSkip(lambda _: skipped))
+    env.rollout(3, push)
+    assert env.base_env.env.episode_length_buf.tolist() == [3, 0, 0, 3]
+
+
+def test_reset_takes_a_seed():
+    env = TorchRLEnv(make_toy())
+    first, again, other = (env.reset(seed=seed)["policy"] for seed in (3, 3, 4))
+    assert torch.equal(first, again) and not torch.equal(first, other)
 
 
 def test_a_seed_repeats_a_rollout_and_the_log_is_taken_once():

@@ -138,20 +138,9 @@ def load_extensions(task: str | None = None) -> dict[str, str]:
 
 def register_tasks() -> None:
     """Give the gym id of every extension's tasks to `gym.make` and `gym.make_vec`."""
-    import gymnasium as gym
+    from tenonlab.config import gym_ids  # Gymnasium's import would slow every command's --help.
 
-    for task in tasks():
-        if task.gym_id is None or task.gym_id in gym.registry:
-            continue
-        gym.register(
-            task.gym_id,
-            entry_point="tenonlab:make",
-            vector_entry_point="tenonlab:make",
-            kwargs={"task": task.name},
-            # These wrappers would hide `num_envs`, refuse `reset(mask=...)` and warn of tensors.
-            order_enforce=False,
-            disable_env_checker=True,
-        )
+    gym_ids.register({task.gym_id: task.name for task in tasks() if task.gym_id})
 
 
 class _Claims:

@@ -9,7 +9,8 @@ from torchrl.data import Categorical, Composite, Unbounded
 from torchrl.envs import EnvBase
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.env import ManagerBasedRLEnv, warn_of_unknown_options
+from tenonlab.math.masks import assign
 from tenonlab_rl.episodes import Episodes
 from tenonlab_rl.torchrl.specs import action_spec
 
@@ -44,6 +45,7 @@ class TorchRLEnv(EnvBase):
         self._already_reset = self._no_envs
         """The envs that reset themselves in the last step, until TorchRL asks to reset them."""
         self._obs = self.env.get_observations()
+        self._final_obs = self._obs
         self._make_specs(action_shape)
         self.is_closed = False
 
@@ -63,8 +65,13 @@ class TorchRLEnv(EnvBase):
         super().close(raise_if_closed=raise_if_closed)
 
     def _step(self, tensordict: TensorDictBase) -> TensorDictBase:
-        step = self._episodes.step(tensordict["action"].detach().flatten(1))
+        action = tensordict["action"].detach().flatten(1)
+        asked = tensordict.get("_step", None)
+        if asked is not None and not asked.all():
+            return self._step_only(tensordict, action, self._as_mask(asked))
+        step = self._episodes.step(action)
         self._obs = step.obs
+        self._final_obs = step.final_obs
         if self.native_autoreset:
             self._already_reset = step.terminated | step.truncated
         else:
@@ -72,17 +79,40 @@ class TorchRLEnv(EnvBase):
         values = step.final_obs | {"reward": step.reward.unsqueeze(1)}
         return self._pack(values, step.terminated, step.truncated)
 
-    def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: object) -> TensorDictBase:
+    def _step_only(
+        self, tensordict: TensorDictBase, action: Tensor, mask: Tensor
+    ) -> TensorDictBase:
+        """As when TorchRL skips a step, the other envs repeat their observations and flags."""
+        step = self._episodes.step_only(action, mask)
+        awaits_reset = self._already_reset & ~mask
+        for name, value in step.final_obs.items():
+            assign(value, awaits_reset, self._final_obs[name])
+        self._obs = step.obs
+        self._final_obs = step.final_obs
+        if self.native_autoreset:
+            self._already_reset = awaits_reset | step.terminated | step.truncated
+
+        values = step.final_obs | {"reward": step.reward.unsqueeze(1)}
+        result = self._pack(values, step.terminated, step.truncated)
+        for key in _DONE_KEYS:
+            was_set = self._as_mask(tensordict.get(key, self._no_envs)) & ~mask
+            result[key] |= was_set.unsqueeze(1).to(self.device)
+        return result
+
+    def _reset(
+        self, tensordict: TensorDictBase | None = None, seed: int | None = None, **kwargs: object
+    ) -> TensorDictBase:
+        warn_of_unknown_options(kwargs, known=())
         asked = None if tensordict is None else tensordict.get("_reset", None)
         if asked is None:
-            self._obs = self._episodes.reset()
+            self._obs = self._episodes.reset(seed=seed)
             self._already_reset = self._no_envs
         else:
             # A TransformedEnv asks in either mode, because its transforms must start again too.
-            asked = asked.reshape(self.batch_size).to(self.env.device)
-            mask = asked & ~self._already_reset
+            asked = self._as_mask(asked)
+            mask = asked & ~self._already_reset if seed is None else asked
             if mask.any():
-                self._obs = self._episodes.reset(mask)
+                self._obs = self._episodes.reset(mask, seed)
             self._already_reset = self._already_reset & ~asked
         obs = {name: value.clone() for name, value in self._obs.items()}
         return self._pack(obs, self._no_envs, self._no_envs)
@@ -91,6 +121,9 @@ class TorchRLEnv(EnvBase):
         if seed is not None:
             self.env.rng.seed(seed, ~self._no_envs)
             self._already_reset = self._no_envs  # Those episodes began under the old seed.
+
+    def _as_mask(self, flags: Tensor) -> Tensor:
+        return flags.reshape(self.batch_size).to(self.env.device)
 
     def _pack(self, values: dict[str, Tensor], terminated: Tensor, truncated: Tensor) -> TensorDict:
         flags = {
