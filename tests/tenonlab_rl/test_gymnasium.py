@@ -134,17 +134,17 @@ def test_each_env_is_drawn_as_gymnasium_s_own_vector_env_would_draw_it(opengl):
             film.append(env.render())
         films.append(np.array(film))
         env.close()
-    np.testing.assert_equal(*films)
+    np.testing.assert_allclose(*films, atol=2)  # OpenGL may round a pixel either way.
     film = films[0]
     assert film.shape == (5, 3, 48, 64, 3) and film.dtype == np.uint8
     # The first env ends at its third step, and starts again. The last stands still.
-    assert (film[3, 0] != film[0, 0]).any() and (film[4, 0] == film[0, 0]).all()
-    assert (film[:, 2] == film[0, 2]).all()
+    has_moved = abs(film.astype(int) - film[0]).max(axis=(2, 3, 4)) > 2
+    assert has_moved[3, 0] and not has_moved[4, 0] and not has_moved[:, 2].any()
 
     with gym.wrappers.RenderCollection(NumpyEnv(build(1))) as env:
         env.reset()
         env.step(PUSHES[0])
-        np.testing.assert_equal(env.render(), list(film[:2, 0]))
+        np.testing.assert_allclose(env.render(), film[:2, 0], atol=2)
         check_env(env.unwrapped)
 
 

@@ -11,7 +11,9 @@ from collections.abc import Mapping
 from dataclasses import fields
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, WrapperSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec, WrapperSpec
+
+import tenonlab
 
 _BATCH = "tenonlab:make"
 _VECTOR = "tenonlab.config.build:make_vector"
@@ -66,7 +68,7 @@ def limit_each_env(env: gym.Env) -> gym.Env:
         spec = env.spec or spec
         env.close()
         arguments = spec.kwargs | {"max_episode_steps": spec.max_episode_steps}
-        env = load_env_creator(_BATCH)(**arguments)
+        env = tenonlab.make(**arguments)
     env.unwrapped.spec = _as_task_spec(spec)
     return env
 

@@ -88,4 +88,4 @@ def test_make_draws_the_first_env_and_make_vec_draws_all():
     with gym.make(ANT, **options) as env, gym.make_vec(ANT, **options) as envs:
         first, second = envs.render()
         assert env.render().shape == (48, 64, 3) and env.metadata["render_modes"] == ["rgb_array"]
-        assert (env.render() == first).all() and (first != second).any()
+        assert np.allclose(env.render(), first, atol=2) and not np.allclose(first, second, atol=2)
