@@ -33,15 +33,33 @@ _SHORT = [
     "max_iterations=3",
     "task.evaluation.episodes=4",
 ]
+# In millimetres. The pin has a notch along its side, so that its ends are concave polygons.
 _WRITE_MESHES = """
-import trimesh
+import numpy, trimesh
 from manifold3d import Manifold
-pin = Manifold.cylinder(45, 5, 5, 24).translate((0, 0, 5))
 hole = Manifold.cylinder(20, 5.4, 5.4, 24).translate((0, 0, 5))
-block = Manifold.cube((30, 30, 20)).translate((-15, -15, 0)) - hole
-for name, solid in (("plug.stl", pin), ("socket.obj", block)):
-    mesh = solid.to_mesh()
-    trimesh.Trimesh(mesh.vert_properties, mesh.tri_verts).export(f"parts/pin/{name}")
+block = (Manifold.cube((30, 30, 20)).translate((-15, -15, 0)) - hole).to_mesh()
+trimesh.Trimesh(block.vert_properties, block.tri_verts).export("parts/pin/socket.stl")
+
+outline = 5 * numpy.exp(2j * numpy.pi * numpy.arange(24) / 24)
+outline[0] = 4
+faces = [range(24, 0, -1), range(25, 49)]
+faces += [(i, i % 24 + 1, i % 24 + 25, i + 24) for i in range(1, 25)]
+with open("parts/pin/plug.obj", "w") as file:
+    for z in (5, 50):
+        for corner in outline:
+            print("v", corner.real, corner.imag, z, file=file)
+    for face in faces:
+        print("f", *face, file=file)
+"""
+_READ_COLLADA = """
+from pathlib import Path
+import trimesh
+from tenonlab.sim.models import read_model
+trimesh.creation.box().export("box.dae")
+shape = "<collision><geometry><mesh filename='box.dae'/></geometry></collision>"
+Path("box.urdf").write_text(f"<robot name='box'><link name='box'>{shape}</link></robot>")
+assert len(read_model("box.urdf").meshes) == 1
 """
 # These need neither OpenGL nor a browser.
 _USE_EXTRAS = """
@@ -148,6 +166,7 @@ def use(user: Environment) -> None:
     user.run("tenonlab", "train", "task=assembly", "run_dir=run", *_PART, *_SHORT)
     flags = "--assembly_id parts/pin --checkpoint run --log_eval --run_dir again"
     user.run("tenonlab", "run_w_id", *flags.split())
+    user.run("python", "-c", _READ_COLLADA)
     user.run("python", "-c", _USE_EXTRAS)
     for pattern in _RESULTS:
         require(any(user.folder.glob(pattern)), f"nothing wrote {pattern}.")
