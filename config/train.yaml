@@ -13,6 +13,7 @@ max_iterations: 100
 stop_at: null     # stop early once the task's headline metric reaches this
 run_dir: null     # null: a new folder under runs/
 resume: null      # a run folder to continue
+accept_changed_files: false  # resume even though a mesh or a robot file has changed since
 checkpoint: null  # a run folder or checkpoint whose weights a new run starts from
 init_at_random_ep_len: true
 profile: false    # time physics, each manager and each term

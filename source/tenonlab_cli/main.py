@@ -12,7 +12,7 @@ from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab.base.names import suggest
 from tenonlab.base.resources import explaining_exhaustion
 from tenonlab_cli._notices import notices
-from tenonlab_rl.signals import signal_behind, sigterm_interrupts
+from tenonlab_rl.signals import signal_behind, sigterm_interrupts, terminal_may_be_gone
 
 _STATUS_FAULT = 1
 _STATUS_MISTAKE = 2
@@ -46,11 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         _run_command(name, arguments)
     except TenonError as error:
-        print(f"error: {error}", file=sys.stderr)
+        _tell(f"error: {error}", *getattr(error, "__notes__", ()))
         is_fault = isinstance(error, RuntimeError | ArithmeticError)
         return _STATUS_FAULT if is_fault else _STATUS_MISTAKE
     except KeyboardInterrupt as interrupt:
-        print(str(interrupt) or "Interrupted.", file=sys.stderr)
+        _tell(str(interrupt) or "Interrupted.")
         return _STATUS_SIGNAL + signal_behind(interrupt)
     return 0
 
@@ -65,6 +65,11 @@ def prepare_process() -> None:
     # Torch and the engine take turns on the same cores, and Torch's idle threads would spin
     # through the engine's turn.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
+def _tell(*lines: str) -> None:
+    with terminal_may_be_gone():
+        print(*lines, sep="\n", file=sys.stderr, flush=True)
 
 
 def _split_command(argv: Sequence[str]) -> tuple[str, list[str]]:

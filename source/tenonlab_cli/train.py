@@ -16,6 +16,8 @@ _HELP = """usage: tenonlab train [task=NAME] [key=value ...] [--multirun]
   stop_at=X          stop once the task's headline metric reaches X on fresh episodes
   run_dir=DIR        where the run goes (default: a new folder under runs/)
   resume=DIR         continue a run exactly; it needs no other argument
+  accept_changed_files=true
+                     resume it even though a mesh or a robot file has changed
   checkpoint=DIR     start a new run from another's weights and config
   trust=true         let that run name any code, and read the environment
   profile=true       show where the time goes, term by term
@@ -44,14 +46,12 @@ def main(argv: list[str]) -> None:
 
 def _train_once(argv: list[str]) -> None:
     from tenonlab_cli._arguments import read_overrides
-    from tenonlab_cli._run_config import training_config
+    from tenonlab_cli._resuming import locked_training_config
 
-    overrides = read_overrides(argv)
-    config = training_config(overrides)
+    with locked_training_config(read_overrides(argv)) as config:
+        from tenonlab_rl.train import train
 
-    from tenonlab_rl.train import train
-
-    summary = train(config)
+        summary = train(config)
     print_summary(summary)
 
 

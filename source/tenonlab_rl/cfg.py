@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
+from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import CallCfg, parse, require_positive
 from tenonlab.config.check import check
 from tenonlab.config.tree import Config
@@ -11,7 +12,7 @@ from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg
 from tenonlab_rl.agent_cfg import AgentCfg
 from tenonlab_rl.seeds import SEED_LIMIT
-from tenonlab_rl.summary import RESERVED_KEYS
+from tenonlab_rl.summary import NEWLY_RESERVED_KEYS, RESERVED_KEYS
 
 _OBSERVATION_SETS = ("actor", "critic", "rnd_state")
 _DEFAULT_MINI_BATCHES = 4  # rsl_rl's
@@ -55,6 +56,7 @@ class RunCfg:
     agent: AgentCfg
     run_dir: str | None = None
     resume: str | None = None
+    accept_changed_files: bool = False
     checkpoint: str | None = None
     stop_at: float | None = None
     init_at_random_ep_len: bool = True
@@ -77,7 +79,7 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
     with config.tracing_keys():
         given = {key: config.resolved[key] for key in run_keys if key in config.resolved}
         run = parse(RunCfg, given)
-    _check_metrics(run, task)
+        _check_metrics(run, task)
     _check_annealing(run)
     _check_obs_groups(run.agent, task)
     _check_mini_batches(run)
@@ -101,10 +103,13 @@ def _check_metrics(run: RunCfg, task: TaskCfg) -> None:
             "stop_at", "needs a metric to watch. Name one in task.evaluation.headline."
         )
     for name in task.metrics:
+        clash = BadKeyError(
+            f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it."
+        )
         if name in RESERVED_KEYS:
-            raise BadKeyError(
-                f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it."
-            )
+            raise clash
+        if name in NEWLY_RESERVED_KEYS:
+            refuse_unless_stored(clash)
 
 
 def _check_annealing(run: RunCfg) -> None:

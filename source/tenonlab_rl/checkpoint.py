@@ -5,15 +5,17 @@ Opening one does not import torch, so that a command can refuse its arguments at
 
 from __future__ import annotations
 
+import hashlib
 import io
 import pickle
 import zipfile
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import atomic_path, check_version
+from tenonlab.base.inputs import Inputs
 from tenonlab.base.origin import Origin
 from tenonlab.config.tree import Config
 from tenonlab_rl.run_folder import checkpoints_in, find_checkpoint
@@ -84,10 +86,23 @@ class Contents(SharedState):
     settings: list[str]
     progress: SavedProgress
     ranks: list[RankState]
+    inputs: NotRequired[Inputs]
+
+
+def stored_config(source: ConfigData, settings: frozenset[str], path: Path) -> Config:
+    """The config that a run has stored in `path`."""
+    # An earlier release's lacks this key, and no file may set it: it is given for one resumption.
+    source = source | {"accept_changed_files": False}
+    return Config(source, settings, Origin(stored_in=path))
 
 
 def write_checkpoint(
-    path: Path, config: Config, shared: SharedState, progress: SavedProgress, ranks: list[RankState]
+    path: Path,
+    config: Config,
+    shared: SharedState,
+    progress: SavedProgress,
+    ranks: list[RankState],
+    inputs: Inputs,
 ) -> None:
     """Write a checkpoint atomically."""
     import torch
@@ -100,6 +115,7 @@ def write_checkpoint(
         **shared,
         "progress": progress,
         "ranks": ranks,
+        "inputs": inputs,
     }
     data = io.BytesIO()  # Torch's own file writer hides a full disk.
     torch.save(contents, data)
@@ -132,9 +148,15 @@ class Checkpoint:
         for required in _REQUIRED_KEYS:
             if required not in plain:
                 raise self._damaged(f"it lacks '{required}'")
-        origin = Origin(stored_in=self.path)
-        self.config = Config(plain["config"], frozenset(plain["settings"]), origin)
+        self.config = stored_config(plain["config"], frozenset(plain["settings"]), self.path)
         """The run's config. Its interpolations are kept, so dependants follow a new override."""
+        self.inputs: Inputs | None = plain.get("inputs")
+        """The files that the run was built from. None if its release kept no record."""
+
+    @property
+    def digest(self) -> str:
+        """The SHA-256 of the file, as it was read."""
+        return hashlib.sha256(self._data).hexdigest()
 
     @cached_property
     def contents(self) -> Contents:

@@ -17,13 +17,12 @@ from tenonlab.config.compose import compose_from
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg, ManagerBasedRLEnv
 from tenonlab.managers.cfg import TaskCfg
-from tenonlab.managers.log import Log
-from tenonlab.managers.metrics import METRIC_PREFIX
 from tenonlab.managers.term import Term
 from tenonlab.observer import Observer
+from tenonlab_rl import run_folder
+from tenonlab_rl.scoring import MEAN_REWARD, Tally
 from tenonlab_rl.seeds import derive_seed
 
-_REWARD = "mean_reward"
 _MIN_ROUND_SIZE = 256  # envs. However few a run trains on, smaller rounds would only be slower.
 
 Policy = Callable[[ManagerBasedRLEnv], Tensor]
@@ -74,7 +73,10 @@ def evaluate(
 
     Returns:
         The mean of each metric, `mean_reward`, `<baseline>_<metric>` for what the baselines
-        report, and the counts `episodes` and `evaluation_faults`.
+        report, and the counts `episodes`, `evaluation_faults` and `faulted_episodes`.
+
+    Raises:
+        RunError: More than a tenth of the episodes met a bad value.
     """
     with Evaluator(config, episodes, derive_seed(seed, "evaluation"), overrides) as evaluator:
         env = evaluator.env
@@ -89,11 +91,17 @@ def evaluate(
                     task_observers.append(term.instance)
 
         results: Scores = {"episodes": evaluator.rounds * env.num_envs}
-        results |= evaluator.score(policy, "Evaluating", [*watchers, *task_observers])
-        for observer in task_observers:
-            observer.write(env, folder)
+        tally = evaluator.play(policy, "the policy", [*watchers, *task_observers])
+        means = tally.means()
+        tally.warn("the policy", list(means))
+        results |= means
+        if folder:
+            with run_folder.writing(folder):
+                for observer in task_observers:
+                    observer.write(env, folder)
         results |= evaluator.score_baselines()
         results["evaluation_faults"] = env.guard.faults
+        results["faulted_episodes"] = tally.faulted_episodes
         return results
 
 
@@ -149,14 +157,15 @@ class Evaluator:
     def __exit__(self, *_: object) -> None:
         self.env.close()
 
-    def score(self, policy: Policy, description: str, watchers: Sequence[Watcher] = ()) -> Scores:
-        """Play every round, under a progress bar that shows `description`."""
-        log = Log()
-        with progress_bar(description, self.rounds * self.env.max_episode_length) as advance:
+    def play(self, policy: Policy, who: str, watchers: Sequence[Watcher] = ()) -> Tally:
+        """Play every round, and raise if many episodes fault. `who` is for messages."""
+        tally = Tally(self.env)
+        steps = self.rounds * self.env.max_episode_length
+        with progress_bar(f"Evaluating {who}", steps) as advance:
             for index in range(self.rounds):
-                log.merge(self.play_round(policy, index, watchers, advance))
-        names = [*self.env.metrics_manager.terms, _REWARD]
-        return {name: log.get(METRIC_PREFIX + name) for name in names}
+                tally.merge(self.play_round(policy, index, watchers, advance))
+        tally.require_few_faults(who)
+        return tally
 
     def score_baselines(self) -> Scores:
         """What the task's baselines report, as `<baseline>_<metric>`."""
@@ -166,7 +175,10 @@ class Evaluator:
                 continue
             with self.env.building():
                 baseline = _TermPolicy(Term(self.env, cfg, f"task.evaluation.baselines.{name}"))
-            scores = self.score(baseline, f"Evaluating the {name} baseline")
+            who = f"the {name} baseline"
+            tally = self.play(baseline, who)
+            tally.warn(who, cfg.report)
+            scores = tally.means()
             for metric in cfg.report:
                 results[f"{name}_{metric}"] = scores[metric]
         return results
@@ -177,7 +189,7 @@ class Evaluator:
         index: int,
         watchers: Sequence[Watcher] = (),
         advance: Callable[[float], object] = lambda steps: None,
-    ) -> Log:
+    ) -> Tally:
         """Play one episode in each env.
 
         Args:
@@ -199,13 +211,13 @@ class Evaluator:
             env.reset(seed=seed)
             _reset_policy(policy, torch.ones(env.num_envs, dtype=torch.bool, device=env.device))
             with env.observed_by(*observers):
-                log = self._play_first_episodes(policy, advance)
+                tally = self._play_first_episodes(policy, advance)
             env.poll_finite_validation()
-        return log
+        return tally
 
-    def _play_first_episodes(self, policy: Policy, advance: Callable[[float], object]) -> Log:
+    def _play_first_episodes(self, policy: Policy, advance: Callable[[float], object]) -> Tally:
         env = self.env
-        log = Log()
+        tally = Tally(env)
         running = torch.ones(env.num_envs, dtype=torch.bool, device=env.device)
         returns = torch.zeros(1, env.num_envs, device=env.device)
         for steps_left in reversed(range(env.max_episode_length)):
@@ -216,9 +228,7 @@ class Evaluator:
             ended = (terminated | truncated) if steps_left else running
             if not ended.any():
                 continue
-            counted = ended & running
-            env.metrics_manager.report(log, counted)
-            log.add([METRIC_PREFIX + _REWARD], returns, counted)
+            tally.add(ended & running, returns)
             running = running & ~ended
             if not running.any():
                 advance(steps_left)
@@ -226,7 +236,7 @@ class Evaluator:
             # Left alone, a fallen or broken env would go on being stepped as it is.
             env.reset(mask=ended)
             _reset_policy(policy, ended)
-        return log
+        return tally
 
 
 class _TermPolicy:
@@ -268,7 +278,7 @@ def _reset_policy(policy: Policy, mask: Tensor) -> None:
 
 
 def _check_metric_names(task: TaskCfg) -> None:
-    known = [*task.metrics, _REWARD]
+    known = [*task.metrics, MEAN_REWARD]
 
     def require(metric: str, key: str) -> None:
         if metric not in known:

@@ -10,10 +10,13 @@ import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 
+from tenonlab.base.errors import RunError
 from tenonlab.base.files import atomic_path
 from tenonlab.base.manifest import MANIFEST_NAME, ONNX_NAME, TORCHSCRIPT_NAME, RecurrentInfo
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.describe import describe_policy
+from tenonlab_rl import outputs
+from tenonlab_rl.policy import first_not_finite
 
 _ONNX_OPSET = 18
 
@@ -29,8 +32,15 @@ def export_policy(
         actor: An rsl_rl `MLPModel` or `RNNModel`. It is left as it is.
         env: The env that it acts in, which the manifest describes.
         obs_groups: The observation groups that it reads, in order.
-        folder: Where the files go.
+        folder: Where the files go. An earlier export there is replaced.
+
+    Raises:
+        RunError: The actor's weights, or its actions, are not finite. Nothing is written.
+        FileError: The folder has a file of either name that is no export of Tenon Lab's.
     """
+    outputs.require_replaceable(folder, *outputs.EXPORTS)
+    if bad := first_not_finite(actor.state_dict()):
+        raise _broken(f"has NaN or infinite weights in '{bad}'")
     groups = {name: env.observation_manager.groups[name] for name in obs_groups}
     manifest = describe_policy(env, groups)
     # Torch calls TorchScript deprecated, but it is what Isaac Lab and robots' runtimes load.
@@ -43,6 +53,10 @@ def export_policy(
             )
         text = manifest.to_json()
         inputs = network.get_dummy_inputs()
+        result = network(*inputs)
+        actions = result[0] if actor.is_recurrent else result
+        if not actions.isfinite().all():
+            raise _broken("answers an observation of zeros with NaN or infinite actions")
         # Both are made before either is written, so a failure leaves an earlier pair whole.
         files = {
             TORCHSCRIPT_NAME: _torchscript(network, inputs, actor.is_recurrent, text),
@@ -51,6 +65,10 @@ def export_policy(
     for name, content in files.items():
         with atomic_path(folder / name) as partial:
             partial.write_bytes(content)
+
+
+def _broken(symptom: str) -> RunError:
+    return RunError(f"The actor {symptom}, so it is not exported. Use an earlier checkpoint.")
 
 
 class _FeedForward(nn.Module):

@@ -7,8 +7,10 @@ import contextlib
 import io
 import math
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import asdict
 from types import SimpleNamespace
+from typing import TypeVar, cast
 
 import torch
 from rsl_rl.algorithms import PPO
@@ -27,6 +29,8 @@ from tenonlab_rl.footprint import require_room_for_learner
 from tenonlab_rl.policy import load_weights
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD
+
+T = TypeVar("T")
 
 
 class Learner:
@@ -118,13 +122,15 @@ class Learner:
             group["lr"] = rate
 
     def shared_state(self) -> SharedState:
-        return self.ppo.save()
+        """A copy, which stays as it is while the learner goes on."""
+        return _cloned(self.ppo.save())
 
     def rank_state(self) -> RankState:
+        """A copy too, on the CPU."""
         device = self.env.device
         return RankState(
             env=self.env.state_dict(),
-            episode=self._episode_totals.cpu(),
+            episode=self._episode_totals.to("cpu", copy=True),
             random=torch.get_rng_state(),
             cuda_random=torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
             lessons=self.dagger.dataset.state_dict() if self.dagger else {},
@@ -216,6 +222,19 @@ class Learner:
                     "The guard would name its term."
                 )
         return "Lower agent.algorithm.learning_rate, or the scale of the rewards."
+
+
+def _cloned(data: T) -> T:
+    """As `deepcopy`, which is ten times slower on many small tensors."""
+    if isinstance(data, Tensor):
+        return cast(T, data.clone())
+    if isinstance(data, dict):
+        clone = copy(data)  # A `state_dict` has attributes too.
+        clone.update({key: _cloned(value) for key, value in data.items()})
+        return cast(T, clone)
+    if isinstance(data, list):
+        return cast(T, [_cloned(item) for item in data])
+    return data
 
 
 def _copy_to(hidden_state: HiddenState, device: torch.device | str) -> HiddenState:

@@ -2,16 +2,20 @@
 
 import itertools
 import logging
+import os
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from tenonlab.base.inputs import Inputs, recording_inputs
 from tenonlab.config.compose import compose_from
 from tenonlab.config.tree import Config
+from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.cfg import TaskCfg
 from tenonlab.observer import Observer
-from tenonlab_rl import run_folder
+from tenonlab_rl import outputs, run_folder
 from tenonlab_rl.cfg import RunCfg, check_run
+from tenonlab_rl.changed_inputs import changed_inputs, is_same_task, warn_of_changes
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.evaluation import Evaluator, evaluate, evaluation_config
 from tenonlab_rl.policy import ActorPolicy
@@ -37,7 +41,8 @@ def play(
         overrides: Each is `key=value`. They win over the config, and over the task's own
             `evaluation.overrides`. With none, the run's final evaluation is repeated.
         episodes: The least number to play. By default, `task.evaluation.episodes`.
-        run_dir: The folder to write to. By default, a new one under `runs/<task>/`.
+        run_dir: The folder to write to. By default, a new one under `runs/<task>/`. An earlier
+            evaluation there is replaced, and no other file.
         watchers: Observers of the evaluation.
         config: A config to use in place of the checkpoint's.
 
@@ -48,12 +53,12 @@ def play(
     cfg, task = _check_for_play(config, checkpoint)
     evaluation_config(config, overrides)  # So that a mistake in it leaves no folder.
     folder = _make_output_folder(run_dir, task.name)
+    _require_replaceable(folder)
     try:
-        weights = checkpoint.contents["actor_state_dict"]
-        with run_folder.writing(folder):
+        with recording_inputs() as inputs:
             results = evaluate(
                 config,
-                partial(ActorPolicy, cfg=cfg.agent, weights=weights),
+                partial(_load_policy, checkpoint, config, cfg, inputs),
                 episodes,
                 cfg.seed,
                 watchers,
@@ -73,8 +78,9 @@ def play(
         env_steps=progress["env_steps"],
         train_seconds=progress["train_seconds"],
     )
+    _require_replaceable(folder)  # Again, since an evaluation can take long.
     with run_folder.writing(folder):
-        config.save(folder / "config.yaml")
+        config.save(folder / outputs.CONFIG)
         return write_summary(folder, training, {**results, "checkpoint": str(checkpoint.path)})
 
 
@@ -86,10 +92,22 @@ def play_forever(
     _, env_cfg = evaluation_config(config, overrides)
     episodes_per_round = env_cfg.num_envs
     seed = derive_seed(cfg.seed, "evaluation")
-    with Evaluator(config, episodes_per_round, seed, overrides) as evaluator:
-        policy = ActorPolicy(evaluator.env, cfg.agent, checkpoint.contents["actor_state_dict"])
+    with recording_inputs() as inputs:
+        evaluator = Evaluator(config, episodes_per_round, seed, overrides)
+    with evaluator:
+        policy = _load_policy(checkpoint, config, cfg, inputs, evaluator.env)
         for index in itertools.count():
             evaluator.play_round(policy, index, watchers)
+
+
+def _load_policy(
+    checkpoint: Checkpoint, config: Config, cfg: RunCfg, inputs: Inputs, env: ManagerBasedRLEnv
+) -> ActorPolicy:
+    """`inputs` are the files that `env` has just been built from."""
+    trained = checkpoint.config.with_trust(config.origin.trust)
+    is_same = is_same_task(trained.resolved, dict(env.config))
+    warn_of_changes(changed_inputs(checkpoint.inputs, inputs, is_same))
+    return ActorPolicy(env, cfg.agent, checkpoint.contents["actor_state_dict"])
 
 
 def _check_for_play(config: Config, checkpoint: Checkpoint) -> tuple[RunCfg, TaskCfg]:
@@ -102,8 +120,22 @@ def _make_output_folder(run_dir: str | None, task: str) -> Path:
     if run_dir is None:
         return run_folder.new_folder(Path("runs", task), "_play")
     folder = run_folder.absolute(run_dir)
-    if (folder / run_folder.CHECKPOINTS).is_dir():
+    if _is_training_run(folder):
         folder = run_folder.new_folder(folder / "evaluations")
         _log.info("%s is a training run, so this evaluation goes in %s", run_dir, folder)
     run_folder.make_folder(folder)
     return folder
+
+
+def _is_training_run(folder: Path) -> bool:
+    if os.path.isdir(folder / run_folder.CHECKPOINTS):  # noqa: PTH112
+        return True
+    # Its checkpoints may have been deleted to save room.
+    return outputs.holds_ours(folder, outputs.SUMMARY) and not outputs.holds_evaluation(folder)
+
+
+def _require_replaceable(folder: Path) -> None:
+    outputs.require_replaceable(folder, outputs.CONFIG, outputs.SUMMARY)
+    # Without its summary, it is a copy that the user keeps, perhaps edited, for `--cfg_path`.
+    if outputs.holds_ours(folder, outputs.CONFIG) and not outputs.holds_evaluation(folder):
+        raise outputs.in_the_way(folder / outputs.CONFIG)

@@ -53,7 +53,17 @@ def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor], name: st
                 f"and this config needs {wanted.get(key, 'nothing')}. "
                 f"Use the observations, actions and agent.{name} it was trained with."
             )
+    if bad := first_not_finite(weights):
+        raise FileError(
+            f"The checkpoint's {name} has NaN or infinite weights in '{bad}'. "
+            "Name an earlier file in its run's checkpoints folder."
+        )
     model.load_state_dict(weights)
+
+
+def first_not_finite(weights: Mapping[str, Tensor]) -> str | None:
+    """The name of a tensor that holds NaN or an infinity, if there is one."""
+    return next((key for key, value in weights.items() if not value.isfinite().all()), None)
 
 
 def _shapes(weights: Mapping[str, Tensor]) -> dict[str, list[int]]:

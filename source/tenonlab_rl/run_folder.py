@@ -7,22 +7,29 @@ answers False, and pathlib would raise.
 import itertools
 import os
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
 from tenonlab.base.errors import BadKeyError, FileError, RunError
+from tenonlab.config.references import literal
+from tenonlab_rl import outputs
 
 CHECKPOINTS = "checkpoints"
 FAULTS = "faults"
 _CHECKPOINT_NAME = re.compile(r"model_(\d+)\.pt")
-_SIGNS_OF_A_RUN = (CHECKPOINTS, "summary.json", "config.yaml", "policy.pt")
 
 
 def absolute(path: str | Path) -> Path:
     """The absolute path, with `~` expanded. Unlike `Path.resolve`, it keeps a link's own name."""
     return Path(os.path.abspath(os.path.expanduser(path)))  # noqa: PTH100, PTH111
+
+
+def override(key: str, path: Path) -> str:
+    """For a hint: `key=path`, as it can be pasted into a shell."""
+    return f"{key}={_pasteable(path)}"
 
 
 def new_folder(parent: Path, suffix: str = "") -> Path:
@@ -67,26 +74,44 @@ def writing(folder: Path) -> Iterator[None]:
             raise
         message = f"Cannot write {error.filename or folder}: {error.strerror}."
         if checkpoints_in(folder / CHECKPOINTS):
-            message += f" Mend that, and continue with resume={folder}"
+            message += f" Mend that, and continue with {override('resume', folder)}"
         raise RunError(message) from None
 
 
 def require_unused(folder: Path, key: str = "run_dir") -> None:
-    """Refuse a file, or a folder that holds a run. `key` is the setting or flag that named it."""
+    """Refuse a file, or a folder in which a new run would replace something.
+
+    A run that died before its first checkpoint has left nothing to keep. `key` is the setting or
+    flag that named the folder.
+    """
     if os.path.isfile(folder):  # noqa: PTH113
         raise BadKeyError(key, f"{folder} is a file. Name a folder.")
-    for name in _SIGNS_OF_A_RUN:
-        if os.path.exists(folder / name):  # noqa: PTH110
-            raise _in_use(folder, key)
+    if checkpoints_in(folder / CHECKPOINTS):
+        cure = f"Name another folder, or continue it with {override('resume', folder)}"
+        raise BadKeyError(key, f"{folder} already holds a run. {cure}")
+    for name in (outputs.SUMMARY, *outputs.EXPORTS, outputs.CONFIG):
+        if os.path.lexists(folder / name) and not (name == outputs.CONFIG and died_early(folder)):
+            problem = f"{folder} already holds a run, or a file that one would replace: {name}."
+            raise BadKeyError(key, f"{problem} Name another folder.")
 
 
-def claim(run_dir: str | None, task: str) -> Path:
-    """The folder of a new run: `run_dir` if it holds no run, or by default a new one in runs/."""
-    folder = new_folder(Path("runs", task)) if run_dir is None else absolute(run_dir)
-    require_unused(folder)
-    if not make_folder(folder / CHECKPOINTS):  # Another run has claimed it meanwhile.
-        raise _in_use(folder, "run_dir")
-    return folder
+def died_early(folder: Path) -> bool:
+    """Whether the folder's run got as far as its `config.yaml`, and no further."""
+    return (
+        os.path.isdir(folder / CHECKPOINTS)  # noqa: PTH112
+        and not _checkpoints_of(folder)
+        and outputs.holds_ours(folder, outputs.CONFIG)
+        and not outputs.holds_ours(folder, outputs.SUMMARY)
+    )
+
+
+def folder_to_continue(resume: str, run_dir: str | None) -> Path | None:
+    """The folder that `resume` goes on writing to, unless `run_dir` names another."""
+    path = absolute(resume)
+    folder = path if died_early(path) else run_of(find_checkpoint(path, "resume"))
+    if folder is None or run_dir is None:
+        return folder
+    return folder if absolute(run_dir).resolve() == folder.resolve() else None
 
 
 def checkpoint_path(folder: Path, iteration: int) -> Path:
@@ -95,6 +120,8 @@ def checkpoint_path(folder: Path, iteration: int) -> Path:
 
 def checkpoints_in(folder: Path) -> list[Path]:
     """The checkpoints directly in a folder, oldest first."""
+    if not os.path.isdir(folder):  # noqa: PTH112
+        return []
     numbered = []
     for path in folder.glob("model_*.pt"):
         match = _CHECKPOINT_NAME.fullmatch(path.name)
@@ -112,7 +139,10 @@ def find_checkpoint(name: str | Path, key: str = "checkpoint") -> Path:
         raise BadKeyError(
             key, f"there is no {path}. Name a run folder or a checkpoint, such as {example_run()}"
         )
-    found = checkpoints_in(path / CHECKPOINTS) or checkpoints_in(path)
+    found = _checkpoints_of(path)
+    if not found and os.path.isdir(path / CHECKPOINTS):  # noqa: PTH112
+        cure = f"Train it again, with its own arguments and {override('run_dir', path)}"
+        raise BadKeyError(key, f"{path} holds no checkpoint. {cure}")
     if not found:
         raise BadKeyError(
             key, f"{path} holds no checkpoint. Name one run's folder, such as {example_run(path)}"
@@ -131,11 +161,12 @@ def example_run(under: Path = Path("runs")) -> str:
     found = [folder for folder in candidates if checkpoints_in(folder)]
     if not found:
         return "runs/assembly/2026-05-04_09-30-00"
-    return str(max(found, key=os.path.getmtime).parent)
+    return _pasteable(max(found, key=os.path.getmtime).parent)
 
 
-def _in_use(folder: Path, key: str) -> BadKeyError:
-    return BadKeyError(
-        key,
-        f"{folder} already holds a run. Name another folder, or continue it with resume={folder}",
-    )
+def _checkpoints_of(folder: Path) -> list[Path]:
+    return checkpoints_in(folder / CHECKPOINTS) or checkpoints_in(folder)
+
+
+def _pasteable(path: Path) -> str:
+    return shlex.quote(literal(str(path)))

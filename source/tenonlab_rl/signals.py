@@ -1,5 +1,7 @@
-"""Ctrl-C and SIGTERM. Nothing here imports torch."""
+"""Ctrl-C, SIGTERM and a closed terminal. Nothing here imports torch."""
 
+import os
+import select
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -7,6 +9,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import FrameType
 
 Handler = Callable[[int, FrameType | None], None]
+_SIGHUP = getattr(signal, "SIGHUP", None)  # Windows has none.
+_OUTPUT_DESCRIPTORS = (1, 2)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -23,26 +27,57 @@ def signal_behind(interrupt: KeyboardInterrupt) -> int:
 
 
 def sigterm_interrupts() -> AbstractContextManager[None]:
-    """Let SIGTERM unwind as Ctrl-C does, so that temporary files go and logs are closed."""
+    """Let SIGTERM and SIGHUP unwind as Ctrl-C does, so that temporary files go and logs close."""
 
     def interrupt(number: int, frame: FrameType | None) -> None:
+        _drop_closed_output()
         raise Interrupted(signal_number=number)
 
-    return _handling(interrupt, signal.SIGTERM)
+    return _handling(interrupt, *_terminating_signals())
 
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM in a list, to act on later. A second Ctrl-C acts at once."""
+    """Collect Ctrl-C, SIGTERM and SIGHUP, to act on later. A second Ctrl-C acts at once."""
     received: list[int] = []
 
     def receive(number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
+        _drop_closed_output()
         received.append(number)
 
-    with _handling(receive, signal.SIGINT, signal.SIGTERM):
+    with _handling(receive, signal.SIGINT, *_terminating_signals()):
         yield received
+
+
+@contextmanager
+def terminal_may_be_gone() -> Iterator[None]:
+    """A block that only prints. That nobody is there to read it is no reason to lose a run."""
+    try:
+        yield
+    except OSError:
+        _drop_closed_output()
+
+
+def _drop_closed_output() -> None:
+    """Send to the null device what goes to a closed terminal or pipe, where each write raises."""
+    if not hasattr(select, "poll"):  # Windows.
+        return
+    poll = select.poll()
+    for descriptor in _OUTPUT_DESCRIPTORS:
+        poll.register(descriptor, 0)
+    for descriptor, events in poll.poll(0):
+        if events & (select.POLLHUP | select.POLLERR):
+            null = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(null, descriptor)
+            os.close(null)
+
+
+def _terminating_signals() -> list[int]:
+    if _SIGHUP is None or signal.getsignal(_SIGHUP) == signal.SIG_IGN:  # As `nohup` leaves it.
+        return [signal.SIGTERM]
+    return [signal.SIGTERM, _SIGHUP]
 
 
 @contextmanager

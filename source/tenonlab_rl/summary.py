@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NotRequired, TypedDict, cast
 
 from tenonlab.base.files import write_text
+from tenonlab_rl import outputs
 
 FORMAT_VERSION = 1
 RESERVED_KEYS = (
@@ -21,6 +22,16 @@ RESERVED_KEYS = (
     "run_dir",
 )
 """No metric may have one of these names, because each metric becomes a key of the summary."""
+NEWLY_RESERVED_KEYS = (
+    "evaluation_faults",
+    "faulted_episodes",
+    "checkpoint",
+    "format_version",
+    "stop_at",
+    "stop_at_reached",
+    "stop_at_seconds",
+)
+"""Nor one of these, though a stored run's may."""
 
 SummaryValue = str | int | float | bool | None
 Summary = dict[str, SummaryValue]
@@ -52,5 +63,6 @@ def write_summary(
     for key, value in summary.items():
         if isinstance(value, float) and not math.isfinite(value):
             summary[key] = None  # JSON has no NaN or infinity.
-    write_text(folder / "summary.json", json.dumps(summary, indent=2, allow_nan=False) + "\n")
+    outputs.require_replaceable(folder, outputs.SUMMARY)
+    write_text(folder / outputs.SUMMARY, json.dumps(summary, indent=2, allow_nan=False) + "\n")
     return summary

@@ -3,18 +3,19 @@
 import logging
 from collections.abc import Sequence
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import torch
 
-from tenonlab.base.errors import TenonError
+from tenonlab.base.inputs import Inputs, recording_inputs
 from tenonlab.config.build import make
 from tenonlab.config.tree import Config
+from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.observer import Observer
-from tenonlab_rl import run_folder
-from tenonlab_rl.cfg import check_run
-from tenonlab_rl.evaluation import evaluate, evaluation_config
+from tenonlab_rl import outputs, run_folder
+from tenonlab_rl.cfg import RunCfg, check_run
+from tenonlab_rl.changed_inputs import changed_inputs, warn_of_changes
+from tenonlab_rl.evaluation import Scores, evaluate, evaluation_config
 from tenonlab_rl.export import export_policy
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.policy import ActorPolicy
@@ -25,6 +26,7 @@ from tenonlab_rl.training.log_writer import require_writer
 from tenonlab_rl.training.loop import Loop
 from tenonlab_rl.training.paths import anchor_paths
 from tenonlab_rl.training.ranks import Ranks
+from tenonlab_rl.training.saving import Saver
 from tenonlab_rl.training.start import Start
 
 _log = logging.getLogger("tenonlab")
@@ -47,59 +49,78 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
     cfg, task = check_run(config)
     evaluation_config(config)
     require_writer(cfg.agent)
-    start = Start(config, cfg, ranks)
     own_config = ranks.own_config(config)
-    stored_config = config.merge({"run_dir": None, "resume": None})  # The folder may be moved.
+    stored_config = _to_store(config)
 
     with ExitStack() as stack:
+        start = Start(config, cfg, ranks, stack)
         # A term may draw from Torch's generator when it is built.
         torch.manual_seed(own_config.resolved["seed"])
-        env = stack.enter_context(make(_with_training_terminations(own_config)))
+        with recording_inputs() as inputs:
+            env = stack.enter_context(make(_with_training_terminations(own_config)))
         with ranks.joined(env.device):
+            start.agree(inputs)
             # Again, because how much a build draws depends on what is cached.
             torch.manual_seed(env.cfg.seed)
             learner = Learner(env, cfg.agent, ranks.multi_gpu)
             progress = start.prepare(learner)
-            folder = _open_folder(start, ranks, stack)
+            folder = start.open_folder()
             _log.info("Run folder: %s", folder)
-            stack.enter_context(run_folder.writing(folder))
-            Loop(learner, progress, folder, stored_config, own_config, cfg, ranks).run()
+            saver = Saver(learner, progress, folder, stored_config, inputs, ranks)
+            loop = Loop(learner, progress, saver, own_config, cfg, ranks)
+            loop.run(start.is_unchanged(stored_config, inputs))
         if not ranks.is_main:
             return {}
 
+        resume = run_folder.override("resume", folder)
+        saved = f"Stopped after the training, which is saved. Evaluate it with {resume}"
         try:
-            export_policy(learner.actor, env, cfg.agent.obs_groups["actor"], folder)
-            draw_curves(progress.curves, task.name, folder / "learning_curves.png")
+            with run_folder.writing(folder):
+                export_policy(learner.actor, env, cfg.agent.obs_groups["actor"], folder)
+                outputs.require_replaceable(folder, outputs.CURVES)
+                draw_curves(progress.curves, task.name, folder / outputs.CURVES)
             env.close()
-            make_policy = partial(ActorPolicy, cfg=cfg.agent, weights=learner.actor.state_dict())
-            results = evaluate(
-                stored_config,
-                make_policy,
-                seed=cfg.seed,
-                watchers=watchers,
-                dump_dir=folder / run_folder.FAULTS,
-                folder=folder,
-            )
+            results = _evaluate(learner, stored_config, cfg, watchers, folder, inputs)
         except KeyboardInterrupt as interrupt:
-            raise Interrupted(
-                f"Stopped after the training, which is saved. Evaluate it with resume={folder}",
-                signal_behind(interrupt),
-            ) from None
-        return write_summary(folder, progress.summary(task.name, cfg), results)
+            raise Interrupted(saved, signal_behind(interrupt)) from None
+        except Exception as error:
+            error.add_note(saved)
+            raise
+        with run_folder.writing(folder):
+            return write_summary(folder, progress.summary(task.name, cfg), results)
+
+
+def _to_store(config: Config) -> Config:
+    """Without the keys of this one start. So the folder may be moved."""
+    start_keys = {"run_dir": None, "resume": None, "accept_changed_files": False}
+    return config.with_source(config.source | start_keys)
+
+
+def _evaluate(
+    learner: Learner,
+    config: Config,
+    cfg: RunCfg,
+    watchers: Sequence[Observer],
+    folder: Path,
+    trained_with: Inputs,
+) -> Scores:
+    def make_policy(env: ManagerBasedRLEnv) -> ActorPolicy:
+        # The evaluation's env has read the files again, perhaps hours later.
+        warn_of_changes(changed_inputs(trained_with, inputs, is_same_task=False))
+        return ActorPolicy(env, cfg.agent, learner.actor.state_dict())
+
+    with recording_inputs() as inputs:
+        return evaluate(
+            config,
+            make_policy,
+            seed=cfg.seed,
+            watchers=watchers,
+            dump_dir=folder / run_folder.FAULTS,
+            folder=folder,
+        )
 
 
 def _with_training_terminations(config: Config) -> Config:
     listed = config.resolved["task"].get("training_terminations") or {}
     terms = {name: term for name, term in listed.items() if term is not None}
     return config.merge({"task.terminations": terms}) if terms else config
-
-
-def _open_folder(start: Start, ranks: Ranks, stack: ExitStack) -> Path:
-    """The main rank opens the folder, and all ranks get its path, or else the same error."""
-    outcome: Path | TenonError = Path()
-    if ranks.is_main:
-        try:
-            outcome = stack.enter_context(start.open_folder())
-        except TenonError as error:
-            outcome = error
-    return ranks.gather(outcome)[0]

@@ -1,13 +1,16 @@
+import errno
+import shlex
 import signal
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import yaml
+from filelock import FileLock, Timeout
 
 from tenonlab_cli.main import main
 from tenonlab_rl.checkpoint import Checkpoint
-from toy_runs import summary_in, term, toy_extension
+from toy_runs import learnt, summary_in, term, toy_extension
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +38,7 @@ def test_a_run_is_stopped_resumed_played_and_started_from(capsys):
         )
         == 143
     )
-    assert f"Continue with resume={Path(folder).absolute()}" in capsys.readouterr().err
+    assert f"Continue with resume='{Path(folder).absolute()}'" in capsys.readouterr().err
 
     assert main(["train", f"resume={folder}"]) == 0
     trained = summary_in(folder)
@@ -66,3 +69,49 @@ def test_a_signal_in_the_final_evaluation_loses_nothing(capsys):
     ):
         assert main(["train", "task=toy", "run_dir=a"]) == 143
     assert "which is saved" in capsys.readouterr().err and Checkpoint("a").path.name == "model_2.pt"
+
+
+@pytest.mark.parametrize("name", ["last week's [1], $HOME*", "a${seed}b"])
+def test_a_hint_works_when_pasted_into_a_shell(name, capsys, monkeypatch):
+    Path(name).mkdir()
+    monkeypatch.chdir(name)
+    bell = term("bell", "signal_at", step=2, name="SIGTERM")
+    assert main(["train", "task=toy", "run_dir=run", bell]) == 143
+    hint = capsys.readouterr().err.partition("Continue with ")[2]
+    assert main(["train", *shlex.split(hint)]) == 0
+    assert main(["train", "checkpoint=run", "run_dir=next", "max_iterations=0"]) == 0
+    assert main(["train", "resume=next"]) == 0
+    assert main(["play", "checkpoint=run", "run_dir=played", "episodes=2"]) == 0
+    assert summary_in("played")["checkpoint"] == str(Path.cwd() / "run/checkpoints/model_2.pt")
+
+
+def test_no_checkpoint_is_read_before_the_lock_is_taken(capsys):
+    assert main(["train", "task=toy", "run_dir=a"]) == 0
+    lock = FileLock("a/checkpoints/.lock", timeout=0)
+    read = Checkpoint.__init__
+
+    def reading(*arguments):
+        with pytest.raises(Timeout):
+            lock.acquire()
+        read(*arguments)
+
+    with mock.patch.object(Checkpoint, "__init__", autospec=True, side_effect=reading) as reads:
+        with lock:
+            assert main(["train", "resume=a"]) == 2
+        assert not reads.called and "still running" in capsys.readouterr().err
+        assert main(["train", "resume=a", "max_iterations=3"]) == 0
+        assert reads.called
+    with lock:
+        assert main(["train", "resume=a", "run_dir=branch"]) == 0
+
+
+def test_a_run_that_died_before_its_first_checkpoint_is_resumed_or_its_folder_reused():
+    keys = ["train", "task=toy", "seed=3", "task.terminations.out_of_bounds=null"]
+    full = OSError(errno.ENOSPC, "No space left on device")
+    with mock.patch("tenonlab_rl.training.saving.write_checkpoint", side_effect=full):
+        assert main([*keys, "run_dir=resumed"]) == main([*keys, "run_dir=reused"]) == 1
+    with FileLock("reused/checkpoints/.lock"):
+        assert main([*keys, "run_dir=reused"]) == 2
+    assert main([*keys, "run_dir=reused", "task.reach=0.1"]) == 0
+    assert main(["train", "resume=resumed", "task.reach=0.1"]) == 0
+    assert learnt("resumed") == learnt("reused")

@@ -15,7 +15,7 @@ from policies import make_actor, random_obs
 from tenonlab.base.manifest import read_manifest
 from tenonlab_rl import export
 from tenonlab_rl.export import export_policy
-from toy import make_toy
+from toy import MODEL, make_toy
 
 pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
 KINDS = ["mlp", "gru", "lstm"]
@@ -189,3 +189,20 @@ def test_the_manifest_lists_the_input_column_by_column(env, tmp_path):
         2,
         8,
     )
+
+
+@pytest.mark.parametrize(
+    ("stated", "keys", "limit", "uneven"),
+    [
+        ("-0.4 0.4", [], 0.4, None),
+        ("-0.4 0.4", ["robot.actuators.slides.effort_limit=3"], 3.0, None),
+        ("-1 2", [], 2.0, (-1.0, 2.0)),
+    ],
+)
+def test_the_manifest_gives_the_effort_limit_that_is_applied(tmp_path, stated, keys, limit, uneven):
+    model = tmp_path / "puck.xml"
+    model.write_text(MODEL.read_text().replace('name="x"', f'name="x" actuatorfrcrange="{stated}"'))
+    with make_toy(f"robot.model='{model}'", *keys) as env:
+        export_policy(make_actor(env), env, ["policy"], tmp_path)
+    joint = read_manifest(tmp_path / "policy.pt").joints["robot"]["x"]
+    assert (joint.effort_limit, joint.effort_range) == (limit, uneven)

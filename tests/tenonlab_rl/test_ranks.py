@@ -6,14 +6,17 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from unittest import mock
 
 import pytest
 import torch
+from filelock import FileLock
 
+from run_terms import RAISES, reward
 from tenonlab.base.errors import ConfigError, TenonError
+from tenonlab_cli.main import main
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.signals import Interrupted
@@ -34,6 +37,22 @@ COMMON = (
     *("max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"),
     *("warm_start.teacher={func:toy_runs.Push}", "warm_start.iterations=1"),
 )
+
+
+def _raising():
+    with mock.patch.dict(os.environ, {RAISES: "1"}):
+        run("raised", *COMMON, reward("raises_at", step=15, rank=1))
+
+
+def _resuming_a_running_run():
+    with FileLock("whole/checkpoints/.lock") if os.environ["RANK"] == "0" else nullcontext():
+        return main(["train", "resume=whole"])
+
+
+def _resuming_what_rank_1_read_too_early():
+    resume(f"goal/checkpoints/model_{2 if os.environ['RANK'] == '0' else 0}.pt")
+
+
 SCENES = {
     "whole": lambda: run("whole", *COMMON, term("bell", "zeros")),
     "taken": lambda: run("whole"),
@@ -42,6 +61,10 @@ SCENES = {
     ),
     "resumed": lambda: resume("halves"),
     "goal": lambda: run("goal", *COMMON, "+task.evaluation.lower_is_better=true", "stop_at=1"),
+    "raised": _raising,
+    "mended": lambda: resume("raised"),
+    "running": _resuming_a_running_run,
+    "early": _resuming_what_rank_1_read_too_early,
     "killed": lambda: run(
         "killed",
         *COMMON,
@@ -70,7 +93,7 @@ def _be_a_rank(ports):
                 mock.patch("tenonlab_rl.training.ranks.cpu_count", lambda: 6),
             ):
                 outcome = scene()
-        except (TenonError, Interrupted) as error:
+        except (TenonError, Interrupted, FileNotFoundError) as error:
             outcome = str(error)
         Path(f"{name}{os.environ['RANK']}.json").write_text(json.dumps({"outcome": outcome} | seen))
 
@@ -115,6 +138,15 @@ def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(
     assert all("saved at iteration 2" in rank["outcome"] for rank in both("stopped"))
     assert learnt(tmp_path / "halves") == learnt(tmp_path / "whole")
     assert both("goal")[0]["outcome"]["iterations"] == 2
+    told, raised = both("raised")
+    assert "Rank 1 has raised" in told["outcome"] and "my_table.csv" in raised["outcome"]
+    assert (tmp_path / "raised/checkpoints/model_2.pt").exists()
+    mended, whole = (Checkpoint(tmp_path / name).contents for name in ("raised", "whole"))
+    torch.testing.assert_close(
+        mended["actor_state_dict"], whole["actor_state_dict"], rtol=0, atol=0
+    )
+    assert [rank["outcome"] for rank in both("running")] == [2, 2]
+    assert all("different checkpoints" in rank["outcome"] for rank in both("early"))
     assert "has lost another rank" in both("killed")[0]["outcome"]
     assert Checkpoint(tmp_path / "killed").contents["progress"]["iterations"] == 1
     with pytest.raises(ConfigError, match="has 2 rank"):

@@ -1,7 +1,9 @@
 import errno
 import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from unittest import mock
 
@@ -13,10 +15,13 @@ from tenonlab.config.tree import Config
 from tenonlab.guard import FaultRateError
 from tenonlab.math.random import Random
 from tenonlab_rl import run_folder
+from tenonlab_rl.cfg import check_run
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.evaluation import Evaluator
 from tenonlab_rl.signals import Interrupted
 from tenonlab_rl.train import train
+from tenonlab_rl.training.ranks import Ranks
+from tenonlab_rl.training.start import Start
 from toy_runs import learnt, logged, resume, run, small_config, summary_in, term
 
 LEARNS = (
@@ -107,11 +112,17 @@ def test_a_new_run_never_overwrites_an_old_one(tmp_path, monkeypatch):
     assert summary_in(tmp_path / "old") == before
 
     def claim(name):
-        try:
-            return run_folder.claim(name, "toy")
-        except ConfigError:
-            return None
+        config = small_config().merge({"run_dir": name})
+        with ExitStack() as stack:
+            try:
+                return Start(config, cfg[name], Ranks(), stack).open_folder()
+            except ConfigError:
+                return None
+            finally:
+                all_have_tried.wait(30)
 
+    cfg = {name: check_run(small_config().merge({"run_dir": name}))[0] for name in (None, "shared")}
+    all_have_tried = threading.Barrier(8)
     monkeypatch.chdir(tmp_path)
     with ThreadPoolExecutor(8) as pool:
         assert len(set(pool.map(claim, [None] * 8)) - {None}) == 8
@@ -295,6 +306,7 @@ def test_a_missing_logger_package_is_refused_before_the_run(tmp_path):
         ("+agent.torch_compile_mode=quick", "torch_compile_mode"),
         ("task.evaluation.headline=distanc", "Did you mean 'distance'"),
         ("+task.evaluation.overrides=['task.rech=1']", r"task\.evaluation\.overrides: .*'reach'"),
+        ("+task.metrics.checkpoint={func:toy.distance}", r"task\.metrics\.checkpoint: "),
         ("+task.metrics.seed={func:toy.distance}", r"task\.metrics\.seed: "),
     ],
 )

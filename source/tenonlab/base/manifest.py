@@ -81,6 +81,8 @@ class JointInfo:
     stiffness: float = 0.0  # N m/rad
     damping: float = 0.0  # N m s/rad
     effort_limit: float | None = None  # N m
+    effort_range: tuple[float, float] | None = None  # N m
+    """Only where the two directions differ. `effort_limit` is then the larger."""
 
 
 @dataclass(kw_only=True)
@@ -111,6 +113,10 @@ class Manifest:
 
     def to_json(self) -> str:
         data = {"format_version": FORMAT_VERSION, **asdict(self)}
+        for joints in data["joints"].values():
+            for joint in joints.values():
+                if joint["effort_range"] is None:  # An earlier release refuses a key it lacks.
+                    del joint["effort_range"]
         return json.dumps(data, indent=1, allow_nan=False)
 
 

@@ -15,6 +15,7 @@ from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.managers.observation import ObservationGroup
 from tenonlab.managers.term import Term
 from tenonlab.sim.actuators import SERVO_SUFFIX
+from tenonlab.sim.effort import effort_range
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
@@ -105,8 +106,11 @@ def _joints(env: ManagerBasedRLEnv, entity: Entity) -> dict[str, JointInfo]:
             servo = env.sim.model.actuator(f"{entity.name}/{name}{SERVO_SUFFIX}")
             joint.stiffness = abs(float(servo.biasprm[1]))
             joint.damping = abs(float(servo.biasprm[2]))
-            if servo.forcelimited[0]:
-                joint.effort_limit = _plain(float(servo.forcerange[1]))
+        low, high = effort_range(env.sim.model, entity.ids["joint"][index])
+        if math.isfinite(low) or math.isfinite(high):
+            joint.effort_limit = _plain(max(abs(low), abs(high)))
+            if low != -high:
+                joint.effort_range = (_plain(low), _plain(high))
         joints[name] = joint
     return joints
 

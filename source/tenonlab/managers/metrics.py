@@ -27,6 +27,8 @@ class MetricTermCfg(CallCfg):
     """How the values of an episode's steps become one."""
     given: str | None = None
     """Another metric. Only the episodes in which it is not zero count towards this one's mean."""
+    lower_is_better: bool | None = None
+    """With either value, an evaluation counts a faulted episode as the worst outcome."""
 
 
 class MetricsManager(Manager[MetricTermCfg]):
@@ -62,15 +64,14 @@ class MetricsManager(Manager[MetricTermCfg]):
 
     def report(self, log: Log, ended: Tensor) -> None:
         """Log the metrics of the episodes that ended."""
-        if not self.terms:
-            return
-        counted = []
-        for term in self.terms.values():
-            if term.cfg.given:
-                counted.append(ended & (self.get_term(term.cfg.given) != 0))
-            else:
-                counted.append(ended)
-        log.add(self._log_keys, self._values, torch.stack(counted))
+        if self.terms:
+            counted = [self.counted(name, ended) for name in self.terms]
+            log.add(self._log_keys, self._values, torch.stack(counted))
+
+    def counted(self, name: str, ended: Tensor) -> Tensor:
+        """Which of the episodes that ended count towards a metric, booleans (num_envs,)."""
+        given = self.terms[name].cfg.given
+        return ended & (self.get_term(given) != 0) if given else ended
 
     def reset(self, mask: Tensor) -> None:
         self._values.masked_fill_(mask, 0.0)

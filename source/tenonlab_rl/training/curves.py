@@ -47,7 +47,7 @@ def _draw_panel(axes: Axes, key: str, points: Sequence[CurvePoint]) -> None:
     bin_means = np.add.reduceat(sums, bin_starts) / np.add.reduceat(counts, bin_starts)
 
     axes.plot(bin_steps, bin_means, marker="." if len(bin_starts) < FEW_POINTS else None)
-    axes.set(title=key.rpartition("/")[2].replace("_", " "), xlabel="env steps", xlim=(0, None))
+    axes.set(title=key.partition("/")[2].replace("_", " "), xlabel="env steps", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)

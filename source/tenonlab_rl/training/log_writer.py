@@ -14,6 +14,7 @@ from torch.utils.tensorboard import SummaryWriter
 from tenonlab.base.errors import MissingExtraError
 from tenonlab.base.schema import ConfigData
 from tenonlab_rl.agent_cfg import AgentCfg
+from tenonlab_rl.run_folder import writing
 
 FLUSH_INTERVAL = 10  # s
 _WANDB = {"class_name": "WandbLogWriter", "project_name": "tenonlab"}
@@ -36,23 +37,29 @@ def require_writer(cfg: AgentCfg) -> None:
 
 @contextmanager
 def open_writer(
-    cfg: AgentCfg, folder: Path, config: ConfigData, iterations_done: int
+    cfg: AgentCfg, folder: Path, config: ConfigData, resumed_at: int | None
 ) -> Iterator[ScalarWriter]:
-    """The writer of a run, which logs on after `iterations_done`. A hosted one gets `config`."""
-    writer = _build_writer(cfg, folder, iterations_done)
+    """The writer of a run, new or resumed at an iteration. A hosted one gets `config`."""
+    with writing(folder):
+        writer = _build_writer(cfg, folder, resumed_at)
     with ExitStack() as stack:
         stack.enter_context(_quiet_writer_thread())
         if isinstance(writer, SummaryWriter):
-            stack.callback(writer.close)
+            stack.callback(_close, writer, folder)
         if isinstance(writer, LogWriter):
             stack.enter_context(_hosted_run(writer, config))
         yield writer
 
 
-def _build_writer(cfg: AgentCfg, folder: Path, iterations_done: int) -> ScalarWriter:
+def _close(writer: SummaryWriter, folder: Path) -> None:
+    with writing(folder):
+        writer.close()
+
+
+def _build_writer(cfg: AgentCfg, folder: Path, resumed_at: int | None) -> ScalarWriter:
     if cfg.logger == "tensorboard":
         # A killed run has logged past its last checkpoint, and is about to repeat those iterations.
-        purge_step = iterations_done + 1 if iterations_done else None
+        purge_step = None if resumed_at is None else resumed_at + 1
         return SummaryWriter(str(folder), flush_secs=FLUSH_INTERVAL, purge_step=purge_step)
     writer_class, options = resolve_class(_WANDB if cfg.logger == "wandb" else cfg.logger)
     return writer_class(log_dir=str(folder), **options)

@@ -1,21 +1,22 @@
 """The training loop. All ranks run it in step, and the main rank alone writes."""
 
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 
-from tenonlab.base.errors import RunError, TenonError
+from tenonlab.base.errors import RunError
 from tenonlab.config.tree import Config
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.metrics import METRIC_PREFIX
+from tenonlab_rl import outputs
 from tenonlab_rl.cfg import RunCfg
-from tenonlab_rl.checkpoint import write_checkpoint
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.policy import ActorPolicy
-from tenonlab_rl.run_folder import FAULTS, checkpoint_path, find_checkpoint
+from tenonlab_rl.run_folder import FAULTS, find_checkpoint, writing
+from tenonlab_rl.scoring import not_finite
 from tenonlab_rl.signals import Interrupted, deferred_signals
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.goal import Goal
@@ -24,6 +25,7 @@ from tenonlab_rl.training.profiling import TrainingProfile
 from tenonlab_rl.training.progress import Progress
 from tenonlab_rl.training.ranks import Ranks
 from tenonlab_rl.training.reporting import Display, Reporter
+from tenonlab_rl.training.saving import Saver
 from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD, Totals, pooled
 
 DEFAULT_INIT_STD = 1.0  # rsl_rl's
@@ -37,8 +39,7 @@ class Loop:
     Args:
         learner: In its first state.
         progress: How far the run has come. It is updated in place.
-        folder: The run's folder.
-        config: The config to store with the run.
+        saver: Writes the checkpoints of that learner and progress.
         own_config: This rank's config, with its own seed and device.
         cfg: The run's typed keys.
         ranks: The processes that train together.
@@ -48,23 +49,23 @@ class Loop:
         self,
         learner: Learner,
         progress: Progress,
-        folder: Path,
-        config: Config,
+        saver: Saver,
         own_config: Config,
         cfg: RunCfg,
         ranks: Ranks,
     ) -> None:
         self._learner = learner
         self._progress = progress
-        self._folder = folder
-        self._config = config
+        self._saver = saver
+        self._folder = saver.folder
         self._cfg = cfg
         self._ranks = ranks
         self._steps_per_iteration = cfg.agent.num_steps_per_env * cfg.num_envs * ranks.size
         self._headline = _headline_key(learner.env)
         self._reporter: Reporter | None = None
+        self._keys_not_finite: set[str] = set()
 
-        dump_dir = folder / FAULTS
+        dump_dir = self._folder / FAULTS
         if not ranks.is_main:
             dump_dir /= f"rank_{ranks.rank}"
         learner.env.guard.dump_dir = dump_dir
@@ -72,18 +73,19 @@ class Loop:
         self._goal: Goal | None = None
         if cfg.stop_at is not None:
             evaluation = learner.env.cfg.task.evaluation
-            self._goal = Goal(cfg.stop_at, evaluation, own_config, ranks, dump_dir)
+            self._goal = Goal(cfg.stop_at, evaluation, own_config, ranks, dump_dir, saver)
 
         self._profile: TrainingProfile | None = None
         if cfg.profile and ranks.is_main:
-            self._profile = TrainingProfile(learner, folder / "profile.txt")
+            self._profile = TrainingProfile(learner, self._folder / outputs.PROFILE)
 
-    def run(self) -> None:
+    def run(self, is_unchanged: bool = False) -> None:
+        """Train. `is_unchanged`: the run is resumed with the config and files that it had."""
         with ExitStack() as stack:
             signals = stack.enter_context(deferred_signals())
             if self._ranks.is_main:
-                self._config.save(self._folder / "config.yaml")
-                (self._folder / FAULTS).mkdir(exist_ok=True)
+                self._prepare_folder(keep_results=is_unchanged and self._is_finished)
+            self._saver.take_snapshot()
             self._save()
             if self._goal:
                 stack.callback(self._goal.close)
@@ -99,10 +101,12 @@ class Loop:
                 self._check_goal()
                 self._progress.train_seconds += time.perf_counter() - started
 
-                self._stop_if_signalled(signals)
+                self._saver.take_snapshot()
                 is_due = self._progress.iterations % self._cfg.agent.save_interval == 0
                 if is_due or self._is_finished:
                     self._save()
+                self._stop_if_signalled(signals)
+            self._stop_if_signalled(signals)  # A finished run has had no iteration to notice one.
 
     @property
     def _is_finished(self) -> bool:
@@ -111,6 +115,13 @@ class Loop:
     @property
     def _is_in_warm_start(self) -> bool:
         return self._progress.iterations < self._cfg.warm_start.iterations
+
+    def _prepare_folder(self, keep_results: bool) -> None:
+        with writing(self._folder):
+            if not keep_results:  # Now, since a run that is killed cannot do it later.
+                outputs.remove_results(self._folder)
+            self._saver.config.save(self._folder / outputs.CONFIG)
+            (self._folder / FAULTS).mkdir(exist_ok=True)
 
     def _iterate(self) -> None:
         started = time.perf_counter()
@@ -128,7 +139,9 @@ class Loop:
         own_statistics = {key: (value, 1.0) for key, value in statistics.items()}
         totals |= pooled(self._ranks.gather(own_statistics))
         if self._reporter:
-            self._reporter.report(self._progress, totals, collected - started, updated - collected)
+            collection_time = collected - started
+            with writing(self._folder):
+                self._reporter.report(self._progress, totals, collection_time, updated - collected)
 
     def _anneal_noise(self) -> None:
         anneal = self._cfg.anneal
@@ -138,19 +151,17 @@ class Loop:
             self._learner.set_noise(init_std + (anneal.final_std - init_std) * fraction)
 
     def _collect(self, dagger: DAgger | None) -> Totals:
-        """The statistics of all ranks' rollouts. If one rank's guard stops the run, all stop."""
-        outcome: Totals | TenonError
-        try:
-            outcome = self._learner.collect(dagger).totals()
-        except TenonError as error:
-            outcome = error
+        """The statistics of all ranks' rollouts. If one rank's guard or term raises, all stop."""
+        log = self._saver.saving_on_error(partial(self._learner.collect, dagger), is_rollout=True)
         self._progress.faults = sum(self._ranks.gather(self._learner.env.guard.faults))
-        try:
-            return pooled(self._ranks.gather(outcome))
-        except TenonError as error:
-            self._save()
-            _log.warning("%s", self._stopped_message())
-            raise error from None
+        totals = pooled(self._ranks.gather(log.totals()))
+        for key, (total, _) in totals.items():
+            if not math.isfinite(total) and key not in self._keys_not_finite:
+                self._keys_not_finite.add(key)
+                if self._ranks.is_main:
+                    where = f"an episode of iteration {self._progress.iterations + 1}"
+                    _log.warning("%s", not_finite(key, where))
+        return totals
 
     def _update(self, dagger: DAgger | None) -> dict[str, float]:
         try:
@@ -185,22 +196,13 @@ class Loop:
         for signals in self._ranks.gather(list(own_signals)):
             if signals:
                 self._save()
-                raise Interrupted(self._stopped_message(), signals[0])
-
-    def _stopped_message(self) -> str:
-        return (
-            f"Stopped and saved at iteration {self._progress.iterations}. "
-            f"Continue with resume={self._folder}"
-        )
+                raise Interrupted(self._saver.stopped_message, signals[0])
 
     def _save(self) -> None:
+        self._saver.save()
         if self._profile:
-            self._profile.report()
-        rank_states = self._ranks.gather(self._learner.rank_state())
-        if self._ranks.is_main:
-            path = checkpoint_path(self._folder, self._progress.iterations)
-            shared = self._learner.shared_state()
-            write_checkpoint(path, self._config, shared, self._progress.saved(), rank_states)
+            with writing(self._folder):
+                self._profile.report()
 
     @contextmanager
     def _open_reporter(self) -> Iterator[Reporter]:
@@ -208,8 +210,9 @@ class Loop:
         done = self._progress.iterations
         user_named_the_folder = cfg.run_dir or cfg.resume
         name = self._folder.name if user_named_the_folder else self._learner.env.cfg.task.name
+        resumed_at = done if cfg.resume else None
         with (
-            open_writer(cfg.agent, self._folder, self._config.resolved, done) as writer,
+            open_writer(cfg.agent, self._folder, self._saver.config.resolved, resumed_at) as writer,
             Display(name, done, cfg.max_iterations) as display,
         ):
             yield Reporter(writer, display, self._headline, self._steps_per_iteration)

@@ -4,10 +4,12 @@ import os
 import re
 
 from tenonlab.base.schema import ConfigValue
+from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
 from tenonlab_rl.run_folder import absolute
 
 _PATH_KEY = re.compile(r"(\w+_)?(dir|path|file|folder|checkpoint|resume|policy|demonstrations)")
+_ESCAPED = re.compile(r"(\\*)\1\\\$\{")  # What `literal` makes of `${`.
 
 
 def anchor_paths(config: Config) -> Config:
@@ -20,8 +22,10 @@ def _anchored(value: ConfigValue, key: str) -> ConfigValue:
         return {name: _anchored(item, str(name)) for name, item in value.items()}
     if isinstance(value, list):
         return [_anchored(item, key) for item in value]
-    if isinstance(value, str) and _is_path(value, key):
-        return str(absolute(value))
+    if isinstance(value, str):
+        text = _ESCAPED.sub(r"\1${", value)
+        if literal(text) == value and _is_path(text, key):
+            return literal(str(absolute(text)))
     return value
 
 

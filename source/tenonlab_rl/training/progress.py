@@ -42,7 +42,7 @@ class Progress:
             faults=self.faults,
             goal_reached=self.goal_reached,
             next_check=self.next_check,
-            curves=self.curves,
+            curves={key: list(points) for key, points in self.curves.items()},
         )
 
     def summary(self, task: str, cfg: RunCfg) -> TrainingSummary:

@@ -11,6 +11,7 @@ import rich.console
 import rich.progress
 
 from tenonlab.managers.metrics import METRIC_PREFIX
+from tenonlab_rl.signals import terminal_may_be_gone
 from tenonlab_rl.training.log_writer import ScalarWriter
 from tenonlab_rl.training.progress import Progress
 from tenonlab_rl.training.statistics import REWARD, Totals, means
@@ -26,7 +27,8 @@ class Display:
         self._name = name
         self._first_iteration = iterations_done
         self._max_iterations = max_iterations
-        console = rich.console.Console(stderr=True)
+        # The names of runs and metrics are the user's, and may look like rich's markup.
+        console = rich.console.Console(stderr=True, markup=False, emoji=False)
         self._is_terminal = console.is_terminal
         self._bar = rich.progress.Progress(
             "{task.description}",
@@ -45,12 +47,14 @@ class Display:
 
     def __enter__(self) -> Self:
         if self._is_terminal:
-            self._bar.start()
+            with terminal_may_be_gone():
+                self._bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._is_terminal:
-            self._bar.stop()
+            with terminal_may_be_gone():
+                self._bar.stop()
         else:
             self._print_pending_line()
 
@@ -71,7 +75,8 @@ class Display:
 
     def _print_pending_line(self) -> None:
         if self._pending_line:
-            print(self._pending_line, file=sys.stderr, flush=True)
+            with terminal_may_be_gone():
+                print(self._pending_line, file=sys.stderr, flush=True)
         self._pending_line = ""
         self._next_line_time = time.monotonic() + LINE_INTERVAL
 

@@ -1,18 +1,18 @@
 """How a run starts: afresh, from old weights (`checkpoint=`), or where it left off (`resume=`)."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from tenonlab.base.errors import BadKeyError, FileError
-from tenonlab.base.schema import ConfigValue
+from tenonlab.base.errors import BadKeyError, FileError, TenonError
+from tenonlab.base.inputs import Inputs
+from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.config.tree import Config
-from tenonlab_rl import run_folder
+from tenonlab_rl import outputs, run_folder
 from tenonlab_rl.cfg import RunCfg
+from tenonlab_rl.changed_inputs import changed_inputs, describe_changes, is_same_task
 from tenonlab_rl.checkpoint import Checkpoint
+from tenonlab_rl.folder_lock import locked
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.progress import Progress
@@ -24,24 +24,58 @@ _log = logging.getLogger("tenonlab")
 
 
 class Start:
-    """The constructor checks the run's checkpoint and folder, before any simulation is built."""
+    """The constructor checks the run's checkpoint and folder, before any simulation is built.
 
-    def __init__(self, config: Config, cfg: RunCfg, ranks: Ranks) -> None:
+    Args:
+        config: The run's config.
+        cfg: Its typed keys.
+        ranks: The processes that train together.
+        stack: Holds the folder's lock, until the run is over.
+    """
+
+    def __init__(self, config: Config, cfg: RunCfg, ranks: Ranks, stack: ExitStack) -> None:
         self._config = config
         self._cfg = cfg
         self._ranks = ranks
+        self._files = [outputs.CONFIG, outputs.SUMMARY, *outputs.EXPORTS, outputs.CURVES]
+        if cfg.profile:
+            self._files.append(outputs.PROFILE)
+        self._stack = stack
         self._resumed: Checkpoint | None = None
         self._old_weights: Checkpoint | None = None
         self._continued_folder: Path | None = None
-        if cfg.resume is not None:
-            self._resumed = Checkpoint(cfg.resume, "resume")
-            self._require_same_run(self._resumed)
-            self._continued_folder = self._folder_to_continue(self._resumed)
-        elif cfg.checkpoint is not None:
-            self._old_weights = Checkpoint(cfg.checkpoint)
-        # Several ranks refuse together, in `open_folder`, so that none waits for one that has gone.
-        if cfg.run_dir is not None and self._continued_folder is None and ranks.size == 1:
-            run_folder.require_unused(run_folder.absolute(cfg.run_dir))
+        self._refusal: TenonError | None = None
+        try:
+            if ranks.is_main:
+                self._reserve_folder()
+            self._read_checkpoint()
+        except TenonError as error:
+            if ranks.size == 1:
+                raise
+            # Several ranks refuse together, in `agree`, so that none waits for one that has gone.
+            self._refusal = error
+
+    def agree(self, inputs: Inputs) -> None:
+        """Once the ranks can talk: refuse together, for any rank's cause.
+
+        `inputs` are the files that the env was built from.
+        """
+        saved = self._resumed
+        read = (saved.digest, self._config.source) if saved else None
+        # The main rank read under the lock. Another may have read before that was taken.
+        main, *others = self._ranks.gather(self._refusal or self._refusal_of(inputs) or read)
+        if any(other != main for other in others):
+            raise FileError(
+                f"The ranks have read different checkpoints or configs for {self._cfg.resume}, "
+                "as when another run writes there meanwhile. Start them again, all alike."
+            )
+
+    def is_unchanged(self, config: Config, inputs: Inputs) -> bool:
+        """Whether a run is resumed with the stored config and the files that it had."""
+        saved = self._resumed
+        if saved is None or saved.config.source != config.source:
+            return False
+        return not changed_inputs(saved.inputs, inputs, is_same_task=True)
 
     def prepare(self, learner: Learner) -> Progress:
         """Put the learner and its env in their first state, and say how far the run has come."""
@@ -62,29 +96,70 @@ class Start:
             learner.stagger_episodes()
         return Progress()
 
-    @contextmanager
-    def open_folder(self) -> Iterator[Path]:
-        """The run's folder, which no other run can use meanwhile."""
-        folder = self._continued_folder
-        if folder is None:
-            folder = run_folder.claim(self._cfg.run_dir, self._config.resolved["task"]["name"])
-        lock = FileLock(folder / run_folder.CHECKPOINTS / ".lock", timeout=0)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise BadKeyError(
-                "resume", f"{folder} is still running. Stop it first, or give a new run_dir."
-            ) from None
-        except OSError as error:
-            raise FileError(
-                f"Cannot write to {folder}: {error.strerror}. Give a new run_dir."
-            ) from None
-        try:
-            _remove_partial_files(folder)
-            _remove_partial_files(folder / run_folder.CHECKPOINTS)
-            yield folder
-        finally:
-            lock.release()
+    def open_folder(self) -> Path:
+        """The run's folder, which no other run can use meanwhile. All ranks get it, or an error."""
+        outcome: Path | TenonError = Path()
+        if self._ranks.is_main:
+            try:
+                outcome = self._continued_folder or self._claim_folder()
+                with run_folder.writing(outcome):
+                    outputs.remove_partial_files(outcome)
+                    outputs.remove_partial_files(outcome / run_folder.CHECKPOINTS)
+            except TenonError as error:
+                outcome = error
+        return self._ranks.gather(outcome)[0]
+
+    def _reserve_folder(self) -> None:
+        """Lock a folder that is continued. A new one is only checked, so a mistake leaves none."""
+        cfg = self._cfg
+        if cfg.resume is not None:
+            self._continued_folder = run_folder.folder_to_continue(cfg.resume, cfg.run_dir)
+        if self._continued_folder is not None:
+            self._stack.enter_context(locked(self._continued_folder))
+            outputs.require_replaceable(self._continued_folder, *self._files)
+        elif cfg.run_dir is not None:
+            self._require_unused(run_folder.absolute(cfg.run_dir))
+
+    def _claim_folder(self) -> Path:
+        if self._cfg.run_dir is None:
+            folder = run_folder.new_folder(Path("runs", self._config.resolved["task"]["name"]))
+        else:
+            folder = run_folder.absolute(self._cfg.run_dir)
+        self._require_unused(folder)
+        run_folder.make_folder(folder / run_folder.CHECKPOINTS)
+        self._stack.enter_context(locked(folder))
+        self._require_unused(folder)  # Another run may have come and gone meanwhile.
+        return folder
+
+    def _require_unused(self, folder: Path) -> None:
+        run_folder.require_unused(folder)
+        outputs.require_replaceable(folder, *self._files)
+
+    def _read_checkpoint(self) -> None:
+        cfg = self._cfg
+        if cfg.resume is not None and not run_folder.died_early(run_folder.absolute(cfg.resume)):
+            self._resumed = Checkpoint(cfg.resume, "resume")
+            self._require_same_run(self._resumed)
+            self._require_newest(self._resumed)
+            return
+        if cfg.resume is not None:
+            _log.info("%s has no checkpoint, so its run starts from the beginning.", cfg.resume)
+        if cfg.checkpoint is not None:
+            self._old_weights = Checkpoint(cfg.checkpoint)
+
+    def _refusal_of(self, inputs: Inputs) -> BadKeyError | None:
+        saved = self._resumed
+        if saved is None:
+            return None
+        is_same = is_same_task(_resolved(saved.config), self._config.resolved)
+        changed = changed_inputs(saved.inputs, inputs, is_same)
+        if not changed:
+            return None
+        if self._cfg.accept_changed_files:
+            _log.warning("%s The run goes on with what is there now.", describe_changes(changed))
+            return None
+        cure = "Put back what was there, or go on with the change: accept_changed_files=true"
+        return BadKeyError("resume", f"{describe_changes(changed)} {cure}")
 
     def _resume(self, learner: Learner, saved: Checkpoint) -> Progress:
         contents = saved.contents
@@ -105,9 +180,8 @@ class Start:
         return progress
 
     def _require_same_run(self, saved: Checkpoint) -> None:
-        cure = (
-            f"Or start a new run from its weights, with checkpoint={saved.path} in place of resume."
-        )
+        weights = run_folder.override("checkpoint", saved.path)
+        cure = f"Or start a new run from its weights, with {weights} in place of resume."
         for key in _FIXED_ON_RESUME:
             if self._has_changed(saved.config, key):
                 own = _value_at(saved.config, key)
@@ -119,21 +193,15 @@ class Start:
                 f"the run has {size} rank(s), not {self._ranks.size}. Start as many. {cure}",
             )
 
-    def _folder_to_continue(self, saved: Checkpoint) -> Path | None:
-        """The checkpoint's own run folder, unless it lies in none or `run_dir` names another."""
-        folder = run_folder.run_of(saved.path)
-        if folder is None:
-            return None
-        run_dir = self._cfg.run_dir
-        if run_dir is not None and run_folder.absolute(run_dir).resolve() != folder.resolve():
-            return None
+    def _require_newest(self, saved: Checkpoint) -> None:
+        if self._continued_folder is None:
+            return
         checkpoints = run_folder.checkpoints_in(saved.path.parent)
         if not checkpoints or checkpoints[-1] != saved.path:
             raise BadKeyError(
                 "resume",
                 f"{saved.path} is not its run's newest. To branch off there, give a new run_dir.",
             )
-        return folder
 
     def _apply_overrides_of_state(self, learner: Learner, old_config: Config) -> None:
         """These settings are also saved state, which must not silence an override of them."""
@@ -153,15 +221,13 @@ class Start:
         return _value_at(old_config, key) != _value_at(self._config, key)
 
 
-def _remove_partial_files(folder: Path) -> None:
-    """A run that is killed in the middle of an atomic write leaves one."""
-    for path in list(folder.glob(".partial-*")):
-        path.unlink()
+def _resolved(config: Config) -> ConfigData:
+    # A stored config is only compared here, so it may read the environment as the new one did.
+    return config.with_trust(True).resolved
 
 
 def _value_at(config: Config, dotted_key: str) -> ConfigValue:
-    # A stored config is only compared here, so it may read the environment as the new one did.
-    value: ConfigValue = config.with_trust(True).resolved
+    value: ConfigValue = _resolved(config)
     for name in dotted_key.split("."):
         value = value.get(name) if isinstance(value, dict) else None
     return value
