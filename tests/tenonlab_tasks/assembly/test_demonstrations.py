@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 import tenonlab
 from tenonlab.base.errors import FileError
 from tenonlab.config.compose import compose
+from tenonlab.sim.contact import ContactCfg
 from tenonlab_tasks.assembly.cell import assembly as scene
 from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.demonstrations import paths as demonstrations
@@ -119,3 +120,24 @@ def test_a_folder_is_read_once_though_its_demonstrations_need_an_env_of_their_ow
         parts = env.scene["parts"]
         demonstrations._simulate(parts, parts.sources[0], 1, tmp_path / "made.npz")
     assert len(read) == 1
+
+
+def test_the_simulation_has_the_tasks_contact_settings_and_an_entry_for_each(
+    peg, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("TENONLAB_CACHE", str(tmp_path))
+    simulated = []
+    record = demonstrations.record
+
+    def spy(env):
+        simulated.append(env.scene["parts"].contact.cfg)
+        return record(env)
+
+    monkeypatch.setattr(demonstrations, "record", spy)
+    cfg = ContactCfg(graze_depth=0.03e-3)
+    override = "task.scene.components.parts.params.contact={graze_depth: 0.00003}"
+    with tenonlab.make("disassembly", 1, [override]) as env:
+        demonstrations.insertion_paths(env.scene["parts"], None, 1)
+    assert simulated == [cfg]
+    usual = demonstrations._cache_entry(peg, ContactCfg())
+    assert usual == f"demonstrations/{peg.digest}-v1.npz" != demonstrations._cache_entry(peg, cfg)

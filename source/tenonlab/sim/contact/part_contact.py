@@ -129,7 +129,7 @@ class PartContact:
         self._pairs = list(pairs)
         self._pair_of_world = np.asarray(pair_of_world)
         self._friction = friction
-        self._cfg = cfg
+        self.cfg = cfg
         self._geometry_of_device: dict[str, Geometry] = {}
 
     def bind(self, engine: "Engine") -> None:
@@ -141,7 +141,7 @@ class PartContact:
         self._all_worlds = wp.ones(worlds, dtype=wp.bool, device=device)
         self._args = [
             self._scene(engine),
-            pack_tolerances(self._cfg),
+            pack_tolerances(self.cfg),
             self._geometry(device),
             wp.empty((worlds, MAX_CANDIDATES), dtype=Candidate, device=device),
             wp.empty((worlds, PROXIES), dtype=Candidate, device=device),
@@ -209,7 +209,7 @@ class PartContact:
 
     def _geometry(self, device: str) -> Geometry:
         if device not in self._geometry_of_device:
-            geometry = pack(self._pairs, self._pair_of_world, self._cfg, device)
+            geometry = pack(self._pairs, self._pair_of_world, self.cfg, device)
             self._geometry_of_device[device] = geometry
         return self._geometry_of_device[device]
 

@@ -1,8 +1,11 @@
 """The ways into the socket that the imitation reward follows: a user's, or our recordings."""
 
+import hashlib
 import logging
+from dataclasses import asdict, astuple
 from functools import partial
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -11,18 +14,24 @@ from torch import Tensor
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import cached, locate
 from tenonlab.base.inputs import recording_inputs
+from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import ConfigValue
 from tenonlab.config.build import make
 from tenonlab.config.compose import compose
+from tenonlab.sim.contact import ContactCfg
+from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.demonstrations import trajectory_file
 from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
+from tenonlab_tasks.assembly.demonstrations.way_out import fault_of
 from tenonlab_tasks.assembly.parts.catalogue import Source
 
 POINTS = 100
 CACHE_VERSION = 1
 
 _log = logging.getLogger("tenonlab")
+# A scene's files are judged once, as it is built. Its plot then shows what its reward followed.
+_read_for: WeakKeyDictionary[Parts, dict[tuple[Path, str], np.ndarray]] = WeakKeyDictionary()
 
 
 def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
@@ -38,12 +47,16 @@ def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
         (assemblies, paths, points, 3) m: evenly spaced offsets from the seat, at which they end.
     """
     groups = []
+    read = _read_for.setdefault(parts, {})
     for source, assembly in zip(parts.sources, parts.assemblies, strict=True):
         users_file = _users_file(source, given)
         if users_file is not None:
-            groups.append(_leading_inwards(trajectory_file.read_tool_paths(users_file)))
+            key = (users_file, source.name)
+            if key not in read:
+                read[key] = _read_users(users_file, assembly)
+            groups.append(read[key])
         else:
-            entry = f"demonstrations/{assembly.digest}-v{CACHE_VERSION}.npz"
+            entry = _cache_entry(assembly, parts.contact.cfg)
             groups.append(cached(entry, partial(_simulate, parts, source, threads), _read_cached))
     most = max(len(group) for group in groups)
     repeated_to_fill = [group[np.arange(most) % len(group)] for group in groups]
@@ -65,6 +78,22 @@ def _users_file(source: Source, given: str | None) -> Path | None:
     return None
 
 
+def _read_users(path: Path, assembly: Assembly) -> np.ndarray:
+    tool_paths = trajectory_file.read_tool_paths(path)
+    fault = fault_of(tool_paths, assembly.disassembly_distance, may_jam=assembly.obstruction > 0)
+    if fault is not None:
+        refuse_unless_stored(FileError(f"{path} does not suit {assembly.name}: {fault}"))
+    return _leading_inwards(tool_paths)
+
+
+def _cache_entry(assembly: Assembly, contact: ContactCfg) -> str:
+    key = assembly.digest
+    if contact != ContactCfg():
+        values = np.array(astuple(contact), "<f8")
+        key += "-" + hashlib.sha256(values.tobytes()).hexdigest()[:16]
+    return f"demonstrations/{key}-v{CACHE_VERSION}.npz"
+
+
 def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
     assembly_id: ConfigValue = source.name
     if source.plug is not None:
@@ -73,6 +102,7 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
         "task.assembly_id": assembly_id,
         "task.units": parts.units,
         "task.axis": parts.axis,
+        "task.scene.components.parts.params.contact": asdict(parts.contact.cfg),
         "sim.threads": threads,
     }
     config = compose(["task=disassembly"]).merge(settings)

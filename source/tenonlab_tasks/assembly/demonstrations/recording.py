@@ -44,7 +44,8 @@ def write_disassembly(config: Config, folder: Path) -> Path:
     if not recording.came_out:
         raise ConfigError(
             f"{name}: the plug jams on its way out. "
-            "`tenonlab inspect` shows where; widen the gap there."
+            "Widen the gap, which `tenonlab inspect` draws at its tightest. "
+            "Training needs no file: it simulates paths that stop where the plug jams."
         )
     path = folder / f"{name}_{trajectory_file.NAME}"
     try:

@@ -8,6 +8,7 @@ import numpy as np
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import read_text, write_text
 from tenonlab.base.inputs import note_input
+from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import ConfigValue
 
 NAME = "disassemble_traj.json"
@@ -19,7 +20,12 @@ FIRST_POINT_OF = {
     "init_plug_pos": "plug_pos",
     "init_plug_quat": "plug_quat",
 }
-CURE = "Record it again with run_disassembly_w_id.py, or remove it."
+CURE = (
+    "Record it again with `tenonlab run_disassembly_w_id`, and set task.demonstrations to the new "
+    "file. To have them simulated, remove the file and leave task.demonstrations unset."
+)
+MAX_BYTES = 100_000_000  # Isaac Lab's files have about an eighth of this.
+MAX_PATHS = 10_000
 
 Trajectories = dict[str, np.ndarray]
 """Arrays (paths, points, size) under the file's own keys, with quaternions wxyz."""
@@ -43,20 +49,36 @@ def write(path: Path, trajectories: Trajectories) -> None:
 
 def read_tool_paths(path: Path) -> list[np.ndarray]:
     """The fingertips' positions along each path, (points, 3) m. The paths may differ in length."""
+    if path.is_file() and path.stat().st_size > MAX_BYTES:
+        refuse_unless_stored(
+            FileError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Keep fewer paths.")
+        )
     note_input(path)
+    text = read_text(path)
     try:
-        entries = json.loads(read_text(path))
+        entries = json.loads(text, parse_int=float)
     except json.JSONDecodeError as error:
         raise FileError(f"{path} is not whole JSON: {error}. {CURE}") from None
+    except RecursionError:
+        raise FileError(f"{path} is nested too deeply to be a list of paths. {CURE}") from None
+    if isinstance(entries, dict) and TOOL_POS in entries:
+        entries = [entries]
     if not isinstance(entries, list) or not entries:
         raise FileError(f"{path} must hold a list of one or more paths. {CURE}")
+    if len(entries) > MAX_PATHS:
+        problem = f"holds {len(entries):,} paths, over the limit of {MAX_PATHS:,}"
+        refuse_unless_stored(FileError(f"{path} {problem}. Keep fewer paths."))
 
     tool_paths = []
     for index, entry in enumerate(entries):
         points = _points(entry)
         if points is None:
-            wanted = f"'{TOOL_POS}', two or more finite points [x, y, z]"
+            wanted = f"'{TOOL_POS}', two or more points [x, y, z]"
             raise FileError(f"{path}: path {index} needs {wanted}. {CURE}")
+        is_finite = np.isfinite(points).all(axis=1)
+        if not is_finite.all():
+            place = f"point {is_finite.argmin()} of path {index}"
+            raise FileError(f"{path}: {place} holds NaN, null or infinity. {CURE}")
         tool_paths.append(points)
     return tool_paths
 
@@ -67,4 +89,4 @@ def _points(entry: ConfigValue) -> np.ndarray | None:
     except (KeyError, TypeError, ValueError):
         return None
     is_path = points.ndim == 2 and points.shape[1] == 3 and len(points) >= 2
-    return points if is_path and np.isfinite(points).all() else None
+    return points if is_path else None
