@@ -13,7 +13,7 @@ from tenonlab_tasks.assembly.cell.grasp import Grasp, choose_grasp
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND, Gripper
 from tenonlab_tasks.assembly.cell.mate import Mate, StraightMate, WorkingFrame
 from tenonlab_tasks.assembly.parts.catalogue import Source
-from tenonlab_tasks.assembly.parts.fit import check_assembled
+from tenonlab_tasks.assembly.parts.fit import check_assembled, looks_swapped
 from tenonlab_tasks.assembly.parts.polygons import Mesh
 from tenonlab_tasks.assembly.parts.reading import read_pair
 from tenonlab_tasks.assembly.parts.solids import Solids, make_solids, warn_of_holes
@@ -129,12 +129,14 @@ def load(
 
     grasp = choose_grasp(solids.plug.triangles, solids.socket.triangles, gripper)
     if not grasp.clear:
+        swapped = looks_swapped(solids.plug.triangles, solids.socket.triangles)
         _log.warning(
             "%s: the fingers cannot hold the plug and stay clear of the socket, so the hand "
             "carries it from just above. A real %s would need another tool. "
-            "`tenonlab inspect` shows the grasp.",
+            "`tenonlab inspect` shows the grasp.%s",
             source.name,
             gripper.name,
+            " The plug is the wider part: are the two files swapped?" if swapped else "",
         )
 
     return Assembly(

@@ -149,17 +149,9 @@ class StraightMate(Mate):
         thinnest_side = np.ptp(plug, axis=(0, 1)).min()
         max_graze = min(_MAX_GRAZE, thinnest_side / 2)
         if measured.obstruction > max_graze:
-            settings = [f"task.axis={axis}" for axis in self._free_axes(plug, socket, max_graze)]
-            if settings:
-                cure = f"Set {' or '.join(settings)}."
-            else:
-                cure = (
-                    f"No axis frees it. {fit.EXPORT_ASSEMBLED}, "
-                    "with the plug's way out along x, y or z."
-                )
             raise ConfigError(
                 f"{name}: the plug does not come out along task.axis={self.axis}, "
-                f"for the socket is in its way. {cure}"
+                f"for the socket is in its way. {self._cure(plug, socket, max_graze)}"
             )
         if measured.obstruction:
             _log.warning(
@@ -169,11 +161,37 @@ class StraightMate(Mate):
                 measured.obstruction * 1e3,
             )
 
-    def _free_axes(self, plug: np.ndarray, socket: np.ndarray, max_graze: float) -> list[str]:
+    def _cure(self, plug: np.ndarray, socket: np.ndarray, max_graze: float) -> str:
         free = []
+        free_if_swapped = []
         for axis, rotation in _ROTATIONS.items():
             # Back to the files' axes, then on to those of the other working frame.
             turn = np.array(_ROTATIONS[self.axis]) @ np.array(rotation).T
             if self.measure(plug @ turn, socket @ turn).obstruction <= max_graze:
                 free.append(axis)
-        return free
+                # To pull the plug one way is to pull the socket the other.
+                if fit.looks_swapped(plug @ turn, socket @ turn):
+                    free_if_swapped.append(_opposite(axis))
+
+        if not free:
+            return (
+                f"No axis frees it. {fit.EXPORT_ASSEMBLED}, "
+                "with the plug's way out along x, y or z."
+            )
+        if free_if_swapped:
+            also = "" if self.axis in free_if_swapped else f", and set {_either(free_if_swapped)}"
+            return (
+                f"The plug is the wider part, so the two files look swapped: exchange them{also}. "
+                f"If the robot is to hold the wider part, set {_either(free)}."
+            )
+        if _opposite(self.axis) in free:
+            return f"The axis is reversed, unless the two files are swapped. Set {_either(free)}."
+        return f"Set {_either(free)}."
+
+
+def _opposite(axis: str) -> str:
+    return ("-" if axis[0] == "+" else "+") + axis[1]
+
+
+def _either(axes: list[str]) -> str:
+    return " or ".join(f"task.axis={axis}" for axis in axes)

@@ -61,6 +61,13 @@ def check_assembled(name: str, plug: np.ndarray, socket: np.ndarray) -> None:
         raise ConfigError(f"{name}: the plug is not in the socket. {EXPORT_ASSEMBLED}.")
 
 
+def looks_swapped(plug: np.ndarray, socket: np.ndarray) -> bool:
+    """Whether the plug, seen along z, is the wider of two parts given as triangles (F, 3, 3)."""
+    plug_size = np.ptp(plug[..., :2], axis=(0, 1))
+    socket_size = np.ptp(socket[..., :2], axis=(0, 1))
+    return bool(plug_size.prod() > socket_size.prod())
+
+
 def _width_in_cells(region: np.ndarray) -> float:
     """The diameter of the largest disc that fits in a region of a grid."""
     if not region.any():

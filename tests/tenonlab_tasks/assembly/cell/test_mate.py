@@ -132,3 +132,22 @@ def test_the_cache_tells_mates_apart(tmp_path):
     for other in (TurnThenPull(degrees=-90), StraightMate()):
         with pytest.raises(ConfigError):
             load_once(source, "m", other, FRANKA_HAND)
+
+
+@pytest.mark.parametrize(
+    ("axis", "cure", "other_way"),
+    [("+z", "exchange them.", "-z"), ("+y", "exchange them, and set task.axis=+y.", "-y")],
+)
+def test_swapped_files_are_named_and_both_cures_work(tmp_path, axis, cure, other_way):
+    peg, block = (part.rotate(TURNS[axis]) for part in peg_and_block())
+    with pytest.raises(ConfigError, match="look swapped") as error:
+        loaded(tmp_path, block, peg)
+    assert cure in str(error.value)
+    assert str(error.value).endswith(f"set task.axis={other_way}.")
+    assert loaded(tmp_path, peg, block, axis=axis).obstruction == 0
+    assert loaded(tmp_path, block, peg, axis=other_way).obstruction == 0
+
+
+def test_a_swap_is_mentioned_though_the_true_plug_is_the_wider_part(tmp_path):
+    with pytest.raises(ConfigError, match="unless the two files are swapped"):
+        loaded(tmp_path, rod(8, 0, 30), rod(20, 20, 40) - rod(8.8, 19, 30))
