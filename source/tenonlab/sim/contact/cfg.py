@@ -32,7 +32,8 @@ class ContactCfg:
     cell_size: float = 1e-3
     """m between the nodes of the grid. Where the surface is not flat, a quarter of that."""
     max_nodes: int = 2_000_000
-    """About the most nodes in a grid. A part that would need more gets larger cells."""
+    """About the most nodes in a grid. A part that would need more gets larger cells, with a
+    warning if `cell_size` was changed."""
     flatness: float = 0.004
     """Cells of interpolation error up to which a cell counts as flat, and is not refined."""
 

@@ -12,56 +12,46 @@ import trimesh
 
 from tenonlab.base.kernels import Launch, cpu_count, wp
 from tenonlab.sim.contact.cfg import ContactCfg
+from tenonlab.sim.contact.distance import (
+    LEAST_ERROR,
+    IndexedMesh,
+    Surface,
+    signed_distance,
+    unsigned_distance,
+)
 from tenonlab.sim.contact.field import BORDER, BRICK, QUANTUM, SIDE, SPLIT, Field
 
 wp.set_module_options({"enable_backward": False})
 
 _BAND = 1.15  # cells from a cell's centre within which a surface counts: half a diagonal and a bit
 _LARGEST_STORED = 32_000  # units of the coarse grid's int16
+_STORED_AS_ZERO = 0.4 * QUANTUM  # cells
 _BATCHES = 8  # launches for each measurement, so that the progress bar moves
-
-
-@wp.func
-def _signed_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
-    found = wp.mesh_query_point_sign_winding_number(mesh, point, limit)
-    if not found.result:
-        return limit
-    nearest = wp.mesh_eval_position(mesh, found.face, found.u, found.v)
-    return found.sign * wp.length(point - nearest)
-
-
-@wp.func
-def _unsigned_distance(mesh: wp.uint64, point: wp.vec3, limit: float) -> float:
-    found = wp.mesh_query_point_no_sign(mesh, point, limit)
-    if not found.result:
-        return limit
-    nearest = wp.mesh_eval_position(mesh, found.face, found.u, found.v)
-    return wp.length(point - nearest)
 
 
 @wp.kernel
 def _measure_points(
-    first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]
+    first: int, stride: int, mesh: Surface, points: wp.array[wp.vec3], out: wp.array[float]
 ):
     item = first + stride * wp.tid()
-    out[item] = _signed_distance(mesh, points[item], 1.0e6)
+    out[item] = signed_distance(mesh, points[item], 1.0e6)
 
 
 @wp.kernel
 def _measure_nearby(
-    first: int, stride: int, mesh: wp.uint64, points: wp.array[wp.vec3], out: wp.array[float]
+    first: int, stride: int, mesh: Surface, points: wp.array[wp.vec3], out: wp.array[float]
 ):
     item = first + stride * wp.tid()
-    out[item] = _unsigned_distance(mesh, points[item], _BAND + 0.5)
+    out[item] = unsigned_distance(mesh, points[item], _BAND + 0.5)
 
 
 @wp.kernel
 def _measure_bricks(
-    first: int, stride: int, mesh: wp.uint64, corners: wp.array[wp.vec3], out: wp.array2d[float]
+    first: int, stride: int, mesh: Surface, corners: wp.array[wp.vec3], out: wp.array2d[float]
 ):
     item = first + stride * wp.tid()
     step = 1.0 / float(SPLIT)
-    out[item, 0] = _signed_distance(mesh, corners[item], _BAND + 1.0)
+    out[item, 0] = signed_distance(mesh, corners[item], _BAND + 1.0)
     for node in range(1, BRICK):
         place = wp.vec3i(node // (SIDE * SIDE), (node // SIDE) % SIDE, node % SIDE)
         strides = wp.vec3i(SIDE * SIDE, SIDE, 1)
@@ -75,24 +65,21 @@ def _measure_bricks(
                 nearest = wp.min(nearest, wp.abs(beside))
                 farthest = wp.where(wp.abs(beside) > wp.abs(farthest), beside, farthest)
         point = corners[item] + wp.vec3(place) * step
-        distance = _unsigned_distance(mesh, point, nearest + step)
-        if distance + wp.abs(farthest) > 1.01 * step and wp.abs(farthest) > 0.01 * step:
+        distance = unsigned_distance(mesh, point, nearest + step)
+        # The sign of a node that may lie on the surface is of no account, and is not passed on.
+        margin = wp.where(distance < mesh.error, LEAST_ERROR, mesh.error)
+        same_side = distance + wp.abs(farthest) > step + margin and wp.abs(farthest) > margin
+        if same_side or distance < _STORED_AS_ZERO:
             out[item, node] = distance * wp.sign(farthest)
         else:
-            out[item, node] = _signed_distance(mesh, point, distance + 0.01 * step)
+            out[item, node] = signed_distance(mesh, point, distance + mesh.error)
 
 
 class _Gauge:
     """Runs the kernels above on one mesh, and reports the progress."""
 
-    def __init__(
-        self, vertices: np.ndarray, faces: np.ndarray, advance: Callable[[float], None]
-    ) -> None:
-        self._mesh = wp.Mesh(
-            wp.array(vertices, dtype=wp.vec3, device="cpu"),
-            wp.array(faces.ravel(), dtype=wp.int32, device="cpu"),
-            support_winding_number=True,
-        )
+    def __init__(self, mesh: IndexedMesh, advance: Callable[[float], None]) -> None:
+        self._mesh = mesh
         self._advance = advance
 
     def measure(
@@ -102,20 +89,24 @@ class _Gauge:
         results = []
         for batch in np.array_split(points.reshape(-1, 3), _BATCHES):
             out = wp.empty((len(batch), *each), dtype=float, device="cpu")
-            args = [self._mesh.id, wp.array(batch, dtype=wp.vec3, device="cpu"), out]
+            args = [self._mesh.surface, wp.array(batch, dtype=wp.vec3, device="cpu"), out]
             Launch(kernel, len(batch), args, threads=cpu_count())()
             results.append(out.numpy())
             self._advance(progress / _BATCHES)
         return np.concatenate(results).reshape(*points.shape[:-1], *each)
 
 
+def grid_volume(extents: np.ndarray, cfg: ContactCfg) -> float:
+    """m³ in the grid round a mesh of this size (3,), if it gets the cells that were asked for."""
+    return float(np.prod(extents + 2 * BORDER * cfg.cell_size))
+
+
 def bake_field(mesh: trimesh.Trimesh, cfg: ContactCfg, advance: Callable[[float], None]) -> Field:
     """The field of an outward-facing mesh. The amounts given to `advance` add up to one."""
-    volume = np.prod(mesh.extents + 2 * BORDER * cfg.cell_size)
-    cell = max(cfg.cell_size, float(volume / cfg.max_nodes) ** (1 / 3))
+    cell = max(cfg.cell_size, (grid_volume(mesh.extents, cfg) / cfg.max_nodes) ** (1 / 3))
     origin = mesh.bounds[0] - BORDER * cell
     shape = np.ceil(mesh.extents / cell).astype(int) + 2 * BORDER + 1
-    gauge = _Gauge((mesh.vertices - origin) / cell, mesh.faces, advance)
+    gauge = _Gauge(IndexedMesh(mesh, origin, cell), advance)
 
     nodes = np.moveaxis(np.indices(shape, dtype=np.float32), 0, -1)
     coarse = gauge.measure(_measure_points, nodes, progress=0.3)

@@ -1,6 +1,7 @@
 """A mesh made ready for contact, and its entry in the cache."""
 
 import hashlib
+import math
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 
@@ -9,15 +10,18 @@ import trimesh
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.files import cached, check_version
+from tenonlab.base.notices import warn_once
+from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.progress import progress_bar
 from tenonlab.sim.contact.cfg import BAKE_FIELDS, DEFAULT_CFG, ContactCfg
 from tenonlab.sim.contact.field import Field
-from tenonlab.sim.contact.measure import bake_field
+from tenonlab.sim.contact.measure import bake_field, grid_volume
 from tenonlab.sim.contact.point_tree import PointTree, point_tree
 from tenonlab.sim.contact.surface import surface_points
 
-_VERSION = 4  # Raise it when the stored arrays, or the way they are made, change.
+_VERSION = 5  # Raise it when the stored arrays, or the way they are made, change.
 _MAX_SIZE = 2.0  # m
+_MOST_NODES = 50_000_000  # A bake takes about 60 bytes for each, besides the refined cells.
 _MIN_FACE_AREA = 1e-16  # m²
 _LARGE_CELL = 1e-3  # m; a part whose size forces larger cells than this gets sparser points too
 
@@ -68,6 +72,7 @@ def bake(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg = DEFAULT_CFG)
     vertices = np.ascontiguousarray(vertices, "<f8")
     faces = np.ascontiguousarray(faces, "<i8")
     _check_mesh(vertices, faces)
+    _check_resolution(np.ptp(vertices[faces.ravel()], axis=0), cfg)
     name = f"shapes/{_digest(vertices, faces, cfg)}-v{_VERSION}.npz"
     return cached(name, lambda path: _write(path, _make_shape(vertices, faces, cfg)), _read)
 
@@ -95,6 +100,30 @@ def _check_mesh(vertices: np.ndarray, faces: np.ndarray) -> None:
         raise ConfigError(
             f"The mesh is {size:.3g} m across, and the limit is {_MAX_SIZE:g} m. Give it in metres."
         )
+
+
+def _check_resolution(extents: np.ndarray, cfg: ContactCfg) -> None:
+    """Refuse a grid that is too large, and tell of a chosen `cell_size` that will not be met."""
+    volume = grid_volume(extents, cfg)
+    too_many = volume > _MOST_NODES * cfg.cell_size**3
+    part = "A part of {:.0f} x {:.0f} x {:.0f} mm".format(*extents * 1e3)
+    if too_many and cfg.max_nodes > _MOST_NODES:
+        refuse_unless_stored(
+            ConfigError(
+                f"{part} needs more than the limit of {_MOST_NODES:,} nodes at "
+                f"cell_size={cfg.cell_size:g}. Set max_nodes={_MOST_NODES} or less."
+            )
+        )
+    cell = (volume / cfg.max_nodes) ** (1 / 3)
+    if cell <= cfg.cell_size or cfg.cell_size == DEFAULT_CFG.cell_size:
+        return
+    cure = f"Raise cell_size: it would take more than the limit of {_MOST_NODES:,} nodes."
+    if not too_many:
+        cure = f"Set max_nodes={math.floor(volume / cfg.cell_size**3) + 1}, or raise cell_size."
+    warn_once(
+        f"{part} gets cells of {cell:.3g} m, not the contact's cell_size={cfg.cell_size:g}, "
+        f"because max_nodes is {cfg.max_nodes:,}. {cure}"
+    )
 
 
 def _digest(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> str:

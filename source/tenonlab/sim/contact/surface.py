@@ -12,9 +12,12 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from tenonlab.sim.contact.cfg import ContactCfg
+from tenonlab.sim.contact.slivers import is_slender
 
 _FLAT_ANGLE = 0.01  # rad; an edge that bends less only divides a flat face
 _OPEN_EDGE_ANGLE = np.pi / 4  # rad; an edge without exactly two faces counts as sharp
+_SHARP_ANGLE = 0.2  # rad; among slivers, an edge that bends less gets points in proportion
+_GOLDEN = 0.6180339887  # Its multiples spread evenly, modulo 1.
 _SWEEP_DIRECTION = (0.03, 0.17, 1.0)  # skewed, so that few points tie
 
 
@@ -103,11 +106,17 @@ def _ridges(mesh: trimesh.Trimesh, step: float) -> tuple[np.ndarray, np.ndarray,
     """Points `step` apart on the sharp edges, their normals, and their bends (angle × length)."""
     ends, angles, normals = _sharp_edges(mesh)
     lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
-    counts = np.maximum(np.ceil(lengths / step).astype(int), 1)
+    steps = np.full(len(ends), step)
+    phases = np.full(len(ends), 0.5)
+    if is_slender(mesh):
+        # A cylinder then gets as many points from 600 sides as from 30, and not in rings.
+        steps *= np.maximum(_SHARP_ANGLE / angles, 1)
+        phases = np.where(angles < _SHARP_ANGLE, np.arange(len(ends)) * _GOLDEN % 1, phases)
+    counts = np.maximum(np.ceil(lengths / steps).astype(int), 1)
     first_point = np.cumsum(counts) - counts
 
     edge = np.repeat(np.arange(len(ends)), counts)
-    along = (np.arange(len(edge)) - first_point[edge] + 0.5) / counts[edge]
+    along = (np.arange(len(edge)) - first_point[edge] + phases[edge]) / counts[edge]
     points = ends[edge, 0] + along[:, None] * (ends[edge, 1] - ends[edge, 0])
     bends = angles * lengths / counts
     return points, normals[edge], bends[edge]

@@ -11,6 +11,7 @@ from tenonlab_tasks.assembly.parts.polygons import vector_areas
 from tenonlab_tasks.assembly.parts.ragged import points_along, spread
 
 _SAMPLES_AT_ONCE = 1_000_000  # This bounds the memory.
+_MAX_RIM_POINTS = 200_000  # Slanting slivers would give millions, most of them on other slivers.
 _OFF_CENTRE = 0.4371  # of a cell. Keeps the lines off the round numbers where CAD puts its edges.
 
 
@@ -67,7 +68,10 @@ def _rims(triangles: np.ndarray, grid: Grid) -> np.ndarray:
     walls = triangles[is_steep]
     edge_starts = walls.reshape(-1, 3)
     edge_ends = np.roll(walls, -1, axis=1).reshape(-1, 3)
-    points = points_along(edge_starts, edge_ends, grid.cell / 2)
+    step = grid.cell / 2
+    if np.linalg.norm((edge_ends - edge_starts)[:, :2], axis=1).sum() > _MAX_RIM_POINTS * step:
+        edge_starts, edge_ends = _highest_of_each_bundle(edge_starts, edge_ends, grid)
+    points = points_along(edge_starts, edge_ends, step)
 
     # Of the points that nearly share a vertical line, the highest stands for all.
     cells = np.floor((points[:, :2] - grid.first) / (grid.cell / 8)).astype(np.int64)
@@ -78,6 +82,17 @@ def _rims(triangles: np.ndarray, grid: Grid) -> np.ndarray:
     chosen = np.zeros(len(lines), int)
     chosen[line[highest]] = highest
     return points[chosen]
+
+
+def _highest_of_each_bundle(
+    starts: np.ndarray, ends: np.ndarray, grid: Grid
+) -> tuple[np.ndarray, np.ndarray]:
+    """One edge for all those whose ends are within the same two cubes, of a quarter of a cell."""
+    is_backwards = (ends - starts) @ (1.0, _OFF_CENTRE, _OFF_CENTRE**2) < 0
+    edges = np.where(is_backwards[:, None], np.hstack([ends, starts]), np.hstack([starts, ends]))
+    edges = edges[np.argsort(-edges[:, 2] - edges[:, 5], kind="stable")]
+    _, first = np.unique(np.floor(edges / (grid.cell / 4)).astype(int), axis=0, return_index=True)
+    return edges[first, :3], edges[first, 3:]
 
 
 def _rasterise(

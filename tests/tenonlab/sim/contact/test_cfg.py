@@ -1,5 +1,6 @@
 """The contact config: what it refuses, and that each of its fields takes effect."""
 
+import re
 from dataclasses import FrozenInstanceError, fields
 
 import numpy as np
@@ -9,7 +10,7 @@ import trimesh
 import yaml
 
 from contact_rig import MM, Keeping, Rig, new_spec, pair_of, peg, slab, stepped_tube, tube
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.kernels import wp
 from tenonlab.base.schema import parse
 from tenonlab.sim.contact import ContactCfg, PartContact, PartPair, bake
@@ -130,3 +131,21 @@ def test_every_other_field_changes_the_motion_and_compiles_nothing(name, usual_r
 
     monkeypatch.setattr(wp._src.context.ModuleExec, "__init__", refuse)
     assert np.abs(rough_ride(changed(name)) - usual_ride).max() > 1e-6
+
+
+def test_a_chosen_cell_size_that_is_capped_is_told_with_a_cure_that_works(caplog):
+    mesh = slab(6, 5, 3)
+    bake(mesh.vertices, mesh.faces, ContactCfg(max_nodes=500))
+    assert not caplog.text
+    bake(mesh.vertices, mesh.faces, ContactCfg(cell_size=0.5 * MM, max_nodes=500))
+    cure = re.search(r"not the contact's cell_size=0.0005.*Set max_nodes=(\d+)", caplog.text)
+    caplog.clear()
+    cfg = ContactCfg(cell_size=0.5 * MM, max_nodes=int(cure[1]))
+    assert bake(mesh.vertices, mesh.faces, cfg).field.cell == 0.5 * MM
+    assert not caplog.text
+
+
+def test_a_grid_too_large_for_memory_is_refused():
+    mesh = slab(60, 50, 30)
+    with pytest.raises(ConfigError, match="limit of 50,000,000 nodes"):
+        bake(mesh.vertices, mesh.faces, ContactCfg(cell_size=0.01 * MM, max_nodes=10**12))

@@ -8,6 +8,7 @@ from manifold3d import Manifold
 
 from part_files import box, loaded, peg_and_block, rod, solid
 from tenonlab_tasks.assembly.cell.assembly import load
+from tenonlab_tasks.assembly.cell.grasp import choose_grasp
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND, Gripper
 from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN, Source, find
 
@@ -172,3 +173,16 @@ def test_every_automate_pair(assets_dir):
         assert 0 < assembly.mass <= 1200 * assembly.plug.extents.prod()
         check_grasp(assembly, 1e-3)
     assert 0 < np.median([distances[f"asset_{a.name}"] - a.lift for a in assemblies]) < 2e-3
+
+
+def test_slanting_slivers_give_the_grasp_of_a_coarser_mesh():
+    def cross_bar(sides):
+        bar = trimesh.creation.cylinder(0.006, 0.06, sections=sides).triangles[..., [2, 0, 1]]
+        return bar + np.array([0, 0, 0.006])
+
+    floor = trimesh.creation.box([0.02, 0.02, 0.001]).triangles - [0, 0, 0.0005]
+    coarse = choose_grasp(cross_bar(64), floor, FRANKA_HAND)
+    fine = choose_grasp(cross_bar(2000), floor, FRANKA_HAND)
+    assert (fine.yaw, fine.clear) == (coarse.yaw, True)
+    assert fine.width == pytest.approx(coarse.width, abs=0.1e-3)
+    np.testing.assert_allclose(fine.pos, coarse.pos, atol=0.3e-3)
