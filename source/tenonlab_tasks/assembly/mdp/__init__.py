@@ -2,7 +2,8 @@
 
 On the robot's side, with no access to the true state:
 
-    skill_state.py           keeps the state of `skill/` in the env
+    stage.py                 the base class of a step of the skill that has a state
+    skill_state.py           the stages, which keep the state of `skill/`
     actor_observations.py    the policy's observation group
     actions.py               the action
 

@@ -1,17 +1,88 @@
-"""The action term, which hands the skill's tool target to the arm's impedance controller."""
+"""The action terms, which hand the skill's tool target to the arm's impedance controller."""
 
+from abc import abstractmethod
+from typing import Generic, NamedTuple
+
+import torch
 from torch import Tensor
 
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.mdp.impedance_action import ImpedanceAction
+from tenonlab.managers import ActionTerm
+from tenonlab.math.masks import rows
 from tenonlab.sim.entity import Entity
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
-from tenonlab_tasks.assembly.skill.action import ActionMapping
+from tenonlab_tasks.assembly.mdp.stage import S, allocate, store
+from tenonlab_tasks.assembly.skill.action import ActionMapping, Target
 
 
-class PlugStepAction(ImpedanceAction):
+class SkillAction(ActionTerm, Generic[S]):
+    """An action that runs the same in the env and in the exported graph, and may have a state.
+
+    As in a `Stage`, a subclass states two pure methods, which may read any stage. It looks those up
+    in `__init__` and calls this class's last, since that calls `start`.
+
+    Attributes:
+        sensors: The sensor model, for its `goal` and its `plan`.
+    """
+
+    action_dim = 6
+    bounds = (-1.0, 1.0)
+
+    def __init__(self, env: ManagerBasedRLEnv) -> None:
+        self.sensors = env.scene.get("sensor_model", SensorModel)
+        robot = env.scene.get(self.sensors.robot, Entity)
+        self._target = Target(*robot.impedance_target())
+        assert robot.cfg.impedance is not None  # Or there would be no target.
+        self._impedance = robot.cfg.impedance
+        self._kept = allocate(env.state, like=self.start())
+        self._fresh = env.state.zeros("fresh", dtype=torch.bool) if self._kept else None
+
+    @abstractmethod
+    def start(self) -> S:
+        """The state before an episode's first action."""
+
+    @abstractmethod
+    def act(self, last: S, actions: Tensor) -> tuple[Target, S]:
+        """The tool's target for raw `actions`, (num_envs, action_dim), and the state after it."""
+
+    @property
+    def state(self) -> S:
+        """What the next action starts from. An observation may read it, anew at each call."""
+        if self._fresh is None:
+            return self._kept
+        # A reset reaches the actions before the stages, so the start is worked out when it is read.
+        return self._kept._make(
+            torch.where(rows(self._fresh, kept), first, kept)
+            for kept, first in zip(self._kept, self.start(), strict=True)
+        )
+
+    def process_actions(self, actions: Tensor) -> None:
+        target, state = self.act(self.state, actions)
+        store(self._target, target)
+        if self._fresh is not None:
+            store(self._kept, state)
+            self._fresh.zero_()
+
+    def reset(self, mask: Tensor) -> None:
+        """`ResetParts` has set the springs' target already, which saves a forward pass."""
+        if self._fresh is not None:
+            self._fresh.logical_or_(mask)
+
+    def describe(self) -> ConfigData:
+        return {
+            "site": self._impedance.site,
+            "stiffness": list(self._impedance.stiffness),
+            "damping": list(self._impedance.damping),
+        }
+
+
+class NoState(NamedTuple):
+    """The state of an action that has none."""
+
+
+class PlugStepAction(SkillAction[NoState]):
     """Six numbers within ±1 that step the plug's estimated pose, in the goal's frame.
 
     Args:
@@ -27,29 +98,29 @@ class PlugStepAction(ImpedanceAction):
         rotation_step: tuple[float, float, float],
         straighten: float = 0.5,
     ) -> None:
-        self._sensors = env.scene.get("sensor_model", SensorModel)
-        super().__init__(env, position_step, rotation_step, self._sensors.robot)
         self._estimate = env.scene.get("pose_estimator", PoseEstimator).estimate
-        self._impedance_target = env.scene.get(self._sensors.robot, Entity).impedance_target()
+        self.scale = torch.tensor([*position_step, *rotation_step], device=env.device)
+        """The step at an action of 1, in m and rad. Shape (6,)."""
         self.straighten = straighten
+        super().__init__(env)
 
     @property
     def mapping(self) -> ActionMapping:
         return ActionMapping(self.scale, self.straighten)
 
-    def process_actions(self, actions: Tensor) -> None:
-        sensors = self._sensors
-        pos, quat = self.mapping.tool_target(actions, self._estimate, sensors.goal, sensors.plan)
-        target_pos, target_quat = self._impedance_target
-        target_pos.copy_(pos)
-        target_quat.copy_(quat)
+    def start(self) -> NoState:
+        return NoState()
 
-    def reset(self, mask: Tensor) -> None:
-        """`ResetParts` has set the springs' target already, which saves a forward pass."""
+    def act(self, last: NoState, actions: Tensor) -> tuple[Target, NoState]:
+        sensors = self.sensors
+        return self.mapping.tool_target(actions, self._estimate, sensors.goal, sensors.plan), last
 
     def describe(self) -> ConfigData:
-        own = {"target": "plug_step_in_goal_frame", "straighten": self.straighten}
-        return super().describe() | own
+        return super().describe() | {
+            "target": "plug_step_in_goal_frame",
+            "scale": self.scale.tolist(),
+            "straighten": self.straighten,
+        }
 
 
 def action_mapping(env: ManagerBasedRLEnv, action_name: str) -> ActionMapping:

@@ -6,6 +6,7 @@ neither the engine nor the true state, and import-linter holds it to that.
 
     readings.py           what the robot measures and is told
     plan.py               what it knows of the part beforehand
+    tare.py               the wrist's bias
     estimator.py          the plug's pose and contact wrench, in the goal's frame
     descent.py            the progress of the search
     contact_features.py   a memory of the contacts so far

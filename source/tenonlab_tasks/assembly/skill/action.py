@@ -10,6 +10,15 @@ from tenonlab_tasks.assembly.skill.plan import Plan
 from tenonlab_tasks.assembly.skill.readings import Goal
 
 
+class Target(NamedTuple):
+    """The pose that the controller pulls the tool towards, in the world frame."""
+
+    pos: Tensor
+    """(N, 3) m."""
+    quat: Tensor
+    """(N, 4)."""
+
+
 class ActionMapping(NamedTuple):
     """An action steps the plug's estimated pose in the goal's frame, turning it about its origin.
 
@@ -21,16 +30,14 @@ class ActionMapping(NamedTuple):
     straighten: float
     """The fraction of the plug's tilt and yaw that each step takes back, which bounds both."""
 
-    def tool_target(
-        self, action: Tensor, estimate: Estimate, goal: Goal, plan: Plan
-    ) -> tuple[Tensor, Tensor]:
-        """The tool's target position (N, 3) and quaternion (N, 4), in the world frame."""
+    def tool_target(self, action: Tensor, estimate: Estimate, goal: Goal, plan: Plan) -> Target:
+        """The tool's target for an `action` (N, 6)."""
         shift, turn = (action.clamp(-1.0, 1.0) * self.scale).split(3, dim=1)
         plug_quat = quat_from_rotvec(turn.add(estimate.tilt, alpha=1 - self.straighten))
         tool_offset = estimate.offset + shift + quat_apply(plug_quat, plan.grasp_pos)
         pos = goal.pos + quat_apply(goal.quat, tool_offset)
         quat = quat_mul(quat_mul(goal.quat, plug_quat), plan.grasp_quat)
-        return pos, quat
+        return Target(pos, quat)
 
     def action_for(self, step: Tensor) -> Tensor:
         """The action (N, 6) that comes nearest to a `step` (N, 6) in m and rad."""
