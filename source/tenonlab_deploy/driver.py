@@ -13,6 +13,10 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[np.float64]
 
 
+class SetupError(ValueError):
+    """A mistake that is found before anything moves. The message names the cause and the cure."""
+
+
 class ArmFault(RuntimeError):
     """The arm stopped following, or its readings cannot be trusted. The message says why."""
 
@@ -20,6 +24,8 @@ class ArmFault(RuntimeError):
 @dataclass(frozen=True)
 class Impedance:
     """The controller to run: wrench = stiffness * clip(target - pose) - damping * velocity.
+
+    The error in rotation is the axis times the whole angle.
 
     Attributes:
         rate: Targets a second, in Hz.

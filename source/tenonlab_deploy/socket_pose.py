@@ -1,0 +1,87 @@
+"""The socket's measured pose, from the words of a command line or from a file."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tenonlab_deploy.driver import Array
+from tenonlab_deploy.geometry import make_pose, rotation_from_quat, rotation_from_rpy
+
+FORMS = (
+    "X Y Z ROLL PITCH YAW (m and degrees), X Y Z QW QX QY QZ (m and a quaternion), "
+    "or a 4 x 4 matrix row by row, or a text or .npy file that holds one of these"
+)
+FARTHEST = 2.0  # m from the base: beyond any arm's reach, and less than any pose in mm or cm
+ROUNDING = 0.01  # what typing two decimals may cost a rotation
+
+
+def parse_socket_pose(words: Sequence[str]) -> Array:
+    """(4, 4) from one of `FORMS`. Anything else raises a `ValueError` that names the cure."""
+    try:
+        numbers = _numbers(" ".join(words))
+    except ValueError:
+        if len(words) > 1:
+            raise ValueError(f"'{' '.join(words)}' is not all numbers. Give {FORMS}.") from None
+        numbers = _read(Path(words[0]).expanduser())
+
+    if not np.isfinite(numbers).all():
+        raise ValueError("it holds a number that is not finite. Measure the socket again.")
+    pose = _pose(numbers)
+    distance = np.linalg.norm(pose[:3, 3])
+    if distance > FARTHEST:
+        raise ValueError(
+            f"it lies {distance:.4g} m from the robot's base. Give metres, not millimetres."
+        )
+    return pose
+
+
+def _numbers(text: str) -> Array:
+    without_comments = re.sub(r"#.*", "", text)
+    return np.array([float(word) for word in re.findall(r"[^\s,;\[\]]+", without_comments)])
+
+
+def _read(path: Path) -> Array:
+    try:
+        if path.suffix == ".npy":
+            return np.asarray(np.load(path), dtype=float).ravel()
+        return _numbers(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ValueError(f"cannot read {path}: {error.strerror}. Give {FORMS}.") from None
+    except (ValueError, TypeError, EOFError):
+        raise ValueError(f"{path} holds more than numbers. Give {FORMS}.") from None
+
+
+def _pose(numbers: Array) -> Array:
+    if len(numbers) == 6:
+        return make_pose(numbers[:3], rotation_from_rpy(np.radians(numbers[3:])))
+    if len(numbers) == 7:
+        return make_pose(numbers[:3], _rotation_of_unit_quat(numbers[3:]))
+    if len(numbers) == 16:
+        return _rigid(numbers.reshape(4, 4))
+    raise ValueError(f"a pose is 6, 7 or 16 numbers, and this is {len(numbers)}. Give {FORMS}.")
+
+
+def _rotation_of_unit_quat(quat: Array) -> Array:
+    length = np.linalg.norm(quat)
+    if abs(length - 1) > ROUNDING:
+        raise ValueError(
+            f"its quaternion has length {length:.4g}, not 1. Give X Y Z first, then QW QX QY QZ."
+        )
+    return rotation_from_quat(quat)
+
+
+def _rigid(matrix: Array) -> Array:
+    if not np.allclose(matrix[3], [0, 0, 0, 1]):
+        raise ValueError(
+            "the matrix's last row is not 0 0 0 1. Give it row by row: "
+            "one in libfranka's column-major order must be transposed."
+        )
+    left, scales, right = np.linalg.svd(matrix[:3, :3])
+    if np.abs(scales - 1).max() > ROUNDING or np.linalg.det(matrix[:3, :3]) < 0:
+        raise ValueError(
+            "the matrix scales, shears or mirrors. Its first three columns must be the socket's "
+            "x, y and z axes, of length 1 and right-handed."
+        )
+    return make_pose(matrix[:3, 3], left @ right)

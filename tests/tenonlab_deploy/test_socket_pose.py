@@ -1,0 +1,81 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tenonlab_deploy.socket_pose import parse_socket_pose
+
+# Rolled by 90°, and then turned by 90° about the base's z: it opens along the base's x.
+POSE = np.array([[0, 0, 1, 0.5], [1, 0, 0, -0.1], [0, 1, 0, 0.2], [0, 0, 0, 1]])
+
+
+def words(matrix):
+    return " ".join(map(str, np.ravel(matrix)))
+
+
+@pytest.fixture(autouse=True)
+def _files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("pose.npy", POSE)
+    np.save("pickled.npy", np.array([{}]))
+    np.savetxt("pose.txt", POSE, header="measured on 4 May")
+    Path("my pose.json").write_text(json.dumps(POSE.tolist()))
+    Path("notes.txt").write_text("x: 0.5")
+    Path("empty.npy").touch()
+    Path("binary").write_bytes(bytes(range(256)))
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        ["0.5", "-0.1", "0.2", "90", "0", "90"],
+        ["[0.5, -0.1, 0.2, 90, 0, 90]"],
+        ["0.5", "-0.1", "0.2", "0.5", "0.5", "0.5", "0.5"],
+        words(POSE).split(),
+        ["pose.npy"],
+        ["pose.txt"],
+        ["my pose.json"],
+    ],
+)
+def test_each_form_gives_the_pose(given):
+    assert parse_socket_pose(given) == pytest.approx(POSE)
+
+
+def test_a_quaternion_has_w_first():
+    assert parse_socket_pose(["0 0 0 1 0 0 0"]) == pytest.approx(np.eye(4))
+
+
+@pytest.mark.parametrize(
+    "text", ["0 0 0 0.71 0 0 0.71", "0.71 -0.71 0 0  0.71 0.71 0 0  0 0 1 0  0 0 0 1"]
+)
+def test_rounded_numbers_give_a_true_rotation(text):
+    rotation = parse_socket_pose([text])[:3, :3]
+    assert rotation @ rotation.T == pytest.approx(np.eye(3))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("500 -100 200 0 0 0", "not millimetres"),
+        ("50 0 0 1 0 0 0", "not millimetres"),
+        ("0.5 0 0.2", "this is 3"),
+        ("", "this is 0"),
+        ("0.5 nan 0.2 0 0 0", "not finite"),
+        ("1 0 0 0 0.5 0 0.2", "X Y Z first"),
+        ("0.5 0 0.2 0 0 0 0", "length 0"),
+        (words(POSE.T), "column-major"),
+        (words(POSE @ np.diag([1, 1, -1, 1])), "mirrors"),
+        (words(POSE @ np.diag([0.001, 0.001, 0.001, 1])), "scales"),
+        ("X Y Z 0 0 0", "not all numbers"),
+        ("absent.txt", "cannot read"),
+        (".", "cannot read"),
+        ("notes.txt", "more than numbers"),
+        ("binary", "more than numbers"),
+        ("empty.npy", "more than numbers"),
+        ("pickled.npy", "more than numbers"),
+    ],
+)
+def test_what_is_no_pose_is_refused(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_socket_pose(text.split(" "))
