@@ -4,6 +4,7 @@ defaults:
   - sim: cpu
   - agent: ppo
   - task: assembly
+  - skill: null  # a task's protocol chooses it
   - recipe: null
 
 guard: {}      # on in every task; term/nan_guard.yaml lists its keys

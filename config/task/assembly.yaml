@@ -19,7 +19,14 @@ anneal: {iterations: 40, final_std: 0.1}
 task:
   name: assembly
   gym_id: Tenon-Assembly-Franka-v0
-  protocol: standard
+  protocol: standard  # or hard, or realistic
+  realism: {}         # changes to the realistic protocol; docs/realism.md lists the keys
+  max_force: 30.0     # N that the part can bear
+  variant:            # adds the protocol's terms
+    func: tenonlab_tasks.assembly.realism.protocol_terms
+    params: {protocol: "${task.protocol}", realism: "${task.realism}", max_force: "${task.max_force}"}
+  episode_lengths_s: {realistic: 10.0}
+  episode_length_s: ${oc.select:task.episode_lengths_s.${task.protocol},5.0}
   turns_per_second: 1.4  # of the actor's clock, its teacher and the spiral
 
   scene:
@@ -67,7 +74,7 @@ task:
     seated: {func: tenonlab_tasks.assembly.mdp.success.seated, reduce: last}
     engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max}
     seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.metrics.SecondsToSeat, reduce: last, given: seated}
-    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.contact_force, reduce: max}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max}
 
   evaluation:
     episodes: 256

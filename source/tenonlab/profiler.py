@@ -71,7 +71,7 @@ class Profiler:
         self.wrap(env.sim, "physics", "step")
         self.wrap(env.sim, "physics/forward", "forward")
         for hook in env.scene.blueprint.hooks:
-            self.wrap(hook, f"physics/{type(hook).__name__}", "update")
+            self.wrap(hook, f"physics/{type(hook).__name__}", "update", "after_substep")
         self.wrap(env.scene, "scene", "step", "end_step", "forward", "reset")
         for name, component in env.scene.components.items():
             self.wrap(component, f"scene/{name}", "update", "end_step", "reset")

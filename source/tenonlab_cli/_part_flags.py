@@ -132,12 +132,28 @@ def part_config(args: argparse.Namespace, task: str, stored: Config | None = Non
     groups = [choice.text for choice in choices]
     if stored is None:
         groups.insert(0, f"task={task}")
+        groups += _protocol_given(args.cfg_path)
+        groups += [value.text for value in values if value.key == "task.protocol"]
     config = compose([*groups, *trust_among(args.overrides)], stored=stored)
     if args.cfg_path is not None:
         config = config.merge_file(absolute(args.cfg_path))
     config = config.merge(literal(_flags_as_keys(args)))
     config = compose([value.text for value in values], stored=config)
     return pin_assemblies(config, "--assembly_id")
+
+
+def _protocol_given(cfg_path: str | None) -> list[str]:
+    """The protocol of a file of a few keys. It chooses a file, so it is needed before the rest."""
+    from tenonlab.config.references import value_at
+    from tenonlab.config.yaml_file import read_config_file
+    from tenonlab_rl.run_folder import absolute
+
+    if cfg_path is None:
+        return []
+    file = read_config_file(absolute(cfg_path))
+    protocol = file.data.get("task.protocol") or value_at(file.data, ("task", "protocol"))
+    is_a_name = isinstance(protocol, str) and protocol.isidentifier()
+    return [f"task.protocol={protocol}"] if is_a_name and not file.was_saved else []
 
 
 def _flags_as_keys(args: argparse.Namespace) -> dict[str, int | str]:

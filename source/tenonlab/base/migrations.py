@@ -30,6 +30,11 @@ _MOVED_STATE = {
     f"{_COMPONENTS}.touch/usual": f"{_COMPONENTS}.touch/mean_pose",
 }
 
+# Release 2c07e26 had no realistic protocol.
+_RELEASED_EPISODE_LENGTH = 5.0  # s
+_EPISODE_LENGTH = "${oc.select:task.episode_lengths_s.${task.protocol},5.0}"
+_VARIANT_PARAMS = ("protocol", "realism", "max_force")
+
 
 def upgrade_config(data: ConfigData) -> ConfigData:
     """A copy of a whole config, resolved or not, with today's names and scene components."""
@@ -37,6 +42,7 @@ def upgrade_config(data: ConfigData) -> ConfigData:
     components = _section(config, "task", "scene", "components")
     if components.get("parts") and _names_an_assembly_term(config):
         _split_parts(components)
+        _add_realism(_section(config, "task"))
     return config
 
 
@@ -84,3 +90,23 @@ def _split_parts(components: ConfigData) -> None:
         components[name] = component
         if name == "parts":
             components.update({key: {"func": func} for key, func in _SPLIT_FROM_PARTS.items()})
+
+
+def _add_realism(task: ConfigData) -> None:
+    """Unless the user has a protocol of that name, or a use of their own for one of the keys."""
+    protocols = _section(task, "events", "reset_parts", "params", "protocols")
+    params = {name: f"${{task.{name}}}" for name in _VARIANT_PARAMS}
+    added = {
+        "realism": {},
+        "max_force": 30.0,
+        "variant": {"func": f"{_ASSEMBLY}.realism.protocol_terms", "params": params},
+        "episode_lengths_s": {"realistic": 10.0},
+    }
+    has_protocols = bool(protocols) and "protocol" in task
+    if not has_protocols or "realistic" in protocols or not task.keys().isdisjoint(added):
+        return
+    task.update(added)
+    if task.get("episode_length_s") == _RELEASED_EPISODE_LENGTH:
+        task["episode_length_s"] = _EPISODE_LENGTH
+    else:
+        del task["episode_lengths_s"]  # The user's own length wins, so nothing would read it.

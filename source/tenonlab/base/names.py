@@ -123,6 +123,23 @@ def spread(values: T | Mapping[str, T], names: Sequence[str], what: str, default
     return result
 
 
+def in_order(
+    key: str,
+    values: float | list[float] | dict[str, float] | None,
+    names: list[str],
+    kind: str,
+    default: float,
+) -> list[float]:
+    """As `spread`, but `values` may also list one for each name. `key` names them in errors."""
+    if not isinstance(values, list):
+        return spread(default if values is None else values, names, kind, default)
+    if len(values) != len(names):
+        raise ConfigError(
+            f"{key} has {len(values)} values, and needs one for each {kind}: {', '.join(names)}."
+        )
+    return values
+
+
 def _requirements_of(extra: str) -> set[str]:
     from importlib.metadata import distributions
 

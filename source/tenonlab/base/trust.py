@@ -147,7 +147,7 @@ def _is_term(found: Callable[..., object]) -> bool:
         parameters = list(inspect.signature(found).parameters)
     except (TypeError, ValueError):
         return False
-    return parameters[:1] in (["env"], ["blueprint"])
+    return parameters[:1] in (["env"], ["blueprint"], ["task_keys"])
 
 
 def _home_of(found: object) -> str:

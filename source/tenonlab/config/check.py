@@ -10,6 +10,7 @@ from tenonlab.base.names import suggest
 from tenonlab.base.schema import ConfigData, parse
 from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.config import registry
+from tenonlab.config.variant import with_variant
 from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg
 
@@ -23,7 +24,9 @@ def check(config: Config) -> EnvCfg:
     registry.load_extensions(config.source["task"].get("name"))
     resolved = config.resolved
     refuse_untrusted_names(resolved, config.origin)
-    task = _without_settings(resolved["task"], config.settings)
+    with config.tracing_keys():
+        varied = with_variant(resolved["task"])
+    task = _without_settings(varied, config.settings)
     if "guard" in resolved and resolved["guard"] is None:
         raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")
     # The other keys at the top are the trainer's, which checks them itself.

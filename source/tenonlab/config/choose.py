@@ -39,6 +39,11 @@ def merge_files(primary: str, choices: Sequence[Choice]) -> ConfigData:
     return cast(ConfigData, merged)
 
 
+def skill_of(protocol: ConfigValue) -> str | None:
+    """The file of `skill/` that is named after a protocol, if there is one."""
+    return protocol if protocol in _stems("skill") else None
+
+
 def choose_again(stored: ConfigData, choices: Sequence[Choice]) -> ConfigData:
     """A stored config with another `sim`. Its task may be named again, and no other group."""
     for group, name in choices:
@@ -58,6 +63,9 @@ def _hydra_arguments(choices: Sequence[Choice]) -> list[str]:
     fragments: list[str] = []
     for group, value in choices:
         names = value if isinstance(value, list) else [value]
+        if group == "skill" and value is None:
+            chosen.pop(group, None)
+            continue
         for name in names:
             stem = _file_stem(group, str(name))
             if group == "term":
@@ -73,12 +81,15 @@ def _hydra_arguments(choices: Sequence[Choice]) -> list[str]:
 def _file_stem(group: str, name: str) -> str:
     if group == "task":
         return registry.find_task(name).name  # It may be given by its gym id.
-    options = []
-    for folder in registry.config_folders():
-        options += [path.stem for path in folder.glob(f"{group}/*.yaml")]
+    options = _stems(group)
     if name not in options:
         raise BadKeyError(group, f"there is no '{name}'. {suggest(name, sorted(options))}")
     return name
+
+
+def _stems(group: str) -> list[str]:
+    folders = registry.config_folders()
+    return [path.stem for folder in folders for path in folder.glob(f"{group}/*.yaml")]
 
 
 @contextmanager

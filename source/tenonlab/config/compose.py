@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 from tenonlab.base.origin import Origin
+from tenonlab.base.schema import ConfigData
 from tenonlab.config.apply import apply_overrides
-from tenonlab.config.choose import choose_again, merge_files
-from tenonlab.config.overrides import parse_overrides, split_overrides, take_trust
+from tenonlab.config.choose import Choice, choose_again, merge_files, skill_of
+from tenonlab.config.overrides import Override, parse_overrides, split_overrides, take_trust
+from tenonlab.config.references import value_at
 from tenonlab.config.tree import Config
+
+_PROTOCOL = ("task", "protocol")
 
 
 def compose(
@@ -30,7 +34,7 @@ def compose(
 
     # Choose.
     if stored is None:
-        chosen = merge_files(primary, files)
+        chosen = _merge_with_skill(primary, files, values)
         settings: frozenset[str] = frozenset()
         earlier = Origin()
     else:
@@ -51,3 +55,17 @@ def compose(
 def compose_from(config: Config, overrides: Sequence[str]) -> Config:
     """Short for `compose(overrides, stored=config)`."""
     return compose(overrides, stored=config)
+
+
+def _merge_with_skill(primary: str, files: list[Choice], values: list[Override]) -> ConfigData:
+    """The chosen files. A task with a `variant` adds `skill/PROTOCOL.yaml`, if there is one."""
+    chosen = merge_files(primary, files)
+    if value_at(chosen, ("task", "variant")) is None or "skill" in dict(files):
+        return chosen
+    protocol = value_at(chosen, _PROTOCOL)
+    for override in values:
+        depth = len(override.path)
+        if override.path == _PROTOCOL[:depth]:
+            protocol = value_at(override.value, _PROTOCOL[depth:]) or protocol
+    skill = skill_of(protocol)
+    return chosen if skill is None else merge_files(primary, [*files, ("skill", skill)])

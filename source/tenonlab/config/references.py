@@ -8,6 +8,8 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.schema import ConfigData, ConfigValue
 
 _REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_CHOICE = re.compile(r"\$\{oc\.select:([\w.]+)\.\$\{([\w.]+)\},\s*(\d+\.?\d*)\}")
+"""A number from a table, by the value of another key, or else a default."""
 _LONGEST_CHAIN = 16  # references; a longer chain is taken for a loop
 
 
@@ -41,6 +43,17 @@ def referred_path(value: ConfigValue) -> list[str] | None:
     return reference[1].split(".") if reference else None
 
 
+def chosen_number(value: ConfigValue, resolved: ConfigData) -> ConfigValue:
+    """What `value` gives in `resolved` if it is `${oc.select:TABLE.${KEY},DEFAULT}`, else None."""
+    choice = _CHOICE.fullmatch(value) if isinstance(value, str) else None
+    if choice is None:
+        return None
+    table, key, default = choice.groups()
+    name = str(value_at(resolved, key.split(".")))
+    number = value_at(resolved, [*table.split("."), name])
+    return float(default) if number is None else number
+
+
 def expanded(source: ConfigData, value: ConfigValue) -> ConfigValue:
     """A copy of the mapping or list that `value` refers to. Any other value is returned as is."""
     target = value
@@ -58,7 +71,8 @@ def expanded(source: ConfigData, value: ConfigValue) -> ConfigValue:
 
 def task_settings(source: ConfigData) -> frozenset[str]:
     """The keys under `task` that something refers to, such as `assembly_id`."""
-    keys = _REFERENCE.findall(repr(source))
+    text = repr(source)
+    keys = _REFERENCE.findall(text) + [table for table, _, _ in _CHOICE.findall(text)]
     return frozenset(key.split(".")[1] for key in keys if key.startswith("task."))
 
 

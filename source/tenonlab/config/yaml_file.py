@@ -14,7 +14,7 @@ from tenonlab.base.errors import FileError
 from tenonlab.base.files import check_version, invalid_yaml, write_text
 from tenonlab.base.schema import ConfigData
 from tenonlab.config.limits import read_yaml_text
-from tenonlab.config.references import literal, referred_path, value_at
+from tenonlab.config.references import chosen_number, literal, referred_path, value_at
 
 FORMAT_VERSION = 1
 
@@ -73,7 +73,18 @@ def restore_references(
                 ".".join(path),
                 ".".join(original),
             )
+    _restore_choices(before, restored, resolved)
     return restored
+
+
+def _restore_choices(before: ConfigData, section: ConfigData, resolved: ConfigData) -> None:
+    """The same for the numbers that a key chooses, as a protocol does an episode's length."""
+    for name, value in before.items():
+        now = section.get(name)
+        if isinstance(value, dict) and isinstance(now, dict):
+            _restore_choices(value, now, resolved)
+        elif now is not None and now == chosen_number(value, resolved):
+            section[name] = value
 
 
 def _references(

@@ -2,6 +2,7 @@
 
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
 from tenonlab.mdp.actuator_action import ActuatorAction
+from tenonlab.mdp.arm_randomizers import randomize_impedance_gains, randomize_joint_friction
 from tenonlab.mdp.commands import UniformPose2dCommand, UniformVelocityCommand
 from tenonlab.mdp.curricula import modify_reward_weight
 from tenonlab.mdp.events import (
@@ -108,6 +109,8 @@ __all__ = [
     "projected_gravity",
     "push_by_setting_velocity",
     "randomize_actuator_gains",
+    "randomize_impedance_gains",
+    "randomize_joint_friction",
     "randomize_rigid_body_com",
     "randomize_rigid_body_mass",
     "randomize_rigid_body_material",

@@ -61,10 +61,10 @@ class randomize_rigid_body_mass(Randomizer):
         min_mass: float = 1e-6,
         asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
     ) -> None:
-        self._sampler = _Sampler("mass_distribution_params", mass_distribution_params, distribution)
+        self._sampler = Sampler("mass_distribution_params", mass_distribution_params, distribution)
         bodies = moving_bodies(env, asset_cfg)
-        mass = _model_field(env, "body_mass")
-        inertia = _model_field(env, "body_inertia") if recompute_inertia else None
+        mass = model_field(env, "body_mass")
+        inertia = model_field(env, "body_inertia") if recompute_inertia else None
         self.layers = [Layer("mass", mass, bodies, operation, min_mass, follower=inertia)]
         self._sim = env.sim
 
@@ -96,7 +96,7 @@ class randomize_rigid_body_com(Randomizer):
         self._ranges = com_range
         bodies = moving_bodies(env, asset_cfg)
         self._sim = env.sim
-        self.layers = [Layer("centre of mass", _model_field(env, "body_ipos"), bodies, "add")]
+        self.layers = [Layer("centre of mass", model_field(env, "body_ipos"), bodies, "add")]
 
     def link(self, earlier: Sequence[Randomizer], later: Sequence[Randomizer]) -> None:
         self.layers = [_where_the_mass_is(self._sim, self.layers[0], [*earlier, *later])]
@@ -136,7 +136,7 @@ class randomize_actuator_gains(Randomizer):
             refuse_unless_stored(_no_servo(self._asset))
 
         self.layers = []
-        self._samplers: list[_Sampler] = []
+        self._samplers: list[Sampler] = []
         for name, params in (
             ("stiffness", stiffness_distribution_params),
             ("damping", damping_distribution_params),
@@ -145,7 +145,7 @@ class randomize_actuator_gains(Randomizer):
                 gains = _gains(env, self._asset, name)
                 layer_name = f"{name} of '{self._asset.name}'"
                 self.layers.append(Layer(layer_name, gains, joints, operation, least=0.0))
-                self._samplers.append(_Sampler(f"{name}_distribution_params", params, distribution))
+                self._samplers.append(Sampler(f"{name}_distribution_params", params, distribution))
         if not self.layers:
             raise ConfigError(
                 "give stiffness_distribution_params, damping_distribution_params or both."
@@ -158,7 +158,7 @@ class randomize_actuator_gains(Randomizer):
 
 
 @dataclass(frozen=True)
-class _Sampler:
+class Sampler:
     """Draws from a distribution. `key` names `params` in errors."""
 
     key: str
@@ -185,7 +185,7 @@ class _Sampler:
         return env.rng.normal(*self.params, count)
 
 
-def _model_field(env: ManagerBasedRLEnv, name: str) -> Field:
+def model_field(env: ManagerBasedRLEnv, name: str) -> Field:
     return Field(env.sim.model_field(name), env.sim.model_default(name))
 
 
@@ -232,8 +232,8 @@ def _no_servo(asset: Entity) -> ConfigError:
     problem = "it has no effect, because none of the selected joints has a servo."
     if asset.cfg.impedance is not None and not asset.servo_joints:
         return ConfigError(
-            f"{problem} '{asset.name}' is driven by springs, with the same gains in all envs. "
-            "Remove this event, and set robot.impedance.stiffness and robot.impedance.damping."
+            f"{problem} '{asset.name}' is driven by springs. "
+            "Use randomize_impedance_gains, or set robot.impedance.stiffness and its damping."
         )
     return ConfigError(
         f"{problem} Select other joints, or name these in a group under the robot's `actuators`."

@@ -16,6 +16,8 @@ IMPEDANCE_TARGET = "impedance_target"
 """The name of the mocap body, and of its site, that holds an impedance controller's target."""
 OFF_GROUP = 30
 """The group of the actuators that are switched off. It is the last that MuJoCo can disable."""
+STICKING_SOLIMP = (0.9999, 0.9999, 0.001, 0.5, 2.0)
+"""With `sticking_solref`, it makes a joint's dry friction hold. MuJoCo's default lets it creep."""
 
 _HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _ON_JOINT = mujoco.mjtTrn.mjTRN_JOINT
@@ -104,6 +106,50 @@ def add_impedance(spec: mujoco.MjSpec, cfg: ImpedanceCfg) -> None:
         _set_to_spring(spring, cfg.stiffness[linear_or_angular], cfg.damping[linear_or_angular])
         spring.refsite = IMPEDANCE_TARGET
         spring.gear = gear
+
+
+def redirect_impedance(spec: mujoco.MjSpec, entity: str, body: str) -> None:
+    """Let an entity's springs pull towards a new mocap `body`, in place of their own target."""
+    springs = [spec.actuator(f"{entity}/{IMPEDANCE_PREFIX}{axis}") for axis in range(6)]
+    if springs[0] is None:
+        raise no_impedance(entity)
+    if spec.body(body) is not None:
+        raise ConfigError(f"the target of '{entity}' is delayed twice. Remove one component.")
+    spec.worldbody.add_body(name=body, mocap=True).add_site(name=body, group=_HIDDEN_GROUP)
+    for spring in springs:
+        spring.refsite = body
+
+
+def no_impedance(entity: str) -> ConfigError:
+    return ConfigError(
+        f"'{entity}' has no impedance control. Give its robot file the key `impedance`."
+    )
+
+
+def sticking_solref(timestep: float) -> tuple[float, float]:
+    """The quickest that a step of `timestep` seconds allows."""
+    return 2 * timestep, 1.0
+
+
+def add_sticking_joint(
+    body: mujoco.MjsBody,
+    name: str,
+    axis: tuple[float, float, float],
+    armature: float,
+    timestep: float,
+    pivot: np.ndarray | None = None,
+) -> None:
+    """Add a slide, or a hinge through `pivot`, that nothing holds but its `dof_frictionloss`."""
+    joint = body.add_joint(name=name, axis=axis, armature=armature)
+    joint.type = mujoco.mjtJoint.mjJNT_SLIDE if pivot is None else mujoco.mjtJoint.mjJNT_HINGE
+    joint.pos = np.zeros(3) if pivot is None else pivot
+    joint.solimp_friction = STICKING_SOLIMP
+    joint.solref_friction = sticking_solref(timestep)
+    # The body's default class may say otherwise.
+    joint.limited = _UNLIMITED
+    joint.ref = 0
+    joint.damping = np.zeros_like(joint.damping)
+    joint.stiffness = np.zeros_like(joint.stiffness)
 
 
 def compensate_gravity(spec: mujoco.MjSpec) -> None:

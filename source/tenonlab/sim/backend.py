@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import mujoco
 import numpy as np
@@ -107,6 +107,14 @@ class SubstepHook(Protocol):
             continued: Whether this substep follows another within one control step.
                 Only then may the hook reuse what it found last, since no checkpoint holds that.
         """
+
+
+@runtime_checkable
+class AfterSubstepHook(Protocol):
+    """A `SubstepHook` with this method also runs after every substep."""
+
+    def after_substep(self) -> None:
+        """Launch kernels on all envs. The state is the new one, and the forces the substep's."""
 
 
 class Backend(ABC):

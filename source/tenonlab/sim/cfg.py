@@ -101,6 +101,12 @@ class ImpedanceCfg:
     damping: tuple[float, float]
     """Linear, N s/m, and angular, N m s/rad."""
 
+    def damping_at(self, stiffness: tuple[float, float]) -> tuple[float, float]:
+        """The damping that keeps the damping ratio at another stiffness."""
+        linear = self.damping[0] * math.sqrt(stiffness[0] / self.stiffness[0])
+        angular = self.damping[1] * math.sqrt(stiffness[1] / self.stiffness[1])
+        return linear, angular
+
 
 @dataclass(kw_only=True)
 class EntityCfg:

@@ -1,6 +1,7 @@
 """A robot or object in the compiled scene: its names, and the ways to move it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import mujoco
 import numpy as np
@@ -12,9 +13,9 @@ from tenonlab.base.names import match, suggest
 from tenonlab.base.state import State
 from tenonlab.math.masks import Index, as_index, assign
 from tenonlab.math.rotation import quat_apply_inverse
-from tenonlab.sim.actuators import IMPEDANCE_PREFIX, IMPEDANCE_TARGET, SERVO_SUFFIX
+from tenonlab.sim.actuators import IMPEDANCE_PREFIX, IMPEDANCE_TARGET, SERVO_SUFFIX, no_impedance
 from tenonlab.sim.backend import Backend
-from tenonlab.sim.cfg import EntityCfg
+from tenonlab.sim.cfg import EntityCfg, ImpedanceCfg
 from tenonlab.sim.default_state import (
     DEFAULT_STATE,
     STATE_IN_KEYFRAME,
@@ -36,6 +37,7 @@ _COUNT_FIELDS = {  # The field of MjModel that counts each kind of element.
 # The columns of a servo's `actuator_biasprm` that hold its gains, negated.
 _STIFFNESS = 1
 _DAMPING = 2
+_READ_PER_ENV = ("actuator_biasprm", "dof_frictionloss")
 
 
 class Entity:
@@ -64,6 +66,7 @@ class Entity:
         self.name = name
         self.cfg = cfg
         self._sim = sim
+        self._defaults = {name: sim.model_default(name) for name in _READ_PER_ENV}
 
         self.names: dict[str, list[str]] = {}
         self.ids: dict[str, list[int]] = {}
@@ -123,6 +126,22 @@ class Entity:
         start = sensor.adr[0]
         return self._sim.sensordata[:, start : start + sensor.dim[0]]
 
+    @property
+    def impedance(self) -> ImpedanceCfg:
+        """The robot file's `impedance`. An entity without it is a `ConfigError`."""
+        if self.cfg.impedance is None:
+            raise no_impedance(self.name)
+        return self.cfg.impedance
+
+    def impedance_gains(self) -> tuple[Tensor, Tensor]:
+        """Each env's stiffness and damping, (N, 2) each: the linear and then the angular."""
+        gains = -self._per_env("actuator_biasprm")[:, self._springs][:, ::3]
+        return gains[:, :, _STIFFNESS], gains[:, :, _DAMPING]
+
+    def joint_friction(self) -> Tensor:
+        """(N, joints) each env's dry friction: N m, or N for a slide."""
+        return self._per_env("dof_frictionloss")[:, self.data.dof_ids]
+
     def impedance_target(self) -> tuple[Tensor, Tensor]:
         """The pose towards which the impedance controller pulls its site.
 
@@ -131,9 +150,7 @@ class Entity:
             quaternion, (N, 4).
         """
         if self.cfg.impedance is None:
-            raise ConfigError(
-                f"'{self.name}' has no impedance control. Give its robot file the key `impedance`."
-            )
+            raise no_impedance(self.name)
         mocap = self._sim.model.body(f"{self.name}/{IMPEDANCE_TARGET}").mocapid[0]
         return self._sim.mocap_pos[:, mocap], self._sim.mocap_quat[:, mocap]
 
@@ -201,6 +218,19 @@ class Entity:
         assign(bias[:, :, _DAMPING], mask, -damping, self._servos)
         self._sim.update_model(mask)
 
+    def write_impedance_gains(self, stiffness: Tensor, damping: Tensor, mask: Tensor) -> None:
+        """Set the gains of the impedance controller.
+
+        Args:
+            stiffness: (N, 2) linear, N/m, and angular, N m/rad.
+            damping: (N, 2) linear, N s/m, and angular, N m s/rad.
+            mask: (N,) booleans, the envs to change.
+        """
+        springs = self._sim.model_field("actuator_biasprm")[:, self._springs].unflatten(1, (2, 3))
+        gains = torch.stack([stiffness, damping], dim=2).unsqueeze(2)
+        assign(springs[..., _STIFFNESS : _DAMPING + 1], mask, -gains)
+        self._sim.update_model(mask)
+
     def write_controls(self) -> None:
         """Turn the joint targets of all envs into controls. The scene calls it before the physics.
 
@@ -227,6 +257,21 @@ class Entity:
         assign(data.joint_pos_target, mask, data.default_joint_pos)
         assign(data.joint_vel_target, mask, 0.0)
         assign(data.joint_effort_target, mask, 0.0)
+
+    @cached_property
+    def _springs(self) -> slice:
+        """The six actuators of the impedance controller, the linear ones first."""
+        if self.cfg.impedance is None:
+            raise no_impedance(self.name)
+        first = self._sim.model.actuator(f"{self.name}/{IMPEDANCE_PREFIX}0").id
+        return slice(first, first + 6)
+
+    def _per_env(self, name: str) -> Tensor:
+        """A model field with a row for each env, to read. One that all share stays shared."""
+        if name in self._sim.model_fields:
+            return self._sim.model_fields[name]
+        default = self._defaults[name]
+        return default.expand(self._sim.num_envs, *default.shape)
 
     def _free_joint(self) -> FreeJoint:
         if self.data.free_joint is None:

@@ -38,7 +38,7 @@ class _Scene:
     mocap: int  # the fixed body's
     spheres: Spheres
     timestep: float  # s
-    friction: float
+    friction: wp.array[float]  # of all envs
 
 
 # The engine's arrays are float64 on the CPU backend and float32 on Warp's, hence `Any`.
@@ -72,6 +72,7 @@ def _update(
     turn = wp.transform_vector(to_fixed, angular) * scene.timestep
     shift = wp.transform_vector(to_fixed, linear) * scene.timestep - wp.cross(turn, position)
 
+    friction = scene.friction[scene.first_env + world]
     motion = Motion()
     manifold = Manifold()
     if wp.length(position) + wp.length(shift) + wp.length(turn) < _SANE:  # False for NaN too.
@@ -81,13 +82,11 @@ def _update(
         if not (continued and still_holds(tolerances, manifold.motion, motion, pair.fixed)):
             found = find_candidates(geometry, tolerances, pair, motion, candidates, world)
             count = choose_contacts(
-                tolerances, candidates, found, motion, scene.friction, contacts, world
+                tolerances, candidates, found, motion, friction, contacts, world
             )
             manifold = Manifold(count, motion)
     manifolds[world] = manifold
-    place_proxies(
-        tolerances, contacts, manifold, motion, scene.friction, geom_pos, scene.spheres, world
-    )
+    place_proxies(tolerances, contacts, manifold, motion, friction, geom_pos, scene.spheres, world)
 
 
 class PartContact:
@@ -131,6 +130,7 @@ class PartContact:
         self._friction = friction
         self.cfg = cfg
         self._geometry_of_device: dict[str, Geometry] = {}
+        self._frictions_of_device: dict[str, wp.array] = {}
 
     def bind(self, engine: "Engine") -> None:
         """Take up the engine's arrays: after compiling, and whenever one of them is replaced."""
@@ -164,6 +164,11 @@ class PartContact:
         if mask is None:
             mask = self._all_worlds
         self._launch(mask, continued)()
+
+    def friction(self, device: "torch.device") -> "torch.Tensor":
+        """(N,) each world's coefficient of friction, on the engine's device. It may be written."""
+        coefficients: torch.Tensor = wp.to_torch(self._frictions(str(device)))
+        return coefficients
 
     def distance_query(self, points: "torch.Tensor", out: "torch.Tensor") -> Callable[[], None]:
         """Prepare to measure signed distances to each world's held mesh.
@@ -204,7 +209,7 @@ class PartContact:
         scene.mocap = int(model.body(self._fixed_body).mocapid[0])
         scene.spheres = find_spheres(model, self._held_body, self._fixed_body)
         scene.timestep = model.opt.timestep
-        scene.friction = self._friction
+        scene.friction = self._frictions(self._device)
         return scene
 
     def _geometry(self, device: str) -> Geometry:
@@ -212,6 +217,13 @@ class PartContact:
             geometry = pack(self._pairs, self._pair_of_world, self.cfg, device)
             self._geometry_of_device[device] = geometry
         return self._geometry_of_device[device]
+
+    def _frictions(self, device: str) -> wp.array:
+        if device not in self._frictions_of_device:
+            worlds = len(self._pair_of_world)
+            frictions = wp.full(worlds, float(self._friction), dtype=float, device=device)
+            self._frictions_of_device[device] = frictions
+        return self._frictions_of_device[device]
 
     def _launch(self, mask: wp.array, continued: bool) -> Launch:
         key = (id(mask), continued)  # The launch keeps the mask alive, so its id is never reused.

@@ -8,7 +8,7 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from tenonlab.base.kernels import wp
-from tenonlab.sim.backend import DIVERGENCES, SubstepHook
+from tenonlab.sim.backend import DIVERGENCES, AfterSubstepHook, SubstepHook
 
 # How far the engine brings the derived fields up to date after it has stepped.
 _NOTHING = int(mujoco.mjtStage.mjSTAGE_NONE)
@@ -54,6 +54,7 @@ class Share:
         self.rows = slice(envs.start, envs.stop)
         self.batch = Batch(model, len(envs), threads)
         self._hooks = hooks
+        self._after_hooks = [hook for hook in hooks if isinstance(hook, AfterSubstepHook)]
         self._hook_mask = wp.zeros(len(envs), dtype=wp.bool, device="cpu")
 
     def attach(self, state: np.ndarray, derived: dict[str, np.ndarray], faults: Faults) -> None:
@@ -105,6 +106,8 @@ class Share:
             hook.update(continued=self._continued or index > 0)
         is_last = index == substeps - 1
         self._run(self.batch.step, stage=_POSITIONS_AND_VELOCITIES if is_last else _NOTHING)
+        for after in self._after_hooks:
+            after.after_substep()
 
     def forward(self, ids: np.ndarray) -> None:
         self.copy_in(ids)

@@ -9,7 +9,8 @@ To add one, follow `contact.py`, or the shorter example in docs/extending.md:
 3. In `bind`, take `mujoco_readings(scene)`, and allocate what the sensor remembers from
    `scene.state`, so that checkpoints carry it.
 4. Write that state in place: in `update` to follow every advance of the physics, or in `end_step`
-   to sample once a control step. Clear it in `reset`, for the masked envs only.
+   to sample once a control step. Clear it in `reset`, for the masked envs only. What must follow
+   every substep goes in a `KernelHook`, as in `force_torque.py`.
 5. List the class in a task, under `task.scene.components`. A term then reads it with
    `env.scene.get(name, Class)`.
 
@@ -17,6 +18,7 @@ Its tests go in tests/tenonlab/sim/sensors/.
 """
 
 from tenonlab.sim.sensors.contact import ContactSensor
+from tenonlab.sim.sensors.force_torque import ForceTorqueSensor
 from tenonlab.sim.sensors.sensor import Sensor
 
-__all__ = ["ContactSensor", "Sensor"]
+__all__ = ["ContactSensor", "ForceTorqueSensor", "Sensor"]

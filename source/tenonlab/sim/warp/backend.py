@@ -17,7 +17,14 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
 from tenonlab.base.kernels import wp
-from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
+from tenonlab.sim.backend import (
+    DERIVED_FIELDS,
+    INERTIAL_FIELDS,
+    STATE_FIELDS,
+    AfterSubstepHook,
+    Backend,
+    SubstepHook,
+)
 from tenonlab.sim.cfg import SimCfg
 from tenonlab.sim.touching import add_friction
 from tenonlab.sim.warp.arrays import Stash, WarpEngine, latch, tensor_of, to_matrices
@@ -141,6 +148,9 @@ class WarpBackend(Backend):
                 hook.update(continued=continued or substep > 0)
             mjw.step(self._m, self._d)
             self._latch()
+            for hook in self._hooks:
+                if isinstance(hook, AfterSubstepHook):
+                    hook.after_substep()
         self._update_positions_and_velocities()
         self._fill_matrices()
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenonlab.base.errors import ConfigError
+from tenonlab.sim.actuators import add_sticking_joint
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.contact import ContactCfg, PartContact, PartPair, bake
 from tenonlab_tasks.assembly.cell.assembly import Assembly
@@ -12,6 +13,11 @@ from tenonlab_tasks.assembly.cell.assembly import Assembly
 PLUG_COLOUR = (1.0, 0.48, 0.05, 1.0)
 SOCKET_COLOUR = (0.42, 0.58, 0.76, 1.0)
 INERTIA_PER_MASS = 1e-4  # m²: the plug's radius of gyration is taken as 1 cm
+
+SLIP_JOINTS = ("slip_across", "slip_along", "slip_turn")
+# Without these, a plug of a few grams is so light beside the arm that it tunnels into the socket.
+SLIP_ARMATURE = 0.5  # kg
+TURN_ARMATURE = 5e-4  # kg m²
 
 
 def require_hand(blueprint: Blueprint, robot: str, site: str, fingers: tuple[str, str]) -> None:
@@ -26,16 +32,29 @@ def require_hand(blueprint: Blueprint, robot: str, site: str, fingers: tuple[str
 
 
 def add_bodies(
-    blueprint: Blueprint, assemblies: Sequence[Assembly], site: str, fingers: Sequence[str]
+    blueprint: Blueprint,
+    assemblies: Sequence[Assembly],
+    site: str,
+    fingers: Sequence[str],
+    slips: bool = False,
 ) -> None:
     """Add the body `plug` beside the tool's `site`, and the mocap body `socket`.
 
-    The model shows the first assembly, and carries a plug of the mean mass.
+    The model shows the first assembly, and carries a plug of the mean mass. If it `slips`, the
+    plug hangs on `SLIP_JOINTS`: two slides and a hinge in the plane of the pads.
     """
     spec = blueprint.spec
     shown = assemblies[0]
     mass = float(np.mean([assembly.mass for assembly in assemblies]))
-    plug = spec.site(site).parent.add_body(name="plug", pos=[0, 0, 0.1], gravcomp=1.0)
+    holder = spec.site(site).parent
+    if slips:
+        holder = holder.add_body(name="grip")  # It has the hand's frame until the plug slips.
+        across, along, turn = SLIP_JOINTS
+        timestep = spec.option.timestep
+        add_sticking_joint(holder, across, (1, 0, 0), SLIP_ARMATURE, timestep)
+        add_sticking_joint(holder, along, (0, 0, 1), SLIP_ARMATURE, timestep)
+        add_sticking_joint(holder, turn, (0, 1, 0), TURN_ARMATURE, timestep, spec.site(site).pos)
+    plug = holder.add_body(name="plug", pos=[0, 0, 0.1], gravcomp=1.0)
     plug.explicitinertial = True
     plug.mass = mass
     plug.inertia = [mass * INERTIA_PER_MASS] * 3

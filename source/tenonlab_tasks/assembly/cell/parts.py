@@ -21,6 +21,7 @@ from tenonlab.sim.component import Component
 from tenonlab.sim.contact import ContactCfg
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
+from tenonlab.sim.sensors.peak_force import PeakForce
 from tenonlab_tasks.assembly.cell import bodies, visuals
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
     from mujoco import MjSpec
 
 HAND_DOWN = (0.0, 1.0, 0.0, 0.0)  # half a turn about x
+WRIST_FORCE = "wrist_force"  # a sensor of the robot's model
+DEFAULT_GRIP = (30.0, 30.0, 0.15)  # N, N, Nm
 
 
 class Parts(Component, HasMovedAttributes):
@@ -50,6 +53,7 @@ class Parts(Component, HasMovedAttributes):
         site: The robot's site between its fingertips, which is the tool's frame.
         robot: The entity that holds the plug.
         contact: The mesh contact's resolution and tolerances. None: the defaults.
+        slips: Whether the plug can slide and turn between the pads, against `grip`.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
@@ -59,6 +63,12 @@ class Parts(Component, HasMovedAttributes):
         socket_pos, socket_quat: The same. A write to these moves the socket.
         tool_pos, tool_axes: (num_envs, 3) m and (num_envs, 3, 3), in the world frame.
         hand_quat: (num_envs, 4) wxyz. The body that carries the tool, in the world frame.
+        peak_force: (num_envs,) N. The greatest size of `contact_force` in the substeps of the last
+            control step.
+        friction: (num_envs,) the coefficient between the parts. It may be written.
+        grip: (num_envs, 3). The force, N, above which the plug slides across the fingers and along
+            them, and the torque, Nm, above which it turns. After a write, call `sim.update_model`.
+            None unless it `slips`.
         plan: The planned grasp and the disassembly distance of each env.
         assemblies: The loaded assemblies, which `assembly_of_env`, (num_envs,), indexes.
     """
@@ -75,6 +85,7 @@ class Parts(Component, HasMovedAttributes):
         site: str = "fingertip",
         robot: str = "robot",
         contact: ContactCfg | None = None,
+        slips: bool = False,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -93,10 +104,14 @@ class Parts(Component, HasMovedAttributes):
         self.robot = robot
         self.site = f"{robot}/{site}"
         self._fingers = [f"{robot}/{finger}" for finger in fingers]
-        bodies.add_bodies(blueprint, self.assemblies, self.site, self._fingers)
+        bodies.add_bodies(blueprint, self.assemblies, self.site, self._fingers, slips)
+        self._slips = slips
         self.contact = bodies.add_contact(
             blueprint, self.assemblies, self._assembly_of_env, friction, contact or ContactCfg()
         )
+        self._peak = PeakForce(f"{robot}/{WRIST_FORCE}")
+        if blueprint.spec.sensor(f"{robot}/{WRIST_FORCE}") is not None:  # Or `bind` refuses it.
+            blueprint.hooks.append(self._peak)
 
     def bind(self, scene: Scene) -> None:
         self.follow_moves_into(scene)  # For terms that use its released attributes.
@@ -106,6 +121,10 @@ class Parts(Component, HasMovedAttributes):
         self.plan = self._make_plan()
         self.offset = scene.state.zeros("offset", 3)
         self.rotation = scene.state.zeros("rotation", 3, 3)
+        # Each step writes it anew before any term reads it, so no checkpoint needs it.
+        self.peak_force = torch.zeros(scene.sim.num_envs, device=scene.sim.device)
+        self.friction = self.contact.friction(scene.sim.device)
+        self.grip = self._bind_grip() if self._slips else None
         self._bind_parts()
         self._bind_hand(scene.get(self.robot, Entity))
         every_env = torch.ones_like(self.assembly_of_env, dtype=torch.bool)
@@ -140,7 +159,11 @@ class Parts(Component, HasMovedAttributes):
         torque = -to_world(self.tool_axes, self._wrist_torque) - weight_torque
         return torch.cat([self.contact_force(), torque], dim=1)
 
+    def reset(self, mask: Tensor) -> None:
+        assign(self.peak_force, mask, 0.0)
+
     def end_step(self, dt: float) -> None:
+        self._peak.take(self.peak_force)
         self._locate_plug()
 
     def refresh(self, mask: Tensor) -> None:
@@ -157,6 +180,11 @@ class Parts(Component, HasMovedAttributes):
             grasp_quat=quat_mul(yaw, yaw.new_tensor(HAND_DOWN)),
             disassembly_distance=self.per_env(lambda assembly: assembly.disassembly_distance),
         )
+
+    def _bind_grip(self) -> Tensor:
+        first = int(self._sim.model.joint(bodies.SLIP_JOINTS[0]).dofadr[0])
+        grip = self._sim.model_field("dof_frictionloss")[:, first : first + len(DEFAULT_GRIP)]
+        return grip.copy_(grip.new_tensor(DEFAULT_GRIP))
 
     def _bind_parts(self) -> None:
         sim = self._sim
@@ -179,7 +207,7 @@ class Parts(Component, HasMovedAttributes):
         self.hand_quat = sim.xquat[:, hand]
         self._tool_pos_in_hand = sim.model_default("site_pos")[site]
         self._tool_quat_in_hand = sim.model_default("site_quat")[site]
-        self._wrist_force = robot.sensor("wrist_force")
+        self._wrist_force = robot.sensor(WRIST_FORCE)
         self._wrist_torque = robot.sensor("wrist_torque")
         self._centre_of_mass = sim.subtree_com[:, hand]
         weight = sim.model.opt.gravity * sim.model.body_subtreemass[hand]

@@ -11,5 +11,6 @@ In simulation only, where the true state of `cell.parts.Parts` may be read:
 
     sensor_model.py          the one way from the true state to `Readings`
     critic_observations.py   the asymmetric critic's observation group
+    dynamics.py              the gains, friction and latency that each episode has drawn
     events.py, curricula.py, rewards.py, terminations.py, metrics.py, success.py
 """

@@ -34,8 +34,7 @@ class SkillAction(ActionTerm, Generic[S]):
         self.sensors = env.scene.get("sensor_model", SensorModel)
         robot = env.scene.get(self.sensors.robot, Entity)
         self._target = Target(*robot.impedance_target())
-        assert robot.cfg.impedance is not None  # Or there would be no target.
-        self._impedance = robot.cfg.impedance
+        self._impedance = robot.impedance
         self._kept = allocate(env.state, like=self.start())
         self._fresh = env.state.zeros("fresh", dtype=torch.bool) if self._kept else None
 
@@ -73,8 +72,8 @@ class SkillAction(ActionTerm, Generic[S]):
     def describe(self) -> ConfigData:
         return {
             "site": self._impedance.site,
-            "stiffness": list(self._impedance.stiffness),
-            "damping": list(self._impedance.damping),
+            "stiffness": list(self.sensors.stiffness[::3]),
+            "damping": list(self.sensors.damping[::3]),
         }
 
 

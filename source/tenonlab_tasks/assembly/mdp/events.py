@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
@@ -33,6 +33,8 @@ class Errors:
     """m: the most by which the plug sits off the planned grasp, on each axis."""
     grasp_tilt_degrees: float = 0.0
     """The most by which it is turned from the planned grasp, about each axis."""
+    goal_axial_std: float | None = None
+    """m: the error of the goal's height, where that is not `goal_std`."""
 
 
 class ResetParts:
@@ -71,6 +73,9 @@ class ResetParts:
         self._socket_spread = socket_spread
         self._least_yaw, self._most_yaw = map(math.radians, socket_yaw_degrees)
         self._spread = spread
+        sideways = self._errors.goal_std
+        axial = sideways if self._errors.goal_axial_std is None else self._errors.goal_axial_std
+        self._goal_std = torch.tensor([sideways, sideways, axial], device=env.device)
 
         self._rim = self._parts.plan.disassembly_distance
         self._lowest = self._rim + clearance[0] if clearance else torch.zeros_like(self._rim)
@@ -107,7 +112,7 @@ class ResetParts:
 
         yaw_error = math.radians(self._errors.goal_yaw_degrees) * rng.uniform(-1.0, 1.0)
         goal_quat = quat_from_yaw(yaw + yaw_error)
-        self._sensors.tell_goal(rng.normal(pos, self._errors.goal_std, 3), goal_quat, mask)
+        self._sensors.tell_goal(rng.normal(pos, self._goal_std, 3), goal_quat, mask)
         return pos, quat, goal_quat
 
     def _grasp(self, rng: Random, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -127,6 +132,38 @@ class ResetParts:
         target_pos, target_quat = self._impedance_target
         assign(target_pos, mask, pos)
         assign(target_quat, mask, quat)
+
+
+class RandomizeGrip:
+    """Draw how firmly the pads hold the plug. The parts need `slips: true`.
+
+    Args:
+        force: The range of the force above which the plug slides in the pads' plane, in N.
+        torque: That of the torque above which it turns there, in Nm.
+    """
+
+    def __init__(self, env: ManagerBasedRLEnv, force: Range, torque: Range) -> None:
+        grip = env.scene.get("parts", Parts).grip
+        if grip is None:
+            raise ConfigError("the grasp is rigid. Give the parts `slips: true`, or remove this.")
+        self._grip = grip
+        self._low, self._high = torch.tensor([force, torque], device=env.device).T
+
+    def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
+        force, torque = env.rng.uniform(self._low, self._high, 2).unbind(1)
+        assign(self._grip, mask, torch.stack([force, force, torque], dim=1))
+        env.sim.update_model(mask)
+
+
+class RandomizePartFriction:
+    """Draw the coefficient of friction between plug and socket from the range `friction`."""
+
+    def __init__(self, env: ManagerBasedRLEnv, friction: Range) -> None:
+        self._range = friction
+        self._friction = env.state.register("friction", env.scene.get("parts", Parts).friction)
+
+    def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
+        assign(self._friction, mask, env.rng.uniform(*self._range))
 
 
 def _errors_of(protocol: str | None, protocols: dict[str, Errors]) -> Errors:

@@ -28,3 +28,8 @@ class SecondsToSeat:
 def contact_force(env: ManagerBasedRLEnv) -> Tensor:
     """(num_envs,) N: the size of the true force on the tool, in the last substep."""
     return env.scene.get("parts", Parts).contact_force().norm(dim=1)
+
+
+def peak_force(env: ManagerBasedRLEnv) -> Tensor:
+    """(num_envs,) N: the greatest true force on the tool, over all substeps of the last step."""
+    return env.scene.get("parts", Parts).peak_force
