@@ -7,6 +7,7 @@
     scripted/         the spiral search, the privileged teacher and the pull-out
     demonstrations/   recorded disassemblies, and the imitation reward's match against them
     evaluation/       the evaluation's log and plot
+    rehearsal/        a second simulation, behind the driver protocol of a real arm
     realism.py        the settings of `task.protocol=realistic`, and the terms that they become
 
 Data flows one way, and only the sensor model crosses from the truth to the skill:

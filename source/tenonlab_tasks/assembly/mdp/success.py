@@ -8,12 +8,12 @@ from torch import Tensor
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import to_world
 from tenonlab_tasks.assembly.cell.parts import Parts
-
-# These define the benchmark, so they are no settings.
-LATERAL_TOLERANCE = 0.002  # m
-ABOVE_TOLERANCE = 0.002  # m
-BELOW_TOLERANCE = 0.006  # m
-TILT_TOLERANCE = math.radians(3.0)
+from tenonlab_tasks.assembly.cell.seat import (
+    ABOVE_TOLERANCE,
+    BELOW_TOLERANCE,
+    LATERAL_TOLERANCE,
+    TILT_TOLERANCE,
+)
 
 # Isaac Lab's test.
 KEYPOINT_SPAN = 0.15  # m
