@@ -43,12 +43,13 @@ class Cell:
         rng: np.random.Generator,
     ) -> None:
         file_from_working = parts.assembly.file_from_working
-        self._socket = displaced(socket_pose @ file_from_working, conditions.socket_error)
+        true_socket = displaced(socket_pose @ file_from_working, conditions.socket_error)
         true_grasp = displaced(np.linalg.solve(file_from_working, grasp), conditions.grasp_error)
-        self.model = build_model(parts, self._socket, true_grasp, conditions)
+        self.model = build_model(parts, true_socket, true_grasp, conditions)
         self.data = mujoco.MjData(self.model)
         self.peak_force = 0.0
 
+        self._from_base = np.linalg.inv(true_socket)
         self._origin = parts.assembly.origin
         self._conditions = conditions
         self._rng = rng
@@ -99,7 +100,7 @@ class Cell:
     def plug_pose(self) -> Array:
         """(4, 4) the plug's true pose in the socket's working frame; the identity at its seat."""
         plug = self.data.body("plug")
-        return np.linalg.solve(self._socket, make_pose(plug.xpos, plug.xmat.reshape(3, 3)))
+        return self._from_base @ make_pose(plug.xpos, plug.xmat.reshape(3, 3))
 
     def is_seated(self) -> bool:
         """The task's `seated`, on this cell's own state."""
