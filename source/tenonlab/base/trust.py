@@ -15,8 +15,8 @@ import inspect
 import re
 import sys
 import sysconfig
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache, partial
 from importlib import import_module, metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -197,8 +197,14 @@ def _places_of(package: str) -> list[Path]:
 
 def _distributions_of(package: str) -> list[metadata.Distribution]:
     """An editable install may list no files, and is then found by its name."""
-    names = metadata.packages_distributions().get(package, [package])
+    names = _providers(tuple(sys.path)).get(package, [package])
     return [found for name in names for found in metadata.distributions(name=name)]
+
+
+@lru_cache(maxsize=1)
+def _providers(search_path: tuple[str, ...]) -> Mapping[str, list[str]]:
+    """The distributions of each package. Listing them takes a second, so it is done once a path."""
+    return metadata.packages_distributions()
 
 
 def _is_for_tenon_lab(distribution: metadata.Distribution) -> bool:

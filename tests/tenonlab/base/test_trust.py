@@ -4,6 +4,7 @@ import json
 import shutil
 import sys
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -120,6 +121,14 @@ def test_a_package_is_imported_only_if_it_is_for_tenon_lab(site, requires, allow
         with pytest.raises(FileError, match="does not depend on Tenon Lab"):
             refuse_untrusted_names(PLACES["term"]("some_terms.term"), STORED)
     assert imported.exists() == allowed
+
+
+def test_the_installed_packages_are_listed_once_for_all_names(site):
+    site("mine")
+    data = {"task": {"params": [{"func": "mine.term"}] * 3}}
+    with mock.patch("importlib.metadata.packages_distributions", return_value={}) as listing:
+        refuse_untrusted_names(data, STORED)
+    assert listing.call_count == 1
 
 
 def test_a_partial_is_judged_by_what_it_calls(site):
