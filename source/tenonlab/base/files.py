@@ -56,7 +56,7 @@ def read_text(path: Path) -> str:
 
 def invalid_yaml(path: Path, error: Exception) -> FileError:
     """The error to raise for a file that a YAML parser refused, on one line."""
-    reason = " ".join(str(error).split())
+    reason = " ".join(str(error).split()).replace('"<unicode string>", ', "")
     return FileError(f"{path} is not valid YAML: {reason}")
 
 

@@ -9,13 +9,14 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 
 from tenonlab.base.files import invalid_yaml
+from tenonlab.config.header import package_in
 from tenonlab.config.limits import read_yaml_text
 
 _SCHEME = "tenonlab"
 
 
 class _TextSource(FileConfigSource):
-    """Hydra's own reads only UTF-8, and misses the `# @package` line behind a byte-order mark."""
+    """Hydra's own reads only UTF-8, and misses a `# @package` line that is not the first."""
 
     @staticmethod
     def scheme() -> str:
@@ -28,7 +29,7 @@ class _TextSource(FileConfigSource):
             config = OmegaConf.create(text)
         except (yaml.YAMLError, AssertionError) as error:
             raise invalid_yaml(path, error) from None
-        header = self._get_header_dict(text)
+        header = {"package": package_in(text)}
         return ConfigResult(self.provider, f"{_SCHEME}://{self.path}", config, header)
 
 

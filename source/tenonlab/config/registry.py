@@ -15,10 +15,10 @@ from tenonlab.base.extension import MANIFEST, PATH_VARIABLE, Extension, find_ext
 from tenonlab.base.files import invalid_yaml
 from tenonlab.base.names import suggest
 from tenonlab.base.notices import warn_once
+from tenonlab.config.header import package_in
 from tenonlab.config.limits import read_yaml_text
 
 _GYM_ID = re.compile(r"([\w-]+/)?[\w.-]+")
-_GLOBAL_HEADER = re.compile(r"\s*(#.*\s*)*?#\s*@package\s+_global_\s")
 _YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -86,8 +86,9 @@ def tasks() -> list[Task]:
     found = []
     for extension in found_extensions:
         found += _tasks_of(extension)
-        for path in config_files(extension, suffix=".yml"):
-            warn_once(f"{path} is left out, because Hydra reads only .yaml files. Rename it.")
+        for path in config_files(extension, suffix=""):
+            if path.suffix != ".yaml" and path.suffix.lower() in (".yaml", ".yml"):
+                warn_once(f"{path} is left out, because Hydra reads only .yaml files. Rename it.")
 
     ids = _Claims("id")
     for task in found:
@@ -180,7 +181,7 @@ def _gym_id_in(text: str, path: Path) -> str | None:
     except yaml.YAMLError as error:
         raise invalid_yaml(path, error) from None
     holds_task = isinstance(document, dict) and isinstance(document.get("task"), dict)
-    if not (holds_task and _GLOBAL_HEADER.match(text)):
+    if not (holds_task and package_in(text) == "_global_"):
         raise FileError(
             f"{path} must begin with `# @package _global_`, and hold the task under the key `task`."
         )
