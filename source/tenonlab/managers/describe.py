@@ -12,6 +12,7 @@ import torch
 
 from tenonlab.base.manifest import ActionInfo, CommandInfo, JointInfo, Manifest, ObservationInfo
 from tenonlab.base.schema import ConfigData, ConfigValue
+from tenonlab.managers.declarations import SELECTORS
 from tenonlab.managers.observation import ObservationGroup
 from tenonlab.managers.term import Term
 from tenonlab.sim.actuators import SERVO_SUFFIX
@@ -85,6 +86,8 @@ def _command(env: ManagerBasedRLEnv, name: str) -> CommandInfo:
 
 def _observed_joints(env: ManagerBasedRLEnv, term: Term, size: int) -> list[str] | None:
     """The joints that a term selects, if there is one for each of its values."""
+    if "joint" not in SELECTORS.get(term.target, ("joint",)):
+        return None
     _, params = term.cfg.bind(term.key)
     for selection in params.values():
         if not isinstance(selection, SceneEntityCfg):
