@@ -28,6 +28,9 @@ IntRange = Annotated[tuple[int, int], _ORDERED]
 
 T = TypeVar("T")
 
+_LARGEST_C_INT = 2**31 - 1
+_FLOAT32_OVERFLOWS = 2.0**128
+_BEYOND_FLOAT32 = "is beyond ±3.4e38, the range of float32. Make it smaller."
 _SEQUENCES = (list, tuple, abc.Sequence)
 _SCALARS: dict[object, str] = {
     bool: "true or false",
@@ -150,9 +153,7 @@ def convert(value: ConfigValue, annotation: object, key: str) -> Any:
         items = _convert_items(value, annotation, key)
         return tuple(items) if origin is tuple else items
     if origin is float:
-        if not isinstance(value, Real) or isinstance(value, bool) or math.isnan(value):
-            raise _wrong_type(value, float, key)
-        return float(value)
+        return _convert_number(value, key)
     if origin in (bool, int, str, type(None)) and type(value) is not origin:
         raise _wrong_type(value, annotation, key)
     return value
@@ -176,7 +177,30 @@ def require_positive(cfg: object, *names: str) -> None:
     for name in names:
         value = getattr(cfg, name)
         if value is not None and not 0 < value < math.inf:
-            raise BadKeyError(name, f"must be above 0, and is {value}.")
+            bound = "finite" if value == math.inf else "above 0"
+            raise BadKeyError(name, f"must be {bound}, and is {value}.")
+
+
+def require_c_int(cfg: object, *names: str) -> None:
+    """The same for a count that MuJoCo or Warp takes: each fits into 32 bits, or is null."""
+    for name in names:
+        value = getattr(cfg, name)
+        if value is not None and value > _LARGEST_C_INT:
+            raise BadKeyError(name, f"must be at most {_LARGEST_C_INT:,}. Make it smaller.")
+
+
+def _convert_number(value: ConfigValue, key: str) -> float:
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise _wrong_type(value, float, key)
+    try:
+        number = float(value)
+    except OverflowError:
+        raise BadKeyError(key, _BEYOND_FLOAT32) from None
+    if math.isnan(number):
+        raise _wrong_type(value, float, key)
+    if _FLOAT32_OVERFLOWS <= abs(number) < math.inf:
+        refuse_unless_stored(BadKeyError(key, _BEYOND_FLOAT32))
+    return number
 
 
 def _convert_range(value: ConfigValue, pair: object, key: str) -> tuple[float, float]:

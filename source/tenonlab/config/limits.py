@@ -1,6 +1,7 @@
 """How deep and how large a config may be. Past that, libraries overflow their stacks or hang."""
 
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 import yaml
@@ -56,6 +57,14 @@ def require_within_limits(data: ConfigValue, what: str) -> None:
         values += len(inner)
         level = inner
     raise ConfigError(f"{what} {_TOO_DEEP}")
+
+
+def require_shallow(override: str) -> None:
+    """The limit of depth for an override as it is typed, before a recursive parser reads it."""
+    key, _, value = override.partition("=")
+    depths = accumulate((letter in "[{(") - (letter in "]})") for letter in value)
+    if max(key.count("."), max(depths, default=0)) > MOST_LEVELS:
+        raise ConfigError(f"The override {override[:60]}... {_TOO_DEEP}")
 
 
 def _measure(text: str, path: Path) -> None:

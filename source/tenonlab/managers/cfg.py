@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import CallCfg, require_positive
+from tenonlab.base.schema import CallCfg, require_c_int, require_positive
 from tenonlab.managers.command import CommandTermCfg
 from tenonlab.managers.curriculum import CurriculumTermCfg
 from tenonlab.managers.event import EventTermCfg
@@ -13,6 +13,8 @@ from tenonlab.managers.reward import RewardTermCfg
 from tenonlab.managers.termination import TerminationTermCfg
 from tenonlab.sim.cfg import PhysicsCfg, SceneCfg
 from tenonlab.sim.view.cfg import ViewCfg
+
+_TOO_MANY_STEPS = 2**63  # for the counter of an episode
 
 
 @dataclass(kw_only=True)
@@ -78,6 +80,14 @@ class TaskCfg:
 
     def __post_init__(self) -> None:
         require_positive(self, "decimation", "episode_length_s")
+        require_c_int(self, "decimation")
+        steps = self.episode_length_s / (self.physics.timestep * self.decimation)
+        if steps >= _TOO_MANY_STEPS:
+            raise BadKeyError(
+                "episode_length_s",
+                f"is {steps:.1e} steps, and an episode must have fewer than {_TOO_MANY_STEPS:.1e}. "
+                "Make it shorter, or task.physics.timestep longer.",
+            )
         for section in ("actions", "observations"):
             if not getattr(self, section):
                 raise BadKeyError(section, "is empty. A task needs at least one.")

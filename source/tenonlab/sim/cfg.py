@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.origin import refuse_unless_stored
-from tenonlab.base.schema import CallCfg, require_positive
+from tenonlab.base.schema import CallCfg, require_c_int, require_positive
 
 PerJoint = float | dict[str, float]
 """One value for all joints, or a table from name patterns to values."""
@@ -43,9 +43,9 @@ class SimCfg:
 
     def __post_init__(self) -> None:
         require_positive(self, "threads", "iterations", "ls_iterations", "tolerance", "memory")
-        require_positive(
-            self, "naconmax", "naccdmax", "njmax", "njmax_nnz", "contact_sensor_maxmatch"
-        )
+        buffers = ("naconmax", "naccdmax", "njmax", "njmax_nnz", "contact_sensor_maxmatch")
+        require_positive(self, *buffers)
+        require_c_int(self, "iterations", "ls_iterations", *buffers)
 
 
 @dataclass(kw_only=True)

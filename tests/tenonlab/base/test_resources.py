@@ -8,7 +8,7 @@ import psutil
 import pytest
 import torch
 
-from tenonlab import ConfigError
+from tenonlab import ConfigError, make
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import cached
 from tenonlab.base.kernels import wp
@@ -34,6 +34,12 @@ def test_a_size_beyond_memory_is_refused_by_its_key(override, key, tmp_path, mon
     error = capsys.readouterr().err
     assert error.startswith(f"error: {key}") and "this machine has 1 GB" in error
     assert not folder.exists()
+
+
+@pytest.mark.parametrize("key", ["distance_field.params.points", "imitation.params.window"])
+def test_a_reward_with_too_many_points_is_refused_by_its_key(key):
+    with pytest.raises(ConfigError, match=rf"task.rewards.{key}: .* GB of memory"):
+        make("assembly", 2, ["sim.threads=1", f"task.rewards.{key}={10**13}"])
 
 
 @pytest.mark.parametrize(

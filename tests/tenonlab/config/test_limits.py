@@ -11,6 +11,7 @@ from tenonlab.config.compose import compose
 from tenonlab.config.limits import MOST_LEVELS, read_yaml_text
 from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
+from toy import make_toy
 
 DOUBLING = "a0: &a0 [1, 1]\n" + "".join(
     f"a{i}: &a{i} [*a{i - 1}, *a{i - 1}]\n" for i in range(1, 25)
@@ -102,3 +103,36 @@ def test_literal_text_comes_back_as_it_is_also_from_a_saved_file(tmp_path_factor
     path = tmp_path_factory.mktemp("saved") / "config.yaml"
     config.save(path)
     assert Config({"a": None, "b": "${a}"}).merge_file(path).resolved == config.resolved
+
+
+@pytest.mark.parametrize(
+    "override",
+    [
+        "seed=" + "[" * 500 + "]" * 500,
+        "seed=" + "{a:" * 500 + "1" + "}" * 500,
+        "seed=" + "int(" * 500 + "1" + ")" * 500,
+        "+task" + ".a" * 2000 + "=1",
+    ],
+    ids=["lists", "mappings", "calls", "key"],
+)
+def test_a_deep_override(override):
+    with pytest.raises(tenonlab.ConfigError, match="32 levels"):
+        compose(["task=ant", override])
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("task.episode_length_s=1e30", r"task.episode_length_s: is 2.0e\+31 steps"),
+        ("task.episode_length_s=inf", "task.episode_length_s: must be finite"),
+        ("task.physics.timestep=1e-30", "task.physics.timestep longer"),
+        (f"task.decimation={2**31}", "task.decimation: must be at most"),
+        (f"sim.iterations={2**31}", "sim.iterations: must be at most"),
+        ("task.rewards.closeness.params.std=-1e300", "params.std: .* float32"),
+        (f"task.rewards.closeness.weight={10**400}", "weight: .* float32"),
+    ],
+    ids=range(7),
+)
+def test_a_number_that_would_overflow(override, cause):
+    with pytest.raises(tenonlab.ConfigError, match=cause):
+        make_toy(override)

@@ -8,12 +8,23 @@ import trimesh
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
+from tenonlab.base.resources import require_memory
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import rows
 from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.demonstrations.imitation import Imitation
 from tenonlab_tasks.assembly.demonstrations.paths import insertion_paths
+
+_BYTES_PER_POINT = 48  # Its copies, in float32, and a step's temporaries.
+
+
+def _require_room(env: ManagerBasedRLEnv, points: int, parameter: str) -> None:
+    """Refuse more points in each env than main memory holds. A GPU's allocator does that itself."""
+    if env.device.type == "cpu":
+        needed = env.num_envs * points * _BYTES_PER_POINT
+        what = f"{points:,} points in each of {env.num_envs:,} envs"
+        require_memory(needed, f"{env.state.key}.params.{parameter}", what)
 
 
 class DistanceFieldReward:
@@ -35,6 +46,7 @@ class DistanceFieldReward:
             raise ConfigError(
                 f"give points >= 1 and 0 < near < far, not {points}, {near} and {far}."
             )
+        _require_room(env, points, "points")
 
         def surface_points(assembly: Assembly) -> np.ndarray:
             return trimesh.sample.sample_surface(assembly.plug, points, seed=0)[0]
@@ -75,6 +87,7 @@ class SoftDTWReward:
         gamma: float = 0.0,
         length_scale: float = 0.01,
     ) -> None:
+        _require_room(env, window, "window")
         self._parts = env.scene.get("parts", Parts)
         paths = insertion_paths(self._parts, demonstrations, env.sim.threads)
         self._imitation = Imitation(
