@@ -25,11 +25,13 @@ def explain_no_servo(sim: Backend, asset: Entity, joints: Sequence[int], selecte
             f"'{asset.name}' is driven by its `impedance` springs, and has no joint servos. Use "
             "tenonlab.mdp.ImpedanceAction, or set `impedance: null` and give it `actuators`."
         )
-    if ids <= file_driven_joints(sim.model):
+    file_driven = file_driven_joints(sim.model)
+    by_file = [asset.joint_names[j] for j in joints if asset.ids["joint"][j] in file_driven]
+    if by_file:
         return (
-            f"the model file's own actuators drive {names}, and this action needs servos. "
-            "Use tenonlab.mdp.ActuatorAction with `file_actuators: true` in the robot file, "
-            f"or {_ADD_A_GROUP}."
+            f"the model file's own actuators drive {', '.join(by_file)}, and this action needs "
+            "servos. Use tenonlab.mdp.ActuatorAction with `file_actuators: true` in the robot "
+            f"file, or {_ADD_A_GROUP}."
         )
     leave_out = ""
     if selected > len(joints):

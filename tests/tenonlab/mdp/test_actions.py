@@ -103,6 +103,7 @@ SPRINGS = "robot.impedance={site: tip, stiffness: [1, 1], damping: [1, 1]}"
         ("", [ONLY_X], r"also selects y, which .* passive.*joint_names to \[x\]"),
         ("", [NO_SERVOS, SPRINGS], "`impedance` springs.*ImpedanceAction"),
         ("<actuator><motor joint='y'/></actuator>", [ONLY_X], "file's own actuators drive y"),
+        ("<actuator><motor joint='y'/></actuator>", [NO_SERVOS], "own actuators drive y, and"),
         ("<equality><joint joint1='y' joint2='x'/></equality>", [ONLY_X], "ties y to other"),
     ],
 )
