@@ -73,6 +73,8 @@ class Gait(Observer):
         self._peak_height = peak_height * ~down
 
     def cells(self):
+        if not self.steps:  # No episode outlasted the settling time.
+            return ["n/a"] * 3
         swings = max(self.swings, 1)
         return [
             f"{self.trotting_steps / self.steps:.0%}",
@@ -92,10 +94,8 @@ def report(run, episodes):
     policy = partial(ActorPolicy, cfg=cfg.agent, weights=checkpoint.contents["actor_state_dict"])
     steps = checkpoint.contents["progress"]["env_steps"]
     seconds = checkpoint.contents["progress"]["train_seconds"]
-    print(
-        f"{steps:,} env steps in {seconds:.0f} s ({steps / seconds:,.0f} a second). "
-        f"Targets: {TARGETS}.\n"
-    )
+    speed = steps / seconds if steps else 0
+    print(f"{steps:,} env steps in {seconds:.0f} s ({speed:,.0f} a second). Targets: {TARGETS}.\n")
     print(
         "| Commands | Episodes | Error (m/s) | Error (rad/s) | Falls "
         "| Time on a diagonal | Lift (cm) | Swing (s) |"

@@ -11,7 +11,7 @@ import torch
 import tenonlab
 from faults import STEP, VICTIM, planted, run, writes
 from tenonlab_cli.main import main
-from toy import make_toy
+from toy import MODEL, make_toy
 
 MASSES = (
     "task.events.mass={func: tenonlab.mdp.randomize_rigid_body_mass, mode: reset, "
@@ -154,6 +154,13 @@ def test_a_fault_inside_a_pre_trained_policy_is_traced_through_it(dump_of, repla
     text = replayed(dump_of(env, 8, spoil))
     assert "Recorded: sim.ctrl diverged in env 3 at step 3" in text and "Reproduced exactly" in text
     assert "hidden" in text.partition("First bad value")[2].splitlines()[0]
+
+
+def test_a_path_that_looks_like_a_reference_is_replayed_as_it_is(dump_of, replayed, tmp_path):
+    model = tmp_path / "last week's ${seed}.xml"
+    model.write_bytes(MODEL.read_bytes())
+    env = make_toy(f"robot.model={model}", planted("reward"))
+    assert "Reproduced exactly" in replayed(dump_of(env, STEP))
 
 
 def test_the_plot_goes_beside_the_dump_or_where_asked(dump_of, replayed, tmp_path):

@@ -67,7 +67,8 @@ def limit_each_env(env: gym.Env) -> gym.Env:
     if isinstance(env, gym.wrappers.TimeLimit):
         spec = env.spec or spec
         env.close()
-        arguments = spec.kwargs | {"max_episode_steps": spec.max_episode_steps}
+        arguments = dict(spec.kwargs)
+        arguments["max_episode_steps"] = spec.max_episode_steps
         env = tenonlab.make(**arguments)
     env.unwrapped.spec = _as_task_spec(spec)
     return env
