@@ -25,7 +25,7 @@ _SMALL = ["num_envs=16", "max_iterations=1", "task.evaluation.episodes=4"]
 _COMPLAINT = re.compile(r"(?im)^.*(warning|\bwarn\b|deprecat|traceback).*$")
 _HIDDEN_VARIABLES = ("TENONLAB", "PYTHON", "MUJOCO", "VIRTUAL_ENV")  # by the start of their names
 _IMPORTS = """
-import tenonlab, tenonlab_tasks, tenonlab_cli.main
+import tenonlab, tenonlab_tasks, tenonlab_deploy, tenonlab_cli.main
 import tenonlab_rl.train, tenonlab_rl.viewing, tenonlab.mdp
 """
 _GYM_IDS = """

@@ -94,6 +94,8 @@ task:
             hard: {radius: [0.0001, 0.0066], sweep_seconds: 3.1, press: 0.0033, gain: 1.3, lean_degrees: 2.7, twist_degrees: 4.0}
         report: [seated]
 
+  skill_exporter: {func: tenonlab_tasks.assembly.export.exporter.SkillExporter}
+
 agent:
   num_steps_per_env: 16
   obs_groups: {actor: [policy], critic: [policy, critic]}

@@ -128,6 +128,8 @@ def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> tuple[Co
         raise BadKeyError("task.evaluation.overrides", str(error)) from None
     _check_metric_names(cfg.task)
     _check_task_observers(cfg.task)
+    if cfg.task.skill_exporter:
+        cfg.task.skill_exporter.bind("task.skill_exporter")
     return changed, cfg
 
 

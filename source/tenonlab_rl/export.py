@@ -1,6 +1,7 @@
-"""Exporting a trained actor as TorchScript and ONNX, each with its normaliser and its manifest."""
+"""Exporting a trained actor as TorchScript and ONNX, and as its task's skill if it has one."""
 
 import io
+import logging
 import warnings
 import zipfile
 from pathlib import Path
@@ -10,23 +11,27 @@ import torch
 from rsl_rl.models import MLPModel
 from torch import Tensor, nn
 
-from tenonlab.base.errors import RunError
+from tenonlab.base.errors import RunError, TenonError
 from tenonlab.base.files import atomic_path
 from tenonlab.base.manifest import MANIFEST_NAME, ONNX_NAME, TORCHSCRIPT_NAME, RecurrentInfo
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.managers.cfg import TaskCfg
 from tenonlab.managers.describe import describe_policy
 from tenonlab_rl import outputs
 from tenonlab_rl.policy import first_not_finite
 
 _ONNX_OPSET = 18
 
+_log = logging.getLogger("tenonlab")
+
 
 def export_policy(
     actor: MLPModel, env: ManagerBasedRLEnv, obs_groups: list[str], folder: Path
 ) -> None:
-    """Write `policy.pt` and `policy.onnx`.
+    """Write `policy.pt` and `policy.onnx`, and `skill.onnx` if the task has a `skill_exporter`.
 
-    Both map raw observations, (batch, size), to the deterministic action, (batch, actions).
+    The first two map raw observations, (batch, size), to the deterministic action,
+    (batch, actions).
 
     Args:
         actor: An rsl_rl `MLPModel` or `RNNModel`. It is left as it is.
@@ -36,9 +41,9 @@ def export_policy(
 
     Raises:
         RunError: The actor's weights, or its actions, are not finite. Nothing is written.
-        FileError: The folder has a file of either name that is no export of Tenon Lab's.
+        FileError: The folder has a file of such a name that is no export of Tenon Lab's.
     """
-    outputs.require_replaceable(folder, *outputs.EXPORTS)
+    outputs.require_replaceable(folder, TORCHSCRIPT_NAME, ONNX_NAME, *skill_files(env.cfg.task))
     if bad := first_not_finite(actor.state_dict()):
         raise _broken(f"has NaN or infinite weights in '{bad}'")
     groups = {name: env.observation_manager.groups[name] for name in obs_groups}
@@ -57,14 +62,51 @@ def export_policy(
         actions = result[0] if actor.is_recurrent else result
         if not actions.isfinite().all():
             raise _broken("answers an observation of zeros with NaN or infinite actions")
-        # Both are made before either is written, so a failure leaves an earlier pair whole.
+        # All are made before any is written, so a failure leaves an earlier export whole.
         files = {
             TORCHSCRIPT_NAME: _torchscript(network, inputs, actor.is_recurrent, text),
             ONNX_NAME: _onnx(network, inputs, network.input_names, network.output_names, text),
         }
+    skill = make_skill(actor, env, obs_groups)
     for name, content in files.items():
         with atomic_path(folder / name) as partial:
             partial.write_bytes(content)
+    write_skill(skill, folder)
+
+
+def skill_files(task: TaskCfg) -> list[str]:
+    """The name of the skill's file, if the task writes one."""
+    return [outputs.SKILL] if task.skill_exporter else []
+
+
+def make_skill(actor: MLPModel, env: ManagerBasedRLEnv, obs_groups: list[str]) -> bytes | None:
+    """The content of `skill.onnx`. None if the task has no skill, or with a warning if it fails."""
+    cfg = env.cfg.task.skill_exporter
+    if cfg is None:
+        return None
+    with env.building():
+        network = actor.as_onnx().cpu().eval().requires_grad_(False)
+        try:
+            kind, params = cfg.bind("task.skill_exporter")
+            return kind(env, **params)(network, obs_groups)
+        except Exception as error:  # Whatever a user's term does, the training is worth keeping.
+            cause = error if isinstance(error, TenonError) else repr(error)
+            _log.warning(
+                "There is no %s, since this policy cannot run on a robot: %s "
+                "To do without one, set task.skill_exporter=null.",
+                outputs.SKILL,
+                cause,
+            )
+            return None
+
+
+def write_skill(content: bytes | None, folder: Path) -> None:
+    """Write what `make_skill` gave. With None, remove the skill of an earlier policy."""
+    if content is not None:
+        with atomic_path(folder / outputs.SKILL) as partial:
+            partial.write_bytes(content)
+    elif outputs.holds_ours(folder, outputs.SKILL):
+        (folder / outputs.SKILL).unlink()
 
 
 def _broken(symptom: str) -> RunError:

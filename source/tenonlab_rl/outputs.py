@@ -12,7 +12,8 @@ from tenonlab.base.errors import FileError
 
 CONFIG = "config.yaml"
 SUMMARY = "summary.json"
-EXPORTS = ("policy.pt", "policy.onnx")
+SKILL = "skill.onnx"
+EXPORTS = ("policy.pt", "policy.onnx", SKILL)
 CURVES = "learning_curves.png"
 PROFILE = "profile.txt"
 
@@ -23,6 +24,7 @@ _MARKS = {
     SUMMARY: rb'\A\{\s+"task": .*"train_seconds": .*"run_dir": .*"format_version": \d',
     "policy.pt": rb"/extra/manifest\.json",
     "policy.onnx": rb'manifest\.json.{0,16}"format_version": \d',
+    SKILL: rb'tenonlab_skill.{0,16}"format_version": \d',
     CURVES: _PICTURE,
     PROFILE: rb"\AWhere the time of \d+ iteration",
     "evaluation.png": _PICTURE,

@@ -19,6 +19,7 @@ _SPLIT_FROM_PARTS = {
     "sensor_model": f"{_ASSEMBLY}.mdp.sensor_model.SensorModel",
     "pose_estimator": f"{_ASSEMBLY}.mdp.skill_state.PoseEstimator",
 }
+_SKILL_EXPORTER = f"{_ASSEMBLY}.export.exporter.SkillExporter"
 _MOVED_STATE = {
     f"{_COMPONENTS}.parts/goal_pos": f"{_COMPONENTS}.sensor_model/goal_pos",
     f"{_COMPONENTS}.parts/goal_quat": f"{_COMPONENTS}.sensor_model/goal_quat",
@@ -40,8 +41,12 @@ def upgrade_config(data: ConfigData) -> ConfigData:
     """A copy of a whole config, resolved or not, with today's names and scene components."""
     config: ConfigData = _with_current_names(data)
     components = _section(config, "task", "scene", "components")
-    if components.get("parts") and _names_an_assembly_term(config):
+    is_split = not components.keys().isdisjoint(_SPLIT_FROM_PARTS)
+    if components.get("parts") and not is_split and _names_an_assembly_term(config):
         _split_parts(components)
+        # A disassembly starts at the seat, and has no skill.
+        if _section(config, "task", "events", "reset_parts", "params").get("clearance"):
+            _section(config, "task").setdefault("skill_exporter", {"func": _SKILL_EXPORTER})
         _add_realism(_section(config, "task"))
     return config
 
@@ -82,8 +87,6 @@ def _names_an_assembly_term(value: ConfigValue) -> bool:
 
 def _split_parts(components: ConfigData) -> None:
     """Add the components right after `parts`, since each reads those before it."""
-    if not components.keys().isdisjoint(_SPLIT_FROM_PARTS):
-        return
     released = dict(components)
     components.clear()
     for name, component in released.items():

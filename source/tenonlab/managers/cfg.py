@@ -77,6 +77,8 @@ class TaskCfg:
     metrics: dict[str, MetricTermCfg] = field(default_factory=dict)
     evaluation: EvaluationCfg = field(default_factory=EvaluationCfg)
     view: ViewCfg = field(default_factory=ViewCfg)
+    skill_exporter: CallCfg | None = None
+    """Built as `Class(env, **params)`. Its call `(network, obs_groups)` gives `skill.onnx`."""
 
     def __post_init__(self) -> None:
         require_positive(self, "decimation", "episode_length_s")

@@ -132,6 +132,31 @@ def matrix_from_quat(quat: Tensor) -> Tensor:
     return quat_apply(quat.unsqueeze(-2), axes).mT
 
 
+def quat_from_matrix(matrix: Tensor) -> Tensor:
+    """The same rotation as a quaternion.
+
+    The entries give the outer product 4 q qᵀ. Its row with the greatest diagonal entry is the
+    multiple of q that rounding harms least.
+
+    Args:
+        matrix: The rotated axes as columns, shape (..., 3, 3).
+
+    Returns:
+        A quaternion, shape (..., 4), whose greatest entry is positive.
+    """
+    trace = (matrix[..., 0, 0] + matrix[..., 1, 1] + matrix[..., 2, 2])[..., None, None]
+    identity = torch.eye(3, dtype=matrix.dtype, device=matrix.device)
+    with_w = 2 * small_rotvec(matrix).unsqueeze(-2)
+    without_w = matrix + matrix.mT + (1 - trace) * identity
+    outer = torch.cat(
+        [torch.cat([1 + trace, with_w], dim=-1), torch.cat([with_w.mT, without_w], dim=-1)], dim=-2
+    )
+    # A row's length is 4 |q_i|, so the longest has the greatest diagonal entry.
+    longest = outer.square().sum(-1, keepdim=True).argmax(-2, keepdim=True)
+    row = outer.gather(-2, longest.expand(*longest.shape[:-1], 4)).squeeze(-2)
+    return row / row.square().sum(-1, keepdim=True).sqrt()
+
+
 def small_rotvec(matrix: Tensor) -> Tensor:
     """The axis times the sine of the angle, which is the rotation vector to 0.5% up to 10°.
 

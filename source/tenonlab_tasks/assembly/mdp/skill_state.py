@@ -10,12 +10,13 @@ from tenonlab.base.moved import HasMovedAttributes
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.scene import Scene
 from tenonlab_tasks.assembly.mdp.stage import Filter, Stage
-from tenonlab_tasks.assembly.skill import contact_features, descent, estimator, tare
+from tenonlab_tasks.assembly.skill import contact_features, descent, estimator, tare, verdict
 from tenonlab_tasks.assembly.skill.contact_features import ContactFeatures
 from tenonlab_tasks.assembly.skill.descent import Descent
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.readings import Readings
 from tenonlab_tasks.assembly.skill.tare import Tare
+from tenonlab_tasks.assembly.skill.verdict import Verdict
 
 
 class WristTare(Filter[Tare]):
@@ -97,3 +98,17 @@ class ContactMemory(Stage[ContactFeatures], HasMovedAttributes):
 
     def advance(self, last: ContactFeatures, dt: float) -> ContactFeatures:
         return contact_features.advance(last, self._estimate, self._descent, self.plan)
+
+
+class SeatDetector(Stage[Verdict]):
+    """Keeps the skill's verdict on whether the plug is seated, as `state.seated`."""
+
+    def bind(self, scene: Scene) -> None:
+        self._estimate = scene.get("pose_estimator", PoseEstimator).estimate
+        super().bind(scene)
+
+    def start(self) -> Verdict:
+        return verdict.start(self._estimate)
+
+    def advance(self, last: Verdict, dt: float) -> Verdict:
+        return verdict.advance(last, self._estimate, self.plan, dt)

@@ -11,6 +11,7 @@ neither the engine nor the true state, and import-linter holds it to that.
     descent.py            the progress of the search
     contact_features.py   a memory of the contacts so far
     features.py           the network's inputs
+    verdict.py            whether the plug is seated
     action.py             from the network's output to the tool's target
 
 Every tensor has the env as its first dimension, N. Units are SI, and quaternions are wxyz.
