@@ -25,6 +25,8 @@ TOLERANCE = 1e-5
 # another way is held to the median env, and less tightly.
 TOLERANCE_ELSEWHERE = {"env": 0.02, "update": 0.5, "mean": 0.25}
 TOO_ERRATIC_ELSEWHERE = ("mean/peak_force",)
+# Release 2c07e26 took this from one substep in eight. Over all of them it can only be greater.
+UNDERSTATED = ("mean/peak_force",)
 
 ABSOLUTE_PATH = re.compile(
     rb"/(home|root|tmp|work|usr|opt|var|mnt|Users|private)/|site-packages|/checkout/"
@@ -55,6 +57,9 @@ def differences(actual, expected, strictly):
         elif kind == "exact":
             if not np.array_equal(new, old):
                 yield f"{name}: was {old}, and is {new}"
+        elif strictly and name in UNDERSTATED:
+            if not new >= old * (1 - TOLERANCE):
+                yield f"{name}: was {old}, and has fallen to {new}"
         elif strictly or name not in TOO_ERRATIC_ELSEWHERE:
             error = error_of(kind, new, old, strictly)
             tolerance = TOLERANCE if strictly else TOLERANCE_ELSEWHERE[kind]

@@ -48,6 +48,7 @@ def upgrade_config(data: ConfigData) -> ConfigData:
         if _section(config, "task", "events", "reset_parts", "params").get("clearance"):
             _section(config, "task").setdefault("skill_exporter", {"func": _SKILL_EXPORTER})
         _add_realism(_section(config, "task"))
+        _correct_peak_force(_section(config, "task", "metrics", "peak_force"))
     return config
 
 
@@ -113,3 +114,10 @@ def _add_realism(task: ConfigData) -> None:
         task["episode_length_s"] = _EPISODE_LENGTH
     else:
         del task["episode_lengths_s"]  # The user's own length wins, so nothing would read it.
+
+
+def _correct_peak_force(metric: ConfigData) -> None:
+    """Release 2c07e26 sampled it once a control step, and so missed most of an impact."""
+    is_released = metric.get("func") == f"{_ASSEMBLY}.mdp.metrics.contact_force"
+    if is_released and metric.get("reduce") == "max":
+        metric["func"] = f"{_ASSEMBLY}.mdp.metrics.peak_force"

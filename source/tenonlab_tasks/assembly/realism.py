@@ -9,6 +9,7 @@ from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData, Range, parse
 from tenonlab.sim.latency import MAX_LATENCY
 from tenonlab.sim.motor_limits import JointValues
+from tenonlab_tasks.assembly.cell.parts import FRICTION
 
 PROTOCOL = "realistic"
 
@@ -174,6 +175,11 @@ def protocol_terms(
     if protocol != PROTOCOL:
         return {"events": events}
 
+    if "part_friction" in settings.kinds and parts.get("friction", FRICTION) != FRICTION:
+        warn_once(
+            f"task.scene.components.parts.params.friction has no effect under {PROTOCOL}. "
+            "Set task.realism.part_friction, or add part_friction to task.realism.without."
+        )
     robot = parts.get("robot", "robot")
     components = _components(settings, robot, parts.get("site", "fingertip"))
     added = {"scene": {"components": components}, "events": events | _events(settings, robot)}

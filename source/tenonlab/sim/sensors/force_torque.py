@@ -3,6 +3,7 @@
 # mypy: disable-error-code="no-untyped-def"
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import mujoco
@@ -138,10 +139,10 @@ class ForceTorqueSensor(Sensor):
         return self._rng.normal(self.bias, self.noise, 6) - load.view(-1, 6)
 
 
-def _require_sizes(**values: "Range | list[float]") -> None:
+def _require_sizes(**values: Sequence[float]) -> None:
     for key, ends in values.items():
         if not all(0 <= end < math.inf for end in ends):
-            raise ConfigError(f"{key} must be finite and 0 or more, and holds {min(ends)}.")
+            raise ConfigError(f"{key} must be finite and 0 or more, and holds {list(ends)}.")
 
 
 def _site_name(blueprint: Blueprint, asset_name: str, site: str) -> str:

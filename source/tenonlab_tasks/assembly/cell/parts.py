@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from mujoco import MjSpec
 
 HAND_DOWN = (0.0, 1.0, 0.0, 0.0)  # half a turn about x
+FRICTION = 0.6
 WRIST_FORCE = "wrist_force"  # a sensor of the robot's model
 DEFAULT_GRIP = (30.0, 30.0, 0.15)  # N, N, Nm
 
@@ -81,7 +82,7 @@ class Parts(Component, HasMovedAttributes):
         assets_dir: str | None = None,
         units: str = "m",
         axis: str = "+z",
-        friction: float = 0.6,
+        friction: float = FRICTION,
         site: str = "fingertip",
         robot: str = "robot",
         contact: ContactCfg | None = None,
