@@ -24,8 +24,12 @@ task:
   max_force: 30.0     # N that the part can bear
   variant:            # adds the protocol's terms
     func: tenonlab_tasks.assembly.realism.protocol_terms
-    params: {protocol: "${task.protocol}", realism: "${task.realism}", max_force: "${task.max_force}"}
-  episode_lengths_s: {realistic: 10.0}
+    params:
+      protocol: ${task.protocol}
+      realism: ${task.realism}
+      max_force: ${task.max_force}
+      episode_lengths_s: ${task.episode_lengths_s}
+  episode_lengths_s: {realistic: 10.0}  # by protocol; any other has 5 s
   episode_length_s: ${oc.select:task.episode_lengths_s.${task.protocol},5.0}
   turns_per_second: 1.4  # of the actor's clock, its teacher and the spiral
 

@@ -34,7 +34,7 @@ _MOVED_STATE = {
 # Release 2c07e26 had no realistic protocol.
 _RELEASED_EPISODE_LENGTH = 5.0  # s
 _EPISODE_LENGTH = "${oc.select:task.episode_lengths_s.${task.protocol},5.0}"
-_VARIANT_PARAMS = ("protocol", "realism", "max_force")
+_VARIANT_PARAMS = ("protocol", "realism", "max_force", "episode_lengths_s")
 
 
 def upgrade_config(data: ConfigData) -> ConfigData:
@@ -112,8 +112,6 @@ def _add_realism(task: ConfigData) -> None:
     task.update(added)
     if task.get("episode_length_s") == _RELEASED_EPISODE_LENGTH:
         task["episode_length_s"] = _EPISODE_LENGTH
-    else:
-        del task["episode_lengths_s"]  # The user's own length wins, so nothing would read it.
 
 
 def _correct_peak_force(metric: ConfigData) -> None:

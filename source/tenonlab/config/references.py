@@ -71,8 +71,7 @@ def expanded(source: ConfigData, value: ConfigValue) -> ConfigValue:
 
 def task_settings(source: ConfigData) -> frozenset[str]:
     """The keys under `task` that something refers to, such as `assembly_id`."""
-    text = repr(source)
-    keys = _REFERENCE.findall(text) + [table for table, _, _ in _CHOICE.findall(text)]
+    keys = _REFERENCE.findall(repr(source))
     return frozenset(key.split(".")[1] for key in keys if key.startswith("task."))
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
-from tenonlab.base.migrations import upgrade_config, upgrade_state
+from tenonlab.base.migrations import upgrade_state
 from tenonlab.base.schema import ConfigData
 from tenonlab.guard.dump import Dump
 from tenonlab.guard.faults import Fault
@@ -51,7 +51,7 @@ def replay_config(dump: Dump) -> ConfigData:
     """The dump's config, on the CPU backend, with a guard that neither stops nor dumps."""
     on_cpu = {"backend": "cpu", "device": None}
     quiet = {"mode": "contain", "max_dumps": 0, "poll_interval": _NEVER}
-    config = upgrade_config(dump.config)
+    config = dump.config
     sim = config.get("sim", {}) | on_cpu
     guard = config.get("guard", {}) | quiet
     return config | {"sim": sim, "guard": guard}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal, get_args
 
 from tenonlab.base.errors import BadKeyError
+from tenonlab.base.names import suggest
 from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData, Range, parse
 from tenonlab.sim.latency import MAX_LATENCY
@@ -145,7 +146,11 @@ class Realism:
 
 
 def protocol_terms(
-    task_keys: ConfigData, protocol: str, realism: ConfigData | None, max_force: float
+    task_keys: ConfigData,
+    protocol: str,
+    realism: ConfigData | None,
+    max_force: float,
+    episode_lengths_s: dict[str, float] | None = None,
 ) -> ConfigData:
     """The assembly task's `variant`: what its protocol adds to it.
 
@@ -154,6 +159,7 @@ def protocol_terms(
         protocol: `task.protocol`. Only `realistic` adds terms.
         realism: The keys of `Realism` that the user has set.
         max_force: `task.max_force`, in N, which is checked here for all that read it.
+        episode_lengths_s: `task.episode_lengths_s`, by protocol. Its names are checked here.
 
     Returns:
         Keys to merge beneath the task's own.
@@ -172,6 +178,10 @@ def protocol_terms(
     standard = _section(reset, "protocols", "standard")
     errors = standard | settings.of("goal", "grasp")
     events = {"reset_parts": {"params": {"protocols": {PROTOCOL: errors}}}}
+    known = [*_section(reset, "protocols"), PROTOCOL]
+    for name in (episode_lengths_s or {}).keys() - known:
+        problem = f"there is no such protocol. {suggest(name, known)}"
+        raise BadKeyError(f"task.episode_lengths_s.{name}", problem)
     if protocol != PROTOCOL:
         return {"events": events}
 

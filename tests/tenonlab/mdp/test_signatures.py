@@ -21,11 +21,16 @@ from tenonlab.mdp import SceneEntityCfg
 from toy import make_toy, toy_config
 
 NO_RANGES = {
-    "mass_distribution_params",  # These three may be [mean, std], and check themselves.
+    "mass_distribution_params",  # These may be [mean, std], and check themselves.
     "stiffness_distribution_params",
     "damping_distribution_params",
+    "randomize_joint_friction.friction_distribution_params",
+    "randomize_impedance_gains.linear_stiffness",
+    "randomize_impedance_gains.angular_stiffness",
+    "randomize_impedance_gains.damping_ratio",
     "ImpedanceCfg.stiffness",  # Linear and angular.
     "ImpedanceCfg.damping",
+    "SensorModel.stiffness",
     "ViewCfg.size",
 }
 ORDERED_BY_THEIR_OWNER = {

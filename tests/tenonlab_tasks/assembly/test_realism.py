@@ -81,6 +81,11 @@ def test_the_users_own_length_and_protocols_win(standard):
     assert world(wider)["errors"]["goal_std"] == 0.003
 
 
+def test_a_file_may_give_the_length_itself(standard):
+    source = standard.source | {"task": standard.source["task"] | {"episode_length_s": 3.0}}
+    assert world(Config(source).override(REALISTIC))["seconds"] == 3.0
+
+
 def test_a_released_protocol_that_was_called_realistic_stays_the_users():
     stored = Checkpoint(RELEASED_RUN).contents["config"]
     stored["task"]["events"]["reset_parts"]["params"]["protocols"]["realistic"] = {"goal_std": 0.0}
@@ -120,6 +125,7 @@ def test_every_setting_belongs_to_a_kind_reaches_the_world_and_is_in_the_docs(st
         ("task.realism.latency=[0,40]", r"task\.realism\.latency: .*in seconds"),
         ("task.realism.goal_std=1.5", r"task\.realism\.goal_std: .*in metres"),
         ("task.realism.only=[latancy]", "'latency'"),
+        ("task.episode_lengths_s.hart=8", r"task\.episode_lengths_s\.hart: .*'hard'"),
         ("task.max_force=0", r"task\.max_force: must be above 0"),
         ("task.max_force=much", r"task\.max_force: expected a number"),
     ],
