@@ -156,6 +156,8 @@ def convert(value: ConfigValue, annotation: object, key: str) -> Any:
         return _convert_number(value, key)
     if origin in (bool, int, str, type(None)) and type(value) is not origin:
         raise _wrong_type(value, annotation, key)
+    if origin is int and abs(value) >= _FLOAT32_OVERFLOWS:
+        refuse_unless_stored(BadKeyError(key, _BEYOND_FLOAT32))
     return value
 
 

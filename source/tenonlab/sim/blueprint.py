@@ -168,12 +168,11 @@ class Blueprint:
     def _with_memory(self, model: mujoco.MjModel) -> mujoco.MjModel:
         # The worst case is known only from a compiled model, so another size takes a second pass.
         enough = max(model.narena, worst_case_memory(model))
-        self.spec.memory = self._memory or enough
-        if self.spec.memory == model.narena:
-            return model
+        memory = self._memory or enough
         try:
-            return self.spec.compile()
-        except ValueError:
+            self.spec.memory = memory
+            return model if memory == model.narena else self.spec.compile()
+        except (TypeError, ValueError):  # MuJoCo's binding raises the first beyond 64 bits.
             raise BadKeyError(
                 "sim.memory", f"the scene does not even compile in it. Set it to {enough}."
             ) from None

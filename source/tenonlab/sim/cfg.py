@@ -14,6 +14,13 @@ OptionValue = int | float | str | list[float]
 """An attribute of MJCF's `<option>`."""
 
 
+def _require_finite(cfg: object, *names: str) -> None:
+    for name in names:
+        vector = getattr(cfg, name) or ()
+        if not all(map(math.isfinite, vector)):
+            raise BadKeyError(name, f"must be finite, and is {list(vector)}.")
+
+
 @dataclass(kw_only=True)
 class SimCfg:
     """`sim.*`: how the physics is computed. Nothing here belongs to the MDP."""
@@ -71,6 +78,7 @@ class PhysicsCfg:
 
     def __post_init__(self) -> None:
         require_positive(self, "timestep", "impratio")
+        _require_finite(self, "gravity")
 
 
 @dataclass(kw_only=True)
@@ -139,6 +147,9 @@ class EntityCfg:
     impedance: ImpedanceCfg | None = None
     selections: dict[str, str | list[str]] = field(default_factory=dict)
     """Name patterns that tasks refer to, as in `${robot.selections.feet}`."""
+
+    def __post_init__(self) -> None:
+        _require_finite(self, "pos", "quat")
 
 
 @dataclass(kw_only=True)

@@ -130,8 +130,12 @@ def test_a_deep_override(override):
         (f"sim.iterations={2**31}", "sim.iterations: must be at most"),
         ("task.rewards.closeness.params.std=-1e300", "params.std: .* float32"),
         (f"task.rewards.closeness.weight={10**400}", "weight: .* float32"),
+        (f"num_envs={10**400}", "num_envs: .* float32"),
+        (f"sim.memory={10**30}", "sim.memory: .* Set it to"),
+        ("task.physics.gravity=[0,0,-inf]", "gravity: must be finite"),
+        ("robot.pos=[0,0,inf]", "robot.pos: must be finite"),
     ],
-    ids=range(7),
+    ids=lambda text: text[:30],
 )
 def test_a_number_that_would_overflow(override, cause):
     with pytest.raises(tenonlab.ConfigError, match=cause):
