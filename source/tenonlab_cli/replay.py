@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -90,7 +91,8 @@ def _simulate(dump: Dump, overrides: list[str]) -> Replay:
 
     # The config is stored resolved, so nothing refers to the task's own settings any more.
     settings = frozenset(dump.config["task"])
-    source = literal(replay_config(dump))
+    # Escaped first, since an upgrade may add references, which must stay live.
+    source = replay_config(replace(dump, config=literal(dump.config)))
     for override in overrides:
         setting = re.match(r"\+*task\.(\w+)=", override)
         if setting and setting[1] in settings:
