@@ -67,5 +67,5 @@ def describe(pose: Array) -> str:
     """One line, in the form that `--socket_pose` takes."""
     # Adding zero turns -0.0 into 0.0.
     position = " ".join(f"{value:.4f}" for value in pose[:3, 3].round(4) + 0.0)
-    degrees = np.degrees(rpy_from_rotation(pose[:3, :3])).round(1) + 0.0
-    return f"xyz {position} m, rpy {' '.join(f'{value:.1f}' for value in degrees)} degrees"
+    degrees = np.degrees(rpy_from_rotation(pose[:3, :3])).round(2) + 0.0
+    return f"xyz {position} m, rpy {' '.join(f'{value:.2f}' for value in degrees)} degrees"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tenonlab_deploy.driver import Array
+from tenonlab_deploy.driver import Array, SetupError
 from tenonlab_deploy.geometry import make_pose, rotation_from_quat, rotation_from_rpy
 
 FORMS = (
@@ -17,8 +17,27 @@ FARTHEST = 2.0  # m from the base: beyond any arm's reach, and less than any pos
 ROUNDING = 0.01  # what typing two decimals may cost a rotation
 
 
-def parse_socket_pose(words: Sequence[str]) -> Array:
-    """(4, 4) from one of `FORMS`. Anything else raises a `ValueError` that names the cure."""
+def parse_socket_pose(words: Sequence[str], grasp: Array) -> Array:
+    """(4, 4) from one of `FORMS`. Anything else raises a `SetupError` that names the cure.
+
+    Args:
+        words: As the shell split them.
+        grasp: (4, 4) the skill's. A file's origin may be far from its part, but the tool is not.
+    """
+    try:
+        pose = _parse([word.strip() for word in words])
+    except ValueError as error:
+        raise SetupError(f"--socket_pose: {error}") from None
+    distance = np.linalg.norm((pose @ grasp)[:3, 3])
+    if distance > FARTHEST:
+        raise SetupError(
+            f"--socket_pose puts the part {distance:.4g} m from the robot's base. "
+            "Give metres, not millimetres."
+        )
+    return pose
+
+
+def _parse(words: list[str]) -> Array:
     try:
         numbers = _numbers(" ".join(words))
     except ValueError:
@@ -28,13 +47,7 @@ def parse_socket_pose(words: Sequence[str]) -> Array:
 
     if not np.isfinite(numbers).all():
         raise ValueError("it holds a number that is not finite. Measure the socket again.")
-    pose = _pose(numbers)
-    distance = np.linalg.norm(pose[:3, 3])
-    if distance > FARTHEST:
-        raise ValueError(
-            f"it lies {distance:.4g} m from the robot's base. Give metres, not millimetres."
-        )
-    return pose
+    return _pose(numbers)
 
 
 def _numbers(text: str) -> Array:

@@ -4,10 +4,15 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from tenonlab_deploy import SetupError
 from tenonlab_deploy.socket_pose import parse_socket_pose
 
 # Rolled by 90°, and then turned by 90° about the base's z: it opens along the base's x.
 POSE = np.array([[0, 0, 1, 0.5], [1, 0, 0, -0.1], [0, 1, 0, 0.2], [0, 0, 0, 1]])
+
+
+def parse(words):
+    return parse_socket_pose(words, grasp=np.eye(4))
 
 
 def words(matrix):
@@ -39,18 +44,24 @@ def _files(tmp_path, monkeypatch):
     ],
 )
 def test_each_form_gives_the_pose(given):
-    assert parse_socket_pose(given) == pytest.approx(POSE)
+    assert parse(given) == pytest.approx(POSE)
+
+
+def test_a_file_whose_origin_is_far_from_its_part_may_lie_far_from_the_robot():
+    grasp = np.eye(4)
+    grasp[0, 3] = -5.0
+    assert parse_socket_pose(["5.5 0 0 0 0 0"], grasp)[0, 3] == 5.5
 
 
 def test_a_quaternion_has_w_first():
-    assert parse_socket_pose(["0 0 0 1 0 0 0"]) == pytest.approx(np.eye(4))
+    assert parse(["0 0 0 1 0 0 0"]) == pytest.approx(np.eye(4))
 
 
 @pytest.mark.parametrize(
     "text", ["0 0 0 0.71 0 0 0.71", "0.71 -0.71 0 0  0.71 0.71 0 0  0 0 1 0  0 0 0 1"]
 )
 def test_rounded_numbers_give_a_true_rotation(text):
-    rotation = parse_socket_pose([text])[:3, :3]
+    rotation = parse([text])[:3, :3]
     assert rotation @ rotation.T == pytest.approx(np.eye(3))
 
 
@@ -77,5 +88,5 @@ def test_rounded_numbers_give_a_true_rotation(text):
     ],
 )
 def test_what_is_no_pose_is_refused(text, cause):
-    with pytest.raises(ValueError, match=cause):
-        parse_socket_pose(text.split(" "))
+    with pytest.raises(SetupError, match=cause):
+        parse(text.split(" "))

@@ -1,0 +1,119 @@
+"""All that is decided before an arm moves, and how it is put to the person who must agree."""
+
+import textwrap
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tenonlab_deploy.approach import SPEED, Leg, plan_approach, way_out_of
+from tenonlab_deploy.arguments import as_pose
+from tenonlab_deploy.driver import Array, Driver, Impedance
+from tenonlab_deploy.geometry import describe
+from tenonlab_deploy.skill import Skill
+
+TOUCH_FORCE = 10.0  # N: well above the change of a wrench's bias from pose to pose
+TOUCH_TORQUE = 2.0  # Nm
+MOST_TORQUE = 5.0  # Nm from the springs, about each axis
+STIFFEST = 1500.0  # N/m. No skill of the realistic protocol's defaults asks for more.
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Poses are (4, 4) in the robot's base frame.
+
+    Attributes:
+        skill: What to run.
+        robot: The arm's name, for the log.
+        socket_pose: That of the socket file's frame, as measured.
+        start: The tool's pose when the skill starts.
+        seat: The tool's pose when the plug is seated.
+        legs: The approach, from where the tool was when the plan was made.
+        impedance: The skill's gains, and a clip that keeps the springs within its force limit.
+        touch: (2,) the force in N and the torque in Nm that end the approach.
+    """
+
+    skill: Skill
+    robot: str
+    socket_pose: Array
+    start: Array
+    seat: Array
+    legs: list[Leg]
+    impedance: Impedance
+    touch: Array
+
+    def text(self, facts: Mapping[str, str] | None = None, warnings: Sequence[str] = ()) -> str:
+        """The plan as a table, with a driver's own rows and warnings."""
+        rows = {**self._rows(), **(facts or {})}
+        lines = [f"{name + ':':<16}{value}" for name, value in rows.items()]
+        for warning in [*self._warnings(), *warnings]:
+            lines.append(textwrap.fill(f"warning: {warning}", 100, subsequent_indent=" " * 9))
+        return "\n".join(lines)
+
+    def _rows(self) -> dict[str, str]:
+        part = self.skill.part
+        limits = self.skill.limits
+        gains = self.impedance
+        seconds = sum(leg.seconds for leg in self.legs)
+        return {
+            "skill": f"{self.skill.path}, for {part.name}, at {gains.rate:.4g} Hz",
+            "robot": self.robot,
+            "grasp": f"{describe(part.grasp)} in the plug's file; "
+            f"{1000 * part.grasp_width:.1f} mm wide",
+            "socket": describe(self.socket_pose),
+            "opens towards": _numbers(way_out_of(self.seat).round(3)),
+            "tool now": describe(self.legs[0].begin),
+            "tool at start": describe(self.start),
+            "tool at seat": describe(self.seat),
+            "approach": f"out, across and in, for {seconds:.1f} s at up to "
+            f"{1000 * SPEED[0]:g} mm/s; a touch of {self.touch[0]:g} N stops it",
+            "stiffness": _six(gains.stiffness, "N/m", "Nm/rad"),
+            "damping": _six(gains.damping, "Ns/m", "Nms/rad"),
+            "error clip": _six(gains.error_clip, "m", "rad"),
+            "greatest push": _six(gains.error_clip * gains.stiffness, "N", "Nm"),
+            "fails": f"after {limits.timeout:g} s, on {limits.force_limit:g} N held, "
+            f"or on {limits.peak_force_limit:g} N at once",
+        }
+
+    def _warnings(self) -> list[str]:
+        stiffness = self.impedance.stiffness[:3].max()
+        if stiffness <= STIFFEST:
+            return []
+        return [
+            f"This skill asks for {stiffness:,.0f} N/m, as one does that was trained under the "
+            "standard protocol, with perfect sensors and no delay. On a real arm it may hit hard, "
+            "ring or fail. Train with task.protocol=realistic."
+        ]
+
+
+def make_plan(skill: Skill, driver: Driver, socket_pose: ArrayLike, robot: str = "") -> Plan:
+    """Read where the arm is, and plan. Nothing moves.
+
+    Args:
+        skill: What to run.
+        driver: The arm, which holds the plug.
+        socket_pose: (4, 4) the socket file's frame in the base's, as measured.
+        robot: A name for the log. By default, that of the driver's class.
+
+    Raises:
+        SetupError: `socket_pose` is no pose, or the arm must first be brought nearer to it.
+    """
+    socket = as_pose(socket_pose, "socket_pose")
+    start = skill.start_pose(socket)
+    seat = socket @ skill.grasp
+    legs = plan_approach(as_pose(driver.read().tool_pose, "The driver's tool_pose"), start, seat)
+
+    force_limit = skill.limits.force_limit
+    error_clip = np.repeat([force_limit, MOST_TORQUE], 3) / skill.stiffness
+    impedance = Impedance(skill.rate, skill.stiffness, skill.damping, error_clip)
+    touch = np.array([min(TOUCH_FORCE, force_limit), TOUCH_TORQUE])
+    return Plan(skill, robot or type(driver).__name__, socket, start, seat, legs, impedance, touch)
+
+
+def _six(values: Array, linear_unit: str, angular_unit: str) -> str:
+    return f"{_numbers(values[:3])} {linear_unit}, {_numbers(values[3:])} {angular_unit}"
+
+
+def _numbers(values: Array) -> str:
+    return " ".join(f"{value + 0.0:.4g}" for value in values)

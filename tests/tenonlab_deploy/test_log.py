@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+
+from tenonlab_deploy import SetupError
+from tenonlab_deploy.log import read_log
+
+# Version 1, as docs/formats.md gives it. The socket opens along the base's -x.
+POSE = "[[0, 0, 1, %s], [0, 1, 0, 0], [-1, 0, 0, 0.2], [0, 0, 0, 1]]"
+LOG = f"""{{"format": "tenonlab deployment", "format_version": 1, "robot": "sim", "part": "pin", \
+"seat": {POSE % 0.5}, "seat_depth": 0.02}}
+{{"phase": "settle", "time": 1.0, "tool_pose": {POSE % 0.47}, "wrench": [1, 1, 1, 0, 0, 0], \
+"target": {POSE % 0.47}}}
+{{"tare": [1, 1, 0, 0, 0, 0]}}
+{{"phase": "skill", "time": 1.1, "tool_pose": {POSE % 0.495}, "wrench": [4, 5, 0, 9, 9, null], \
+"target": null}}
+{{"status": "seated", "reason": "it rests"}}
+"""
+
+
+def read(folder, text):
+    (folder / "log.jsonl").write_text(text)
+    return read_log(folder / "log.jsonl")
+
+
+def test_depth_is_along_the_way_in_and_force_is_tared(tmp_path):
+    log = read(tmp_path, LOG)
+    assert log.depth == pytest.approx([-0.01, 0.015])
+    assert log.force == pytest.approx([1, 5])
+    assert (log.status, log.reason) == ("seated", "it rests")
+
+
+def test_a_log_that_is_cut_anywhere_keeps_its_whole_lines(tmp_path):
+    for length in range(LOG.index("\n") + 1, len(LOG), 7):
+        log = read(tmp_path, LOG[:length])
+        whole = LOG[:length].rpartition("\n")[0]
+        assert log.status == "unfinished"
+        assert np.shape(log.depth) == np.shape(log.force) == (whole.count("phase"),)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is no log"),
+        ("[1, 2]\n", "is no log"),
+        ('{"format_version": 1}\n', "is no log"),
+        (LOG.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
+        (LOG.replace("[1, 1, 1, 0, 0, 0]", "[1]"), "damaged"),
+        (LOG.replace('{"tare"', "tare"), "damaged"),
+        (LOG + "3\n", "damaged"),
+    ],
+)
+def test_another_file_is_refused(text, cause, tmp_path):
+    with pytest.raises(SetupError, match=cause):
+        read(tmp_path, text)
