@@ -4,7 +4,6 @@ import itertools
 import logging
 import os
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 from tenonlab.base.inputs import Inputs, recording_inputs
@@ -18,6 +17,7 @@ from tenonlab_rl.cfg import RunCfg, check_run
 from tenonlab_rl.changed_inputs import changed_inputs, is_same_task, warn_of_changes
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.evaluation import Evaluator, evaluate, evaluation_config
+from tenonlab_rl.export import make_skill, skill_files, write_skill
 from tenonlab_rl.policy import ActorPolicy
 from tenonlab_rl.seeds import derive_seed
 from tenonlab_rl.summary import Summary, TrainingSummary, write_summary
@@ -36,6 +36,8 @@ def play(
 ) -> Summary:
     """Evaluate a checkpoint as its training run did, and write `summary.json` and `config.yaml`.
 
+    If the task has a skill, it also writes `skill.onnx`, for the parts that were evaluated.
+
     Args:
         checkpoint: The policy, and the config that it was trained with.
         overrides: Each is `key=value`. They win over the config, and over the task's own
@@ -53,12 +55,20 @@ def play(
     cfg, task = _check_for_play(config, checkpoint)
     evaluation_config(config, overrides)  # So that a mistake in it leaves no folder.
     folder = _make_output_folder(run_dir, task.name)
-    _require_replaceable(folder)
+    _require_replaceable(folder, task)
+    skill: bytes | None = None
+
+    def make_policy(env: ManagerBasedRLEnv) -> ActorPolicy:
+        nonlocal skill
+        policy = _load_policy(checkpoint, config, cfg, inputs, env)
+        skill = make_skill(policy.actor, env, cfg.agent.obs_groups["actor"])
+        return policy
+
     try:
         with recording_inputs() as inputs:
             results = evaluate(
                 config,
-                partial(_load_policy, checkpoint, config, cfg, inputs),
+                make_policy,
                 episodes,
                 cfg.seed,
                 watchers,
@@ -78,8 +88,10 @@ def play(
         env_steps=progress["env_steps"],
         train_seconds=progress["train_seconds"],
     )
-    _require_replaceable(folder)  # Again, since an evaluation can take long.
+    _require_replaceable(folder, task)  # Again, since an evaluation can take long.
     with run_folder.writing(folder):
+        if skill or outputs.holds_evaluation(folder):
+            write_skill(skill, folder)
         config.save(folder / outputs.CONFIG)
         return write_summary(folder, training, {**results, "checkpoint": str(checkpoint.path)})
 
@@ -134,8 +146,9 @@ def _is_training_run(folder: Path) -> bool:
     return outputs.holds_ours(folder, outputs.SUMMARY) and not outputs.holds_evaluation(folder)
 
 
-def _require_replaceable(folder: Path) -> None:
-    outputs.require_replaceable(folder, outputs.CONFIG, outputs.SUMMARY)
-    # Without its summary, it is a copy that the user keeps, perhaps edited, for `--cfg_path`.
-    if outputs.holds_ours(folder, outputs.CONFIG) and not outputs.holds_evaluation(folder):
-        raise outputs.in_the_way(folder / outputs.CONFIG)
+def _require_replaceable(folder: Path, task: TaskCfg) -> None:
+    outputs.require_replaceable(folder, outputs.CONFIG, outputs.SUMMARY, *skill_files(task))
+    # Without its summary, it is a copy that the user keeps: for `--cfg_path`, or for a robot.
+    for name in (outputs.CONFIG, *skill_files(task)):
+        if outputs.holds_ours(folder, name) and not outputs.holds_evaluation(folder):
+            raise outputs.in_the_way(folder / name)
