@@ -36,15 +36,15 @@ class Rig(Cell):
     """
 
     def __init__(self, parts, at, stiffness=1000.0, error_clip=0.1, yaw=0.0, **conditions):
-        self.parts = built_in(parts) if isinstance(parts, str) else parts
-        assembly = self.parts.assembly
+        parts = built_in(parts) if isinstance(parts, str) else parts
+        assembly = parts.assembly
         files = assembly.file_from_working
         grasp = planned_grasp(assembly)
         socket = make_pose([0.5, 0.0, 0.15], rotation_from_rpy(np.array([0, 0, yaw])))
         self.rim = displaced(socket @ grasp, np.array([0, 0, assembly.lift, 0, 0, 0]))
         self.felt = []
         super().__init__(
-            self.parts,
+            parts,
             socket @ np.linalg.inv(files),
             files @ grasp,
             self.place(at),

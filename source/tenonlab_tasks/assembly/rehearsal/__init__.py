@@ -9,4 +9,6 @@ conditions.py            the errors of one episode
 model.py                 the MuJoCo model: the arm, a grasp that slips, and contact
 controller.py            the impedance law
 cell.py                  all that as a driver, which also knows the truth
+run_parts.py             the parts that a run names
+episodes.py              `make_cell` and `rehearse`, which are all that the command needs
 """

@@ -5,8 +5,9 @@ from collections import deque
 import mujoco
 import numpy as np
 
+from tenonlab.base.errors import ConfigError
 from tenonlab_deploy.driver import ArmFault, Array, Impedance, Reading
-from tenonlab_deploy.geometry import difference, displaced, lengths, make_pose
+from tenonlab_deploy.geometry import describe, difference, displaced, lengths, make_pose
 from tenonlab_tasks.assembly.cell import seat
 from tenonlab_tasks.assembly.rehearsal.conditions import Conditions
 from tenonlab_tasks.assembly.rehearsal.controller import BLEND_TIME, ImpedanceController
@@ -29,6 +30,7 @@ class Cell:
         rng: Draws the readings' noise.
 
     Attributes:
+        parts: As given.
         peak_force: The greatest true contact force of any cycle so far, in N.
         model, data: MuJoCo's.
     """
@@ -43,14 +45,15 @@ class Cell:
         rng: np.random.Generator,
     ) -> None:
         file_from_working = parts.assembly.file_from_working
-        true_socket = displaced(socket_pose @ file_from_working, conditions.socket_error)
+        socket_error = displaced(np.eye(4), conditions.socket_error)
+        true_socket = socket_pose @ file_from_working @ socket_error
         true_grasp = displaced(np.linalg.solve(file_from_working, grasp), conditions.grasp_error)
         self.model = build_model(parts, true_socket, true_grasp, conditions)
         self.data = mujoco.MjData(self.model)
+        self.parts = parts
         self.peak_force = 0.0
 
         self._from_base = np.linalg.inv(true_socket)
-        self._origin = parts.assembly.origin
         self._conditions = conditions
         self._rng = rng
         self._controller: ImpedanceController | None = None
@@ -105,7 +108,8 @@ class Cell:
     def is_seated(self) -> bool:
         """The task's `seated`, on this cell's own state."""
         pose = self.plug_pose()
-        away = pose[:3, 3] + pose[:3, :3] @ self._origin - self._origin
+        origin = self.parts.assembly.origin
+        away = pose[:3, 3] + pose[:3, :3] @ origin - origin
         return bool(
             -seat.BELOW_TOLERANCE <= away[2] <= seat.ABOVE_TOLERANCE
             and np.hypot(*away[:2]) <= seat.LATERAL_TOLERANCE
@@ -158,4 +162,7 @@ class Cell:
             arm = jacobian[:, :JOINTS]
             step = arm.T @ np.linalg.solve(arm @ arm.T + 1e-4 * np.eye(6), error)
             joints[:] = (joints + step.clip(-0.3, 0.3)).clip(low, high)
-        raise ArmFault(f"The arm cannot reach {pose[:3, 3].round(3)} m with the hand so turned.")
+        raise ConfigError(
+            f"The rehearsal's arm cannot bring its tool to {describe(pose)}. "
+            "Move or turn the socket."
+        )

@@ -1,6 +1,7 @@
 """What is wrong with a rehearsal's cell. The skill is told none of it."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,8 +19,8 @@ class Conditions:
     Six values are along and then about x, y and z: m and rad, or N and Nm.
 
     Attributes:
-        socket_error: (6,) from the socket as told to the true one, in the base's axes.
-        grasp_error: (6,) from the tool's planned pose on the plug to its true one.
+        socket_error: (6,) from the socket as told to the true one, in its working frame.
+        grasp_error: (6,) from the tool's planned pose on the plug to its true one, likewise.
         friction: The coefficient between the parts.
         joint_friction: The share of the arm's dry friction that acts.
         wrench_bias: (6,) in the tool's axes.
@@ -40,6 +41,11 @@ class Conditions:
     wrench_lag: float = 0.0
     pose_noise: Array = field(default_factory=_six_zeros)
     latency: float = 0.0
+
+    def without(self, names: Collection[str]) -> "Conditions":
+        """With these fields as in a perfect cell."""
+        perfect = Conditions()
+        return replace(self, **{name: getattr(perfect, name) for name in names})
 
 
 def draw_conditions(rng: np.random.Generator) -> Conditions:

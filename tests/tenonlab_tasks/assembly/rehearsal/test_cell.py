@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rehearsal_rig import MM, RATE, Rig
+from tenonlab.base.errors import ConfigError
 from tenonlab_deploy.driver import ArmFault
 from tenonlab_deploy.geometry import difference, displaced
 from tenonlab_tasks.assembly.rehearsal import model
@@ -167,7 +168,7 @@ def test_a_stop_ends_the_push_and_takes_no_further_target():
 
 
 def test_faults():
-    with pytest.raises(ArmFault, match="cannot reach"):
+    with pytest.raises(ConfigError, match="cannot bring its tool to"):
         Rig("round_peg", at=(900, 0, 0))
     with pytest.raises(ArmFault, match="not finite"):
         Rig("round_peg", at=FREE).follow(np.full((4, 4), np.nan))

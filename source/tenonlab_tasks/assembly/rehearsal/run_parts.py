@@ -1,0 +1,51 @@
+"""The parts that a skill was trained on, from the config that its run saved."""
+
+from functools import lru_cache
+
+from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.config.yaml_file import read_config_file
+from tenonlab_deploy import Skill
+from tenonlab_tasks.assembly.cell.assembly import load_once
+from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
+from tenonlab_tasks.assembly.cell.mate import StraightMate
+from tenonlab_tasks.assembly.parts import catalogue
+from tenonlab_tasks.assembly.rehearsal.stand_in import StandIn, stand_in
+
+_stand_in_once = lru_cache(maxsize=8)(stand_in)
+
+
+def parts_of(skill: Skill) -> StandIn:
+    """The blocks of a skill's part. They are remembered until a mesh file changes.
+
+    Raises:
+        FileError: If the run's config is not beside the skill, or the meshes have changed.
+        ConfigError: If the meshes are gone, or cannot be rehearsed.
+    """
+    path = skill.path.with_name("config.yaml")
+    if not path.is_file():
+        raise FileError(
+            f"There is no {path}, from which a rehearsal learns where the part's meshes are. "
+            "Name the run's folder, and not a copy of its skill."
+        )
+    config = read_config_file(path).data
+    try:
+        params = config["task"]["scene"]["components"]["parts"]["params"]
+        assembly_id = params["assembly_id"]
+    except (KeyError, TypeError):
+        raise FileError(f"{path} names no assembly. Restore the one that the run wrote.") from None
+
+    name = skill.part.name
+    try:
+        sources = catalogue.find(assembly_id, params.get("assets_dir"))
+    except ConfigError as error:
+        raise ConfigError(f"A rehearsal needs the meshes that {path} names. {error}") from None
+    mate = StraightMate(params.get("axis", "+z"))
+    for source in sources:
+        if source.name == name:
+            assembly = load_once(source, params.get("units", "m"), mate, FRANKA_HAND)
+            if assembly.digest == skill.part.digest:
+                return _stand_in_once(assembly)
+    raise FileError(
+        f"The meshes that {path} names are not those of the skill's part '{name}'. "
+        "Restore them as they were in training, or train again."
+    )
