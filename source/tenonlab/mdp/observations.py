@@ -13,6 +13,7 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
+from tenonlab.sim.sensors import ForceTorqueSensor
 
 STANDING_COMMAND_NORM = 0.02  # m/s and rad/s; a smaller command asks the robot to stand
 
@@ -186,3 +187,15 @@ def last_action(env: ManagerBasedRLEnv, action_name: str | None = None) -> Tenso
         return manager.action
     manager.get_term(action_name)  # Refuses an unknown name, and suggests the nearest.
     return manager.action[:, manager.columns[action_name]]
+
+
+def force_torque(env: ManagerBasedRLEnv, sensor_name: str) -> Tensor:
+    """The reading of a `ForceTorqueSensor`, with its errors.
+
+    Args:
+        sensor_name: Its key in `task.scene.components`.
+
+    Returns:
+        A force in N and a torque in N·m, in the sensor's `frame`. Shape (num_envs, 6).
+    """
+    return env.scene.get(sensor_name, ForceTorqueSensor).wrench

@@ -17,6 +17,7 @@ from tenonlab.guard.replay import replay, replay_config
 from tenonlab.managers import ActionTerm
 from tenonlab.math.rotation import small_rotvec
 from tenonlab.observer import Observer
+from tenonlab_tasks.assembly.cell.mesh_frames import plug_mesh_pose, socket_mesh_pose
 from tenonlab_tasks.assembly.mdp.dynamics import true_dynamics
 from tenonlab_tasks.assembly.mdp.success import seated
 
@@ -160,6 +161,8 @@ def test_a_seated_plug_that_slips_stays_seated_while_the_hand_goes_on_down(place
         hold_still(env, 10)
         assert (start - parts.tool_pos)[:, 2].min() > 0.0065
         assert parts.offset[:, 2].abs().max() < 1e-3 and seated(env).all()
+        logged = (plug_mesh_pose(parts) - socket_mesh_pose(parts))[:, :3]
+        assert logged.norm(dim=1).max() < 1e-3
         assert 10.0 < parts.contact_force()[:, 2].min() <= parts.peak_force.max() < 15.5
 
 
@@ -208,6 +211,20 @@ def test_the_peak_force_is_that_of_reading_every_substep(place, protocol):
         assert (by_substep.amax((0, 1)) > 1.5 * by_substep[:, -1].amax(0)).any()
         whole.reset(mask=torch.arange(4) == 0)
         assert (whole.scene["parts"].peak_force == 0).tolist() == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("event", "params", "message"),
+    [
+        ("RandomizePartFriction", "{friction: [-0.1, 1]}", "friction must be finite and 0 or more"),
+        ("RandomizeGrip", "{force: [20, 40], torque: [0.1, 0.2]}", "the grasp is rigid"),
+    ],
+)
+def test_an_event_that_cannot_work_is_refused(event, params, message):
+    func = f"tenonlab_tasks.assembly.mdp.events.{event}"
+    term = f"+task.events.mine={{func: {func}, mode: reset, params: {params}}}"
+    with pytest.raises(tenonlab.ConfigError, match=message):
+        make("cpu", 1, "task.protocol=standard", term)
 
 
 class Divider(ActionTerm):

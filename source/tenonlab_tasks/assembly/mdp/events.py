@@ -146,6 +146,7 @@ class RandomizeGrip:
         grip = env.scene.get("parts", Parts).grip
         if grip is None:
             raise ConfigError("the grasp is rigid. Give the parts `slips: true`, or remove this.")
+        _require_sizes(force=force, torque=torque)
         self._grip = grip
         self._low, self._high = torch.tensor([force, torque], device=env.device).T
 
@@ -159,11 +160,18 @@ class RandomizePartFriction:
     """Draw the coefficient of friction between plug and socket from the range `friction`."""
 
     def __init__(self, env: ManagerBasedRLEnv, friction: Range) -> None:
+        _require_sizes(friction=friction)
         self._range = friction
         self._friction = env.state.register("friction", env.scene.get("parts", Parts).friction)
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         assign(self._friction, mask, env.rng.uniform(*self._range))
+
+
+def _require_sizes(**ranges: Range) -> None:
+    for key, (low, high) in ranges.items():
+        if not 0 <= low <= high < math.inf:
+            raise ConfigError(f"{key} must be finite and 0 or more, and is {[low, high]}.")
 
 
 def _errors_of(protocol: str | None, protocols: dict[str, Errors]) -> Errors:

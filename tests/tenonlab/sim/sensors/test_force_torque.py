@@ -97,6 +97,14 @@ def test_a_step_of_force_rises_by_the_time_constant_within_a_control_step(place)
         assert env.scene["wrist"].wrench.abs().max() < 1e-3
 
 
+def test_the_stock_observation_is_the_reading():
+    term = "{func: tenonlab.mdp.force_torque, params: {sensor_name: wrist}}"
+    group = f"+task.observations.felt={{terms: {{wrench: {term}}}}}"
+    with with_sensor("cpu", 2, ", force_bias: 2.0", group) as env:
+        obs, *_ = env.step(torch.zeros(2, 6))
+        assert torch.equal(obs["felt"], env.scene["wrist"].wrench) and obs["felt"].abs().max() > 0.5
+
+
 @pytest.mark.parametrize(
     ("params", "message"),
     [
