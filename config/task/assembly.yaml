@@ -37,6 +37,7 @@ task:
     components:
       descent: {func: tenonlab_tasks.assembly.mdp.skill_state.DescentTracker}
       touch: {func: tenonlab_tasks.assembly.mdp.skill_state.ContactMemory}
+      verdict: {func: tenonlab_tasks.assembly.mdp.skill_state.SeatDetector}
 
   events:
     reset_parts:
@@ -79,6 +80,8 @@ task:
     engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max}
     seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.metrics.SecondsToSeat, reduce: last, given: seated}
     peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max}
+    wrong_verdict: {func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max}
+    missed_verdict: {func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last, given: seated}
 
   evaluation:
     episodes: 256

@@ -16,29 +16,38 @@ HELD_FORCE_TIME = 0.2  # s for which a force counts as held
 FROZEN_TIME = 0.3  # s of repeats, where the wrench is among them
 FROZEN_POSE_TIME = 1.0  # s. It is longer, because friction in the joints can hold an arm a while.
 CLEAR_FORCE = 1.0  # N that any sensor would show, and that would move a free arm
+CLEAR_TRAVEL = 0.0005  # m over which no real wrench stays the same
 OPPOSED_SHARE = 0.25  # of the springs' pull, which a wrench must oppose to explain a still tool
 NO_WRENCH = 1e-6  # N and Nm: a simulator's rounding
 
 
 class _Repeats:
-    """How many steps a reading has stayed the same, and how far the pull has changed meanwhile."""
+    """How many steps a reading has stayed the same, and what has changed meanwhile.
+
+    Attributes:
+        pull_change: N by which the springs' pull has changed, at the most.
+        travel: m that the tool has moved, at the most.
+    """
 
     def __init__(self) -> None:
-        self.steps = 0
-        self.pull_change = 0.0
-        self._value = b""
-        self._first_pull = np.zeros(3)
+        self._begin(b"", np.zeros(3), np.zeros(3))
 
-    def take(self, reading: Array, pull: Array) -> None:
+    def take(self, reading: Array, pull: Array, position: Array) -> None:
         value = reading.tobytes()
-        if value == self._value:
-            self.steps += 1
-            self.pull_change = max(self.pull_change, math.dist(pull, self._first_pull))
-        else:
-            self.steps = 0
-            self.pull_change = 0.0
-            self._value = value
-            self._first_pull = pull
+        if value != self._value:
+            self._begin(value, pull, position)
+            return
+        self.steps += 1
+        self.pull_change = max(self.pull_change, math.dist(pull, self._first_pull))
+        self.travel = max(self.travel, math.dist(position, self._first_position))
+
+    def _begin(self, value: bytes, pull: Array, position: Array) -> None:
+        self.steps: int = 0
+        self.pull_change: float = 0.0
+        self.travel: float = 0.0
+        self._value: bytes = value
+        self._first_pull: Array = pull
+        self._first_position: Array = position
 
 
 class Watchdog:
@@ -56,7 +65,8 @@ class Watchdog:
         self._rate = rate
         self._stiffness = stiffness[:3]
         self._limits = limits
-        self._is_noise_free = bool(np.abs(tare).max() < NO_WRENCH)
+        self._is_biased = bool(np.abs(tare).max() > NO_WRENCH)
+        self._is_noisy = self._is_biased  # until it reads as its tare again
         self._steps = 0
         self._steps_over_limit = 0
         self._pose = _Repeats()
@@ -71,16 +81,16 @@ class Watchdog:
         """Take a step's finite readings, and the target that led to them. Empty if all is well."""
         force = wrench[:3] - self._tare[:3]
         pull = self._stiffness * (target[:3, 3] - tool[:3, 3])
-        self._pose.take(tool, pull)
-        self._wrench.take(wrench, pull)
+        self._pose.take(tool, pull, tool[:3, 3])
+        self._wrench.take(wrench, pull, tool[:3, 3])
         # The first step may be given the very reading that the reset had.
-        if self._steps > 0 and self._wrench.steps == 0 and (wrench == self._tare).all():
-            self._is_noise_free = True
+        if self._steps > 0 and self._is_noisy:
+            self._is_noisy = bool(np.abs(wrench - self._tare).max() > NO_WRENCH)
         self._steps += 1
 
-        if not self._is_noise_free and not wrench.any():
+        if self._is_biased and not wrench.any():
             return "the wrench reads exactly zero, as a Franka's does near a singularity"
-        return self._too_much(math.hypot(*force)) or self._frozen(wrench, force, pull)
+        return self._too_much(math.hypot(*force)) or self._frozen(force, pull)
 
     def _too_much(self, force: float) -> str:
         limits = self._limits
@@ -94,7 +104,7 @@ class Watchdog:
             )
         return ""
 
-    def _frozen(self, wrench: Array, force: Array, pull: Array) -> str:
+    def _frozen(self, force: Array, pull: Array) -> str:
         pose_time = self._pose.steps / self._rate
         wrench_time = self._wrench.steps / self._rate
         if max(pose_time, wrench_time) < FROZEN_TIME:
@@ -108,7 +118,7 @@ class Watchdog:
         if pose_time >= FROZEN_POSE_TIME and is_unopposed:
             return "the tool's pose is frozen: it repeats, though nothing opposes the target's pull"
         # Without noise, free space reads as the tare, and steady sliding as one force.
-        may_repeat = self._is_noise_free or (wrench == self._tare).all()
-        if wrench_time >= FROZEN_TIME and pull_changed and not may_repeat:
-            return "the wrench is frozen: it repeats, though the target's pull has changed"
+        has_moved = self._wrench.travel > CLEAR_TRAVEL
+        if wrench_time >= FROZEN_TIME and self._is_noisy and (pull_changed or has_moved):
+            return "the wrench is frozen: it repeats, though the tool or its target moves"
         return ""

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,3 +37,11 @@ def test_wrapping_keeps_the_direction(angle):
     wrapped = rotation.wrap_to_pi(torch.tensor(angle, dtype=torch.float64)).item()
     assert -np.pi <= wrapped <= np.pi
     assert abs(np.exp(1j * wrapped) - np.exp(1j * angle)) < 1e-12
+
+
+def test_a_matrix_gives_its_quaternion_back_at_half_turns_too():
+    half_turns = Rotation.from_rotvec(np.pi * np.vstack([np.eye(3), [[0.6, -0.8, 0.0]]]))
+    turns = Rotation.concatenate([Rotation.identity(), half_turns, Rotation.random(200, 0)])
+    found = rotation.quat_from_matrix(torch.tensor(turns.as_matrix())).numpy()
+    assert np.abs((found * turns.as_quat(scalar_first=True)).sum(1)) == pytest.approx(1, abs=1e-14)
+    assert np.linalg.norm(found, axis=1) == pytest.approx(1, abs=1e-14)

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.mdp.skill_state import SeatDetector
 from tenonlab_tasks.assembly.mdp.success import seated
 
 
@@ -33,3 +34,24 @@ def contact_force(env: ManagerBasedRLEnv) -> Tensor:
 def peak_force(env: ManagerBasedRLEnv) -> Tensor:
     """(num_envs,) N: the greatest true force on the tool, over all substeps of the last step."""
     return env.scene.get("parts", Parts).peak_force
+
+
+class WrongVerdict:
+    """(num_envs,) booleans: the skill says "seated" in this step, and the plug is not."""
+
+    def __init__(self, env: ManagerBasedRLEnv) -> None:
+        self._says_seated = env.scene.get("verdict", SeatDetector).state.seated
+        self._had_said = env.state.zeros("had_said", dtype=torch.bool)
+
+    def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
+        is_new = self._says_seated & ~self._had_said
+        self._had_said.copy_(self._says_seated)
+        return is_new & ~seated(env)
+
+    def reset(self, mask: Tensor) -> None:
+        self._had_said.masked_fill_(mask, False)
+
+
+def missed_verdict(env: ManagerBasedRLEnv) -> Tensor:
+    """(num_envs,) booleans: the plug is seated, and the skill has not said so."""
+    return seated(env) & ~env.scene.get("verdict", SeatDetector).state.seated
