@@ -65,9 +65,8 @@ def main() -> None:
 
     times = step_times(Skill(args.run, args.part), args.steps)
     for name, column in zip(("wall clock", "processor"), 1000 * times.T, strict=True):
-        print(
-            f"step, {name}: median {np.median(column):.3f} ms, 99% {np.quantile(column, 0.99):.3f} ms"
-        )
+        median, slow = np.quantile(column, [0.5, 0.99])
+        print(f"step, {name}: median {median:.3f} ms, 99% {slow:.3f} ms")
     if args.export:
         print(f"export: {export_seconds(args.run):.1f} s")
     if np.median(times[:, 0]) > TARGET:

@@ -28,6 +28,13 @@ _IMPORTS = """
 import tenonlab, tenonlab_tasks, tenonlab_deploy, tenonlab_cli.main
 import tenonlab_rl.train, tenonlab_rl.viewing, tenonlab.mdp
 """
+_SKILL = """
+import sys, numpy as np, tenonlab_deploy
+skill = tenonlab_deploy.Skill("assembly")
+start = skill.start_pose(np.eye(4))
+skill.reset(np.eye(4), start, np.zeros(6))
+print(skill.step(start, np.zeros(6)).status, *{"torch", "tenonlab"} & sys.modules.keys())
+"""
 _GYM_IDS = """
 import sys, gymnasium, tenonlab_tasks
 assert tenonlab_tasks.__file__.startswith(sys.prefix), tenonlab_tasks.__file__
@@ -159,6 +166,7 @@ def read_the_help(user: Installation) -> None:
 
 def train_and_evaluate(user: Installation) -> None:
     user.run("tenonlab", "train", "task=assembly", "run_dir=assembly", *_SMALL)
+    require(user.run("python", "-c", _SKILL) == "running\n", "the run's skill does not step.")
     flags = "--assembly_id round_peg --checkpoint assembly --log_eval --run_dir again"
     user.run("tenonlab", "run_w_id", *flags.split())
     is_repeated = user.summary("again")["seated"] == user.summary("assembly")["seated"]

@@ -37,7 +37,6 @@ task:
     components:
       descent: {func: tenonlab_tasks.assembly.mdp.skill_state.DescentTracker}
       touch: {func: tenonlab_tasks.assembly.mdp.skill_state.ContactMemory}
-      verdict: {func: tenonlab_tasks.assembly.mdp.skill_state.SeatDetector}
 
   events:
     reset_parts:
@@ -80,12 +79,14 @@ task:
     engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max}
     seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.metrics.SecondsToSeat, reduce: last, given: seated}
     peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max}
-    wrong_verdict: {func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max}
-    missed_verdict: {func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last, given: seated}
 
   evaluation:
     episodes: 256
     headline: seated
+    overrides:  # The skill's own verdict is scored here, since training has no use for it.
+      - task.scene.components.verdict.func=tenonlab_tasks.assembly.mdp.skill_state.SeatDetector
+      - "task.metrics.wrong_verdict={func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max}"
+      - "task.metrics.missed_verdict={func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last}"
     watchers:
       plot:
         func: tenonlab_tasks.assembly.evaluation.plot.EvaluationPlot

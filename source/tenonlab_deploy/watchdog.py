@@ -32,6 +32,14 @@ class _Repeats:
     def __init__(self) -> None:
         self._begin(b"", np.zeros(3), np.zeros(3))
 
+    def _begin(self, value: bytes, pull: Array, position: Array) -> None:
+        self.steps = 0
+        self.pull_change = 0.0
+        self.travel = 0.0
+        self._value = value
+        self._first_pull = pull
+        self._first_position = position
+
     def take(self, reading: Array, pull: Array, position: Array) -> None:
         value = reading.tobytes()
         if value != self._value:
@@ -40,14 +48,6 @@ class _Repeats:
         self.steps += 1
         self.pull_change = max(self.pull_change, math.dist(pull, self._first_pull))
         self.travel = max(self.travel, math.dist(position, self._first_position))
-
-    def _begin(self, value: bytes, pull: Array, position: Array) -> None:
-        self.steps: int = 0
-        self.pull_change: float = 0.0
-        self.travel: float = 0.0
-        self._value: bytes = value
-        self._first_pull: Array = pull
-        self._first_position: Array = position
 
 
 class Watchdog:

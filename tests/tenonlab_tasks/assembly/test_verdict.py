@@ -6,7 +6,9 @@ import pytest
 import torch
 
 import tenonlab
+from tenonlab.config.compose import compose
 from tenonlab.managers.term import Term
+from tenonlab_rl.evaluation import evaluation_config
 from tenonlab_tasks.assembly.skill import verdict
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.plan import Plan
@@ -83,8 +85,9 @@ def test_what_is_not_seated_is_not_called_so(phases, pose):
 
 
 def test_the_metrics_count_right_wrong_and_missed_verdicts():
-    overrides = ["num_envs=3", "sim.threads=1", "task.curriculum=null", "task.rewards=null"]
-    with tenonlab.make("assembly", overrides=overrides) as env, torch.no_grad():
+    overrides = ["num_envs=3", "sim.threads=1", "task.rewards=null"]
+    config, _ = evaluation_config(compose(["task=assembly"]), overrides)
+    with tenonlab.make(config) as env, torch.no_grad():
         env.auto_reset = False
         spiral = Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral")
         env.reset(seed=0)
