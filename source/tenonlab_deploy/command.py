@@ -25,9 +25,9 @@ from tenonlab_deploy.socket_pose import FORMS, parse_socket_pose
 if TYPE_CHECKING:
     from tenonlab_deploy.franka import FrankaDriver
 
-FRANKA_FLAGS = ("host", "socket_pose", "read", "ignore_realtime")
 LOG_FOLDER = "deployments"
 READING_PERIOD = 0.5  # s
+REFLEX_FACTOR = 2.0  # of the greatest push, which leaves room for a landing and for the bias
 
 
 def add_arguments(parser: argparse.ArgumentParser, robots: list[str]) -> None:
@@ -57,7 +57,7 @@ def deploy_on_franka(args: argparse.Namespace) -> Outcome:
         print_readings(skill, _connect(args, skill))
 
     socket_pose = parse_socket_pose(args.socket_pose, skill.grasp)
-    log = log_path(args, skill)
+    log = log_path(args.log, skill, "franka")
     driver = _connect(args, skill)
     plan = make_plan(skill, driver, socket_pose, f"franka at {args.host}")
     print(plan.text({**driver.facts(), "log": str(log)}, driver.warnings()), flush=True)
@@ -66,13 +66,13 @@ def deploy_on_franka(args: argparse.Namespace) -> Outcome:
     return run(plan, driver, log)
 
 
-def log_path(args: argparse.Namespace, skill: Skill) -> Path:
-    """`--log`, or else a free name beside the skill."""
-    if args.log is not None:
-        path = Path(args.log).expanduser()
+def log_path(given: str | None, skill: Skill, label: str) -> Path:
+    """The path given with `--log`, or else a free one beside the skill that has this label."""
+    if given is not None:
+        path = Path(given).expanduser()
         refuse_taken(path)
         return path
-    return next(path for path in _log_names(skill, args.robot) if not os.path.lexists(path))
+    return next(path for path in _log_names(skill, label) if not os.path.lexists(path))
 
 
 def print_readings(skill: Skill, driver: Driver) -> NoReturn:
@@ -93,8 +93,8 @@ def print_readings(skill: Skill, driver: Driver) -> NoReturn:
         time.sleep(READING_PERIOD)
 
 
-def _log_names(skill: Skill, robot: str) -> Iterator[Path]:
-    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{robot}"
+def _log_names(skill: Skill, label: str) -> Iterator[Path]:
+    stem = f"{datetime.now():%Y-%m-%d_%H-%M-%S}_{label}"
     folder = skill.path.parent / LOG_FOLDER
     yield folder / f"{stem}.jsonl"
     yield from (folder / f"{stem}_{count}.jsonl" for count in itertools.count(2))
@@ -121,7 +121,9 @@ def _connect(args: argparse.Namespace, skill: Skill) -> "FrankaDriver":
 
     simulated = _is_this_computer(args.host)  # Where only franky-sim can answer.
     realtime = not (args.ignore_realtime or args.read or simulated)
-    return FrankaDriver(args.host, skill.limits.peak_force_limit, realtime, simulated)
+    limits = skill.limits
+    collision_force = min(limits.peak_force_limit, REFLEX_FACTOR * limits.force_limit)
+    return FrankaDriver(args.host, collision_force, realtime, simulated)
 
 
 def _is_this_computer(host: str) -> bool:

@@ -1,4 +1,4 @@
-"""The log of a deployment: one JSON object a line, each flushed as it is written.
+"""The log of a deployment: one JSON object a line, with no buffer that a crash could lose.
 
 docs/formats.md gives the format.
 """
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,12 +22,13 @@ FORMAT_VERSION = 1
 
 
 class LogWriter:
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
     def write(self, **fields: object) -> None:
-        self._file.write(json.dumps(fields, default=_as_json) + "\n")
-        self._file.flush()
+        line = (json.dumps(fields, default=_as_json) + "\n").encode()
+        while line:  # A disk that is nearly full takes a part of it.
+            line = line[self._file.write(line) :]
 
 
 @contextmanager
@@ -36,7 +37,7 @@ def new_log(path: Path, header: Mapping[str, object]) -> Iterator[LogWriter]:
     refuse_taken(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("x", encoding="utf-8")
+        file = path.open("xb", buffering=0)
         log = LogWriter(file)
         log.write(format=FORMAT, format_version=FORMAT_VERSION, **header)
     except OSError as error:

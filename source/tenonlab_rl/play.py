@@ -112,6 +112,18 @@ def play_forever(
             evaluator.play_round(policy, index, watchers)
 
 
+def watch(
+    checkpoint: Checkpoint, config: Config, episodes: int, watchers: Sequence[Observer]
+) -> None:
+    """Play so many episodes for the observers' sake. Nothing is scored or written."""
+    cfg, _ = _check_for_play(config, checkpoint)
+    with recording_inputs() as inputs:
+        evaluator = Evaluator(config, episodes, derive_seed(cfg.seed, "evaluation"))
+    with evaluator:
+        policy = _load_policy(checkpoint, config, cfg, inputs, evaluator.env)
+        evaluator.play(policy, "the policy", watchers)
+
+
 def _load_policy(
     checkpoint: Checkpoint, config: Config, cfg: RunCfg, inputs: Inputs, env: ManagerBasedRLEnv
 ) -> ActorPolicy:

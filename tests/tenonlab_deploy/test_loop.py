@@ -1,10 +1,8 @@
-import errno
 import json
 import signal
 import subprocess
 import sys
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ import pytest
 import toy_arm
 from tenonlab_deploy import SetupError, Step
 from tenonlab_deploy.driver import ArmFault
-from tenonlab_deploy.log import LogWriter, read_log
+from tenonlab_deploy.log import read_log
 from tenonlab_deploy.loop import run
 from tenonlab_deploy.plan import make_plan
 from toy_arm import BIAS, SOCKET, StraightIn, ToyArm
@@ -145,12 +143,19 @@ def test_a_bug_stops_the_arm_and_is_raised(method, log):
 
 
 def test_a_full_disk_stops_the_arm(log):
-    full = mock.patch.object(LogWriter, "write", side_effect=OSError(errno.ENOSPC, "No space"))
-    arm = at_step(5, lambda arm: full.start())
+    resource = pytest.importorskip("resource")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def fill_the_disk(arm):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (log.stat().st_size + 10, usual[1]))
+
+    arm = at_step(5, fill_the_disk)
     try:
-        assert deploy(arm, log) == ("failed", "the log cannot be written: No space")
+        outcome = deploy(arm, log)
     finally:
-        full.stop()
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert outcome.status == "failed" and "the log cannot be written" in outcome.reason
+    assert len(read_log(log).time) == 5
     assert arm.calls == ["start", *["follow"] * 5, "stop"]
 
 

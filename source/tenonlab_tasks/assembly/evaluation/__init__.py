@@ -1,1 +1,1 @@
-"""Observers of an evaluation, which write its log and its plot."""
+"""Observers of an evaluation, which write its log and its plots."""

@@ -1,0 +1,145 @@
+"""Plot depth and force against time for logs of `deploy`, beside simulated episodes."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.names import import_extra
+from tenonlab.base.outputs import picture_of_size, refuse_foreign
+from tenonlab.base.pictures import SUFFIXES, save_figure
+from tenonlab.base.placeholders import refuse_placeholder
+from tenonlab_cli._parser import CommandParser
+from tenonlab_rl.run_folder import absolute
+
+if TYPE_CHECKING:
+    from tenonlab.config.tree import Config
+    from tenonlab_deploy.log import Log
+    from tenonlab_tasks.assembly.evaluation.traces import Trace
+    from tenonlab_tasks.assembly.parts.catalogue import Source
+
+_EXAMPLES = """examples:
+  tenonlab plot-deploy runs/peg/deployments/2026-05-04_09-30-00_franka.jsonl
+  tenonlab plot-deploy runs/peg/deployments/*.jsonl --beside runs/peg --plot both.png
+  tenonlab plot-deploy seat.jsonl --beside runs/peg task.protocol=realistic"""
+_EPISODES = 16
+
+
+def main(argv: list[str]) -> None:
+    args = _parse(argv)
+
+    from tenonlab_tasks.assembly.evaluation.traces import PICTURE_SIZE, trace_figure
+
+    paths = [absolute(name) for name in args.logs]
+    logs = {path: _read(path) for path in paths}
+    picture = absolute(args.plot) if args.plot else paths[0].with_name(f"{paths[0].stem}.png")
+    refuse_foreign(picture, picture_of_size(*PICTURE_SIZE), "--plot")
+    import_extra("matplotlib", "view")  # Before the wait for a simulation.
+
+    names = _names(list(logs))
+    logged = {f"{names[path]}: {log.status}": _trace(path, log) for path, log in logs.items()}
+    simulated = []
+    if args.beside is not None:
+        run, *overrides = args.beside
+        parts = {log.part for log in logs.values()}
+        simulated = _simulate(run, parts, args.episodes, overrides)
+    try:
+        save_figure(trace_figure(logged, simulated), picture)
+    except OSError as error:
+        raise FileError(
+            f"Cannot write {picture}: {error.strerror}. Name another file with --plot."
+        ) from None
+    print(f"Plot: {picture}")
+
+
+def _parse(argv: list[str]) -> argparse.Namespace:
+    parser = CommandParser("plot-deploy", __doc__, _EXAMPLES)
+    add = parser.add_argument
+    add("logs", nargs="+", metavar="LOG", help="a log of `deploy`, real or rehearsed")
+    add("--beside", nargs="+", metavar=("RUN", "key=value"), help="simulate this run's policy too")
+    add("--episodes", type=int, metavar="N", help=f"how many to simulate (default: {_EPISODES})")
+    add("--plot", metavar="FILE", help="where to save the plot (default: beside the first log)")
+    args = parser.parse_args(argv)
+
+    for log in args.logs:
+        refuse_placeholder(log, "the log", "runs/peg/deployments/2026-05-04_09-30-00_sim.jsonl")
+    if args.beside is not None:
+        refuse_placeholder(args.beside[0], "--beside", "runs/peg")
+    if args.episodes is None:
+        args.episodes = _EPISODES
+    elif args.beside is None or args.episodes < 1:
+        raise ConfigError("--episodes takes a count above 0, and needs --beside RUN to simulate.")
+    if args.plot is not None and Path(args.plot).suffix.lower() not in SUFFIXES:
+        raise ConfigError(f"--plot names a file that ends in {', '.join(SUFFIXES)}, such as a.png.")
+    return args
+
+
+def _read(path: Path) -> Log:
+    from tenonlab_deploy.driver import SetupError
+    from tenonlab_deploy.log import read_log
+
+    try:
+        return read_log(path)
+    except SetupError as error:
+        raise FileError(str(error)) from None
+
+
+def _names(paths: list[Path]) -> dict[Path, str]:
+    is_unique = len({path.stem for path in paths}) == len(paths)
+    return {path: path.stem if is_unique else str(path) for path in paths}
+
+
+def _trace(path: Path, log: Log) -> Trace:
+    from tenonlab_tasks.assembly.evaluation.traces import Trace
+
+    # An approach that failed is all that there is to see of its run.
+    rows = log.phase == ("skill" if "skill" in log.phase else log.phase)
+    if not rows.any():
+        raise FileError(f"{path} holds no reading ({log.reason}). Name another log.")
+    time = log.time[rows]
+    return Trace(time - time[0], log.depth[rows], log.force[rows], log.seat_depth)
+
+
+def _simulate(run: str, parts: set[str], episodes: int, overrides: list[str]) -> list[Trace]:
+    from tenonlab.config.compose import compose
+    from tenonlab_cli._arguments import read_overrides
+    from tenonlab_cli._run_config import stored_config
+    from tenonlab_rl.checkpoint import Checkpoint
+
+    checkpoint = Checkpoint(run, "--beside")
+    overrides = read_overrides(overrides)
+    config = _only_with(parts, compose(overrides, stored=stored_config(checkpoint, overrides)))
+
+    from tenonlab_rl.play import watch
+    from tenonlab_tasks.assembly.evaluation.trace_recorder import TraceRecorder
+
+    recorder = TraceRecorder()
+    watch(checkpoint, config, max(episodes, len(parts)), [recorder])
+    return recorder.traces
+
+
+def _only_with(parts: set[str], config: Config) -> Config:
+    """The run's config, with none of its assemblies but those of the logs."""
+    from tenonlab.config.references import literal
+    from tenonlab_tasks.assembly.parts import catalogue
+
+    task = config.resolved["task"]
+    given = task.get("assembly_id")
+    sources = catalogue.find(given, task.get("assets_dir")) if given else []
+    if missing := parts - {source.name for source in sources}:
+        raise ConfigError(
+            f"--beside: that run did not train on the part '{min(missing)}' of the logs. "
+            "Name the run that was deployed."
+        )
+    if len(sources) == len(parts):
+        return config
+    own = [_id_of(source) for source in sources if source.name in parts]
+    return config.merge(literal({"task.assembly_id": own}))
+
+
+def _id_of(source: Source) -> str | dict[str, str]:
+    if source.folder or source.is_built_in:
+        return str(source.folder or source.name)
+    return {"plug": str(source.plug), "socket": str(source.socket)}
