@@ -148,6 +148,7 @@ def _open(path: Path) -> onnxruntime.InferenceSession:
         raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # More would only spin beside the robot's real-time thread.
+    options.enable_mem_reuse = False  # The tensors are tiny, and this saves a tenth of a step.
     options.log_severity_level = 4  # Errors are raised anyway.
     try:
         return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])

@@ -4,6 +4,7 @@ Poses are (4, 4) in the robot's base frame. They are float64, because a file's o
 from its part. Between those two ends all is float32, as in training.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -63,11 +64,8 @@ class SkillGraph:
         """One step from `Inputs`. The env is built anew, so all that it writes to is traced."""
         inputs = Inputs(*tensors)
         env = self.build(inputs.part)
-        kept = list(env.state.tensors.values())
-        has_begun, *given = inputs.state.split([1, *(tensor.numel() for tensor in kept)])
-        begins = has_begun == 0
-        for tensor, values in zip(kept, given, strict=True):
-            tensor.copy_(torch.where(begins, tensor, values.view(tensor.shape).to(tensor.dtype)))
+        begins = inputs.state[:1] == 0
+        _unpack(torch.where(begins, packed_state(env), inputs.state), env)
         return self.step(env, inputs, begins)
 
     def build(self, part: Tensor) -> RobotEnv:
@@ -104,9 +102,30 @@ class SkillGraph:
 
 
 def packed_state(env: RobotEnv) -> Tensor:
-    """A 1, which says that the episode has begun, and then every registered tensor."""
-    pieces = [tensor.flatten().double() for tensor in env.state.tensors.values()]
-    return torch.cat([torch.ones(1, dtype=torch.float64), *pieces])
+    """(size,) a 1, which says that the episode has begun, and then every registered tensor."""
+    pieces = [torch.ones(1, dtype=torch.float64)]
+    for tensors in _alike(env):
+        pieces.append(torch.cat(tensors, dim=-1).flatten().double())
+    return torch.cat(pieces)
+
+
+def _unpack(state: Tensor, env: RobotEnv) -> None:
+    groups = _alike(env)
+    sizes = [sum(tensor.numel() for tensor in tensors) for tensors in groups]
+    for tensors, values in zip(groups, state.split([1, *sizes])[1:], strict=True):
+        joined = values.to(tensors[0].dtype).view(*tensors[0].shape[:-1], -1)
+        widths = [tensor.shape[-1] for tensor in tensors]
+        for tensor, piece in zip(tensors, joined.split(widths, dim=-1), strict=True):
+            tensor.copy_(piece)
+
+
+def _alike(env: RobotEnv) -> list[list[Tensor]]:
+    """The registered tensors, in groups that one node of the graph can join, cast or split."""
+    groups = defaultdict(list)
+    for registered in env.state.tensors.values():
+        tensor = registered if registered.ndim else registered.view(1)
+        groups[tensor.dtype, tensor.shape[:-1]].append(tensor)
+    return list(groups.values())
 
 
 def _as_matrix(target: Target) -> Tensor:

@@ -72,15 +72,20 @@ def _add(a: Tensor, b: Tensor, alpha: float = 1) -> Tensor:
     return a | b if torch.result_type(a, b) == torch.bool else torch.add(a, b, alpha=alpha)
 
 
-def _asinh(x: Tensor) -> Tensor:
-    wide = x.double()  # In float32 the logarithm would lose a small x.
-    return (wide.sign() * (wide.abs() + (wide * wide + 1).sqrt()).log()).to(x.dtype)
+def _cross(a: Tensor, b: Tensor, dim: int = -1) -> Tensor:
+    """Torch's own takes twice the nodes, and a step's time is nearly all the nodes' overhead."""
+    following = torch.tensor([1, 2, 0])
+    turned = a * b.index_select(dim, following) - a.index_select(dim, following) * b
+    return turned.index_select(dim, following)
 
 
 def _sinc(x: Tensor) -> Tensor:
     angle = (math.pi * x).abs().clamp(min=1e-20)
     return angle.sin() / angle
 
+
+# ONNX has these, each with one input, though the exporter does not know it.
+RENAMED = {name.lower(): name for name in ("Acosh", "Asinh", "Atanh", "Cosh", "Sinh")}
 
 SPELT_OUT: dict[str, Callable[..., Tensor]] = {
     # What `functionalize` makes of writes
@@ -103,14 +108,11 @@ SPELT_OUT: dict[str, Callable[..., Tensor]] = {
     "aten.bitwise_xor.Tensor": lambda a, b: (a | b) & ~(a & b),
     # Functions
     "aten.addcdiv.default": lambda x, a, b, value=1: x + value * a / b,
-    "aten.asinh.default": _asinh,
-    "aten.atanh.default": lambda x: ((1 + x) / (1 - x)).log() / 2,
-    "aten.cosh.default": lambda x: (x.exp() + (-x).exp()) / 2,
     "aten.deg2rad.default": lambda x: x * (math.pi / 180),
     "aten.expm1.default": lambda x: (x.double().exp() - 1).to(x.dtype),
     "aten.floor_divide.default": lambda a, b: torch.div(a, b, rounding_mode="floor"),
     "aten.hypot.default": lambda a, b: (a * a + b * b).sqrt(),
+    "aten.linalg_cross.default": _cross,
     "aten.rad2deg.default": lambda x: x * (180 / math.pi),
     "aten.sinc.default": _sinc,
-    "aten.sinh.default": lambda x: x.tanh() * (x.exp() + (-x).exp()) / 2,
 }

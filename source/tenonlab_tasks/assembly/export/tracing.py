@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tenonlab.base.errors import ConfigError
-from tenonlab_tasks.assembly.export.operators import SPELT_OUT
+from tenonlab_tasks.assembly.export.operators import RENAMED, SPELT_OUT
 
 _OPSET = 18
 
@@ -47,6 +47,12 @@ def to_onnx(
             dynamo=False,  # The newer exporter takes seconds to start, and records stack traces.
         )
     model = onnx.load_from_string(saved.getvalue())
+    for operator in model.graph.node:
+        if operator.domain and operator.op_type in RENAMED:
+            operator.op_type = RENAMED[operator.op_type]
+            operator.domain = ""
+    del model.opset_import[:]
+    model.opset_import.append(onnx.helper.make_opsetid("", _OPSET))
     if missing := {node.op_type for node in model.graph.node if node.domain}:
         raise ConfigError(f"Torch cannot export {', '.join(sorted(missing))} to ONNX.")
     return model

@@ -32,6 +32,9 @@ def functions(x):
     small = x * 1e-6
     return (
         x.softmax(1),
+        torch.linalg.cross(x, x.flip(0) + 1),
+        torch.linalg.cross(x.T, x.T.flip(1) + 1, dim=0),
+        (x + 2).acosh()[:, 1:].T.flatten(),
         torch.stack([x.asinh(), x.atanh(), x.cosh(), x.sinh(), x.sinc(), (0 * x).sinc()]),
         torch.stack([small.asinh(), small.expm1()]) * 1e6,
         torch.stack([x.deg2rad(), x.rad2deg(), x // 0.3, torch.hypot(x, x + 1)]),
