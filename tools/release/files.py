@@ -37,7 +37,7 @@ def _assembly() -> None:
         --num_envs 40 --max_iterations 32 warm_start.iterations=30 task.evaluation.episodes=16
         agent.actor.hidden_dims=[48,24] agent.critic.hidden_dims=[8]"""
     command("run_w_id", *flags.split())
-    kept = ["config.yaml", "summary.json", "policy.pt", "evaluation_round_peg.h5"]
+    kept = ["config.yaml", "summary.json", "policy.pt", "skill.onnx", "evaluation_round_peg.h5"]
     _keep_only(Path("assembly"), "checkpoints/model_32.pt", *kept)
 
 

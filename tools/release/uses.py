@@ -34,6 +34,7 @@ from torch import Tensor
 import tenonlab
 from tenonlab import ManagerBasedRLEnv
 from tenonlab_cli.main import main
+from tenonlab_deploy import Skill
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.play import play
 
@@ -116,6 +117,22 @@ def export_on_shipped_assembly() -> Arrays:
         return _roll_out(env, load_export("assembly"), steps=6)
 
 
+def run_skill() -> Arrays:
+    """A plug sinks onto the rim, and is pressed there."""
+    skill = Skill("assembly")
+    socket = np.eye(4)
+    tool = skill.start_pose(socket)
+    skill.reset(socket, tool, np.zeros(6))
+    steps = []
+    for index in range(8):
+        steps.append(skill.step(tool, np.array([0, 0, max(index - 4, 0), 0, 0, 0])))
+        tool[:3, 3] += [1e-4, 0.0, -0.002 * (index < 5)]
+    return {
+        "env/targets": np.array([step.target.ravel() for step in steps]),
+        "exact/statuses": np.array([step.status for step in steps]),
+    }
+
+
 def export_under_navigation() -> Arrays:
     with tenonlab.make("navigation", 8, ["task.policy_path=walker"]) as env:
         return _roll_out(env, _fixed_actions(env), steps=2)
@@ -178,6 +195,7 @@ ALL = [
     log_evaluation,
     train_from_config_file,
     export_on_shipped_assembly,
+    run_skill,
     export_under_navigation,
     imitate_demonstrations,
     continue_sweep,

@@ -44,11 +44,9 @@ def upgrade_config(data: ConfigData) -> ConfigData:
     is_split = not components.keys().isdisjoint(_SPLIT_FROM_PARTS)
     if components.get("parts") and not is_split and _names_an_assembly_term(config):
         _split_parts(components)
-        # A disassembly starts at the seat, and has no skill.
-        if _section(config, "task", "events", "reset_parts", "params").get("clearance"):
-            _section(config, "task").setdefault("skill_exporter", {"func": _SKILL_EXPORTER})
         _add_realism(_section(config, "task"))
         _correct_peak_force(_section(config, "task", "metrics", "peak_force"))
+    _add_skill_exporter(_section(config, "task"))
     return config
 
 
@@ -84,6 +82,13 @@ def _names_an_assembly_term(value: ConfigValue) -> bool:
     if str(value.get("func")).startswith(f"{_ASSEMBLY}."):
         return True
     return any(_names_an_assembly_term(item) for item in value.values())
+
+
+def _add_skill_exporter(task: ConfigData) -> None:
+    """Also for a user's copy of the task file. A disassembly starts seated, and has no skill."""
+    reset = _section(task, "events", "reset_parts")
+    if _names_an_assembly_term(reset) and _section(reset, "params").get("clearance"):
+        task.setdefault("skill_exporter", {"func": _SKILL_EXPORTER})
 
 
 def _split_parts(components: ConfigData) -> None:

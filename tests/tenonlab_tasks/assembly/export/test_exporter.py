@@ -12,7 +12,7 @@ from scipy.spatial.transform import Rotation
 import tenonlab
 from part_files import arrays, box, peg_and_block, save
 from policies import make_actor
-from skills import poses, record, told_sockets, worst_errors
+from skills import Frame, poses, record, told_sockets, worst_errors
 from tenonlab.base.errors import BadKeyError, FileError
 from tenonlab.config.compose import compose
 from tenonlab_deploy import SetupError, Skill
@@ -77,6 +77,18 @@ def test_play_gives_a_released_checkpoint_its_skill(played):
     assert skill.stiffness.tolist() == [3000] * 3 + [50] * 3
     assert skill.damping.tolist() == [220] * 3 + [4] * 3
     assert b"/source/" not in skill.path.read_bytes()
+
+
+def test_the_socket_may_have_any_pose_in_the_base_frame(played):
+    env, actor = released_env_and_actor({})
+    with env:
+        sockets, frames = record(env, actor, steps=25)
+    half_turns = Rotation.from_rotvec(np.pi * np.eye(3)[:2])
+    for turn in Rotation.concatenate([half_turns, Rotation.random(4, 0)]).as_matrix():
+        (base,) = poses([[-1.0, 0.4, 0.7]], turn)
+        wrench_axes = np.kron(np.eye(2), turn)
+        moved = [Frame(base @ f.tool, f.wrench @ wrench_axes.T, base @ f.target) for f in frames]
+        assert worst_errors(played, base @ sockets, moved)[0] < 10e-6
 
 
 def test_play_replaces_only_the_skill_of_an_earlier_evaluation(played, tmp_path):
@@ -229,11 +241,10 @@ def test_a_wrong_limit_shows_before_training(limit):
         evaluation_config(compose(["task=assembly", f"task.skill_exporter.params.limits.{limit}"]))
 
 
-def test_only_an_assembly_gets_an_exporter_by_migration():
+def test_a_task_file_of_the_first_release_gets_an_exporter_if_it_is_an_assembly():
     for task, has_one in (("assembly", True), ("disassembly", False)):
         config = compose([f"task={task}"])
-        released = config.source | {"task": dict(config.source["task"])}
+        released = copy.deepcopy(config.source)
         released["task"].pop("skill_exporter", None)
-        components = {"parts": config.source["task"]["scene"]["components"]["parts"]}
-        released["task"]["scene"] = released["task"]["scene"] | {"components": components}
         assert ("skill_exporter" in config.with_source(released).source["task"]) == has_one
+    assert not compose(["task.skill_exporter=null"]).resolved["task"]["skill_exporter"]
