@@ -65,7 +65,8 @@ def test_a_plug_that_goes_straight_in_is_seated():
 
 
 def test_a_plug_that_hangs_in_a_through_hole_is_seated():
-    at = said_at(0.01, [(10, 0.01, 6.0, 0.002), (20, -0.002, 0.0, 0.0)])
+    jittering = [(1, -0.003 + 0.0005 * (step % 2), 0.0, 0.0) for step in range(20)]
+    at = said_at(0.01, [(10, 0.01, 6.0, 0.002), *jittering])
     assert share(at > 10) > 0.99
 
 

@@ -22,6 +22,7 @@ from tenonlab_tasks.assembly.skill.plan import Plan
 PRESSING = 1.5  # N along the axis
 FORCE_RATE = 0.4  # the share of the newest step in the mean force, which noise must not lift
 REST_BAND = 0.0003  # m of height within which the plug rests
+HOVER_BAND = 0.0008  # the same below the seat, where only the policy holds it, and noise moves it
 HELD_BAND = 0.0015  # m sideways within which a hole holds it
 PROMPT_TIME = 0.25  # s
 PATIENT_TIME = 0.95  # s
@@ -77,7 +78,7 @@ def advance(last: Verdict, estimate: Estimate, plan: Plan, dt: float) -> Verdict
     """The verdict `dt` seconds after `last`."""
     lateral = estimate.offset[:, :2]
     height = estimate.offset[:, 2]
-    rests = (height - last.level).abs() < REST_BAND
+    rests = (height - last.level).abs() < torch.where(last.level < 0, HOVER_BAND, REST_BAND)
     is_held = rests & ((lateral - last.place).norm(dim=1) < HELD_BAND)
     rested = (last.rested + dt) * rests
     held = (last.held + dt) * is_held
