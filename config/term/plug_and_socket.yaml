@@ -28,6 +28,7 @@ task:
           site: ${robot.impedance.site}
           fingers: ${robot.selections.fingers}
       sensor_model: {func: tenonlab_tasks.assembly.mdp.sensor_model.SensorModel}
+      tare: null  # perfect sensors need none
       pose_estimator: {func: tenonlab_tasks.assembly.mdp.skill_state.PoseEstimator}
 
   actions:

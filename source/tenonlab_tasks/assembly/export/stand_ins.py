@@ -11,6 +11,7 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.moved import MOVED_ATTRIBUTES
 from tenonlab.sim.entity import Entity
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
+from tenonlab_tasks.assembly.skill.height_map import HeightMap
 from tenonlab_tasks.assembly.skill.plan import Plan
 from tenonlab_tasks.assembly.skill.readings import Goal, Readings
 
@@ -47,6 +48,8 @@ class Sensors(StandIn):
         }
         super().__init__("sensor_model", **settings)
         self.plan = _plan_of(part, trained.plan)
+        self._trained = trained
+        self._part = part
         self.goal = Goal(torch.zeros(1, 3), torch.zeros(1, 4), torch.zeros(1, 3, 3))
         self._readings = Readings(
             torch.zeros(1, 3), torch.zeros(1, 3, 3), torch.zeros(1, 6), self.goal
@@ -59,6 +62,10 @@ class Sensors(StandIn):
 
     def read(self) -> Readings:
         return self._readings
+
+    def height_map(self) -> HeightMap:
+        table, *per_env = self._trained.height_map()
+        return HeightMap(table.cpu(), *(each.cpu().index_select(0, self._part) for each in per_env))
 
 
 class PartsAsPlanned(StandIn):

@@ -6,6 +6,8 @@ On the robot's side, with no access to the true state:
     skill_state.py           the stages, which keep the state of `skill/`
     actor_observations.py    the policy's observation group
     actions.py               the action
+    search_state.py, search_observations.py, wobble_action.py
+                             the same three for a real arm, under the realistic protocol
 
 In simulation only, where the true state of `cell.parts.Parts` may be read:
 

@@ -117,3 +117,14 @@ def lifted(env: ManagerBasedRLEnv) -> Tensor:
     """The share of the disassembly distance that the plug has come."""
     parts = env.scene.get("parts", Parts)
     return (parts.offset[:, 2] / parts.plan.disassembly_distance).clamp(0.0, 1.0)
+
+
+def excess_force(env: ManagerBasedRLEnv, max_force: float, allowed: float = 0.6) -> Tensor:
+    """How far the step's peak force came from a share of `max_force`, in N, to all of it or more.
+
+    Args:
+        max_force: What the part can bear, in N.
+        allowed: The share of that which costs nothing.
+    """
+    share = env.scene.get("parts", Parts).peak_force / max_force
+    return ((share - allowed) / (1 - allowed)).clamp(0.0, 1.0)

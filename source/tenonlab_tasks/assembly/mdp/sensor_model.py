@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +13,14 @@ from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors import ForceTorqueSensor
+from tenonlab_tasks.assembly.cell.height_table import (
+    edge_radius,
+    height_table,
+    lean_sign,
+    rim_width,
+)
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.skill.height_map import HeightMap
 from tenonlab_tasks.assembly.skill.readings import Goal, Readings
 
 
@@ -105,6 +113,18 @@ class SensorModel(Component):
             axes = torch.bmm(self._rotation_error, axes)
         wrench = parts.contact_wrench() if self._wrist is None else self._wrist.wrench
         return Readings(pos, axes, wrench, self.goal)
+
+    def height_map(self) -> HeightMap:
+        """What the robot knows of its part's shape. It takes a moment, so ask at build time."""
+        parts = self._parts
+        table = np.concatenate([height_table(assembly) for assembly in parts.assemblies])
+        return HeightMap(
+            table=torch.tensor(table, device=parts.offset.device),
+            part=parts.assembly_of_env,
+            edge_radius=parts.per_env(edge_radius).unsqueeze(1),
+            lean_sign=parts.per_env(lean_sign).unsqueeze(1),
+            rim_width=parts.per_env(rim_width).unsqueeze(1),
+        )
 
     def _bind_gains(self, robot: Entity) -> None:
         stiffness = robot.impedance.stiffness

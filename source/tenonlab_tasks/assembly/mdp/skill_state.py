@@ -20,13 +20,20 @@ from tenonlab_tasks.assembly.skill.verdict import Verdict
 
 
 class WristTare(Filter[Tare]):
-    """Takes the wrench of an episode's start off the later ones. List it before the estimator."""
+    """Takes the wrench of an episode's start off the later ones. List it before the estimator.
+
+    Args:
+        samples: How many of the first readings are averaged. The plug must be free that long.
+    """
+
+    def __init__(self, blueprint: Blueprint, samples: int = 1) -> None:
+        self._samples = samples
 
     def start(self) -> Tare:
         return tare.start(self.read())
 
     def advance(self, last: Tare, dt: float) -> Tare:
-        return last
+        return tare.advance(last, self.read(), self._samples)
 
     def apply(self, readings: Readings) -> Readings:
         return tare.apply(self.state, readings)

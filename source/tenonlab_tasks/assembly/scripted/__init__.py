@@ -1,1 +1,1 @@
-"""Scripted policies: the spiral search, the privileged teacher and the pull-out."""
+"""Scripted policies: the spiral search and the teacher, for each action, and the pull-out."""

@@ -19,6 +19,15 @@ class Target(NamedTuple):
     """(N, 4)."""
 
 
+def tool_pose(offset: Tensor, rotation: Tensor, goal: Goal, plan: Plan) -> Target:
+    """Where the tool is when the plug has an offset and a rotation vector, (N, 3) each."""
+    plug_quat = quat_from_rotvec(rotation)
+    tool_offset = offset + quat_apply(plug_quat, plan.grasp_pos)
+    pos = goal.pos + quat_apply(goal.quat, tool_offset)
+    quat = quat_mul(quat_mul(goal.quat, plug_quat), plan.grasp_quat)
+    return Target(pos, quat)
+
+
 class ActionMapping(NamedTuple):
     """An action steps the plug's estimated pose in the goal's frame, turning it about its origin.
 
@@ -33,11 +42,8 @@ class ActionMapping(NamedTuple):
     def tool_target(self, action: Tensor, estimate: Estimate, goal: Goal, plan: Plan) -> Target:
         """The tool's target for an `action` (N, 6)."""
         shift, turn = (action.clamp(-1.0, 1.0) * self.scale).split(3, dim=1)
-        plug_quat = quat_from_rotvec(turn.add(estimate.tilt, alpha=1 - self.straighten))
-        tool_offset = estimate.offset + shift + quat_apply(plug_quat, plan.grasp_pos)
-        pos = goal.pos + quat_apply(goal.quat, tool_offset)
-        quat = quat_mul(quat_mul(goal.quat, plug_quat), plan.grasp_quat)
-        return Target(pos, quat)
+        rotation = turn.add(estimate.tilt, alpha=1 - self.straighten)
+        return tool_pose(estimate.offset + shift, rotation, goal, plan)
 
     def action_for(self, step: Tensor) -> Tensor:
         """The action (N, 6) that comes nearest to a `step` (N, 6) in m and rad."""

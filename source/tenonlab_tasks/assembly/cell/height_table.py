@@ -1,0 +1,83 @@
+"""The table of a `HeightMap`, from an assembly's meshes."""
+
+from functools import lru_cache
+
+import numpy as np
+import trimesh
+from scipy import ndimage
+
+from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.parts.resting import resting_heights
+from tenonlab_tasks.assembly.skill.height_map import CELL, LEAN_STEP, LEANS, REACH, SIDE
+
+LEAST_EDGE_RADIUS = 0.002  # m
+FLOOR = -0.015  # m: where a plug that meets nothing is taken to stop
+LEDGE = 0.0005  # m of fall that a stroke cannot climb back
+CLIFF = 0.003  # m between two leans, which means that the hole admits only one of them
+
+
+@lru_cache(maxsize=128)  # Training, evaluation and export each build an env.
+def height_table(assembly: Assembly) -> np.ndarray:
+    """(SIDE * SIDE, 2 L + 1) float32, as `HeightMap.table` holds it for one part."""
+    to_grip = trimesh.transformations.rotation_matrix(-assembly.grasp.yaw, [0, 0, 1])
+    plug = assembly.plug.copy().apply_transform(to_grip)
+    socket = assembly.socket.copy().apply_transform(to_grip)
+    leans = np.outer(LEANS, [LEAN_STEP, 0.0])
+    heights = resting_heights(plug, socket, leans, CELL, REACH).clip(min=FLOOR)
+    # A fit may be tighter than the pixels, but the seat is known to be in reach.
+    seat = (LEANS.index(0), REACH, REACH)
+    heights[seat] = min(heights[seat], 0.0)
+
+    lowest = ndimage.minimum_filter(heights, size=(1, 3, 3))
+    highest = ndimage.maximum_filter(heights, size=(1, 3, 3))
+    barrier = _barrier(lowest[LEANS.index(0)])
+    # The lean is known only to a degree or so, and less once the plug has turned in the hand.
+    at_next_lean = ndimage.minimum_filter(lowest, size=(3, 1, 1))
+    lowest = np.where(lowest - at_next_lean > CLIFF, at_next_lean, lowest)
+    channels = np.concatenate([lowest, highest, barrier[None]])
+    return np.ascontiguousarray(channels.reshape(-1, SIDE * SIDE).T)
+
+
+def edge_radius(assembly: Assembly) -> float:
+    """In m: the plug's rise for each rad of lean, where it rests within 3 mm of the hole."""
+    highest = _highest(assembly)
+    near = slice(REACH - 12, REACH + 13)
+    back, upright, forth = (highest[near, near, LEANS.index(lean)] for lean in (-1, 0, 1))
+    return max(float(np.median((back + forth) / 2 - upright)) / LEAN_STEP, LEAST_EDGE_RADIUS)
+
+
+def lean_sign(assembly: Assembly) -> float:
+    """1 if a leaning plug finds the hole with its low edge ahead, as a peg does. A ring gives -1.
+
+    A lean opens a valley in the heights, which leads to the hole from one side.
+    """
+    leaning = _highest(assembly)[:, :, LEANS.index(1)]
+    beside = np.minimum(leaning[REACH - 6], leaning[REACH + 6])
+    valley = (beside - leaning[REACH]).clip(0.0, CELL)
+    return (
+        -1.0
+        if valley[REACH - 12 : REACH].sum() > 1.2 * valley[REACH + 1 : REACH + 13].sum()
+        else 1.0
+    )
+
+
+def rim_width(assembly: Assembly) -> float:
+    """In m: how far from the hole the plug can go along y before it falls off the rim."""
+    along_y = _highest(assembly)[REACH, :, LEANS.index(0)]
+    widths = []
+    for outwards in (along_y[REACH:], along_y[REACH::-1]):
+        fallen = np.maximum.accumulate(outwards) - outwards > LEDGE
+        widths.append(fallen.argmax() if fallen.any() else REACH)
+    return float(min(widths) * CELL)
+
+
+def _highest(assembly: Assembly) -> np.ndarray:
+    return height_table(assembly)[:, len(LEANS) : 2 * len(LEANS)].reshape(SIDE, SIDE, -1)
+
+
+def _barrier(heights: np.ndarray) -> np.ndarray:
+    """The greatest height on the straight way from each cell to the middle one."""
+    offsets = np.arange(-REACH, REACH + 1)
+    shares = np.linspace(0.0, 1.0, REACH + 1)
+    on_the_way = np.rint(np.outer(shares, offsets)).astype(int) + REACH
+    return heights[on_the_way[:, :, None], on_the_way[:, None, :]].max(axis=0)

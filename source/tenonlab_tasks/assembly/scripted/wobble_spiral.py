@@ -1,0 +1,100 @@
+"""The spiral search for a real arm: the baseline to beat under the realistic protocol.
+
+It has the actor's tare, servo and wobble, and searches blindly. A round spiral turns the plug in
+the hand, so this one is flattened: quick strokes along y and a slow sway along x, both growing.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from tenonlab.base.schema import Range
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.math.masks import assign
+from tenonlab_tasks.assembly.scripted import pace
+from tenonlab_tasks.assembly.scripted.pace import Pace, ramp
+from tenonlab_tasks.assembly.scripted.wobble_script import WobbleScript
+from tenonlab_tasks.assembly.skill.wobble import Command, Servo
+
+CENTRE_GAIN = 0.4  # the share of the way that the wobble's centre goes in a step
+
+
+@dataclass(kw_only=True)
+class Spiral:
+    sway: Range = (0.0016, 0.0038)
+    """m: the least and the greatest."""
+    stroke: Range = (0.004, 0.006)
+    """m, likewise."""
+    sweep_seconds: float = 6.0
+    """From the least to the greatest. The spiral then winds in again."""
+    lean_degrees: float = 6.0
+    dip: float = 0.001
+    """m at most by which the lean may lower the plug's edge."""
+    twist_degrees: float = 2.5
+    jammed: float = 0.45
+    """The share of the wobble for a plug that has just got stuck below its first landing."""
+    follow: float = 0.3
+    """The share of the way to a sinking plug that the spiral's centre goes in a step."""
+
+
+class WobbleSpiral(WobbleScript):
+    """Go to the goal, push down, and spiral outwards from the deepest point while that stalls.
+
+    Args:
+        spiral: Its shape. None: the defaults.
+        descent: How fast and how hard it goes down. None: the defaults.
+        action_name: The task's `WobbleAction`.
+    """
+
+    def __init__(
+        self,
+        env: ManagerBasedRLEnv,
+        spiral: Spiral | None = None,
+        descent: Pace | None = None,
+        action_name: str = "wobble",
+    ) -> None:
+        super().__init__(env, action_name)
+        self._spiral = spiral or Spiral()
+        self._pace = descent or Pace()
+        self._centre = env.state.zeros("centre", 2)
+
+    def reset(self, mask: Tensor) -> None:
+        assign(self._centre, mask, 0.0)
+
+    def command(self, servo: Servo) -> Command:
+        estimate = self.estimate
+        height = estimate.offset[:, 2:]
+        seated = pace.at_seat(height - 0.001, self.rim)  # It does not know the height's error.
+        sinking = pace.sinking(estimate, self.descent, self.progress, self._pace)
+        inserting = sinking.maximum(seated)
+        searching = self.progress.landed * (1 - inserting)
+
+        follow = self._spiral.follow * sinking * (1 - seated)
+        self._centre.lerp_(estimate.offset[:, :2], follow)
+        self._centre += inserting * pace.give_way(estimate, self._pace)
+        wanted = torch.cat([self._centre, torch.zeros_like(estimate.tilt)], dim=1)
+
+        is_high = ramp(height, self.rim + 0.004, self.rim + 0.008)
+        clear = sinking.maximum(is_high) * ramp(height, 0.004, 0.008)
+        return Command(
+            centre_step=CENTRE_GAIN * (wanted - servo.centre),
+            amplitude=searching * self._amplitude(),
+            speed=pace.speed(estimate, servo, height, self.rim, clear, self._pace),
+            press=pace.press(self.progress, sinking, seated, self._pace),
+        )
+
+    def _amplitude(self) -> Tensor:
+        spiral = self._spiral
+        stalled = self.descent.stalled.unsqueeze(1)
+        swept = 1 - (stalled / spiral.sweep_seconds % 2 - 1).abs()
+        depth = self.progress.landing_height - self.estimate.offset[:, 2:]
+        jammed = (depth > self._pace.sunk) * ramp(stalled, 3.0, 1.5)
+        amplitudes = [
+            spiral.sway[0] + (spiral.sway[1] - spiral.sway[0]) * swept,
+            spiral.stroke[0] + (spiral.stroke[1] - spiral.stroke[0]) * swept.sqrt(),
+            self.lean(spiral.lean_degrees, spiral.dip),
+            torch.zeros_like(swept) + spiral.twist_degrees * math.pi / 180,
+        ]
+        return torch.cat(amplitudes, dim=1) * (1 + (spiral.jammed - 1) * jammed)

@@ -1,0 +1,184 @@
+"""Where the hole is, by touch: a histogram filter over the error of the estimated position.
+
+Each hypothesis is an error (x, y), which added to the estimate gives the plug's true offset. The
+height map says how low the plug can be there. A leaning plug dips where its low edge is over the
+hole, so its height tells the hypotheses apart.
+
+The estimated height has a bias, from the goal's and the grasp's errors. Each hypothesis estimates
+it by a Kalman filter of its own (Rao-Blackwellisation). All is in the grip's frame.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from tenonlab.base.schema import require_positive
+from tenonlab_tasks.assembly.skill.estimator import Estimate
+from tenonlab_tasks.assembly.skill.grip_frame import pad_torque
+from tenonlab_tasks.assembly.skill.height_map import CELL, HeightMap, Heights
+from tenonlab_tasks.assembly.skill.likelihood import evidence
+from tenonlab_tasks.assembly.skill.plan import Plan
+
+STRIDE = 2  # cells of the height map between hypotheses
+HYPOTHESES = 25  # on each axis, which makes ±6 mm
+DIFFUSION = 0.001  # the share of a hypothesis's weight that goes to each neighbour in a step
+DOUBT = 1e-7  # the share of the prior that each step adds, so that a wrong belief can recover
+DRIFT = 0.000008  # m by which the height's bias may change in a step
+TRAVEL_DRIFT = 0.08  # m more for each m that the plug sinks or slips, since it meets other faces
+NOISY_LEAN = 0.15  # rad at which the map's error, from the grasp's, equals the noise
+STILL = 0.00015  # m a step that noise alone explains
+NOVEL = 0.0005  # m a step from which a measurement is wholly new
+LEAN_ARM = 0.015  # m: a lean counts as the travel of a point this far away
+SEAT_CHANNEL = 0.002  # m: a barrier below this leaves the way to the seat open
+FALL = 0.004  # m of free way down that are worth hurrying for
+WALL = 0.0009  # m of barrier above the plug that a stroke does not climb
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """What the filter assumes of the robot. Spreads are standard deviations."""
+
+    spread: float = 0.0017
+    """m: of the error across the axis, from goal and grasp together."""
+    axial_spread: float = 0.0012
+    """m: the same along it."""
+    noise: float = 0.00007
+    """m: of one measured height about the map's."""
+    slip_torque: float = 0.07
+    """Nm from which the plug may turn between the pads. At 0.1 Nm more, it does."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "spread", "axial_spread", "noise", "slip_torque")
+
+
+class Belief(NamedTuple):
+    """The first three have a column for each hypothesis, with x major."""
+
+    weight: Tensor
+    """(N, P): their probabilities."""
+    bias: Tensor
+    """(N, P) m by which the estimated height is too great."""
+    variance: Tensor
+    """(N, P) m²: of that bias."""
+    slipped: Tensor
+    """(N, 1) m by which the plug's end is thought to have stayed behind the hand, along x."""
+    chances: Tensor
+    """(N, 3): that the plug is over the way to the seat; that it can fall 4 mm; and that it has
+    sunk behind a wall, and must rise to reach the hole."""
+
+
+class Summary(NamedTuple):
+    """A belief in a few numbers, in m."""
+
+    hole: Tensor
+    """(N, 2): the mean of the hole's place, as the estimate would read there."""
+    spread: Tensor
+    """(N, 2): its standard deviation."""
+    likeliest_x: Tensor
+    """(N, 1): the x that is best tried next. Between two likely ones, the mean is none."""
+    height: Tensor
+    """(N, 1): the plug's height above the seat, without the bias."""
+
+
+def start(estimate: Estimate, model: Model) -> Belief:
+    weight = _prior(estimate.offset.device, model).expand(len(estimate.offset), -1)
+    zeros = torch.zeros_like(weight)
+    return Belief(
+        weight=weight,
+        bias=zeros,
+        variance=zeros + model.axial_spread**2,
+        slipped=zeros[:, :1],
+        chances=zeros[:, :3],
+    )
+
+
+def advance(
+    last: Belief, estimate: Estimate, plan: Plan, height_map: HeightMap, model: Model
+) -> Belief:
+    """The belief one control step after `last`."""
+    device = estimate.offset.device
+    slip = _slip(estimate, plan, model)
+    weight = _predicted(last.weight, slip)
+    travel = slip.abs() + estimate.shift[:, 2:3].abs()
+    variance = last.variance + (DRIFT**2 + (TRAVEL_DRIFT * travel) ** 2)
+
+    lean = estimate.tilt[:, :1]
+    heights = height_map.around(estimate.offset[:, :2], lean, _shifts(device))
+    height = estimate.offset[:, 2:] - last.bias
+    noise = model.noise**2 * (1 + (lean / NOISY_LEAN) ** 2)
+    found = evidence(height, variance + noise, noise, heights, estimate.wrench[:, :3], weight)
+    weight = weight * (found.likelihood.log() * _novelty(estimate)).exp()
+    weight = weight / weight.sum(1, keepdim=True) + DOUBT * _prior(device, model)
+    return Belief(
+        weight=weight,
+        bias=last.bias + variance * found.pull,
+        variance=variance * (1 - variance * found.precision),
+        slipped=last.slipped + slip,
+        chances=_chances(weight, heights, height, variance),
+    )
+
+
+def summarise(belief: Belief, estimate: Estimate, near: float) -> Summary:
+    """A place counts less as `likeliest_x` by a factor of e for each `near` m from the plug."""
+    device = estimate.offset.device
+    holes = _shifts(device) * -CELL
+    grid = belief.weight.view(-1, HYPOTHESES, HYPOTHESES)
+    marginals = torch.stack([grid.sum(2), grid.sum(1)], dim=1)
+    mean = (marginals * holes).sum(2)
+    variance = (marginals * (holes - mean.unsqueeze(2)) ** 2).sum(2)
+
+    along_x = marginals[:, 0]
+    smoothed = along_x + _from_neighbour(along_x, 1, dim=1) + _from_neighbour(along_x, -1, dim=1)
+    score = smoothed.log() - (holes - estimate.offset[:, :1]).abs() / near
+    likeliest_x = ((8 * score).softmax(dim=1) * holes).sum(1, keepdim=True)
+    height = estimate.offset[:, 2:] - (belief.weight * belief.bias).sum(1, keepdim=True)
+    return Summary(mean, variance.sqrt(), likeliest_x, height)
+
+
+def _chances(weight: Tensor, heights: Heights, height: Tensor, variance: Tensor) -> Tensor:
+    is_open = (heights.barrier < SEAT_CHANNEL).float()
+    can_fall = ((height - heights.lowest.clamp(min=0) - FALL) / 0.001).sigmoid()
+    is_trapped = ((heights.barrier - height - WALL - 2 * variance.sqrt()) / 0.00015).sigmoid()
+    return (torch.stack([is_open, can_fall, is_trapped], dim=1) * weight.unsqueeze(1)).sum(2)
+
+
+def _novelty(estimate: Estimate) -> Tensor:
+    """(N, 1): the power of a step's likelihood. A plug at rest repeats one measurement's errors."""
+    moved = estimate.shift[:, :3].norm(dim=1, keepdim=True)
+    leant = LEAN_ARM * estimate.shift[:, 3:4].abs()
+    return ((moved + leant - STILL) / (NOVEL - STILL)).clamp(0.03, 1.0)
+
+
+def _slip(estimate: Estimate, plan: Plan, model: Model) -> Tensor:
+    """(N, 1) m that the hand is expected to have moved along x while the plug's end stayed."""
+    chance = ((pad_torque(estimate, plan).abs() - model.slip_torque) / 0.1).clamp(0.0, 1.0)
+    return chance * estimate.shift[:, :1].clamp(-0.001, 0.001)
+
+
+def _predicted(weight: Tensor, slip: Tensor) -> Tensor:
+    """Slip carries the error along x, and all else blurs it a little."""
+    grid = weight.view(-1, HYPOTHESES, HYPOTHESES)
+    cells = (0.8 * slip / (STRIDE * CELL)).clamp(-0.8, 0.8).unsqueeze(2)
+    down = DIFFUSION + cells.clamp(min=0)
+    up = DIFFUSION - cells.clamp(max=0)
+    along_x = down * _from_neighbour(grid, 1, dim=1) + up * _from_neighbour(grid, -1, dim=1)
+    along_y = _from_neighbour(grid, 1, dim=2) + _from_neighbour(grid, -1, dim=2)
+    return ((1 - 2 * DIFFUSION - down - up) * grid + along_x + DIFFUSION * along_y).flatten(1)
+
+
+def _from_neighbour(values: Tensor, side: int, dim: int) -> Tensor:
+    """At each index, the value at that index plus `side`. The edge repeats."""
+    indices = (torch.arange(HYPOTHESES, device=values.device) + side).clamp(0, HYPOTHESES - 1)
+    return values.index_select(dim, indices)
+
+
+def _shifts(device: torch.device) -> Tensor:
+    return (torch.arange(HYPOTHESES, device=device) - HYPOTHESES // 2) * STRIDE
+
+
+def _prior(device: torch.device, model: Model) -> Tensor:
+    """(1, P)."""
+    along = (-0.5 * (_shifts(device) * CELL / model.spread) ** 2).softmax(dim=0)
+    return torch.outer(along, along).view(1, -1)
