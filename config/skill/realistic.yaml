@@ -1,11 +1,11 @@
 # @package _global_
 # How a policy is learned under task.protocol=realistic. A new run merges this file after its task, and before its recipe.
 # The world is not here: it follows task.protocol, also in a stored run.
-max_iterations: 40
+max_iterations: 36
 warm_start:
   iterations: 30
   teacher: {func: tenonlab_tasks.assembly.scripted.wobble_teacher.WobbleTeacher, params: null}
-anneal: {iterations: 40, final_std: 0.1}
+anneal: {iterations: 36, final_std: 0.07}
 
 task:
   turns_per_second: 1.05  # the wobble's strokes, there and back
@@ -18,6 +18,7 @@ task:
       progress: {func: tenonlab_tasks.assembly.mdp.search_state.ProgressTracker}
       hole_filter: {func: tenonlab_tasks.assembly.mdp.search_state.HoleFilter}
       hole_estimator: {func: tenonlab_tasks.assembly.mdp.search_state.HoleEstimator}
+      verdict: {func: tenonlab_tasks.assembly.mdp.search_state.HoleSeatDetector}
 
   actions:
     plug: null
@@ -44,8 +45,11 @@ task:
   curriculum: {start_height: null}  # The wrist is tared in the open.
 
   evaluation:
+    overrides:  # As the task's, less the verdict, which this scene has already.
+      - "task.metrics.wrong_verdict={func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max}"
+      - "task.metrics.missed_verdict={func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last}"
     baselines:
       scripted: {func: tenonlab_tasks.assembly.scripted.wobble_spiral.WobbleSpiral, params: null}
 
 agent:
-  algorithm: {gamma: 0.98}
+  algorithm: {gamma: 0.98, learning_rate: 5.0e-5, desired_kl: 0.005}

@@ -4,12 +4,13 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.scene import Scene
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
-from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
+from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator, SeatDetector
 from tenonlab_tasks.assembly.mdp.stage import Stage
-from tenonlab_tasks.assembly.skill import belief, grip_frame, progress
+from tenonlab_tasks.assembly.skill import belief, grip_frame, progress, verdict
 from tenonlab_tasks.assembly.skill.belief import Belief, Model, Summary
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.progress import Progress
+from tenonlab_tasks.assembly.skill.verdict import Verdict
 
 
 class GripEstimator(Stage[Estimate]):
@@ -86,3 +87,17 @@ class HoleEstimator(Stage[Summary]):
 
     def advance(self, last: Summary, dt: float) -> Summary:
         return self.start()
+
+
+class HoleSeatDetector(SeatDetector):
+    """The verdict on whether the plug is seated, which the hole filter must share."""
+
+    def bind(self, scene: Scene) -> None:
+        self._in_grip = scene.get("grip_estimator", GripEstimator).state
+        self._belief = scene.get("hole_filter", HoleFilter).state
+        self._summary = scene.get("hole_estimator", HoleEstimator).state
+        super().bind(scene)
+
+    def advance(self, last: Verdict, dt: float) -> Verdict:
+        agreed = verdict.belief_agrees(self._belief, self._summary, self._in_grip)
+        return verdict.advance(last, self._estimate, self.plan, dt, agreed)

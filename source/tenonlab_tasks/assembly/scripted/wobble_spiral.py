@@ -23,19 +23,19 @@ CENTRE_GAIN = 0.4  # the share of the way that the wobble's centre goes in a ste
 
 @dataclass(kw_only=True)
 class Spiral:
-    sway: Range = (0.0016, 0.0038)
+    sway: Range = (0.0015, 0.0063)
     """m: the least and the greatest."""
-    stroke: Range = (0.004, 0.006)
+    stroke: Range = (0.0035, 0.0072)
     """m, likewise."""
-    sweep_seconds: float = 6.0
+    sweep_seconds: float = 5.9
     """From the least to the greatest. The spiral then winds in again."""
-    lean_degrees: float = 6.0
-    dip: float = 0.001
+    lean_degrees: float = 9.0
+    dip: float = 0.0008
     """m at most by which the lean may lower the plug's edge."""
-    twist_degrees: float = 2.5
-    jammed: float = 0.45
+    twist_degrees: float = 2.7
+    jammed: float = 0.47
     """The share of the wobble for a plug that has just got stuck below its first landing."""
-    follow: float = 0.3
+    follow: float = 0.37
     """The share of the way to a sinking plug that the spiral's centre goes in a step."""
 
 

@@ -1,9 +1,7 @@
 """The teacher for a real arm, from which the warm start learns by DAgger.
 
-It heads for where the filter believes the hole to be, and not for the true hole. A few thousand
-episodes are too few to learn that inference from, and an actor would learn them by heart instead.
-What it does take from the truth is how the plug sits in the hand, which the actor must then tell
-from the wrench.
+It is not privileged: it heads for where the filter believes the hole to be. Labels from the true
+state are mostly noise to the actor, which would learn a few thousand episodes by heart instead.
 """
 
 import math
@@ -14,8 +12,6 @@ import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.math.rotation import small_rotvec
-from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.mdp.search_state import HoleEstimator, HoleFilter
 from tenonlab_tasks.assembly.scripted import pace
 from tenonlab_tasks.assembly.scripted.pace import Pace, ramp
@@ -60,7 +56,6 @@ class _Situation(NamedTuple):
 
     searching: Tensor
     over_hole: Tensor
-    in_hole: Tensor
     inserting: Tensor
     """Sinking, or at the seat."""
     seated: Tensor
@@ -89,7 +84,6 @@ class WobbleTeacher(WobbleScript):
         super().__init__(env, action_name)
         self._search = search or Search()
         self._pace = descent or Pace()
-        self._parts = env.scene.get("parts", Parts)
         self._belief = env.scene.get("hole_filter", HoleFilter).state
         self._hole = env.scene.get("hole_estimator", HoleEstimator).state
 
@@ -114,7 +108,6 @@ class WobbleTeacher(WobbleScript):
         return _Situation(
             searching=progress.landed * (1 - inserting) * (1 - lifting) * (1 - aloft),
             over_hole=ramp(is_open, 0.5, 0.85),
-            in_hole=ramp(height, self.rim - 0.002, self.rim - 0.004) * ramp(is_open, 0.6, 0.9),
             inserting=inserting,
             seated=seated,
             lifting=lifting,
@@ -124,20 +117,17 @@ class WobbleTeacher(WobbleScript):
     def _centre_step(self, servo: Servo, now: _Situation) -> Tensor:
         search = self._search
         estimate = self.estimate
-        plan = self._parts.plan
         mean_x, mean_y = self._hole.hole.split(1, dim=1)
-        true_tilt = grip_frame.to_grip(small_rotvec(self._parts.rotation), plan)
-        lean, yaw = ((estimate.tilt - true_tilt) * now.in_hole).split([2, 1], dim=1)
         wanted = [
             mean_x.lerp(self._hole.likeliest_x, now.searching),
             mean_y,
-            lean,
-            yaw.lerp(estimate.tilt[:, 2:], now.inserting),  # The yaw that let it in is right.
+            torch.zeros_like(self._hole.hole),
+            estimate.tilt[:, 2:] * now.inserting,  # The yaw that let it in is right.
         ]
         step = search.gain * (torch.cat(wanted, dim=1) - servo.centre)
         x, y, turn = step.split([1, 1, 3], dim=1)
 
-        torque = grip_frame.pad_torque(estimate, plan)
+        torque = grip_frame.pad_torque(estimate, self.action.sensors.plan)
         excess = (torque - torque.clamp(-SAFE_TORQUE, SAFE_TORQUE)).clamp(-0.1, 0.1)
         slowly = x.clamp(-search.sway_speed, search.sway_speed)
         x = x.lerp(slowly, now.searching) - search.relief * excess

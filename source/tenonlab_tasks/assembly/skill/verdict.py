@@ -16,6 +16,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tenonlab_tasks.assembly.skill.belief import Belief, Summary
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.plan import Plan
 
@@ -37,6 +38,10 @@ STEEPEST = math.radians(2.2)  # which leaves room for the grasp's error
 LANDING_FORCE = 2.5  # N, which no noise reaches while the plug hovers
 LANDING_RANGE = 0.0035  # m from the expected rim within which a landing is on the rim
 LANDING_TRUST = 0.7  # Less than 1, since a chamfer or a lean moves the landing too.
+# What the hole filter must believe, where there is one.
+LEAST_CHANCE = 0.9  # that the plug is over the way to the seat
+GREATEST_MISS = 0.0022  # m sideways, with 1.5 times the spread added
+GREATEST_HEIGHT = 0.0015  # m
 
 
 class Verdict(NamedTuple):
@@ -74,8 +79,10 @@ def start(estimate: Estimate) -> Verdict:
     )
 
 
-def advance(last: Verdict, estimate: Estimate, plan: Plan, dt: float) -> Verdict:
-    """The verdict `dt` seconds after `last`."""
+def advance(
+    last: Verdict, estimate: Estimate, plan: Plan, dt: float, agreed: Tensor | None = None
+) -> Verdict:
+    """The verdict `dt` seconds after `last`. Other evidence, (N,) booleans, may have to agree."""
     lateral = estimate.offset[:, :2]
     height = estimate.offset[:, 2]
     rests = (height - last.level).abs() < torch.where(last.level < 0, HOVER_BAND, REST_BAND)
@@ -100,6 +107,8 @@ def advance(last: Verdict, estimate: Estimate, plan: Plan, dt: float) -> Verdict
     promptly = (rested > PROMPT_TIME) & (corrected < prompt_height) & (radius < PROMPT_RADIUS)
     patiently = (held > PATIENT_TIME) & (lower < patient_height) & (radius < PATIENT_RADIUS)
     is_plausible = (estimate.tilt[:, :2].norm(dim=1) < STEEPEST) & (corrected > LOWEST)
+    if agreed is not None:
+        is_plausible = is_plausible & agreed
     return Verdict(
         seated=last.seated | ((promptly | patiently) & is_plausible),
         level=torch.where(rests, last.level, height),
@@ -110,3 +119,13 @@ def advance(last: Verdict, estimate: Estimate, plan: Plan, dt: float) -> Verdict
         has_landed=last.has_landed | lands,
         height_error=height_error,
     )
+
+
+def belief_agrees(belief: Belief, summary: Summary, estimate: Estimate) -> Tensor:
+    """(N,) booleans, for an estimate in the grip's frame.
+
+    The height alone cannot tell the seat from a floor beside it, nor from a place in a loose fit.
+    """
+    miss = (summary.hole - estimate.offset[:, :2]).norm(dim=1) + 1.5 * summary.spread.norm(dim=1)
+    is_over_seat = (belief.chances[:, 0] > LEAST_CHANCE) & (miss < GREATEST_MISS)
+    return is_over_seat & (summary.height[:, 0] < GREATEST_HEIGHT)
