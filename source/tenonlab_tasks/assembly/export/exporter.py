@@ -13,9 +13,9 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.term import Term
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.export.branches import branched
 from tenonlab_tasks.assembly.export.description import METADATA_KEY, Limits, describe, tool_at_seat
-from tenonlab_tasks.assembly.export.graph import Inputs, Outputs, SkillGraph, packed_state
-from tenonlab_tasks.assembly.export.tracing import to_onnx
+from tenonlab_tasks.assembly.export.graph import Inputs, SkillGraph
 
 TRIAL_STEPS = 8
 TRIAL_TOLERANCE = 1e-4  # m, and the same for a rotation matrix's entries
@@ -51,15 +51,16 @@ class SkillExporter:
             for index, inputs in enumerate(trial)
         ]
 
-        first = trial[0]._replace(state=torch.zeros_like(packed_state(env)))
+        is_specialist = len(self._env.scene.get("parts", Parts).assemblies) == 1
+        state = list(graph.build(trial[0].part).state.tensors.values())
         try:
-            model = to_onnx(graph, first._asdict(), Outputs._fields)
+            model = branched(graph, trial[0], state, is_specialist)
         except RuntimeError as error:
             raise _untraceable(error) from None
         onnx.helper.set_model_props(model, {METADATA_KEY: describe(self._env, self._limits)})
         content = model.SerializeToString()
 
-        found = _replay(content, trial, first.state.numpy())
+        found = _replay(content, trial)
         if not np.isfinite(expected).all():
             raise ConfigError("its targets are not finite for ordinary readings.")
         if not np.allclose(found, expected, rtol=0, atol=TRIAL_TOLERANCE):
@@ -81,16 +82,17 @@ class SkillExporter:
             tool[:3, 3] += random.normal(0.0, [1e-3, 1e-3, 5e-5])
             tool[2, 3] += assembly.disassembly_distance + 0.003 * max(2 - step, 0)
             wrench = random.normal([0, 0, 5 * (step > 1), 0, 0, 0], [1, 1, 1, 0.02, 0.02, 0.02])
-            arrays = ([index], np.linalg.inv(assembly.file_from_working), tool, wrench, [0.0])
+            arrays = ([index], np.linalg.inv(assembly.file_from_working), tool, wrench)
             yield Inputs(*(torch.tensor(np.array(array)) for array in arrays))
 
 
-def _replay(content: bytes, trial: Sequence[Inputs], state: np.ndarray) -> list[np.ndarray]:
+def _replay(content: bytes, trial: Sequence[Inputs]) -> list[np.ndarray]:
     """The targets that ONNX Runtime gives."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # Errors are raised anyway.
     session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+    state = np.zeros(session.get_inputs()[-1].shape)
     targets = []
     for inputs in trial:
         feed = {name: tensor.numpy() for name, tensor in inputs._asdict().items()}

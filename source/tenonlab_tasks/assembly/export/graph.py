@@ -4,7 +4,6 @@ Poses are (4, 4) in the robot's base frame. They are float64, because a file's o
 from its part. Between those two ends all is float32, as in training.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,8 +28,6 @@ class Inputs(NamedTuple):
     """(4, 4)."""
     wrench: Tensor
     """(6,) N and Nm on the tool, about its origin, in the base's axes."""
-    state: Tensor
-    """(size,): zeros at the start of an episode, and after that the last `next_state`."""
 
 
 class Outputs(NamedTuple):
@@ -38,7 +35,6 @@ class Outputs(NamedTuple):
     """(4, 4): the tool's."""
     seated: Tensor
     """(1,) boolean: the verdict."""
-    next_state: Tensor
 
 
 class SkillGraph:
@@ -60,13 +56,21 @@ class SkillGraph:
         frames = np.array([assembly.file_from_working for assembly in assemblies])
         self._file_from_working = torch.tensor(frames, dtype=torch.float64)
 
-    def __call__(self, *tensors: Tensor) -> Outputs:
-        """One step from `Inputs`. The env is built anew, so all that it writes to is traced."""
-        inputs = Inputs(*tensors)
+    def __call__(self, begins: Tensor, *tensors: Tensor) -> tuple[Tensor, ...]:
+        """One step. The env is built anew, so all that it writes to is traced.
+
+        Args:
+            begins: (1,) true at the start of an episode.
+            tensors: The `Inputs`, and then the last step's state, tensor by tensor.
+
+        Returns:
+            The `Outputs`, and then the state.
+        """
+        inputs = Inputs(*tensors[: len(Inputs._fields)])
         env = self.build(inputs.part)
-        begins = inputs.state[:1] == 0
-        _unpack(torch.where(begins, packed_state(env), inputs.state), env)
-        return self.step(env, inputs, begins)
+        for kept, last in zip(env.state.tensors.values(), tensors[len(inputs) :], strict=True):
+            kept.copy_(torch.where(begins[0], kept, last))
+        return (*self.step(env, inputs, begins), *env.state.tensors.values())
 
     def build(self, part: Tensor) -> RobotEnv:
         """An env whose state includes the network's."""
@@ -76,7 +80,7 @@ class SkillGraph:
         return env
 
     def step(self, env: RobotEnv, inputs: Inputs, begins: Tensor) -> Outputs:
-        """Step an env in place. `inputs.state` is not read."""
+        """Step an env in place."""
         obs = env.observe(self._readings(inputs), begins)
         if env.hidden:
             action, *hidden = self._network(obs, *env.hidden)
@@ -85,7 +89,7 @@ class SkillGraph:
         else:
             action = self._network(obs)
         target = _as_matrix(env.act(action))
-        return Outputs(target, env.scene.seat_detector.state.seated.clone(), packed_state(env))
+        return Outputs(target, env.scene.seat_detector.state.seated.clone())
 
     def _readings(self, inputs: Inputs) -> Readings:
         goal = inputs.socket_pose @ self._file_from_working.index_select(0, inputs.part)
@@ -99,33 +103,6 @@ class SkillGraph:
                 goal[:, :3, 3].float(), quat_from_matrix(goal_axes).float(), goal_axes.float()
             ),
         )
-
-
-def packed_state(env: RobotEnv) -> Tensor:
-    """(size,) a 1, which says that the episode has begun, and then every registered tensor."""
-    pieces = [torch.ones(1, dtype=torch.float64)]
-    for tensors in _alike(env):
-        pieces.append(torch.cat(tensors, dim=-1).flatten().double())
-    return torch.cat(pieces)
-
-
-def _unpack(state: Tensor, env: RobotEnv) -> None:
-    groups = _alike(env)
-    sizes = [sum(tensor.numel() for tensor in tensors) for tensors in groups]
-    for tensors, values in zip(groups, state.split([1, *sizes])[1:], strict=True):
-        joined = values.to(tensors[0].dtype).view(*tensors[0].shape[:-1], -1)
-        widths = [tensor.shape[-1] for tensor in tensors]
-        for tensor, piece in zip(tensors, joined.split(widths, dim=-1), strict=True):
-            tensor.copy_(piece)
-
-
-def _alike(env: RobotEnv) -> list[list[Tensor]]:
-    """The registered tensors, in groups that one node of the graph can join, cast or split."""
-    groups = defaultdict(list)
-    for registered in env.state.tensors.values():
-        tensor = registered if registered.ndim else registered.view(1)
-        groups[tensor.dtype, tensor.shape[:-1]].append(tensor)
-    return list(groups.values())
 
 
 def _as_matrix(target: Target) -> Tensor:

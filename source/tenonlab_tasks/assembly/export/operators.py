@@ -79,6 +79,16 @@ def _cross(a: Tensor, b: Tensor, dim: int = -1) -> Tensor:
     return turned.index_select(dim, following)
 
 
+def _lerp(start: Tensor, end: Tensor, weight: Tensor | float) -> Tensor:
+    """Torch's own computes it from both ends, and chooses."""
+    return start + weight * (end - start)
+
+
+def _sigmoid(x: Tensor) -> Tensor:
+    """ONNX Runtime's own is a fit, whose tails are too rough for a likelihood."""
+    return ((-x).exp() + 1).reciprocal()
+
+
 def _sinc(x: Tensor) -> Tensor:
     angle = (math.pi * x).abs().clamp(min=1e-20)
     return angle.sin() / angle
@@ -112,7 +122,10 @@ SPELT_OUT: dict[str, Callable[..., Tensor]] = {
     "aten.expm1.default": lambda x: (x.double().exp() - 1).to(x.dtype),
     "aten.floor_divide.default": lambda a, b: torch.div(a, b, rounding_mode="floor"),
     "aten.hypot.default": lambda a, b: (a * a + b * b).sqrt(),
+    "aten.lerp.Scalar": _lerp,
+    "aten.lerp.Tensor": _lerp,
     "aten.linalg_cross.default": _cross,
     "aten.rad2deg.default": lambda x: x * (180 / math.pi),
+    "aten.sigmoid.default": _sigmoid,
     "aten.sinc.default": _sinc,
 }

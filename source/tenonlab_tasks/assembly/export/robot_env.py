@@ -40,7 +40,7 @@ class RobotScene(StandIn):
         super().__init__("scene", sim=StandIn("sim", num_envs=1, device=CPU), rng=NoRandom())
         sensor_model = trained.scene.get("sensor_model", SensorModel)
         self.state = State(1, CPU)
-        self.sensors = Sensors(sensor_model, part)
+        self.sensors = Sensors(sensor_model, part, self.state)
         self.arm = Arm(trained.scene.get(sensor_model.robot, Entity))
         self._stand_ins = {name: StandIn(name) for name in trained.scene.entities} | {
             "parts": PartsAsPlanned(self, self.sensors.plan),
@@ -128,7 +128,7 @@ class RobotEnv(StandIn):
             readings: Those at the end of a control step, or at the start of an episode.
             begins: (1,) true at the start of an episode.
         """
-        self.scene.sensors.tell(readings)
+        self.scene.sensors.tell(readings, begins)
         self.scene.call("update", self.step_dt)
         self.scene.call("end_step", self.step_dt)
         self.episode_length_buf.add_(1)

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.moved import MOVED_ATTRIBUTES
+from tenonlab.base.state import State
+from tenonlab.math.masks import assign
 from tenonlab.sim.entity import Entity
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 from tenonlab_tasks.assembly.skill.height_map import HeightMap
@@ -38,9 +40,10 @@ class Sensors(StandIn):
     Args:
         trained: The sensor model of the env that trained.
         part: (1,) which of that env's assemblies is held.
+        state: Where it keeps the goal.
     """
 
-    def __init__(self, trained: SensorModel, part: Tensor) -> None:
+    def __init__(self, trained: SensorModel, part: Tensor, state: State) -> None:
         settings = {
             name: value
             for name, value in vars(trained).items()
@@ -50,14 +53,17 @@ class Sensors(StandIn):
         self.plan = _plan_of(part, trained.plan)
         self._trained = trained
         self._part = part
-        self.goal = Goal(torch.zeros(1, 3), torch.zeros(1, 4), torch.zeros(1, 3, 3))
+        self.goal = Goal(
+            state.zeros("goal_pos", 3), state.zeros("goal_quat", 4), state.zeros("goal_axes", 3, 3)
+        )
         self._readings = Readings(
             torch.zeros(1, 3), torch.zeros(1, 3, 3), torch.zeros(1, 6), self.goal
         )
 
-    def tell(self, readings: Readings) -> None:
+    def tell(self, readings: Readings, begins: Tensor) -> None:
+        """As in training, the goal is told once, when an episode `begins`."""
         for kept, told in zip(self.goal, readings.goal, strict=True):
-            kept.copy_(told)
+            assign(kept, begins, told)
         self._readings = readings._replace(goal=self.goal)
 
     def read(self) -> Readings:

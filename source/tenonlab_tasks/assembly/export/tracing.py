@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 import onnx
 import torch
-from torch import Tensor
+from torch import Tensor, fx, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from tenonlab.base.errors import ConfigError
@@ -19,25 +19,38 @@ from tenonlab_tasks.assembly.export.operators import RENAMED, SPELT_OUT
 _OPSET = 18
 
 
-def to_onnx(
-    function: Callable[..., Sequence[Tensor]],
-    inputs: dict[str, Tensor],
-    output_names: Sequence[str],
-) -> onnx.ModelProto:
-    """Trace `function(*inputs.values())`, at these shapes. It must make all that it writes to."""
-    tensors = tuple(inputs.values())
+def trace(function: Callable[..., Sequence[Tensor]], examples: Sequence[Tensor]) -> fx.GraphModule:
+    """`function(*examples)` as a pure graph, at these shapes. It must make what it writes to."""
     pure = torch.func.functionalize(lambda *given: tuple(function(*given)))
-    saved = io.BytesIO()
     # With oneDNN, an LSTM would be one operator of that library's own.
     with warnings.catch_warnings(action="ignore"), torch.backends.mkldnn.flags(enabled=False):
-        graph = make_fx(pure)(*tensors)
-        graph.graph.eliminate_dead_code()
-        for node in graph.graph.nodes:
-            node.target = SPELT_OUT.get(str(node.target), node.target)
-        graph.recompile()
+        traced = make_fx(pure)(*examples)
+    # A recurrent layer is taken apart after `functionalize`, and writes to its own temporaries.
+    for node in traced.graph.nodes:
+        space, _, rest = str(node.target).partition(".")
+        name, writes, overload = rest.partition("_.")
+        if space == "aten" and writes and not name.startswith("__"):
+            node.target = getattr(getattr(torch.ops.aten, name), overload)
+    traced.graph.eliminate_dead_code()
+    return traced
+
+
+def spell_out(traced: fx.GraphModule) -> None:
+    """Replace the operators that the exporter lacks."""
+    for node in traced.graph.nodes:
+        node.target = SPELT_OUT.get(str(node.target), node.target)
+    traced.recompile()
+
+
+def to_onnx(
+    module: nn.Module, inputs: dict[str, Tensor], output_names: Sequence[str]
+) -> onnx.ModelProto:
+    """Export `module(*inputs.values())`, whose traced graphs are spelt out."""
+    saved = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            graph,
-            tensors,
+            module,
+            tuple(inputs.values()),
             saved,  # type: ignore[arg-type]
             input_names=list(inputs),
             output_names=output_names,

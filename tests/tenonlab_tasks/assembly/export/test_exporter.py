@@ -20,10 +20,11 @@ from tenonlab_rl import outputs
 from tenonlab_rl.cfg import check_run
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.evaluation import evaluation_config
-from tenonlab_rl.export import export_policy
+from tenonlab_rl.export import export_policy, write_skill
 from tenonlab_rl.play import play
 from tenonlab_rl.policy import ActorPolicy
 from tenonlab_tasks.assembly.cell.mesh_frames import plug_mesh_pose
+from tenonlab_tasks.assembly.export.exporter import SkillExporter
 
 RELEASED = Path(__file__).parents[3] / "releases" / "2c07e26" / "assembly"
 BARE = {"task.curriculum": None, "task.rewards": None, "sim.threads": 1, "num_envs": 2}
@@ -157,8 +158,6 @@ def test_several_parts_in_files_of_another_axis_unit_and_origin(tmp_path):
 
 def test_the_realistic_protocol(tmp_path):
     config = compose(["task=assembly", "task.protocol=realistic", "task.max_force=12"])
-    if not config.resolved["task"]["scene"]["components"].get("tare"):
-        config = with_filter(config, "tenonlab_tasks.assembly.mdp.skill_state.WristTare")
     with tenonlab.make(config.merge(BARE)) as env:
         actor = make_actor(env, "gru")
         export_policy(actor, env, ["policy"], tmp_path)
@@ -167,6 +166,43 @@ def test_the_realistic_protocol(tmp_path):
         assert tuple(skill.stiffness) == env.scene["sensor_model"].stiffness
     assert skill.stiffness[0] <= 1000
     assert (skill.limits.timeout, skill.limits.force_limit) == pytest.approx((10, 18))
+
+
+class Seeker(torch.nn.Module):
+    """An actor for a `WobbleAction`: down, and once landed about the hole that the filter sees."""
+
+    def __init__(self, env):
+        super().__init__()
+        self._landed = len(env.get_observations()["policy"][0]) - 6  # before the part's shape
+
+    def get_dummy_inputs(self):
+        return [None]
+
+    def reset(self, mask):
+        pass
+
+    def forward(self, obs):
+        obs = obs if isinstance(obs, torch.Tensor) else obs["policy"]
+        way, is_open, lean_sign = obs[:, :2], obs[:, 11:12], obs[:, -1:]
+        search = obs[:, self._landed : self._landed + 1] * (1 - is_open)
+        still = 0 * search
+        amplitude = [0.7 * search - 1, 1.3 * search - 1, 0.7 * search * lean_sign, search - 1]
+        return torch.cat([0.4 * way, still, still, still, *amplitude, still + 0.5, still - 0.4], 1)
+
+
+def test_a_search_by_touch_over_whole_episodes_on_a_peg_a_ring_and_a_turned_grasp(tmp_path):
+    save(tmp_path / "turned", *(solid.rotate((0, 0, 40)) for solid in peg_and_block()))
+    names = ["round_peg", "ring_on_shaft", str(tmp_path / "turned")]
+    config = compose(["task=assembly", "task.protocol=realistic"])
+    with tenonlab.make(config.merge(BARE | {"task.assembly_id": names, "num_envs": 6})) as env:
+        actor = Seeker(env)
+        write_skill(SkillExporter(env)(actor, ["policy"]), tmp_path)
+        _, frames = assert_matches(tmp_path, env, actor)
+        parts = env.scene["parts"]
+        assert len(frames) == 150 and parts.assemblies[2].grasp.yaw > 0.5
+        assert env.scene["progress"].state.landed.all()
+        is_in = parts.offset[:, 2] < parts.plan.disassembly_distance - 0.005
+        assert is_in.view(2, 3).any(0).all()  # So each part's search found a hole.
 
 
 def test_a_users_stages_action_terms_and_recurrent_actor(tmp_path):
