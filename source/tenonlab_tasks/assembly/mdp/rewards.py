@@ -126,5 +126,7 @@ def excess_force(env: ManagerBasedRLEnv, max_force: float, allowed: float = 0.6)
         max_force: What the part can bear, in N.
         allowed: The share of that which costs nothing.
     """
+    if not 0 <= allowed < 1:
+        raise ConfigError(f"allowed is a share from 0 to below 1, and is {allowed}.")
     share = env.scene.get("parts", Parts).peak_force / max_force
     return ((share - allowed) / (1 - allowed)).clamp(0.0, 1.0)

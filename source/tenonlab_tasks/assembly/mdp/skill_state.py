@@ -6,6 +6,7 @@ after the sensor model.
 
 from torch import Tensor
 
+from tenonlab.base.errors import ConfigError
 from tenonlab.base.moved import HasMovedAttributes
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.scene import Scene
@@ -27,6 +28,8 @@ class WristTare(Filter[Tare]):
     """
 
     def __init__(self, blueprint: Blueprint, samples: int = 1) -> None:
+        if samples < 1:
+            raise ConfigError(f"samples must be 1 or more, and is {samples}.")
         self._samples = samples
 
     def start(self) -> Tare:

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from tenonlab.base.errors import ConfigError
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.mdp.actions import SkillAction
@@ -42,6 +43,14 @@ class WobbleAction(SkillAction[Servo]):
         max_force: float,
         tuning: Tuning | None = None,
     ) -> None:
+        fastest = 0.5 / env.step_dt  # A stroke needs a step there and a step back.
+        if not 0 < strokes_per_second < fastest:
+            raise ConfigError(
+                f"strokes_per_second must be above 0 and below {fastest:g}, half the control rate, "
+                f"and is {strokes_per_second}."
+            )
+        if not max_force > 0:
+            raise ConfigError(f"max_force must be above 0 N, and is {max_force}.")
         self._estimate = env.scene.get("grip_estimator", GripEstimator).state
         self.tuning = tuning or Tuning()
         self._wobble = Wobble(self.tuning, strokes_per_second, env.step_dt, env.device)

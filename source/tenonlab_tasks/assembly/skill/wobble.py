@@ -22,6 +22,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.schema import require_positive
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 
 Pair = tuple[float, float]
@@ -36,6 +38,7 @@ MAX_SPRING = 0.04  # m by which the target may be below the plug: 16 N at 400 N/
 MAX_LIFT = 0.01  # m by which it may be above
 MAX_RETREAT = 0.04  # m/s
 SMOOTHING = 0.4  # the share of the newest command in the amplitudes
+_GAINS = ("proportional", "integral", "lead", "friction", "resonant")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +68,18 @@ class Tuning:
     wrist, whose inertia would drag the plug's end along."""
     admittance: float = 0.005
     """m/s for each N of error in the force along the axis."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "strokes_per_sway", "strokes_per_twist", "admittance")
+        for name, value in vars(self).items():
+            numbers = value if isinstance(value, tuple | list) else [value]
+            if not all(map(math.isfinite, numbers)):
+                raise BadKeyError(name, f"must be finite, and is {value}.")
+            if name in _GAINS and min(numbers) < 0:
+                raise BadKeyError(name, f"must be 0 or more, and is {value}.")
+        if not 0 <= self.resonant_leak <= 1:
+            problem = f"is a share from 0 to 1, and is {self.resonant_leak}."
+            raise BadKeyError("resonant_leak", problem)
 
 
 class Command(NamedTuple):
