@@ -8,7 +8,7 @@ warm_start:
 anneal: {iterations: 36, final_std: 0.07}
 
 task:
-  turns_per_second: 1.05  # the wobble's strokes, there and back
+  turns_per_second: 1.2  # the wobble's strokes, there and back
 
   scene:
     components:

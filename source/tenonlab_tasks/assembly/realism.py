@@ -50,6 +50,7 @@ _LENGTHS = ("goal_std", "goal_axial_std", "grasp_shift", "position_noise")
 _TIMES = ("latency", "wrench_filter")
 _MAX_LENGTH = 0.04  # m
 
+# `hard`'s, for a run that keeps the step action. The tuned baseline is `WobbleSpiral`.
 _SPIRAL_TUNING = {
     "radius": [0.0001, 0.0066],
     "sweep_seconds": 3.1,

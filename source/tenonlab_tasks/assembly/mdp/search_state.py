@@ -99,5 +99,5 @@ class HoleSeatDetector(SeatDetector):
         super().bind(scene)
 
     def advance(self, last: Verdict, dt: float) -> Verdict:
-        agreed = verdict.belief_agrees(self._belief, self._summary, self._in_grip)
+        agreed = verdict.belief_agrees(self._belief, self._summary, self._in_grip, self.plan)
         return verdict.advance(last, self._estimate, self.plan, dt, agreed)

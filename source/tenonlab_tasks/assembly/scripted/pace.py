@@ -18,17 +18,17 @@ BRAKING = 4.0  # m/s for each m that the target may still go
 
 @dataclass(kw_only=True)
 class Pace:
-    landing_speed: float = 0.018
+    landing_speed: float = 0.017
     """m/s where a contact is expected. It sets the impact's force."""
     falling_speed: float = 0.036
     """m/s elsewhere."""
-    search_press: float = 6.1
+    search_press: float = 6.3
     """N on the rim."""
     insert_press: float = 12.0
     """N in the hole."""
     seat_press: float = 4.0
     """N at the seat."""
-    ease: float = 1.6
+    ease: float = 1.7
     """N less on the rim for each N by which the stroke's friction exceeds 2.5 N."""
     sunk: float = 0.001
     """m below its first landing at which the plug seems to be in the hole."""

@@ -23,19 +23,19 @@ CENTRE_GAIN = 0.4  # the share of the way that the wobble's centre goes in a ste
 
 @dataclass(kw_only=True)
 class Spiral:
-    sway: Range = (0.0015, 0.0063)
+    sway: Range = (0.0018, 0.0062)
     """m: the least and the greatest."""
-    stroke: Range = (0.0035, 0.0072)
+    stroke: Range = (0.0036, 0.0064)
     """m, likewise."""
-    sweep_seconds: float = 5.9
+    sweep_seconds: float = 5.2
     """From the least to the greatest. The spiral then winds in again."""
-    lean_degrees: float = 9.0
-    dip: float = 0.0008
+    lean_degrees: float = 8.4
+    dip: float = 0.0009
     """m at most by which the lean may lower the plug's edge."""
-    twist_degrees: float = 2.7
-    jammed: float = 0.47
+    twist_degrees: float = 2.8
+    jammed: float = 0.5
     """The share of the wobble for a plug that has just got stuck below its first landing."""
-    follow: float = 0.37
+    follow: float = 0.36
     """The share of the way to a sinking plug that the spiral's centre goes in a step."""
 
 

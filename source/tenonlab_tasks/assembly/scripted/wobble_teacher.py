@@ -34,15 +34,15 @@ class Search:
     sway: float = 0.0006
     """m, when the hole's place is certain."""
     sway_per_spread: float = 0.38
-    stroke: float = 0.0023
+    stroke: float = 0.0029
     """m, likewise."""
     stroke_per_spread: float = 1.9
-    lean_degrees: float = 11.0
+    lean_degrees: float = 8.5
     certain_lean: float = 0.25
     """The share of that lean that is left when the hole's place is certain."""
     dip: float = 0.0012
     """m at most by which the lean may lower the plug's edge."""
-    twist_degrees: float = 2.5
+    twist_degrees: float = 2.3
     over_hole: float = 0.45
     """The share of the wobble that is left when the plug is over the hole."""
     margin: float = 1.45
@@ -139,7 +139,10 @@ class WobbleTeacher(WobbleScript):
     def _amplitude(self, now: _Situation) -> Tensor:
         search = self._search
         spread_x, spread_y = self._hole.spread.split(1, dim=1)
-        share = now.searching * (1 + (search.over_hole - 1) * now.over_hole)
+        # A belief that is sure and wrong would hold the plug still, and so never be corrected.
+        stalled = ramp(self.descent.stalled.unsqueeze(1), 1.5, 4.5)
+        doubt = stalled * ramp(self._hole.height, self.rim - 0.0015, self.rim - 0.0005)
+        share = now.searching * (1 + (search.over_hole - 1) * now.over_hole * (1 - doubt))
         sway = search.sway + search.sway_per_spread * spread_x
 
         room = (self.shape.rim_width - search.margin * spread_y).clamp(min=LEAST_STROKE)
@@ -148,14 +151,13 @@ class WobbleTeacher(WobbleScript):
         has_time = ramp(self.progress.near_seat, 3.6, 3.2) * ramp(self.progress.elapsed, 8.6, 8.2)
         probing = now.seated * (1 - now.lifting) * has_time * ramp(spread_y, 0.0006, 0.0009)
 
-        unsure = ramp(spread_x.maximum(spread_y), 0.0003, 0.001)
+        unsure = ramp(spread_x.maximum(spread_y), 0.0003, 0.001).maximum(doubt / 2)
         lean = search.certain_lean + (1 - search.certain_lean) * unsure
-        impatience = 1 + ramp(self.descent.stalled.unsqueeze(1), 1.5, 4.5)
         amplitudes = [
             share * sway,
             share * stroke + probing * search.probe * spread_y,
             share * lean * self.lean(search.lean_degrees, search.dip),
-            now.searching * impatience * search.twist_degrees * math.pi / 180,
+            now.searching * (1 + stalled) * search.twist_degrees * math.pi / 180,
         ]
         return torch.cat(amplitudes, dim=1)
 

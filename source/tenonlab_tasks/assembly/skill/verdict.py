@@ -41,6 +41,7 @@ LANDING_TRUST = 0.7  # Less than 1, since a chamfer or a lean moves the landing 
 # What the hole filter must believe, where there is one.
 LEAST_CHANCE = 0.9  # that the plug is over the way to the seat
 GREATEST_MISS = 0.0022  # m sideways, with 1.5 times the spread added
+GREATEST_TURN = math.radians(3.0)  # about y, with what the plug has turned in the hand
 GREATEST_HEIGHT = 0.0015  # m
 
 
@@ -121,11 +122,13 @@ def advance(
     )
 
 
-def belief_agrees(belief: Belief, summary: Summary, estimate: Estimate) -> Tensor:
+def belief_agrees(belief: Belief, summary: Summary, estimate: Estimate, plan: Plan) -> Tensor:
     """(N,) booleans, for an estimate in the grip's frame.
 
     The height alone cannot tell the seat from a floor beside it, nor from a place in a loose fit.
     """
     miss = (summary.hole - estimate.offset[:, :2]).norm(dim=1) + 1.5 * summary.spread.norm(dim=1)
     is_over_seat = (belief.chances[:, 0] > LEAST_CHANCE) & (miss < GREATEST_MISS)
-    return is_over_seat & (summary.height[:, 0] < GREATEST_HEIGHT)
+    turned = belief.slipped[:, 0] / plan.grasp_pos[:, 2].clamp(min=0.01)
+    is_upright = (estimate.tilt[:, 1] + turned).abs() < GREATEST_TURN
+    return is_over_seat & is_upright & (summary.height[:, 0] < GREATEST_HEIGHT)

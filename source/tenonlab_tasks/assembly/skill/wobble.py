@@ -32,7 +32,7 @@ Pair = tuple[float, float]
 CREEP = (0.003, 0.03)  # m/s and rad/s: v₀, below which the friction's feedforward fades
 MAX_CENTRE = (0.012, 0.07)  # m and rad from the goal
 MAX_LAG = (0.01, 0.25)  # m and rad by which the centre may run ahead of the plug
-MAX_INTEGRAL = (0.006, 0.04)  # m and rad
+MAX_INTEGRAL = (0.012, 0.04)  # m and rad
 MAX_RESONANT = (0.01, 0.06)  # m and rad
 MAX_SPRING = 0.04  # m by which the target may be below the plug: 16 N at 400 N/m
 MAX_LIFT = 0.01  # m by which it may be above
@@ -50,7 +50,7 @@ class Tuning:
     strokes_per_twist: float = 2.4
     lean_phase: float = -1.35
     """At -π/2 the leading edge is lowest in the middle of a stroke."""
-    proportional: Pair = (1.05, 0.2)
+    proportional: Pair = (1.1, 0.2)
     integral: Pair = (2.7, 1.4)
     """1/s."""
     lead: Pair = (0.15, 0.14)
@@ -63,10 +63,10 @@ class Tuning:
     """About the arm's lag at the stroke's frequency."""
     resonant_leak: float = 0.025
     """The share of what was learned that a step forgets."""
-    coupling: Pair = (0.03, 0.016)
+    coupling: Pair = (0.025, 0.016)
     """m/rad along y, with the lean and a quarter of a stroke behind it. Leaning swings the whole
     wrist, whose inertia would drag the plug's end along."""
-    admittance: float = 0.005
+    admittance: float = 0.0055
     """m/s for each N of error in the force along the axis."""
 
     def __post_init__(self) -> None:
