@@ -105,7 +105,7 @@ class Blueprint:
         )
 
     def compile(self) -> mujoco.MjModel:
-        """Compile `spec`. The scene calls it.
+        """Compile `spec`. The scene calls it, and a component may do so earlier to see its geoms.
 
         Returns:
             The model, with `sim.memory` bytes for contacts and constraints, or else enough for
@@ -113,7 +113,8 @@ class Blueprint:
         """
         self._options.report()
         _name_unnamed_sensors(self.spec)
-        self.spec.add_key(name=DEFAULT_STATE)
+        if self.spec.key(DEFAULT_STATE) is None:
+            self.spec.add_key(name=DEFAULT_STATE)
         try:
             model = self.spec.compile()
         except ValueError as error:

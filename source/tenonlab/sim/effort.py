@@ -16,7 +16,7 @@ def effort_range(model: mujoco.MjModel, joint: int) -> Range:
     since their leverage changes with the pose.
     """
     shares = []
-    for actuator in range(model.nu):
+    for actuator in range(model.nactuator):
         is_on_joint = model.actuator_trntype[actuator] in _ON_JOINT
         if is_on_joint and model.actuator_trnid[actuator, 0] == joint:
             shares.append(_geared(model, actuator))
@@ -37,7 +37,7 @@ def _pull(model: mujoco.MjModel, tendon: int, actuators: list[int]) -> Range:
     if not model.tendon_actfrclimited[tendon]:
         return pull
     # MuJoCo limits the sum before the gears, so with unequal ones this is only a bound.
-    gear = max(model.actuator_gear[actuators, 0], key=abs)
+    gear = max(model.actuator_gear[model.actuator_outadr[actuators], 0], key=abs)
     limit = _clamped(_UNLIMITED, *model.tendon_actfrcrange[tendon])
     return _clamped(pull, *_scaled(limit, gear))
 
@@ -50,12 +50,13 @@ def _geared(model: mujoco.MjModel, actuator: int) -> Range:
         and model.actuator_biastype[actuator] == mujoco.mjtBias.mjBIAS_NONE
     )
     clamps_controls = not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_CLAMPCTRL
-    if is_motor and clamps_controls and model.actuator_ctrllimited[actuator]:
-        controls = _clamped(_UNLIMITED, *model.actuator_ctrlrange[actuator])
+    control = model.actuator_ctrladr[actuator]  # An earlier actuator may have several.
+    if is_motor and clamps_controls and model.actuator_ctrllimited[control]:
+        controls = _clamped(_UNLIMITED, *model.actuator_ctrlrange[control])
         force = _scaled(controls, model.actuator_gainprm[actuator, 0])
     if model.actuator_forcelimited[actuator]:
         force = _clamped(force, *model.actuator_forcerange[actuator])
-    return _scaled(force, model.actuator_gear[actuator, 0])
+    return _scaled(force, model.actuator_gear[model.actuator_outadr[actuator], 0])
 
 
 def _actuators_on(model: mujoco.MjModel, tendon: int) -> list[int]:

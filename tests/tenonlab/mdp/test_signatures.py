@@ -32,6 +32,13 @@ NO_RANGES = {
     "ImpedanceCfg.damping",
     "SensorModel.stiffness",
     "ViewCfg.size",
+    "Tuning.coupling",  # The wobble's: two phases, and then position and rotation.
+    "Tuning.friction",
+    "Tuning.integral",
+    "Tuning.lead",
+    "Tuning.proportional",
+    "Tuning.resonant",
+    "Tuning.resonant_phase",
 }
 ORDERED_BY_THEIR_OWNER = {
     "NoiseCfg.n_min",

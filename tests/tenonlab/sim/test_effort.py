@@ -36,3 +36,14 @@ def test_the_range_is_what_mujoco_applies_at_full_throttle(joint, tendon, actuat
         effort = data.qfrc_actuator[0]
         applied.append(effort if abs(effort) < 1e5 else math.copysign(math.inf, effort))
     assert effort_range(model, 0) == pytest.approx(sorted(applied))
+
+
+def test_a_motor_after_an_actuator_with_several_controls_has_its_own_range():
+    model = mujoco.MjModel.from_xml_string(
+        """<mujoco>
+          <worldbody><body><joint name="a"/><joint name="b" axis="1 0 0"/><geom size="1"/></body>
+          </worldbody>
+          <actuator><pid joint="a"/><motor joint="b" ctrlrange="-1 2" gear="3"/></actuator>
+        </mujoco>"""
+    )
+    assert effort_range(model, model.joint("b").id) == (-3.0, 6.0)

@@ -66,7 +66,7 @@ class Tuning:
     coupling: Pair = (0.025, 0.016)
     """m/rad along y, with the lean and a quarter of a stroke behind it. Leaning swings the whole
     wrist, whose inertia would drag the plug's end along."""
-    admittance: float = 0.0055
+    admittance: float = 0.005
     """m/s for each N of error in the force along the axis."""
 
     def __post_init__(self) -> None:
