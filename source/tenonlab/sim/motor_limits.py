@@ -60,7 +60,8 @@ class MotorLimits(Component):
             raise ConfigError(f"the scene has no entity '{asset_name}' with joints. Name another.")
         names = [joint.name.removeprefix(prefix) for joint in joints]
         for joint, most in zip(joints, _limits("torque", torque, names), strict=True):
-            low, high = -most, most
+            low = -most
+            high = most
             if is_limited(joint.actfrclimited, joint.actfrcrange):
                 low = max(low, joint.actfrcrange[0])
                 high = min(high, joint.actfrcrange[1])
