@@ -25,7 +25,10 @@ _NO_EFFORT = (
     "left {} without an effort limit: the effort is not positive. "
     "The robot's key `actuators.GROUP.effort_limit` sets one"
 )
-_VELOCITY = "ignored the velocity limit of {}: no key sets one, so a joint may move faster"
+_VELOCITY = (
+    "ignored the velocity limit of {}: a joint may move faster. To set one, add "
+    "tenonlab.sim.motor_limits.MotorLimits with its `speed` to `task.scene.components`"
+)
 _NO_LEADER = (
     "ignored the <mimic> of {}: it needs two different revolute, continuous or prismatic joints"
 )

@@ -169,7 +169,7 @@ def test_a_gazebo_spring_pulls_to_its_rest_position(make):
 @pytest.mark.parametrize(
     ("part", "notice"),
     [
-        (limb("a", '<limit velocity="2"/>'), "velocity limit of 'a': no key"),
+        (limb("a", '<limit velocity="2"/>'), "velocity limit of 'a': a joint may move faster"),
         (limb("a", '<limit jerk="2"/>'), "no key sets: <limit jerk>"),
         (limb("a", "<safety_controller/>"), "<safety_controller>: use the robot's key `soft_joint"),
         (limb("a", '<calibration rising="0.1"/>'), "no key sets: <calibration>"),
