@@ -12,6 +12,7 @@ from hydra.errors import HydraException
 
 from tenonlab.base.errors import BadKeyError, ConfigError, RunError
 from tenonlab.base.placeholders import start_on_disk
+from tenonlab.config.limits import require_readable
 from tenonlab.config.overrides import is_awkward_path, split_values
 from tenonlab.config.tree import Config
 from tenonlab_cli._arguments import read_overrides, split_argument
@@ -70,6 +71,7 @@ def _expand(argument: str) -> list[str]:
     paths = split_values(value)
     if any(is_awkward_path(path) for path in paths) and not _is_bracketed(value):
         return [f"{key}={path}" for path in paths]
+    require_readable(argument)
     try:
         override = OverridesParser.create().parse_override(argument)
     except HydraException:

@@ -105,6 +105,33 @@ def evaluate(
         return results
 
 
+def require_enough_episodes(cfg: EnvCfg, trained: ManagerBasedRLEnv, ranks: int = 1) -> None:
+    """Refuse an evaluation whose rounds would have fewer envs than the scene needs.
+
+    Args:
+        cfg: As `evaluation_config` gives it.
+        trained: The env that is to train, whose scene may need an env for each of its parts.
+        ranks: How many processes share the episodes.
+    """
+    components = cfg.task.scene.components
+    if any(components.get(name) != own for name, own in trained.cfg.task.scene.components.items()):
+        return  # The evaluation has a scene of its own, perhaps with other parts.
+    fewest_envs = trained.scene.blueprint.fewest_envs
+    episodes = cfg.task.evaluation.episodes
+    rounds, num_envs = _rounds_and_envs(math.ceil(episodes / ranks), cfg.num_envs)
+    if num_envs < fewest_envs:
+        raise BadKeyError(
+            "task.evaluation.episodes",
+            f"{episodes} makes rounds of {num_envs}, and each of the task's {fewest_envs} parts "
+            f"needs an env. Raise it to {ranks * rounds * fewest_envs}.",
+        )
+
+
+def _rounds_and_envs(episodes: int, most_envs: int) -> tuple[int, int]:
+    rounds = math.ceil(episodes / most_envs)
+    return rounds, math.ceil(episodes / rounds)
+
+
 def evaluation_config(config: Config, overrides: Sequence[str] = ()) -> tuple[Config, EnvCfg]:
     """The config of the env that evaluates a policy trained under `config`.
 
@@ -149,8 +176,7 @@ class Evaluator:
         if episodes < 1:
             raise BadKeyError("episodes", f"must be above 0, and is {episodes}.")
         self._seed = seed
-        self.rounds = math.ceil(episodes / cfg.num_envs)
-        num_envs = math.ceil(episodes / self.rounds)
+        self.rounds, num_envs = _rounds_and_envs(episodes, cfg.num_envs)
         self.env = make(config.merge({"seed": seed, "num_envs": num_envs}), auto_reset=False)
 
     def __enter__(self) -> Self:

@@ -15,7 +15,7 @@ from tenonlab.observer import Observer
 from tenonlab_rl import outputs, run_folder
 from tenonlab_rl.cfg import RunCfg, check_run
 from tenonlab_rl.changed_inputs import changed_inputs, warn_of_changes
-from tenonlab_rl.evaluation import Scores, evaluate, evaluation_config
+from tenonlab_rl.evaluation import Scores, evaluate, evaluation_config, require_enough_episodes
 from tenonlab_rl.export import export_policy
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.policy import ActorPolicy
@@ -47,7 +47,7 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
     config = anchor_paths(config)
     ranks = Ranks.from_environment()
     cfg, task = check_run(config)
-    evaluation_config(config)
+    _, evaluation = evaluation_config(config)
     require_writer(cfg.agent)
     own_config = ranks.own_config(config)
     stored_config = _to_store(config)
@@ -58,6 +58,9 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
         torch.manual_seed(own_config.resolved["seed"])
         with recording_inputs() as inputs:
             env = stack.enter_context(make(_with_training_terminations(own_config)))
+        require_enough_episodes(evaluation, env)
+        if cfg.stop_at is not None:  # The ranks share the episodes of its checks.
+            require_enough_episodes(evaluation, env, ranks.size)
         with ranks.joined(env.device):
             start.agree(inputs)
             # Again, because how much a build draws depends on what is cached.

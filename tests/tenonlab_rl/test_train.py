@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from tenonlab.base.errors import ConfigError, MissingExtraError, RunError
+from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
 from tenonlab.guard import FaultRateError
 from tenonlab.math.random import Random
@@ -319,3 +320,13 @@ def test_a_wrong_key_is_refused_before_the_simulation_starts(tmp_path, override,
 def test_a_run_key_that_a_tasks_file_mistypes_is_refused():
     with pytest.raises(ConfigError, match="Did you mean 'max_iterations'"):
         train(Config(small_config().source | {"max_iteration": 5}))
+
+
+@pytest.mark.parametrize("protocol", ["standard", "realistic"])
+def test_fewer_episodes_than_parts_are_refused_before_the_training(tmp_path, protocol):
+    parts = "task.assembly_id=[round_peg,ring_on_shaft]"
+    few = ["num_envs=8", "sim.threads=1", "task.rewards=null", "task.evaluation.episodes=1"]
+    config = compose([parts, f"task.protocol={protocol}", *few])
+    with pytest.raises(ConfigError, match=r"task\.evaluation\.episodes: 1 makes .* Raise it to 2"):
+        train(config.merge({"run_dir": str(tmp_path / "run")}))
+    assert not list(tmp_path.rglob("*.pt"))

@@ -1,5 +1,6 @@
 """How deep and how large a config may be. Past that, libraries overflow their stacks or hang."""
 
+import re
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
@@ -12,11 +13,13 @@ from tenonlab.base.schema import ConfigValue
 
 MOST_LEVELS = 32
 MOST_VALUES = 100_000
+MOST_DIGITS = 4_300  # of an integer, as Python reads and prints it
 
 _TOO_DEEP = f"is nested more than {MOST_LEVELS} levels deep, or contains itself. Flatten it."
 _TOO_LARGE = (
     f"holds more than {MOST_VALUES:,} keys and values. Keep large data in a file of its own."
 )
+_TOO_LONG = f"holds a number of more than {MOST_DIGITS:,} digits. Give a smaller one."
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -59,12 +62,18 @@ def require_within_limits(data: ConfigValue, what: str) -> None:
     raise ConfigError(f"{what} {_TOO_DEEP}")
 
 
-def require_shallow(override: str) -> None:
-    """The limit of depth for an override as it is typed, before a recursive parser reads it."""
+def require_readable(override: str) -> None:
+    """The limits for an override as it is typed, before a recursive parser reads it."""
     key, _, value = override.partition("=")
     depths = accumulate((letter in "[{(") - (letter in "]})") for letter in value)
     if max(key.count("."), max(depths, default=0)) > MOST_LEVELS:
         raise ConfigError(f"The override {override[:60]}... {_TOO_DEEP}")
+    if _has_long_number(override):
+        raise ConfigError(f"The override {override[:60]}... {_TOO_LONG}")
+
+
+def _has_long_number(text: str) -> bool:
+    return any(len(run) > MOST_DIGITS for run in re.findall(r"\d+", text.replace("_", "")))
 
 
 def _measure(text: str, path: Path) -> None:
@@ -83,6 +92,8 @@ def _measure(text: str, path: Path) -> None:
         elif isinstance(event, yaml.AliasEvent):
             node = anchors.get(event.anchor, _Extent())
         elif isinstance(event, yaml.ScalarEvent):
+            if _has_long_number(event.value):
+                raise FileError(f"{path} {_TOO_LONG}")
             node = _Extent()
         else:
             continue

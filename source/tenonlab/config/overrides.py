@@ -15,7 +15,7 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.placeholders import start_on_disk
 from tenonlab.base.schema import ConfigValue, convert
 from tenonlab.config import registry
-from tenonlab.config.limits import require_shallow
+from tenonlab.config.limits import require_readable
 from tenonlab.config.references import literal
 
 PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "task.assets_dir")
@@ -112,7 +112,7 @@ def _parse(text: str) -> Override:
     assignment = _ASSIGNMENT.fullmatch(text)
     if assignment and _is_one_path(assignment["key"], assignment["value"]):
         return _assigning(assignment, _path(assignment["value"]))
-    require_shallow(text)
+    require_readable(text)
     try:
         parsed = OverridesParser.create().parse_override(text)
     except HydraException:

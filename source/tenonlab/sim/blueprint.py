@@ -40,10 +40,13 @@ class Blueprint:
             `<entity>/<name>` in it. Lengths are in m, and angles in rad.
         hooks: Kernels to run before every substep. A component may append its own.
         num_envs: The number of envs that the scene will have.
+        fewest_envs: How few it could do with. A component that needs an env for each of several
+            things raises it, so that a run knows beforehand whether its evaluation has enough.
     """
 
     def __init__(self, num_envs: int, physics: PhysicsCfg, sim: SimCfg) -> None:
         self.num_envs = num_envs
+        self.fewest_envs = 1
         self.hooks: list[SubstepHook] = []
         self.spec = mujoco.MjSpec()
         self.spec.compiler.degree = False

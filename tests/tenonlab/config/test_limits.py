@@ -27,6 +27,7 @@ BAD_YAML = {
         "a0: &a0 [1]\n" + "".join(f"a{i}: &a{i} [*a{i - 1}]\n" for i in range(1, 99)),
         "32 levels",
     ),
+    "long number": ("seed: " + "1" * 4301, "4,300 digits"),
     "doubling": (DOUBLING, "100,000 keys"),
     "merging": (MERGING, "100,000 keys"),
 }
@@ -118,6 +119,12 @@ def test_literal_text_comes_back_as_it_is_also_from_a_saved_file(tmp_path_factor
 def test_a_deep_override(override):
     with pytest.raises(tenonlab.ConfigError, match="32 levels"):
         compose(["task=ant", override])
+
+
+@pytest.mark.parametrize("form", ["seed={}", "seed=[1,-{}]", "seed=1_{}", "seed=int('{}')"])
+def test_an_override_with_more_digits_than_python_reads(form):
+    with pytest.raises(tenonlab.ConfigError, match="more than 4,300 digits"):
+        compose(["task=ant", form.format("1" * 4301)])
 
 
 @pytest.mark.parametrize(

@@ -92,6 +92,7 @@ class Parts(Component, HasMovedAttributes):
         if len(self.sources) > blueprint.num_envs:
             problem = f"each of the {len(self.sources)} assemblies needs an env. Raise it."
             raise BadKeyError("num_envs", problem)
+        blueprint.fewest_envs = max(blueprint.fewest_envs, len(self.sources))
         for source in self.sources:
             for path in filter(None, (source.plug, source.socket)):
                 note_input(path)
