@@ -1,7 +1,6 @@
 """The scripts and the learner of the realistic protocol, in its world."""
 
 import pytest
-import torch
 
 import tenonlab
 from tenonlab.base.errors import ConfigError
@@ -11,10 +10,6 @@ from tenonlab_rl.train import train
 from tenonlab_tasks.assembly.mdp.success import seated
 from tenonlab_tasks.assembly.scripted.wobble_spiral import WobbleSpiral
 from tenonlab_tasks.assembly.scripted.wobble_teacher import WobbleTeacher
-from tenonlab_tasks.assembly.skill import verdict
-from tenonlab_tasks.assembly.skill.belief import Belief, Summary
-from tenonlab_tasks.assembly.skill.estimator import Estimate
-from tenonlab_tasks.assembly.skill.plan import Plan
 
 REALISTIC = ["task.protocol=realistic", "sim.threads=1"]
 
@@ -52,23 +47,3 @@ def test_a_short_run_goes_on_with_ppo_seats_the_peg_and_writes_its_skill(tmp_pat
     summary = train(compose([*REALISTIC, *short, evaluation]).merge({"run_dir": str(tmp_path)}))
     assert summary["seated"] > 0.7 and summary["peak_force"] < 30.0
     assert Skill(tmp_path).stiffness.tolist() == [700] * 3 + [35] * 3
-
-
-@pytest.mark.parametrize(
-    ("change", "agrees"),
-    [
-        ({}, True),
-        ({"is_open": 0.3}, False),  # on a floor beside the socket
-        ({"spread": 0.0017}, False),  # somewhere along an open channel
-        ({"height": 0.004}, False),  # on a shallow rim that the goal's error hides
-        ({"slipped": 0.003}, False),  # turned by 4° in the hand
-    ],
-)
-def test_the_belief_may_deny_the_verdict(change, agrees):
-    given = {"is_open": 1.0, "spread": 0.0003, "height": 0.0, "slipped": 0.0} | change
-    one = {name: torch.tensor([[value]]) for name, value in given.items()}
-    belief = Belief(None, None, None, one["slipped"], one["is_open"])
-    summary = Summary(torch.zeros(1, 2), one["spread"], None, one["height"])
-    at_seat = Estimate(torch.zeros(1, 3), torch.zeros(1, 3), None, None)
-    plan = Plan(torch.tensor([[0, 0, 0.04]]), torch.tensor([[0.0, 1, 0, 0]]), torch.tensor([0.01]))
-    assert verdict.belief_agrees(belief, summary, at_seat, plan).item() == agrees

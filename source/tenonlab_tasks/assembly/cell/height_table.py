@@ -7,6 +7,8 @@ import trimesh
 from scipy import ndimage
 
 from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.cell.seat import BELOW_TOLERANCE
+from tenonlab_tasks.assembly.parts.play import angular_play
 from tenonlab_tasks.assembly.parts.resting import resting_heights
 from tenonlab_tasks.assembly.skill.height_map import CELL, LEAN_STEP, LEANS, REACH, SIDE
 
@@ -19,9 +21,7 @@ CLIFF = 0.003  # m between two leans, which means that the hole admits only one 
 @lru_cache(maxsize=128)  # Training, evaluation and export each build an env.
 def height_table(assembly: Assembly) -> np.ndarray:
     """(SIDE * SIDE, 2 L + 1) float32, as `HeightMap.table` holds it for one part."""
-    to_grip = trimesh.transformations.rotation_matrix(-assembly.grasp.yaw, [0, 0, 1])
-    plug = assembly.plug.copy().apply_transform(to_grip)
-    socket = assembly.socket.copy().apply_transform(to_grip)
+    plug, socket = _in_grip_frame(assembly)
     leans = np.outer(LEANS, [LEAN_STEP, 0.0])
     heights = resting_heights(plug, socket, leans, CELL, REACH).clip(min=FLOOR)
     # A fit may be tighter than the pixels, but the seat is known to be in reach.
@@ -69,6 +69,19 @@ def rim_width(assembly: Assembly) -> float:
         fallen = np.maximum.accumulate(outwards) - outwards > LEDGE
         widths.append(fallen.argmax() if fallen.any() else REACH)
     return float(min(widths) * CELL)
+
+
+@lru_cache(maxsize=128)
+def play(assembly: Assembly) -> float:
+    """In rad: how far the walls let the seated plug lean about y. A right angle at the most."""
+    plug, socket = _in_grip_frame(assembly)
+    depths = [0.0, min(assembly.drop, BELOW_TOLERANCE)] if assembly.through else [0.0]
+    return min(max(angular_play(plug, socket, sunk) for sunk in depths), np.pi / 2)
+
+
+def _in_grip_frame(assembly: Assembly) -> tuple[trimesh.Trimesh, trimesh.Trimesh]:
+    turn = trimesh.transformations.rotation_matrix(-assembly.grasp.yaw, [0, 0, 1])
+    return assembly.plug.copy().apply_transform(turn), assembly.socket.copy().apply_transform(turn)
 
 
 def _highest(assembly: Assembly) -> np.ndarray:

@@ -89,7 +89,7 @@ class SkillGraph:
         else:
             action = self._network(obs)
         target = _as_matrix(env.act(action))
-        return Outputs(target, env.scene.seat_detector.state.seated.clone())
+        return Outputs(target, env.scene.verdict.seated.clone())
 
     def _readings(self, inputs: Inputs) -> Readings:
         goal = inputs.socket_pose @ self._file_from_working.index_select(0, inputs.part)

@@ -20,7 +20,7 @@ from tenonlab.sim.entity import Entity
 from tenonlab_tasks.assembly.export.stand_ins import Arm, NoRandom, PartsAsPlanned, Sensors, StandIn
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 from tenonlab_tasks.assembly.mdp.skill_state import SeatDetector, WristTare
-from tenonlab_tasks.assembly.mdp.stage import Filter
+from tenonlab_tasks.assembly.mdp.stage import Filter, SeatJudge
 from tenonlab_tasks.assembly.skill.action import Target
 from tenonlab_tasks.assembly.skill.readings import Readings
 
@@ -54,12 +54,13 @@ class RobotScene(StandIn):
         if not _names_of(WristTare, kinds):
             self._cfgs = {"added_tare": _cfg_of(WristTare)} | self._cfgs
             kinds = {"added_tare": WristTare} | kinds
-        if not _names_of(SeatDetector, kinds):
+        if not _names_of(SeatJudge, kinds):
             self._cfgs["added_verdict"] = _cfg_of(SeatDetector)
             kinds["added_verdict"] = SeatDetector
         for name in _names_of(Filter, kinds):
             self._build(name)
-        self.seat_detector = self.get(_names_of(SeatDetector, kinds)[-1], SeatDetector)
+        judge = _names_of(SeatJudge, kinds)[-1]
+        self.verdict = self.get(judge, SeatJudge)  # type: ignore[type-abstract]
 
     @property
     def components(self) -> dict[str, Component]:

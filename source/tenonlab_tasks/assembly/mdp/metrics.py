@@ -5,7 +5,7 @@ from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.cell.parts import Parts
-from tenonlab_tasks.assembly.mdp.skill_state import SeatDetector
+from tenonlab_tasks.assembly.mdp.stage import SeatJudge
 from tenonlab_tasks.assembly.mdp.success import seated
 
 
@@ -40,7 +40,7 @@ class WrongVerdict:
     """(num_envs,) booleans: the skill says "seated" in this step, and the plug is not."""
 
     def __init__(self, env: ManagerBasedRLEnv) -> None:
-        self._says_seated = env.scene.get("verdict", SeatDetector).state.seated
+        self._says_seated = _says_seated(env)
         self._had_said = env.state.zeros("had_said", dtype=torch.bool)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
@@ -54,4 +54,8 @@ class WrongVerdict:
 
 def missed_verdict(env: ManagerBasedRLEnv) -> Tensor:
     """(num_envs,) booleans: the plug is seated, and the skill has not said so."""
-    return seated(env) & ~env.scene.get("verdict", SeatDetector).state.seated
+    return seated(env) & ~_says_seated(env)
+
+
+def _says_seated(env: ManagerBasedRLEnv) -> Tensor:
+    return env.scene.get("verdict", SeatJudge).seated  # type: ignore[type-abstract]

@@ -1,16 +1,18 @@
 """The stages that the search on a real arm adds to those of `skill_state.py`, in their order."""
 
+from torch import Tensor
+
 from tenonlab.base.errors import ConfigError
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.scene import Scene
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
-from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator, SeatDetector
-from tenonlab_tasks.assembly.mdp.stage import Stage
-from tenonlab_tasks.assembly.skill import belief, grip_frame, progress, verdict
+from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
+from tenonlab_tasks.assembly.mdp.stage import SeatJudge, Stage
+from tenonlab_tasks.assembly.skill import belief, grip_frame, hole_verdict, progress
 from tenonlab_tasks.assembly.skill.belief import Belief, Model, Summary
 from tenonlab_tasks.assembly.skill.estimator import Estimate
+from tenonlab_tasks.assembly.skill.hole_verdict import HoleVerdict
 from tenonlab_tasks.assembly.skill.progress import Progress
-from tenonlab_tasks.assembly.skill.verdict import Verdict
 
 
 class GripEstimator(Stage[Estimate]):
@@ -89,15 +91,24 @@ class HoleEstimator(Stage[Summary]):
         return self.start()
 
 
-class HoleSeatDetector(SeatDetector):
-    """The verdict on whether the plug is seated, which the hole filter must share."""
+class HoleSeatDetector(SeatJudge[HoleVerdict]):
+    """Keeps the skill's verdict on whether the plug is seated, by the hole filter's belief."""
+
+    @property
+    def seated(self) -> Tensor:
+        return self.state.seated
 
     def bind(self, scene: Scene) -> None:
-        self._in_grip = scene.get("grip_estimator", GripEstimator).state
+        self._estimate = scene.get("grip_estimator", GripEstimator).state
         self._belief = scene.get("hole_filter", HoleFilter).state
         self._summary = scene.get("hole_estimator", HoleEstimator).state
+        self._play = scene.get("sensor_model", SensorModel).height_map().play[:, 0]
         super().bind(scene)
 
-    def advance(self, last: Verdict, dt: float) -> Verdict:
-        agreed = verdict.belief_agrees(self._belief, self._summary, self._in_grip, self.plan)
-        return verdict.advance(last, self._estimate, self.plan, dt, agreed)
+    def start(self) -> HoleVerdict:
+        return hole_verdict.start(self._estimate)
+
+    def advance(self, last: HoleVerdict, dt: float) -> HoleVerdict:
+        return hole_verdict.advance(
+            last, self._estimate, self._belief, self._summary, self.plan, self._play, dt
+        )

@@ -17,6 +17,7 @@ from tenonlab_tasks.assembly.cell.height_table import (
     edge_radius,
     height_table,
     lean_sign,
+    play,
     rim_width,
 )
 from tenonlab_tasks.assembly.cell.parts import Parts
@@ -124,6 +125,7 @@ class SensorModel(Component):
             edge_radius=parts.per_env(edge_radius).unsqueeze(1),
             lean_sign=parts.per_env(lean_sign).unsqueeze(1),
             rim_width=parts.per_env(rim_width).unsqueeze(1),
+            play=parts.per_env(play).unsqueeze(1),
         )
 
     def _bind_gains(self, robot: Entity) -> None:

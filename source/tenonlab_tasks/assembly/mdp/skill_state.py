@@ -10,7 +10,7 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.moved import HasMovedAttributes
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.scene import Scene
-from tenonlab_tasks.assembly.mdp.stage import Filter, Stage
+from tenonlab_tasks.assembly.mdp.stage import Filter, SeatJudge, Stage
 from tenonlab_tasks.assembly.skill import contact_features, descent, estimator, tare, verdict
 from tenonlab_tasks.assembly.skill.contact_features import ContactFeatures
 from tenonlab_tasks.assembly.skill.descent import Descent
@@ -110,8 +110,12 @@ class ContactMemory(Stage[ContactFeatures], HasMovedAttributes):
         return contact_features.advance(last, self._estimate, self._descent, self.plan)
 
 
-class SeatDetector(Stage[Verdict]):
-    """Keeps the skill's verdict on whether the plug is seated, as `state.seated`."""
+class SeatDetector(SeatJudge[Verdict]):
+    """Keeps the skill's verdict on whether the plug is seated."""
+
+    @property
+    def seated(self) -> Tensor:
+        return self.state.seated
 
     def bind(self, scene: Scene) -> None:
         self._estimate = scene.get("pose_estimator", PoseEstimator).estimate

@@ -78,6 +78,15 @@ class Filter(Stage[S]):
         """The readings to pass on, given those of this moment and `self.state`."""
 
 
+class SeatJudge(Stage[S]):
+    """A stage that gives the skill's verdict. The metrics know it by the name `verdict`."""
+
+    @property
+    @abstractmethod
+    def seated(self) -> Tensor:
+        """(num_envs,) booleans, a tensor of the state: whether the skill has said so."""
+
+
 def allocate(registry: State, like: S) -> S:
     """A state of zeros, whose tensors are registered under the names of its fields."""
     return like._make(

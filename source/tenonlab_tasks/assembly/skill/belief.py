@@ -137,6 +137,14 @@ def summarise(belief: Belief, estimate: Estimate, near: float) -> Summary:
     return Summary(mean, variance.sqrt(), likeliest_x, height)
 
 
+def chance_near(belief: Belief, estimate: Estimate, radius: float) -> Tensor:
+    """(N,): that the plug is within `radius` m of the hole's axis."""
+    offsets = estimate.offset[:, :2].unsqueeze(2) + CELL * _shifts(estimate.offset.device)
+    x, y = (offsets * offsets).unbind(1)
+    is_near = x.unsqueeze(2) + y.unsqueeze(1) < radius**2
+    return (belief.weight * is_near.flatten(1)).sum(1)
+
+
 def _chances(weight: Tensor, heights: Heights, height: Tensor, variance: Tensor) -> Tensor:
     is_open = (heights.barrier < SEAT_CHANNEL).float()
     can_fall = ((height - heights.lowest.clamp(min=0) - FALL) / 0.001).sigmoid()

@@ -38,6 +38,8 @@ class HeightMap(NamedTuple):
     """(N, 1): 1 for a peg, which should stroke with its low edge ahead, and -1 for a ring."""
     rim_width: Tensor
     """(N, 1) m: how far from the hole the plug can go along y before it falls off the rim."""
+    play: Tensor
+    """(N, 1) rad: how far the walls let the seated plug lean about y."""
 
     def around(self, lateral: Tensor, lean: Tensor, shifts: Tensor) -> Heights:
         """The heights on a square grid about a place. Beyond its edge the map repeats that edge.

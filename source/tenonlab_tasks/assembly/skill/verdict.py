@@ -1,4 +1,4 @@
-"""Whether the plug is seated, judged from the readings alone.
+"""Whether the plug is seated, judged from the readings alone, without a hole filter.
 
 The estimated height is off by a millimetre or so, and the rim of a shallow socket is hardly further
 from the seat. But a plug that lands on the rim measures that error, and one that is in the hole
@@ -16,7 +16,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from tenonlab_tasks.assembly.skill.belief import Belief, Summary
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.plan import Plan
 
@@ -38,11 +37,6 @@ STEEPEST = math.radians(2.2)  # which leaves room for the grasp's error
 LANDING_FORCE = 2.5  # N, which no noise reaches while the plug hovers
 LANDING_RANGE = 0.0035  # m from the expected rim within which a landing is on the rim
 LANDING_TRUST = 0.7  # Less than 1, since a chamfer or a lean moves the landing too.
-# What the hole filter must believe, where there is one.
-LEAST_CHANCE = 0.9  # that the plug is over the way to the seat
-GREATEST_MISS = 0.0022  # m sideways, with 1.5 times the spread added
-GREATEST_TURN = math.radians(3.0)  # about y, with what the plug has turned in the hand
-GREATEST_HEIGHT = 0.0015  # m
 
 
 class Verdict(NamedTuple):
@@ -80,13 +74,11 @@ def start(estimate: Estimate) -> Verdict:
     )
 
 
-def advance(
-    last: Verdict, estimate: Estimate, plan: Plan, dt: float, agreed: Tensor | None = None
-) -> Verdict:
-    """The verdict `dt` seconds after `last`. Other evidence, (N,) booleans, may have to agree."""
+def advance(last: Verdict, estimate: Estimate, plan: Plan, dt: float) -> Verdict:
+    """The verdict `dt` seconds after `last`."""
     lateral = estimate.offset[:, :2]
     height = estimate.offset[:, 2]
-    rests = (height - last.level).abs() < torch.where(last.level < 0, HOVER_BAND, REST_BAND)
+    rests = rests_at(last.level, height)
     is_held = rests & ((lateral - last.place).norm(dim=1) < HELD_BAND)
     rested = (last.rested + dt) * rests
     held = (last.held + dt) * is_held
@@ -108,8 +100,6 @@ def advance(
     promptly = (rested > PROMPT_TIME) & (corrected < prompt_height) & (radius < PROMPT_RADIUS)
     patiently = (held > PATIENT_TIME) & (lower < patient_height) & (radius < PATIENT_RADIUS)
     is_plausible = (estimate.tilt[:, :2].norm(dim=1) < STEEPEST) & (corrected > LOWEST)
-    if agreed is not None:
-        is_plausible = is_plausible & agreed
     return Verdict(
         seated=last.seated | ((promptly | patiently) & is_plausible),
         level=torch.where(rests, last.level, height),
@@ -122,13 +112,6 @@ def advance(
     )
 
 
-def belief_agrees(belief: Belief, summary: Summary, estimate: Estimate, plan: Plan) -> Tensor:
-    """(N,) booleans, for an estimate in the grip's frame.
-
-    The height alone cannot tell the seat from a floor beside it, nor from a place in a loose fit.
-    """
-    miss = (summary.hole - estimate.offset[:, :2]).norm(dim=1) + 1.5 * summary.spread.norm(dim=1)
-    is_over_seat = (belief.chances[:, 0] > LEAST_CHANCE) & (miss < GREATEST_MISS)
-    turned = belief.slipped[:, 0] / plan.grasp_pos[:, 2].clamp(min=0.01)
-    is_upright = (estimate.tilt[:, 1] + turned).abs() < GREATEST_TURN
-    return is_over_seat & is_upright & (summary.height[:, 0] < GREATEST_HEIGHT)
+def rests_at(level: Tensor, height: Tensor) -> Tensor:
+    """(N,) booleans: whether an estimated height is still that at which the plug came to rest."""
+    return (height - level).abs() < torch.where(level < 0, HOVER_BAND, REST_BAND)

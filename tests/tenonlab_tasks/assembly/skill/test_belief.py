@@ -28,7 +28,7 @@ def plan(count=1, yaw=0.0):
 
 
 def height_map(table, count=1):
-    return HeightMap(torch.as_tensor(table), torch.zeros(count, dtype=torch.long), None, None, None)
+    return HeightMap(torch.as_tensor(table), torch.zeros(count, dtype=torch.long), *[None] * 4)
 
 
 @pytest.fixture(scope="module")
