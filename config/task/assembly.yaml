@@ -22,6 +22,12 @@ task:
   protocol: standard  # or hard, or realistic
   realism: {}         # changes to the realistic protocol; docs/realism.md lists the keys
   max_force: 30.0     # N that the part can bear
+  symmetry: null      # how many yaws fit alike, none, continuous or auto. null: the part's own, or auto
+  tolerances:         # of `seated`. null: the part's own, or the value beside it
+    sideways: null      # 0.002 m
+    depth: null         # [-0.006, 0.002] m above the seat; one number is as much each way
+    tilt_degrees: null  # 3
+    yaw_degrees: null   # 10
   variant:            # adds the protocol's terms
     func: tenonlab_tasks.assembly.realism.protocol_terms
     params:
@@ -35,6 +41,7 @@ task:
 
   scene:
     components:
+      parts: {params: {symmetry: "${task.symmetry}", tolerances: "${task.tolerances}"}}
       descent: {func: tenonlab_tasks.assembly.mdp.skill_state.DescentTracker}
       touch: {func: tenonlab_tasks.assembly.mdp.skill_state.ContactMemory}
 

@@ -3,8 +3,9 @@
 task:
   assembly_id: round_peg  # a built-in part, a quoted id such as "00015", a folder, a list of these, or all
   assets_dir: null        # null: TENONLAB_ASSETS, then the cache
-  units: m
-  axis: +z                # the way the plug leaves
+  units: m                # of a part whose assembly.yaml states none
+  axis: +z                # the way the plug leaves; likewise
+  density: null           # kg/m³ of the plug. null: the part's own, or 1200
 
   decimation: 8           # 15 Hz
   episode_length_s: 5.0
@@ -24,6 +25,7 @@ task:
           assets_dir: ${task.assets_dir}
           units: ${task.units}
           axis: ${task.axis}
+          density: ${task.density}
           friction: 0.6  # a slow slide feels up to a tenth less
           site: ${robot.impedance.site}
           fingers: ${robot.selections.fingers}

@@ -17,6 +17,8 @@ _KEY_OF_FLAG = {
     "assets_dir": "task.assets_dir",
     "units": "task.units",
     "axis": "task.axis",
+    "density": "task.density",
+    "symmetry": "task.symmetry",
     "out": "run_dir",
 }
 _FLAGS_WITHOUT_KEY = ("multirun", "m", "train", "headless", "log_eval", "cfg_path", "jobs")

@@ -17,7 +17,7 @@ from tenonlab.sim.models import read_model
 from tenonlab_rl import run_folder
 from tenonlab_rl.training.paths import anchor_paths
 from tenonlab_tasks.assembly.demonstrations import trajectory_file
-from tenonlab_tasks.assembly.parts.catalogue import Source
+from tenonlab_tasks.assembly.parts.catalogue import Source, settings_file
 
 # These differ from run to run of one sweep, or change no result.
 _NO_SETTING = re.compile(r"run_dir|resume|sim\.threads|.*\.(assembly_id|assets_dir)")
@@ -65,7 +65,7 @@ class Settings:
 
     def inputs(self, source: Source) -> RunInputs:
         """What the run of one assembly would read now."""
-        files = [path for path in (source.plug, source.socket) if path]
+        files = [path for path in (source.plug, source.socket, settings_file(source)) if path]
         files += self._shared_files
         folders = []
         demonstrations = set()

@@ -15,5 +15,6 @@ def _as_text(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        return f"{value:.3f}"
+        is_small_setting = abs(value) < 0.01 and round(value, 3) != value == round(value, 6)
+        return f"{value:g}" if is_small_setting else f"{value:.3f}"
     return str(value)

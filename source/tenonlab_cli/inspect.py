@@ -1,4 +1,4 @@
-"""Report an assembly's size, gap, lift, grasp and defects, and draw its cross-section."""
+"""Report an assembly's size, gap, symmetry, grasp and defects, and draw its cross-section."""
 
 import argparse
 import math
@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenonlab.base.errors import ConfigError, FileError, MissingExtraError, TenonError
+from tenonlab.base.errors import BadKeyError, ConfigError, FileError, MissingExtraError, TenonError
 from tenonlab.base.outputs import picture_of_size, refuse_foreign
 from tenonlab.base.pictures import SUFFIXES
 from tenonlab.base.placeholders import refuse_placeholder
@@ -17,13 +17,20 @@ if TYPE_CHECKING:
 
     from tenonlab_tasks.assembly.cell.assembly import Assembly
     from tenonlab_tasks.assembly.cell.grasp import Grasp
+    from tenonlab_tasks.assembly.cell.seat import Seat
     from tenonlab_tasks.assembly.parts.catalogue import Source
+    from tenonlab_tasks.assembly.parts.settings import PartSettings
 
+_TIGHT = 0.095e-3  # m
 _EXAMPLES = """examples:
   tenonlab inspect round_peg
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
   tenonlab inspect parts/hinge --picture hinge.png
-  tenonlab inspect pin.stl bracket.stl --units mm --axis +y"""
+  tenonlab inspect pin.stl bracket.stl --units mm --axis +y
+  tenonlab inspect parts/dial --symmetry none
+
+A part's folder may hold its settings in assembly.yaml. Its units and axis win over the flags, and
+--density and --symmetry win over it."""
 
 
 def main(argv: list[str]) -> None:
@@ -38,11 +45,13 @@ def main(argv: list[str]) -> None:
     if args.picture is not None:
         _check_picture(args.picture, len(sources))
 
+    given = _given_settings(args)
+
     # One bad assembly must not hide the others.
     failures = []
     for source in sources:
         try:
-            _inspect(source, args)
+            _inspect(source, given, args.picture)
         except TenonError as error:
             failures.append(error)
     if failures:
@@ -59,11 +68,13 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         help="an id, a folder with a plug and a socket, 'all', or a plug's file",
     )
     parser.add_argument("socket", nargs="?", help="the socket's file, after a plug's")
-    parser.add_argument("--units", default="m", help="of the files: m (default), cm, mm or in")
+    parser.add_argument("--units", help="of the files: m (default), cm, mm or in")
     parser.add_argument(
-        "--axis",
-        default="+z",
-        help="along which the plug leaves: +z (default), -z, +y, -y, +x or -x",
+        "--axis", help="along which the plug leaves: +z (default), -z, +y, -y, +x or -x"
+    )
+    parser.add_argument("--density", type=float, help="of the plug, in kg/m^3 (default: 1200)")
+    parser.add_argument(
+        "--symmetry", help="how many yaws fit alike: a number, none, continuous or auto (default)"
     )
     parser.add_argument(
         "--assets_dir", help="where ids are looked up (default: TENONLAB_ASSETS, then the cache)"
@@ -83,6 +94,19 @@ def _join_negative_axis(argv: list[str]) -> list[str]:
         else:
             words.append(word)
     return words
+
+
+def _given_settings(args: argparse.Namespace) -> "PartSettings":
+    from tenonlab.base.schema import parse
+    from tenonlab_tasks.assembly.parts.settings import PartSettings
+
+    flags = {name: getattr(args, name) for name in ("units", "axis", "density", "symmetry")}
+    if args.symmetry is not None and args.symmetry.isdecimal():
+        flags["symmetry"] = int(args.symmetry)
+    try:
+        return parse(PartSettings, flags)
+    except BadKeyError as error:
+        raise BadKeyError(f"--{error.key}", error.problem) from None
 
 
 def _check_picture(picture: str, num_assemblies: int) -> None:
@@ -114,22 +138,31 @@ def _with_flags(message: str) -> str:
     return message
 
 
-def _inspect(source: "Source", args: argparse.Namespace) -> None:
+def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> None:
     from tenonlab_tasks.assembly.cell.assembly import load
-    from tenonlab_tasks.assembly.parts import sections
+    from tenonlab_tasks.assembly.parts import catalogue, sections
+    from tenonlab_tasks.assembly.parts.settings import settle
 
-    assembly = load(source, args.units, args.axis)
+    units = "m" if given.units is None else given.units
+    axis = "+z" if given.axis is None else given.axis
+    assembly = load(source, units, axis).with_settings(settle(source, given))
     clearance = sections.clearance(assembly.plug, assembly.socket)
     print(assembly.name)
+    settings_file = catalogue.settings_file(source)
+    if settings_file is not None:
+        in_force = f"units {assembly.settings.units}, axis {assembly.mate.axis}"
+        _print_row("settings", f"{settings_file} ({in_force})")
     _print_row("plug", _describe_mesh(assembly.plug))
     _print_row("socket", _describe_mesh(assembly.socket))
     _print_row("mass", f"{assembly.mass * 1e3:.1f} g for the plug")
     _print_row("gap", _describe_clearance(clearance.distance))
     _print_row("lift", _describe_way_out(assembly))
     _print_row("seat", _describe_seat(assembly))
+    _print_row("symmetry", *_describe_symmetry(assembly))
+    _print_row("seated", _describe_tolerances(assembly.seat))
     _print_row("grasp", _describe_grasp(assembly.grasp))
     _print_row("defects", *_describe_defects(assembly))
-    _print_row("picture", _save_picture(assembly, clearance.height, args.picture))
+    _print_row("picture", _save_picture(assembly, clearance.height, picture))
 
 
 def _print_row(label: str, first_line: str, *more_lines: str) -> None:
@@ -146,7 +179,10 @@ def _describe_mesh(mesh: "Trimesh") -> str:
 def _describe_clearance(distance: float) -> str:
     if not math.isfinite(distance):
         return "not found"
-    return f"{distance * 1e3:.2f} mm sideways, at the tightest"
+    # A tight fit needs a third decimal.
+    decimals = 3 if abs(distance) < _TIGHT else 2
+    text = f"{distance * 1e3:.{decimals}f} mm sideways, at the tightest"
+    return f"{text}: an INTERFERENCE, for the parts overlap" if distance < 0 else text
 
 
 def _describe_way_out(assembly: "Assembly") -> str:
@@ -162,6 +198,42 @@ def _describe_seat(assembly: "Assembly") -> str:
     if math.isinf(assembly.drop):
         return "the plug can go on through: nothing stops it"
     return f"the plug can go on through: it lands {assembly.drop * 1e3:.1f} mm further down"
+
+
+def _describe_symmetry(assembly: "Assembly") -> list[str]:
+    from tenonlab_tasks.assembly.parts.symmetry import CONTINUOUS
+
+    def name(order: int) -> str:
+        return {1: "none", CONTINUOUS: "continuous"}.get(order, f"{order}-fold")
+
+    order = assembly.symmetry.order
+    if order == 1:
+        lines = ["none: the plug fits only as it lies in the files"]
+    else:
+        when = "at any yaw" if order == CONTINUOUS else f"every {360 / order:.4g} deg"
+        lines = [f"{name(order)}: the plug fits alike {when}, about {_describe_axis(assembly)}"]
+    if assembly.settings.symmetry not in (None, "auto"):
+        lines.append(f"as set; found in the meshes: {name(assembly.found_symmetry.order)}")
+    return lines
+
+
+def _describe_axis(assembly: "Assembly") -> str:
+    """The symmetry's axis, by the two coordinates of the files that are constant along it."""
+    point = assembly.file_from_working @ (*assembly.symmetry.centre, 0.0, 1.0)
+    coordinates = [
+        f"{name} = {round(value * 1e3, 2) + 0.0:.2f}"  # Adding zero turns -0.0 into 0.0.
+        for name, value in zip("xyz", point, strict=False)
+        if name not in assembly.mate.axis
+    ]
+    return f"{', '.join(coordinates)} mm"
+
+
+def _describe_tolerances(seat: "Seat") -> str:
+    yaw = f"{seat.yaw_degrees:g} deg of yaw" if seat.limits_yaw else "any yaw"
+    return (
+        f"within {seat.sideways * 1e3:g} mm sideways, {seat.above * 1e3:g} mm above, "
+        f"{seat.below * 1e3:g} mm below, {seat.tilt_degrees:g} deg of tilt, {yaw}"
+    )
 
 
 def _describe_grasp(grasp: "Grasp") -> str:

@@ -34,7 +34,13 @@ _EXAMPLES = (
 _OWN_KEYS = ("episodes", "resume", "checkpoint")
 _KEYS_OF_PLAY = ("video", "video_seconds", "viewer", "host", "port")
 # The defaults of the keys that describe one part's files, and so do not carry over to another.
-_PART_DEFAULTS = {"task.demonstrations": None, "task.units": "m", "task.axis": "+z"}
+_PART_DEFAULTS = {
+    "task.demonstrations": None,
+    "task.units": "m",
+    "task.axis": "+z",
+    "task.density": None,
+    "task.symmetry": None,
+}
 
 
 def main(argv: list[str]) -> None:

@@ -73,7 +73,8 @@ def evaluate(
 
     Returns:
         The mean of each metric, `mean_reward`, `<baseline>_<metric>` for what the baselines
-        report, and the counts `episodes`, `evaluation_faults` and `faulted_episodes`.
+        report, and the counts `episodes`, `evaluation_faults` and `faulted_episodes`. Then
+        the `summary_entries()` of each scene component that has that method.
 
     Raises:
         RunError: More than a tenth of the episodes met a bad value.
@@ -102,6 +103,9 @@ def evaluate(
         results |= evaluator.score_baselines()
         results["evaluation_faults"] = env.guard.faults
         results["faulted_episodes"] = tally.faulted_episodes
+        for component in env.scene.components.values():
+            # Settings that change what a score means.
+            results |= getattr(component, "summary_entries", dict)()
         return results
 
 

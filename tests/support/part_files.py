@@ -3,7 +3,7 @@
 import struct
 
 import numpy as np
-from manifold3d import Manifold, Mesh64
+from manifold3d import CrossSection, Manifold, Mesh64
 
 from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.parts.catalogue import Source
@@ -20,6 +20,36 @@ def rod(diameter, bottom, top, at=(0, 0)):
 def peg_and_block():
     """In millimetres: a peg of 12 x 8 x 45 with a gap of 0.4, on the floor of a hole 15 deep."""
     return box(12, 8, 5, 50), box(34, 30, 0, 20) - box(12.8, 8.8, 5, 21)
+
+
+def prism(sides, diameter, bottom, top):
+    """A regular polygon with its corners on that circle."""
+    return Manifold.cylinder(top - bottom, diameter / 2, diameter / 2, sides).translate(
+        (0, 0, bottom)
+    )
+
+
+def gear(teeth, bottom, top, phase=0.0):
+    """Of module 1, with straight flanks. A tooth points `phase` teeth past +x."""
+    corners = np.array([(-0.27, -1.25), (-0.1, 1.0), (0.1, 1.0), (0.27, -1.25)])
+    angles = 2 * np.pi / teeth * (np.arange(teeth)[:, None] + phase + corners[:, 0])
+    points = ((teeth / 2 + corners[:, 1]) * np.exp(1j * angles)).ravel()
+    outline = CrossSection([np.column_stack([points.real, points.imag])])
+    return outline.extrude(top - bottom).translate((0, 0, bottom))
+
+
+def gear_and_base(teeth=40):
+    """A gear on a shaft at x = 20, in mesh with a fixed one of 20 teeth."""
+    plug = gear(teeth, 5, 15) + rod(8, 5, 35) - rod(4.8, 0, 36)
+    neighbour = gear(20, 4, 15, phase=0.5).translate((teeth / 2 + 10.5, 0, 0))
+    socket = box(120, 70, 0, 5) + rod(4, 4, 20) + neighbour
+    return plug.translate((20, 0, 0)), socket.translate((20, 0, 0))
+
+
+def keyed_pin_and_block(key_top=20):
+    """A pin of 10 with a key of 3 x 1.5 towards +x, from the floor of its hole up to `key_top`."""
+    plug = rod(10, 5, 50) + box(3, 3, 5, key_top, at=(5, 0))
+    return plug, box(34, 30, 0, 20) - rod(10.8, 5, 21) - box(3.8, 3.8, 5, 21, at=(5, 0))
 
 
 def arrays(solid):

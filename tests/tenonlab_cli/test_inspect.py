@@ -82,6 +82,8 @@ def test_one_bad_assembly_does_not_hide_the_others(tmp_path, capsys, monkeypatch
         (["ID_OR_FOLDER"], "placeholder"),
         (["round_peg", "--picture", "cut.doc"], r"\.png"),
         (["round_peg", "--units", "feet"], "--units"),
+        (["round_peg", "--symmetry", "round"], "--symmetry: .*continuous"),
+        (["round_peg", "--density", "nan"], "--density"),
     ],
 )
 def test_mistakes_are_refused(argv, message):
@@ -95,3 +97,34 @@ def test_a_clean_stl_has_no_defects_and_its_units_are_asked_for_by_flag(tmp_path
         main([str(tmp_path)])
     main([str(tmp_path), "--units", "mm"])
     assert "defects  none" in capsys.readouterr().out
+
+
+@pytest.fixture
+def report(capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
+
+    def run(*argv):
+        main([str(word) for word in argv])
+        return capsys.readouterr().out
+
+    return run
+
+
+def test_an_interference_is_negative(tmp_path, report):
+    save(tmp_path, box(12.1, 8, 5, 50), box(34, 30, 0, 20) - box(12, 8.8, 5, 21))
+    assert "gap      -0.050 mm sideways, at the tightest: an INTERFERENCE" in report(tmp_path)
+
+
+def test_the_symmetry_is_shown_in_the_files_frame_and_can_be_overruled(tmp_path, report):
+    save(tmp_path, *(part.rotate((90, 0, 0)).translate((7, 3, -2)) for part in peg_and_block()))
+    (tmp_path / "assembly.yaml").write_text("axis: -y\ntolerances: {yaw_degrees: 4}")
+    found = report(tmp_path)
+    assert "assembly.yaml (units m, axis -y)" in found
+    assert "2-fold: the plug fits alike every 180 deg, about x = 7.00, z = -2.00 mm" in found
+    assert "2 mm above, 6 mm below, 3 deg of tilt, 4 deg of yaw" in found
+
+    overruled = report(tmp_path, "--symmetry", "continuous", "--density", "8000")
+    for fact in ("continuous: ", "as set; found in the meshes: 2-fold", "any yaw\n", "34.6 g"):
+        assert fact in overruled
+    assert "4-fold" in report(tmp_path, "--symmetry", "4")
+    assert "symmetry none: " in report("d_shaft")

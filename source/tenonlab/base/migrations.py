@@ -47,6 +47,7 @@ def upgrade_config(data: ConfigData) -> ConfigData:
         _add_realism(_section(config, "task"))
         _correct_peak_force(_section(config, "task", "metrics", "peak_force"))
     _add_skill_exporter(_section(config, "task"))
+    _add_part_settings(_section(config, "task"))
     return config
 
 
@@ -89,6 +90,22 @@ def _add_skill_exporter(task: ConfigData) -> None:
     reset = _section(task, "events", "reset_parts")
     if _names_an_assembly_term(reset) and _section(reset, "params").get("clearance"):
         task.setdefault("skill_exporter", {"func": _SKILL_EXPORTER})
+
+
+def _add_part_settings(task: ConfigData) -> None:
+    """Keys that say nothing yet, so that they can be set. Not one that the user has a use for."""
+    parts = _section(task, "scene", "components", "parts")
+    params = _section(parts, "params")
+    if parts.get("func") != f"{_ASSEMBLY}.cell.parts.Parts" or not params:
+        return
+    added: ConfigData = {"density": None}
+    if _section(task, "events", "reset_parts", "params").get("clearance"):  # Not a disassembly.
+        added["symmetry"] = None
+        added["tolerances"] = dict.fromkeys(["sideways", "depth", "tilt_degrees", "yaw_degrees"])
+    for name, value in added.items():
+        if name not in task and name not in params:
+            task[name] = value
+            params[name] = f"${{task.{name}}}"
 
 
 def _split_parts(components: ConfigData) -> None:

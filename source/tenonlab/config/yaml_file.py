@@ -29,14 +29,19 @@ def write_config_file(path: Path, resolved: ConfigData) -> None:
     write_text(path, OmegaConf.to_yaml({"format_version": FORMAT_VERSION, **literal(resolved)}))
 
 
-def read_config_file(path: Path) -> ConfigFile:
+def read_yaml_mapping(path: Path, example: str) -> ConfigData:
+    """The keys and values of a YAML file. `example` is a line of one, for a message."""
     try:
         tree = OmegaConf.to_container(OmegaConf.create(read_yaml_text(path)))
     except (yaml.YAMLError, OmegaConfBaseException, AssertionError) as error:
         raise invalid_yaml(path, error) from None
     if not isinstance(tree, dict):
-        raise FileError(f"{path} must hold keys and values, such as `num_envs: 64`.")
-    data = {str(key): value for key, value in tree.items()}
+        raise FileError(f"{path} must hold keys and values, such as `{example}`.")
+    return {str(key): value for key, value in tree.items()}
+
+
+def read_config_file(path: Path) -> ConfigFile:
+    data = read_yaml_mapping(path, example="num_envs: 64")
     was_saved = "format_version" in data
     check_version(path, data.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return ConfigFile(data, was_saved)

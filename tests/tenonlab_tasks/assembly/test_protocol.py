@@ -105,9 +105,9 @@ def test_moving_only_the_true_socket_changes_nothing_for_the_actor_until_contact
 )
 def test_seated_and_engaged(posed, millimetres, degrees, seated, engaged):
     parts = posed.scene["parts"]
-    parts.origin.zero_()
-    parts.offset[:] = torch.tensor(millimetres) / 1000
     parts.rotation[:] = torch.tensor(Rotation.from_rotvec(degrees, degrees=True).as_matrix())
+    swing = parts.rotation[0] @ parts.origin[0] - parts.origin[0]
+    parts.offset[:] = torch.tensor(millimetres) / 1000 - swing
     assert (success.seated(posed).item(), success.engaged(posed).item()) == (seated, engaged)
 
 

@@ -5,7 +5,9 @@ mate.py                how a plug comes out of its socket
 assembly.py            two parts with their mate and their grasp
 bodies.py              their bodies and contact in the scene
 parts.py               their true state as the simulation runs
-seat.py                how near its seat a plug counts as seated
+seat.py                when a plug counts as seated
+seat_gauge.py          that test for every env at once
+seat_summary.py        what a summary says of it
 mesh_frames.py         that state in the frames of the mesh files
 visuals.py             how they look in a video
 picture.py             the cross-sections that `tenonlab inspect` draws

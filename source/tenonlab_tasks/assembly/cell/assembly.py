@@ -2,8 +2,8 @@
 
 import hashlib
 import logging
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 import trimesh
@@ -12,15 +12,24 @@ from tenonlab.base.errors import ConfigError
 from tenonlab_tasks.assembly.cell.grasp import Grasp, choose_grasp
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND, Gripper
 from tenonlab_tasks.assembly.cell.mate import Mate, StraightMate, WorkingFrame
+from tenonlab_tasks.assembly.cell.seat import Seat
 from tenonlab_tasks.assembly.parts.catalogue import Source
 from tenonlab_tasks.assembly.parts.fit import check_assembled, looks_swapped
 from tenonlab_tasks.assembly.parts.polygons import Mesh
 from tenonlab_tasks.assembly.parts.reading import read_pair
+from tenonlab_tasks.assembly.parts.settings import (
+    PartSettings,
+    blaming_the_file,
+    read_settings,
+    settle,
+)
 from tenonlab_tasks.assembly.parts.solids import Solids, make_solids, warn_of_holes
+from tenonlab_tasks.assembly.parts.symmetry import CONTINUOUS, Symmetry, cached_symmetry
 
 __all__ = ["Assembly", "Grasp", "load", "load_once"]
 
-_PLUG_DENSITY = 1200.0  # kg/m³
+PLUG_DENSITY = 1200.0  # kg/m³
+_ORDER_BY_NAME = {"none": 1, "continuous": CONTINUOUS}
 _BLIND_HOLE_SLACK = 2e-3  # m. A plug that could sink further is in a through hole.
 _ORIGIN_REACH = 0.02  # m. An origin this close to the parts' bounds belongs to them.
 
@@ -46,7 +55,7 @@ class Assembly:
         plug: The repaired mesh of the part that the robot holds.
         socket: The repaired mesh of the fixed part.
         file_from_working: (4, 4) the transform to the files' own frame, scaled to metres.
-        origin: (3,) the point that `seated` and the logs follow. It is the files' origin, unless
+        origin: (3,) the point that `engaged` and the logs follow. It is the files' origin, unless
             that is far from the parts.
         disassembly_distance: The rise after which the plug can move sideways freely.
         drop: How far the plug could go on down; inf if nothing stops it.
@@ -58,6 +67,7 @@ class Assembly:
         repairs: For "plug" and "socket", the defects found and what was done about each.
         mate: How the plug comes out.
         gripper: The gripper that the grasp is for.
+        settings: Those in force, from the part's `assembly.yaml` and the caller.
     """
 
     name: str
@@ -75,11 +85,44 @@ class Assembly:
     repairs: dict[str, tuple[str, ...]]
     mate: Mate
     gripper: Gripper
+    settings: PartSettings = field(default_factory=PartSettings)
 
     @property
     def lift(self) -> float:
         """Another name for `disassembly_distance`."""
         return self.disassembly_distance
+
+    @property
+    def density(self) -> float:
+        """The plug's, in kg/m³."""
+        return self.settings.density or PLUG_DENSITY
+
+    @cached_property
+    def found_symmetry(self) -> Symmetry:
+        """The symmetry of the fit, as the meshes show it."""
+        return cached_symmetry(self.plug, self.socket)
+
+    @property
+    def symmetry(self) -> Symmetry:
+        """The symmetry in force: the one found, unless the settings overrule its order."""
+        given = self.settings.symmetry
+        if given is None or given == "auto":
+            return self.found_symmetry
+        order = given if isinstance(given, int) else _ORDER_BY_NAME[given]
+        return replace(self.found_symmetry, order=order)
+
+    @cached_property
+    def seat(self) -> Seat:
+        """The poses in which the plug counts as seated."""
+        return Seat.of(self.origin, self.symmetry, self.settings.tolerances)
+
+    def with_settings(self, settings: PartSettings) -> "Assembly":
+        """The same parts, with the density, the symmetry and the tolerances of `settings`."""
+        settings = replace(settings, units=self.settings.units, axis=self.settings.axis)
+        if settings == self.settings:
+            return self
+        mass = self.mass * ((settings.density or PLUG_DENSITY) / self.density)
+        return replace(self, settings=settings, mass=mass)
 
 
 def load(
@@ -92,7 +135,8 @@ def load(
 ) -> Assembly:
     """Read, repair and measure an assembly, and find a grasp of its plug.
 
-    Built-in parts are modelled in metres along +z, whatever the units and the axis say.
+    Built-in parts are modelled in metres along +z, whatever the units and the axis say. Nor do
+    those count for a part whose `assembly.yaml` states its own.
 
     Args:
         source: One of the sources that `catalogue.find` returns.
@@ -116,7 +160,20 @@ def load(
         )
     if source.is_built_in:
         mate = replace(mate, axis="+z")
+    given = PartSettings(
+        units=None if units == "m" else units, axis=None if mate.axis == "+z" else mate.axis
+    )
+    settings = settle(source, given)
+    with blaming_the_file(source):
+        if settings.axis is not None:
+            mate = replace(mate, axis=settings.axis)
+        units = units if settings.units is None else settings.units
+        return _prepare(source, units, mate, gripper, settings)
 
+
+def _prepare(
+    source: Source, units: str, mate: Mate, gripper: Gripper, settings: PartSettings
+) -> Assembly:
     plug, socket = read_pair(source, units)
     frame = mate.working_frame(plug.triangles, socket.triangles)
     plug = Mesh(frame.from_file(plug.vertices), plug.faces)
@@ -149,12 +206,13 @@ def load(
         drop=solids.fit.drop,
         through=solids.fit.drop > _BLIND_HOLE_SLACK,
         obstruction=solids.fit.obstruction,
-        mass=_PLUG_DENSITY * solids.plug.volume,
+        mass=(settings.density or PLUG_DENSITY) * solids.plug.volume,
         digest=_digest(solids, grasp),
         grasp=grasp,
         repairs={"plug": solids.plug.notes, "socket": solids.socket.notes},
         mate=mate,
         gripper=gripper,
+        settings=replace(settings, units=units, axis=mate.axis),
     )
 
 
@@ -167,7 +225,7 @@ def load_once(source: Source, units: str, mate: Mate, gripper: Gripper) -> Assem
     file_versions = tuple((file.st_mtime_ns, file.st_size) for file in files)
     # The same two files may be named by their folder or one by one.
     source = replace(source, folder=None)
-    return _load_cached(source, units, mate, gripper, file_versions)
+    return _load_cached(source, units, mate, gripper, file_versions, read_settings(source))
 
 
 @lru_cache(maxsize=128)
@@ -177,6 +235,7 @@ def _load_cached(
     mate: Mate,
     gripper: Gripper,
     file_versions: tuple[tuple[int, int], ...],  # Only a part of the cache's key.
+    own_settings: PartSettings,  # Likewise.
 ) -> Assembly:
     return load(source, units, gripper=gripper, mate=mate)
 

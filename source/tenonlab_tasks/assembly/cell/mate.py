@@ -20,7 +20,8 @@ A mate that turns also changes the motion, which everywhere follows the working 
 - `skill/`: the estimate's rotation holds up to about 10°, and the action takes back half of it at
   each step, yaw included;
 - `scripted/`: the pull-out, the spiral and the teacher;
-- `mdp/`: the start poses in `events.py`, and the test in `success.py`;
+- `mdp/`: the start poses in `events.py`, and the test in `cell/seat.py`, which takes a turn about
+  the axis to keep the height, so that a thread has no symmetry;
 - `demonstrations/paths.py`, which must pass the mate's settings on and put them in its cache key.
 """
 

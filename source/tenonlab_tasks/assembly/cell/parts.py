@@ -13,6 +13,7 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.inputs import note_input
 from tenonlab.base.moved import HasMovedAttributes
+from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigValue
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
@@ -22,11 +23,13 @@ from tenonlab.sim.contact import ContactCfg
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.peak_force import PeakForce
-from tenonlab_tasks.assembly.cell import bodies, visuals
+from tenonlab_tasks.assembly.cell import bodies, seat_summary, visuals
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
 from tenonlab_tasks.assembly.cell.mate import StraightMate
+from tenonlab_tasks.assembly.cell.seat_gauge import SeatGauge
 from tenonlab_tasks.assembly.parts import catalogue
+from tenonlab_tasks.assembly.parts.settings import PartSettings, SymmetrySetting, Tolerances, settle
 from tenonlab_tasks.assembly.skill.plan import Plan
 
 if TYPE_CHECKING:
@@ -48,18 +51,21 @@ class Parts(Component, HasMovedAttributes):
         assembly_id: A built-in part, an id, a folder, a list of these, or `all`.
         fingers: The robot's two finger bodies.
         assets_dir: Where ids are looked up. None: `TENONLAB_ASSETS`, then the cache.
-        units: Those of the mesh files.
-        axis: The way that the plug leaves, in the files' frame.
+        units: Those of the mesh files, unless a part's `assembly.yaml` states its own.
+        axis: The way that the plug leaves, in the files' frame; likewise.
         friction: The coefficient between the parts.
         site: The robot's site between its fingertips, which is the tool's frame.
         robot: The entity that holds the plug.
         contact: The mesh contact's resolution and tolerances. None: the defaults.
         slips: Whether the plug can slide and turn between the pads, against `grip`.
+        density: The plug's, in kg/m³. None: the part's own, or the default.
+        symmetry: How many yaws fit alike. None: the part's own, or what its meshes show.
+        tolerances: Those of `seated`. None: the part's own, or the defaults.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
         rotation: (num_envs, 3, 3). The plug's axes as columns, in the socket's frame.
-        origin: (num_envs, 3) m. The point of the plug that `seated` follows, in its own frame.
+        origin: (num_envs, 3) m. The point of the plug that `engaged` follows, in its own frame.
         plug_pos, plug_quat: (num_envs, 3) m and (num_envs, 4) wxyz, in the world frame.
         socket_pos, socket_quat: The same. A write to these moves the socket.
         tool_pos, tool_axes: (num_envs, 3) m and (num_envs, 3, 3), in the world frame.
@@ -70,6 +76,7 @@ class Parts(Component, HasMovedAttributes):
         grip: (num_envs, 3). The force, N, above which the plug slides across the fingers and along
             them, and the torque, Nm, above which it turns. After a write, call `sim.update_model`.
             None unless it `slips`.
+        seat_gauge: Tells from `offset` and `rotation` which plugs are seated.
         plan: The planned grasp and the disassembly distance of each env.
         assemblies: The loaded assemblies, which `assembly_of_env`, (num_envs,), indexes.
     """
@@ -87,6 +94,9 @@ class Parts(Component, HasMovedAttributes):
         robot: str = "robot",
         contact: ContactCfg | None = None,
         slips: bool = False,
+        density: float | None = None,
+        symmetry: SymmetrySetting | None = None,
+        tolerances: Tolerances | None = None,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -94,12 +104,16 @@ class Parts(Component, HasMovedAttributes):
             raise BadKeyError("num_envs", problem)
         blueprint.fewest_envs = max(blueprint.fewest_envs, len(self.sources))
         for source in self.sources:
-            for path in filter(None, (source.plug, source.socket)):
+            for path in filter(None, (source.plug, source.socket, catalogue.settings_file(source))):
                 note_input(path)
         self.units = units
         self.axis = axis
         mate = StraightMate(axis)
-        self.assemblies = [load_once(source, units, mate, FRANKA_HAND) for source in self.sources]
+        given = _given_settings(units, mate.axis, density, symmetry, tolerances)
+        self.assemblies = [
+            load_once(source, units, mate, FRANKA_HAND).with_settings(settle(source, given))
+            for source in self.sources
+        ]
         self._assembly_of_env = np.arange(blueprint.num_envs) % len(self.assemblies)
 
         bodies.require_hand(blueprint, robot, site, fingers)
@@ -120,6 +134,8 @@ class Parts(Component, HasMovedAttributes):
         self._sim = scene.sim
         self.assembly_of_env = torch.tensor(self._assembly_of_env, device=scene.sim.device)
         self.origin = self.per_env(lambda assembly: assembly.origin)
+        seats = [assembly.seat for assembly in self.assemblies]
+        self.seat_gauge = SeatGauge(seats, self.assembly_of_env)
         self.plan = self._make_plan()
         self.offset = scene.state.zeros("offset", 3)
         self.rotation = scene.state.zeros("rotation", 3, 3)
@@ -160,6 +176,10 @@ class Parts(Component, HasMovedAttributes):
         weight_torque = torch.linalg.cross(self._centre_of_mass - self.tool_pos, self._weight[None])
         torque = -to_world(self.tool_axes, self._wrist_torque) - weight_torque
         return torch.cat([self.contact_force(), torque], dim=1)
+
+    def summary_entries(self) -> dict[str, str | int | float]:
+        """For `summary.json`: whatever makes `seated` differ from the benchmark's test."""
+        return seat_summary.entries(self.assemblies)
 
     def reset(self, mask: Tensor) -> None:
         assign(self.peak_force, mask, 0.0)
@@ -220,3 +240,24 @@ class Parts(Component, HasMovedAttributes):
         socket_axes = sim.xmat[:, self._socket]
         self.offset.copy_(to_local(socket_axes, self.plug_pos - sim.xpos[:, self._socket]))
         torch.bmm(socket_axes.mT, sim.xmat[:, self._plug], out=self.rotation)
+
+
+def _given_settings(
+    units: str,
+    axis: str,
+    density: float | None,
+    symmetry: SymmetrySetting | None,
+    tolerances: Tolerances | None,
+) -> PartSettings:
+    """What the run says of every part. The default units and axis say nothing, unless typed."""
+    typed = {override.lstrip("+").partition("=")[0] for override in current_origin().typed}
+    try:
+        return PartSettings(
+            units=units if units != "m" or "task.units" in typed else None,
+            axis=axis if axis != "+z" or "task.axis" in typed else None,
+            density=density,
+            symmetry=symmetry,
+            tolerances=tolerances or Tolerances(),
+        )
+    except BadKeyError as error:
+        raise BadKeyError(f"task.{error.key}", error.problem) from None

@@ -19,7 +19,7 @@ from tenonlab.base.schema import ConfigValue
 from tenonlab.config.build import make
 from tenonlab.config.compose import compose
 from tenonlab.sim.contact import ContactCfg
-from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.cell.assembly import PLUG_DENSITY, Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.demonstrations import trajectory_file
 from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
@@ -91,17 +91,21 @@ def _cache_entry(assembly: Assembly, contact: ContactCfg) -> str:
     if contact != ContactCfg():
         values = np.array(astuple(contact), "<f8")
         key += "-" + hashlib.sha256(values.tobytes()).hexdigest()[:16]
+    if assembly.density != PLUG_DENSITY:
+        key += f"-{assembly.density:g}"
     return f"demonstrations/{key}-v{CACHE_VERSION}.npz"
 
 
 def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
+    assembly = parts.assemblies[parts.sources.index(source)]
     assembly_id: ConfigValue = source.name
     if source.plug is not None:
         assembly_id = [{"plug": str(source.plug), "socket": str(source.socket)}]
     settings = {
         "task.assembly_id": assembly_id,
-        "task.units": parts.units,
-        "task.axis": parts.axis,
+        "task.units": assembly.settings.units,
+        "task.axis": assembly.settings.axis,
+        "task.density": assembly.settings.density,
         "task.scene.components.parts.params.contact": asdict(parts.contact.cfg),
         "sim.threads": threads,
     }

@@ -1,19 +1,11 @@
 """What counts as assembled. Each test gives (num_envs,) booleans, for a reward or a metric."""
 
-import math
-
 import torch
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import to_world
 from tenonlab_tasks.assembly.cell.parts import Parts
-from tenonlab_tasks.assembly.cell.seat import (
-    ABOVE_TOLERANCE,
-    BELOW_TOLERANCE,
-    LATERAL_TOLERANCE,
-    TILT_TOLERANCE,
-)
 
 # Isaac Lab's test.
 KEYPOINT_SPAN = 0.15  # m
@@ -28,13 +20,12 @@ def displacement(env: ManagerBasedRLEnv) -> Tensor:
 
 
 def seated(env: ManagerBasedRLEnv) -> Tensor:
-    """Within 2 mm sideways, at most 2 mm above and 6 mm below, and with the axis within 3°."""
-    rotation = env.scene.get("parts", Parts).rotation
-    away = displacement(env)
-    level = (away[:, 2] <= ABOVE_TOLERANCE) & (away[:, 2] >= -BELOW_TOLERANCE)
-    centred = away[:, :2].norm(dim=1) <= LATERAL_TOLERANCE
-    upright = rotation[:, 2, 2] >= math.cos(TILT_TOLERANCE)
-    return level & centred & upright
+    """Within the tolerances of the plug's pose in the files, or of a pose that fits alike.
+
+    By default they are 2 mm sideways, 2 mm above, 6 mm below, 3° of tilt and 10° of yaw.
+    """
+    parts = env.scene.get("parts", Parts)
+    return parts.seat_gauge(parts.offset, parts.rotation)
 
 
 def engaged(env: ManagerBasedRLEnv) -> Tensor:

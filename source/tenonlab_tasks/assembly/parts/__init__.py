@@ -1,4 +1,4 @@
-"""From a user's files to solids: reading, repair and fit. Nothing here knows a robot.
+"""From a user's files to solids: reading, repair, fit and symmetry. Nothing here knows a robot.
 
 `catalogue.find` turns ids into sources, `reading.read_pair` reads one, and `solids.make_solids`
 repairs and measures it. The cell's `assembly.load` calls those two, and adds a mate and a grasp.

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
+from tenonlab.base.notices import warn_once
 from tenonlab.base.placeholders import refuse_placeholder
 
 BUILT_IN = ("round_peg", "rectangular_peg", "d_shaft", "two_pin_plug", "ring_on_shaft")
 SUFFIXES = (".obj", ".stl", ".ply")  # Where a folder has a part in several, the first is used.
+SETTINGS_FILE = "assembly.yaml"
 INSPECTED = "the assembly"  # The `key` of `tenonlab inspect`, which takes two files side by side.
 
 _ROLES = ("plug", "socket")
@@ -74,6 +76,27 @@ def find(
             name = f"{source.name}-{copy}"
         by_name[name.lower()] = replace(source, name=name)
     return list(by_name.values())
+
+
+def settings_file(source: Source) -> Path | None:
+    """The part's `assembly.yaml`, if it has one.
+
+    It belongs to the two meshes beside it that are called plug and socket, however they were named.
+    """
+    if source.plug is None or source.socket is None:
+        return None
+    folder = source.plug.parent
+    names = (SETTINGS_FILE, SETTINGS_FILE.replace(".yaml", ".yml"))
+    found = [path for path in _entries(folder) if path.name.lower() in names]
+    if not found:
+        return None
+    roles = (_role_of(source.plug), _role_of(source.socket))
+    if source.socket.parent != folder or roles != _ROLES:
+        warn_once(f"{found[0]} is not read: it is for the plug and the socket of that folder.")
+        return None
+    if len(found) > 1:
+        raise ConfigError(f"{folder} holds both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0]
 
 
 def available(assets_dir: str | None = None) -> list[str]:

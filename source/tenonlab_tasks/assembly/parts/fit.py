@@ -13,7 +13,7 @@ EXPORT_ASSEMBLED = "Export both in the assembled pose, about one origin"
 
 _FINEST_CELL = 0.05e-3  # m
 _MAX_CELLS = 300  # each way
-_SEAT_OVERLAP = 1e-3  # m. Real files sink a shoulder this far into its seat, which blocks nothing.
+SEAT_OVERLAP = 1e-3  # m. Real files sink a shoulder this far into its seat, which blocks nothing.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def along_z(plug: np.ndarray, socket: np.ndarray) -> Fit:
     bounds = bounds_of(plug)
     grid = heights.Grid.over(bounds, _FINEST_CELL, _MAX_CELLS)
     room_below_plug = heights.bottom(plug, grid) - heights.top(socket, grid)
-    blocked = room_below_plug < -_SEAT_OVERLAP
+    blocked = room_below_plug < -SEAT_OVERLAP
     drop = room_below_plug[~blocked].min(initial=np.inf)
     return Fit(
         disassembly_distance=float(socket[..., 2].max() - bounds[0, 2]),

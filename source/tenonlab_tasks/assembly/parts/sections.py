@@ -6,33 +6,48 @@ import numpy as np
 import trimesh
 from scipy.spatial import KDTree
 
+from tenonlab_tasks.assembly.parts import heights
+from tenonlab_tasks.assembly.parts.fit import SEAT_OVERLAP
+from tenonlab_tasks.assembly.parts.outlines import cross, nearest_on, outlines, shared_heights
 from tenonlab_tasks.assembly.parts.polygons import vector_areas
-from tenonlab_tasks.assembly.parts.ragged import points_along
+from tenonlab_tasks.assembly.parts.ragged import spread
 
 _NUM_LEVELS = 100
 _POINT_SPACING = 0.05e-3  # m, along an outline
+_REACH = 3e-3  # m. No deeper interference is looked for, since such a plug is refused.
+_TOUCH = 1e-6  # m. Repair rounds to this, so a shallower interference is none.
+_INSET = 0.1e-3  # m: past the facets of a wall
+_MAX_SUSPECTS = 16
 
 
 class Clearance(NamedTuple):
-    """Where two seated parts are closest, sideways."""
+    """Where two seated parts are tightest, sideways."""
 
-    distance: float  # m; inf if no level cuts both
+    distance: float  # m; below zero for an interference, and inf if no level cuts both
     height: float  # m
 
 
 def clearance(plug: trimesh.Trimesh, socket: trimesh.Trimesh) -> Clearance:
-    """The least horizontal distance between two meshes in metres, over level cuts through both."""
-    low = max(plug.bounds[0, 2], socket.bounds[0, 2])
-    high = min(plug.bounds[1, 2], socket.bounds[1, 2])
-    least = Clearance(np.inf, float((low + high) / 2))
-    for z in low + (high - low) * (np.arange(_NUM_LEVELS) + 0.5) / _NUM_LEVELS:
-        plug_points = _outline_points(plug, z)
-        socket_points = _outline_points(socket, z)
-        if not len(plug_points) or not len(socket_points):
+    """The least horizontal gap between two meshes in metres, over level cuts through both.
+
+    Where the parts overlap, it is minus the greatest depth of either's outline in the other. A
+    level at which the plug is merely sunk into its seat, by less than that, is left out.
+    """
+    levels = shared_heights(plug, socket, _NUM_LEVELS)
+    middle = (plug.bounds[0, 2] + socket.bounds[1, 2]) / 2
+    least = Clearance(np.inf, float(np.median(levels) if len(levels) else middle))
+    cuts = zip(levels, outlines(plug, levels), outlines(socket, levels), strict=True)
+    for z, plug_cut, socket_cut in cuts:
+        if not len(plug_cut.segments) or not len(socket_cut.segments):
             continue
-        distances, _ = KDTree(socket_points).query(plug_points, distance_upper_bound=least.distance)
-        if distances.min() < least.distance:
-            least = Clearance(float(distances.min()), float(z))
+        reach = max(least.distance, _REACH)
+        gap, where = min(
+            _tightest(plug_cut.segments, socket_cut.segments, reach),
+            _tightest(socket_cut.segments, plug_cut.segments, reach),
+            key=lambda found: found[0],
+        )
+        if gap < least.distance - _TOUCH / 10 and not _is_sunk(plug, socket, where, -gap):
+            least = Clearance(gap, float(z))
     return least
 
 
@@ -58,6 +73,72 @@ def cut(mesh: trimesh.Trimesh, origin: np.ndarray, axes: np.ndarray) -> np.ndarr
     return (segments - origin) @ axes[:2].T
 
 
-def _outline_points(mesh: trimesh.Trimesh, z: float) -> np.ndarray:
-    segments = cut(mesh, np.array([0, 0, z]), np.eye(3))
-    return points_along(segments[:, 0], segments[:, 1], _POINT_SPACING)
+def _tightest(own: np.ndarray, other: np.ndarray, reach: float) -> tuple[float, np.ndarray]:
+    """The least signed distance of one outline (N, 2, 2) from another's material, and where.
+
+    That place (2,) is a little inside the first outline. Beyond `reach`, the distance is inf.
+    """
+    own = own[_are_near(own, other, reach)]
+    facing = other[_are_near(other, own, reach)]
+    if not len(own) or not len(facing):
+        return np.inf, np.zeros(2)
+    points, own_segment = _samples(own, first=0.0)
+    marks, segment = _samples(facing, first=0.5)
+    distances, mark = KDTree(marks).query(points, distance_upper_bound=reach)
+    is_near = np.isfinite(distances)
+    if not is_near.any():
+        return np.inf, np.zeros(2)
+
+    points = points[is_near]
+    own = own[own_segment[is_near]]
+    nearest = facing[segment[mark[is_near]]]
+    gaps = np.linalg.norm(points - nearest_on(nearest, points), axis=1)
+    # The side and the distance of one segment can mislead at a corner, so a few points that seem
+    # to be inside are held against all segments: the deepest, and some of the others.
+    is_on_left = cross(nearest[:, 1] - nearest[:, 0], points - nearest[:, 0]) > 0
+    suspects = np.flatnonzero(is_on_left & (gaps > _TOUCH))
+    suspects = suspects[np.argsort(-gaps[suspects])]
+    suspects = np.append(suspects[:_MAX_SUSPECTS], suspects[:: len(suspects) // _MAX_SUSPECTS + 1])
+    depths = _depths(other, points[suspects])
+    if not (depths > _TOUCH).any():
+        return float(gaps.min()), points[gaps.argmin()]
+    deepest = suspects[depths.argmax()]
+    # The point may be a corner, so the way in is both along its segment and to the left of it.
+    inwards = trimesh.util.unitize((own[deepest, 1] - own[deepest, 0]) @ [[1, 1], [-1, 1]])
+    depth = float(depths.max())
+    return -depth, points[deepest] + min(depth / 2, _INSET) * inwards
+
+
+def _are_near(segments: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
+    """(N,) whether each segment comes within `reach` of the bounds of the others."""
+    low = others.min(axis=(0, 1), initial=np.inf)
+    high = others.max(axis=(0, 1), initial=-np.inf)
+    outside = np.maximum(low - segments.max(axis=1), segments.min(axis=1) - high)
+    return (outside <= reach).all(axis=1)
+
+
+def _samples(segments: np.ndarray, first: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points (M, 2) along the segments, from `first` steps past each start, and whose each is."""
+    spans = segments[:, 1] - segments[:, 0]
+    counts = (np.linalg.norm(spans, axis=1) / _POINT_SPACING).astype(int) + 1
+    segment, step = spread(counts)
+    share = (step + first) / counts[segment]
+    return segments[segment, 0] + spans[segment] * share[:, None], segment
+
+
+def _depths(segments: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """(M,) how far each point (M, 2) is inside an outline, by its winding number; 0 if outside."""
+    starts = segments[:, 0] - points[:, None]
+    ends = segments[:, 1] - points[:, None]
+    turn = np.arctan2(cross(starts, ends), (starts * ends).sum(axis=2)).sum(axis=1)
+    distances = np.linalg.norm(nearest_on(segments, points[:, None]) - points[:, None], axis=2)
+    return np.where(turn > np.pi, distances.min(axis=1), 0.0)
+
+
+def _is_sunk(plug: trimesh.Trimesh, socket: trimesh.Trimesh, at: np.ndarray, depth: float) -> bool:
+    """Whether an overlap, `depth` m deep sideways at the point (2,), is shallower from above."""
+    if depth <= 0:
+        return False
+    line = heights.Grid(at, cell=1.0, shape=(1, 1))
+    overlap = heights.top(socket.triangles, line) - heights.bottom(plug.triangles, line)
+    return bool(0 < overlap[0, 0] < min(depth, SEAT_OVERLAP))
