@@ -21,6 +21,8 @@ from tenonlab_tasks.assembly.skill.wobble import Command, Servo
 
 SAFE_TORQUE = 0.07  # Nm between the pads
 LEAST_STROKE = 0.0025  # m; with less, friction holds the plug still
+SHORTEST_LEVER = 0.025  # m from the pads to the plug's end; a shorter plug hardly turns
+MOST_RIGHTING = 0.045  # rad by which the hand turns about y
 
 
 @dataclass(kw_only=True)
@@ -28,12 +30,12 @@ class Search:
     gain: float = 0.28
     """The share of the way to the hole that the centre goes in a step."""
     sway_speed: float = 0.00035
-    """m a step at most along x while the plug is on the rim, or it would turn in the hand."""
+    """m a step at most along x while the plug touches, or it would turn in the hand."""
     relief: float = 0.002
     """m a step that it backs off along x, for each Nm that threatens to turn it."""
-    sway: float = 0.0006
+    sway: float = 0.0004
     """m, when the hole's place is certain."""
-    sway_per_spread: float = 0.38
+    sway_per_spread: float = 0.23
     stroke: float = 0.0029
     """m, likewise."""
     stroke_per_spread: float = 1.9
@@ -42,13 +44,29 @@ class Search:
     """The share of that lean that is left when the hole's place is certain."""
     dip: float = 0.0012
     """m at most by which the lean may lower the plug's edge."""
-    twist_degrees: float = 2.3
+    twist_degrees: float = 1.2
+    stalled_twist_degrees: float = 4.6
+    """The twist once the search has stalled, as it does if the yaw is wrong."""
     over_hole: float = 0.45
     """The share of the wobble that is left when the plug is over the hole."""
     margin: float = 1.45
     """How far the stroke keeps from the rim's edge, in units of the spread."""
     probe: float = 2.2
     """How far it feels for the walls at the seat, in units of the spread."""
+    at_wall: float = 0.4
+    """The share of the stroke that is left when it meets a wall."""
+    stuck_stroke: float = 0.6
+    """The same when the plug is stuck in the hole."""
+    stuck_press: float = 3.5
+    """N then, so that its end can slide off a ledge."""
+    stuck_gain: float = 0.05
+    """`gain` then. The walls know the hole's place better than the filter."""
+    righting: float = 0.4
+    """The share of the filter's slip by which the hand turns a plug in the hole upright."""
+    righting_by_place: float = 0.12
+    """The same for the hole's x, since a hole that seems far off is partly slip."""
+    compliance: float = 0.3
+    """rad by which the hand yields about y to each Nm from the hole."""
 
 
 class _Situation(NamedTuple):
@@ -59,6 +77,8 @@ class _Situation(NamedTuple):
     inserting: Tensor
     """Sinking, or at the seat."""
     seated: Tensor
+    stuck: Tensor
+    """In the hole, and searching again, as on a ledge or at a second bore."""
     lifting: Tensor
     """Out of a place from which a wall bars the way to the hole."""
     aloft: Tensor
@@ -105,11 +125,15 @@ class WobbleTeacher(WobbleScript):
         lifting = ramp(trapped, 0.35, 0.7)
         unloaded = ramp(progress.mean_wrench[:, 2:3], 1.0, 0.3)
         aloft = progress.landed * unloaded * ramp(is_open, 0.6, 0.3)
+        searching = progress.landed * (1 - inserting) * (1 - lifting) * (1 - aloft)
+        over_hole = ramp(is_open, 0.5, 0.85)
+        in_hole = over_hole * ramp(height, self.rim - 0.001, self.rim - 0.002)
         return _Situation(
-            searching=progress.landed * (1 - inserting) * (1 - lifting) * (1 - aloft),
-            over_hole=ramp(is_open, 0.5, 0.85),
+            searching=searching,
+            over_hole=over_hole,
             inserting=inserting,
             seated=seated,
+            stuck=searching * in_hole * ramp(self.descent.stalled.unsqueeze(1), 0.3, 0.8),
             lifting=lifting,
             aloft=aloft,
         )
@@ -121,7 +145,8 @@ class WobbleTeacher(WobbleScript):
         wanted = [
             mean_x.lerp(self._hole.likeliest_x, now.searching),
             mean_y,
-            torch.zeros_like(self._hole.hole),
+            torch.zeros_like(mean_x),
+            now.inserting.maximum(now.stuck) * self._righting(),
             estimate.tilt[:, 2:] * now.inserting,  # The yaw that let it in is right.
         ]
         step = search.gain * (torch.cat(wanted, dim=1) - servo.centre)
@@ -130,11 +155,26 @@ class WobbleTeacher(WobbleScript):
         torque = grip_frame.pad_torque(estimate, self.action.sensors.plan)
         excess = (torque - torque.clamp(-SAFE_TORQUE, SAFE_TORQUE)).clamp(-0.1, 0.1)
         slowly = x.clamp(-search.sway_speed, search.sway_speed)
-        x = x.lerp(slowly, now.searching) - search.relief * excess
+        x = (
+            x.lerp(slowly, now.searching + now.inserting * (1 - now.lifting))
+            - search.relief * excess
+        )
         lateral = torch.cat([x, y], dim=1) + now.inserting * pace.give_way(estimate, self._pace)
+        yielding = self._pace.give * self.progress.mean_wrench[:, :2].clamp(-5.0, 5.0)
+        homing = search.stuck_gain * (self._hole.hole - servo.centre[:, :2])
+        lateral = lateral.lerp(yielding + homing, now.stuck)
         # A trapped plug is not pushed against the wall, which would turn it in the hand.
         stay = search.gain * (estimate.offset[:, :2] - servo.centre[:, :2])
         return torch.cat([lateral.lerp(stay, now.lifting), turn], dim=1)
+
+    def _righting(self) -> Tensor:
+        """(N, 1) rad about y, which undo what the plug seems to have turned between the pads."""
+        search = self._search
+        slip = search.righting * self._belief.slipped
+        slip = slip + search.righting_by_place * self._hole.hole[:, :1]
+        turned = slip / self.action.sensors.plan.grasp_pos[:, 2:].clamp(min=SHORTEST_LEVER)
+        pushed = search.compliance * self.progress.mean_wrench[:, 4:5]
+        return (pushed - turned).clamp(-MOST_RIGHTING, MOST_RIGHTING)
 
     def _amplitude(self, now: _Situation) -> Tensor:
         search = self._search
@@ -147,17 +187,21 @@ class WobbleTeacher(WobbleScript):
 
         room = (self.shape.rim_width - search.margin * spread_y).clamp(min=LEAST_STROKE)
         stroke = (search.stroke + search.stroke_per_spread * spread_y).minimum(room)
+        beyond_friction = self.progress.mean_load[:, 1:] - 0.7 * self.progress.mean_wrench[:, 2:3]
+        stroke = stroke * (1 + (search.at_wall - 1) * ramp(beyond_friction, 0.5, 3.0))
+        stroke = stroke * (1 + (search.stuck_stroke - 1) * now.stuck)
         # A loose fit leaves the place unknown at the seat too, until the plug has felt the walls.
         has_time = ramp(self.progress.near_seat, 3.6, 3.2) * ramp(self.progress.elapsed, 8.6, 8.2)
         probing = now.seated * (1 - now.lifting) * has_time * ramp(spread_y, 0.0006, 0.0009)
 
         unsure = ramp(spread_x.maximum(spread_y), 0.0003, 0.001).maximum(doubt / 2)
         lean = search.certain_lean + (1 - search.certain_lean) * unsure
+        more_twist = (search.stalled_twist_degrees - search.twist_degrees) * stalled
         amplitudes = [
             share * sway,
             share * stroke + probing * search.probe * spread_y,
             share * lean * self.lean(search.lean_degrees, search.dip),
-            now.searching * (1 + stalled) * search.twist_degrees * math.pi / 180,
+            now.searching * (search.twist_degrees + more_twist) * math.pi / 180,
         ]
         return torch.cat(amplitudes, dim=1)
 
@@ -170,4 +214,5 @@ class WobbleTeacher(WobbleScript):
 
     def _press(self, now: _Situation) -> Tensor:
         inserting = self.progress.landed * (1 - now.searching)
-        return pace.press(self.progress, inserting, now.seated, self._pace)
+        press = pace.press(self.progress, inserting, now.seated, self._pace)
+        return press + now.stuck * (self._search.stuck_press - press)

@@ -23,17 +23,21 @@ from tenonlab_tasks.assembly.skill.plan import Plan
 
 STRIDE = 2  # cells of the height map between hypotheses
 HYPOTHESES = 25  # on each axis, which makes ±6 mm
-DIFFUSION = 0.001  # the share of a hypothesis's weight that goes to each neighbour in a step
-DOUBT = 1e-7  # the share of the prior that each step adds, so that a wrong belief can recover
-DRIFT = 0.000008  # m by which the height's bias may change in a step
+DIFFUSION = 0.001  # the share of a hypothesis's weight that goes to each side along x in a step
+SLIP_DIFFUSION = 0.18  # the same while the plug may be turning between the pads
+SLIP_SHARE = 0.5  # of the hand's travel by which the plug's end then stays behind, on average
+SLIP_RANGE = 0.05  # Nm above the model's `slip_torque` at which that holds in full
+SLOPE = 0.0003  # m of fall between a hypothesis's neighbours that is as much a wall as a floor
+DOUBT = 3e-8  # the share of the prior that each step adds, so that a wrong belief can recover
+DRIFT = 0.000018  # m by which the height's bias may change in a step
 TRAVEL_DRIFT = 0.08  # m more for each m that the plug sinks or slips, since it meets other faces
 NOISY_LEAN = 0.15  # rad at which the map's error, from the grasp's, equals the noise
-STILL = 0.00015  # m a step that noise alone explains
-NOVEL = 0.0005  # m a step from which a measurement is wholly new
-LEAN_ARM = 0.015  # m: a lean counts as the travel of a point this far away
+STILL = 0.00012  # m a step that noise alone explains
+NOVEL = 0.0006  # m a step from which a measurement is wholly new
+LEAN_ARM = 0.01  # m: a lean counts as the travel of a point this far away
 SEAT_CHANNEL = 0.002  # m: a barrier below this leaves the way to the seat open
 FALL = 0.004  # m of free way down that are worth hurrying for
-WALL = 0.0009  # m of barrier above the plug that a stroke does not climb
+WALL = 0.00045  # m of barrier above the plug that a stroke does not climb
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +50,8 @@ class Model:
     """m: the same along it."""
     noise: float = 0.00007
     """m: of one measured height about the map's."""
-    slip_torque: float = 0.07
-    """Nm from which the plug may turn between the pads. At 0.1 Nm more, it does."""
+    slip_torque: float = 0.085
+    """Nm from which the plug may turn between the pads."""
 
     def __post_init__(self) -> None:
         require_positive(self, "spread", "axial_spread", "noise", "slip_torque")
@@ -99,8 +103,8 @@ def advance(
 ) -> Belief:
     """The belief one control step after `last`."""
     device = estimate.offset.device
-    slip = _slip(estimate, plan, model)
-    weight = _predicted(last.weight, slip)
+    is_loose, slip = _slip(estimate, plan, model)
+    weight = _predicted(last.weight, is_loose, slip)
     travel = slip.abs() + estimate.shift[:, 2:3].abs()
     variance = last.variance + (DRIFT**2 + (TRAVEL_DRIFT * travel) ** 2)
 
@@ -108,7 +112,8 @@ def advance(
     heights = height_map.around(estimate.offset[:, :2], lean, _shifts(device))
     height = estimate.offset[:, 2:] - last.bias
     noise = model.noise**2 * (1 + (lean / NOISY_LEAN) ** 2)
-    found = evidence(height, variance + noise, noise, heights, estimate.wrench[:, :3], weight)
+    force = estimate.wrench[:, :3]
+    found = evidence(height, variance + noise, noise, heights, _downhill(heights), force, weight)
     weight = weight * (found.likelihood.log() * _novelty(estimate)).exp()
     weight = weight / weight.sum(1, keepdim=True) + DOUBT * _prior(device, model)
     return Belief(
@@ -156,24 +161,37 @@ def _novelty(estimate: Estimate) -> Tensor:
     """(N, 1): the power of a step's likelihood. A plug at rest repeats one measurement's errors."""
     moved = estimate.shift[:, :3].norm(dim=1, keepdim=True)
     leant = LEAN_ARM * estimate.shift[:, 3:4].abs()
-    return ((moved + leant - STILL) / (NOVEL - STILL)).clamp(0.03, 1.0)
+    return ((moved + leant - STILL) / (NOVEL - STILL)).clamp(0.13, 1.0)
 
 
-def _slip(estimate: Estimate, plan: Plan, model: Model) -> Tensor:
-    """(N, 1) m that the hand is expected to have moved along x while the plug's end stayed."""
-    chance = ((pad_torque(estimate, plan).abs() - model.slip_torque) / 0.1).clamp(0.0, 1.0)
-    return chance * estimate.shift[:, :1].clamp(-0.001, 0.001)
+def _slip(estimate: Estimate, plan: Plan, model: Model) -> tuple[Tensor, Tensor]:
+    """Whether the plug may be turning between the pads, from 0 to 1, and the m that the hand has
+    so moved along x against its end. Each is (N, 1)."""
+    torque = pad_torque(estimate, plan)
+    is_loose = ((torque.abs() - model.slip_torque) / SLIP_RANGE).clamp(0.0, 1.0)
+    # A hand that backs off only unloads the plug.
+    way = torque.sign()
+    return is_loose, is_loose * way * (way * estimate.shift[:, :1]).clamp(0.0, 0.001)
 
 
-def _predicted(weight: Tensor, slip: Tensor) -> Tensor:
-    """Slip carries the error along x, and all else blurs it a little."""
+def _predicted(weight: Tensor, is_loose: Tensor, slip: Tensor) -> Tensor:
+    """Slip carries the error along x, and blurs it."""
     grid = weight.view(-1, HYPOTHESES, HYPOTHESES)
-    cells = (0.8 * slip / (STRIDE * CELL)).clamp(-0.8, 0.8).unsqueeze(2)
-    down = DIFFUSION + cells.clamp(min=0)
-    up = DIFFUSION - cells.clamp(max=0)
-    along_x = down * _from_neighbour(grid, 1, dim=1) + up * _from_neighbour(grid, -1, dim=1)
-    along_y = _from_neighbour(grid, 1, dim=2) + _from_neighbour(grid, -1, dim=2)
-    return ((1 - 2 * DIFFUSION - down - up) * grid + along_x + DIFFUSION * along_y).flatten(1)
+    cells = (SLIP_SHARE * slip / (STRIDE * CELL)).clamp(-0.6, 0.6).unsqueeze(2)
+    blur = (DIFFUSION + SLIP_DIFFUSION * is_loose).unsqueeze(2)
+    down = blur + cells.clamp(min=0)
+    up = blur - cells.clamp(max=0)
+    arriving = down * _from_neighbour(grid, 1, dim=1) + up * _from_neighbour(grid, -1, dim=1)
+    return ((1 - down - up) * grid + arriving).flatten(1)
+
+
+def _downhill(heights: Heights) -> Tensor:
+    """(N, 2, P): the way that the map falls, of length 1 at a wall and 0 on a floor."""
+    twice = (heights.lowest + heights.highest).view(-1, HYPOTHESES, HYPOTHESES)
+    identity = torch.eye(HYPOTHESES, device=twice.device)
+    difference = (_from_neighbour(identity, -1, dim=0) - _from_neighbour(identity, 1, dim=0)) / 2
+    fall = torch.stack([difference @ twice, twice @ difference.T], dim=1).flatten(2)
+    return fall / ((fall * fall).sum(1, keepdim=True) + SLOPE**2).sqrt()
 
 
 def _from_neighbour(values: Tensor, side: int, dim: int) -> Tensor:

@@ -13,7 +13,7 @@ from tenonlab_tasks.assembly.cell.height_table import edge_radius, height_table
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.skill import belief, grip_frame, tare
 from tenonlab_tasks.assembly.skill.estimator import Estimate
-from tenonlab_tasks.assembly.skill.height_map import LEANS, SIDE, HeightMap
+from tenonlab_tasks.assembly.skill.height_map import CELL, LEANS, SIDE, HeightMap
 from tenonlab_tasks.assembly.skill.plan import Plan
 from tenonlab_tasks.assembly.skill.readings import Readings
 
@@ -123,8 +123,9 @@ def test_a_plug_that_has_sunk_beside_the_socket_is_trapped():
     assert state.chances[0, 2] > 0.99
 
 
-@pytest.mark.parametrize(("force_x", "moved"), [(-1.0, 0.0), (-6.0, 0.0016)])
+@pytest.mark.parametrize(("force_x", "moved"), [(-1.0, 0.0), (-6.0, 0.001), (6.0, 0.0)])
 def test_a_hand_that_drags_hard_leaves_the_plug_behind(force_x, moved):
+    """A light drag does not, and nor does a hand that backs away from the force."""
     flat = height_map(torch.zeros(SIDE * SIDE, 2 * len(LEANS) + 1))
     dragging = estimate([0, 0, 0], force=(force_x, 0, 6), shift_x=0.0004)
     state = belief.start(dragging, MODEL)
@@ -132,6 +133,25 @@ def test_a_hand_that_drags_hard_leaves_the_plug_behind(force_x, moved):
         state = belief.advance(state, dragging, plan(), flat, MODEL)
     hole = belief.summarise(state, dragging, near=0.004).hole[0]
     assert hole.numpy() == pytest.approx([moved, 0.0], abs=1e-4)
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_the_push_of_a_round_ledge_tells_on_which_side_the_hole_is(axis, side):
+    places = (torch.arange(SIDE) - SIDE // 2) * CELL
+    radius = torch.hypot(*torch.meshgrid(places, places, indexing="ij")).view(-1, 1)
+    lowest, highest = (0.002 * (radius < 0.003 + by) for by in (-CELL, CELL))
+    table = torch.cat([lowest.expand(-1, len(LEANS)), highest.expand(-1, len(LEANS) + 1)], dim=1)
+    force = [0.0, 0.0, 0.0]
+    force[axis] = 6.0 * side
+    pushed = estimate([0, 0, 0.001], force=force)
+    pushed.shift[:, 1] = 0.001
+    no_slip = belief.Model(slip_torque=1.0)
+    state = belief.start(pushed, no_slip)
+    for _ in range(8):
+        state = belief.advance(state, pushed, plan(), height_map(table), no_slip)
+    hole = belief.summarise(state, pushed, near=0.004).hole[0]
+    assert hole.numpy() == pytest.approx(-0.003 * side * np.eye(2)[axis], abs=0.0006)
 
 
 def test_the_next_place_is_a_mode_and_not_the_mean():
