@@ -2,11 +2,11 @@
 
 import shlex
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
 
+from repositories import git
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab_cli.fetch_automate import main
 from tenonlab_tasks.assembly.parts import automate
@@ -14,21 +14,6 @@ from tenonlab_tasks.assembly.parts.catalogue import find
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 MESHES = [f"{name}/asset_{role}.obj" for name in ("00004", "00015") for role in ("plug", "socket")]
-
-
-def git(repository, *arguments):
-    settings = [
-        "-c",
-        "user.name=test",
-        "-c",
-        "user.email=test@example.invalid",
-        "-c",
-        "commit.gpgsign=false",
-    ]
-    done = subprocess.run(
-        ["git", *settings, *arguments], cwd=repository, check=True, capture_output=True, text=True
-    )
-    return done.stdout.strip()
 
 
 def commit(repository, text):

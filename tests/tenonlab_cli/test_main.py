@@ -94,6 +94,7 @@ def test_help_and_refusals_come_before_torch_and_write_nothing(tmp_path):
         ["--help"],
         *([name, "--help"] for name in COMMANDS),
         ["fetch-automate", "-h"],
+        ["fetch-nist", "-h"],
         ["help", "run-w-id"],
     ]
     done = subprocess.run(

@@ -21,6 +21,7 @@ INSPECTED = "the assembly"  # The `key` of `tenonlab inspect`, which takes two f
 
 _ROLES = ("plug", "socket")
 _AUTOMATE_ID = re.compile(r"(?:asset_)?0*([0-9]{1,5})", re.IGNORECASE)
+_NIST_ID = re.compile(r"(round|rect)_\d+(_loose)?|gear_(small|medium|large)|nut_m\d+_(loose|tight)")
 _TWO_PATHS = "'task.assembly_id={plug: peg.stl, socket: hole.stl}'"
 _MAX_NAME_LENGTH = 60
 
@@ -127,12 +128,12 @@ def assets_folder(assets_dir: str | None = None, key: str = "task.assets_dir") -
     return folder
 
 
-def fetched_folder() -> Path:
-    """Where `tenonlab fetch-automate` puts the dataset."""
+def fetched_folder(dataset: str = "automate") -> Path:
+    """Where `tenonlab fetch-automate` or `tenonlab fetch-nist` puts its dataset."""
     # Its imports take several times as long as all of this module's.
     from tenonlab.base.files import cache_dir
 
-    return _absolute(cache_dir() / "automate")
+    return _absolute(cache_dir() / dataset)
 
 
 def _find(value: object, root: Path, key: str) -> list[Source]:
@@ -170,6 +171,8 @@ def _by_name(text: str, root: Path, key: str) -> list[Source]:
     for folder in (_absolute(text), _absolute(text.strip()), root / name):
         if _is_folder(folder):
             return [_by_folder(folder, key)]
+    if _NIST_ID.fullmatch(name) and _is_folder(fetched_folder("nist") / name):
+        return [_by_folder(fetched_folder("nist") / name, key)]
     raise ConfigError(f"{key}: {_why_not_found(text, root, list(assemblies), key)}")
 
 
@@ -190,7 +193,11 @@ def _why_not_found(text: str, root: Path, known_ids: list[str], key: str) -> str
         if numbers:
             nearest = min(numbers, key=lambda known: abs(int(known) - int(name)))
             return f"there is no assembly '{name}' in {root}. The nearest id is '{nearest}'."
-    return f"'{text}' is no known assembly and no folder. {suggest(name, [*BUILT_IN, *known_ids])}"
+    nist_ids = list(_assemblies_in(fetched_folder("nist")))
+    hint = suggest(name, [*BUILT_IN, *known_ids, *nist_ids])
+    if _NIST_ID.fullmatch(name) and not nist_ids:
+        hint += " For the parts of NIST's task board, run `tenonlab fetch-nist`."
+    return f"'{text}' is no known assembly and no folder. {hint}"
 
 
 def _by_paths(paths: Mapping[str, object], key: str) -> Source:

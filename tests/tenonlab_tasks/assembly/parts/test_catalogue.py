@@ -30,7 +30,7 @@ def assets(tmp_path, monkeypatch):
     ("before", "modules"),
     [
         ("tenonlab_tasks", "tenonlab_tasks.assembly.parts.catalogue"),
-        ("tenonlab", "tenonlab_cli.inspect, tenonlab_cli.fetch_automate"),
+        ("tenonlab", "tenonlab_cli.inspect, tenonlab_cli.fetch_automate, tenonlab_cli.fetch_nist"),
     ],
 )
 def test_importing_it_loads_no_library(before, modules):
