@@ -13,7 +13,7 @@ from typing import Literal
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.files import check_version
 from tenonlab.base.notices import warn_once
-from tenonlab.base.schema import ConfigData, Range, parse, require_positive
+from tenonlab.base.schema import ConfigData, Range, convert, parse, require_positive
 from tenonlab.config.yaml_file import read_yaml_mapping
 from tenonlab_tasks.assembly.parts.catalogue import Source, settings_file
 
@@ -118,8 +118,9 @@ def read_settings(source: Source) -> PartSettings:
     if "task" in data:  # The task's own config has this name too.
         warn_once(f"{path} is a task's config, so no settings of {source.name} are read from it.")
         return PartSettings()
-    check_version(path, data.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     try:
+        version = convert(data.pop("format_version", FORMAT_VERSION), int, "format_version")
+        check_version(path, version, FORMAT_VERSION)
         return parse(PartSettings, data)
     except BadKeyError as error:
         raise FileError(f"{path}: {error}") from None

@@ -28,11 +28,12 @@ from tenonlab_tasks.assembly.parts.outlines import (
     outlines,
     shared_heights,
 )
+from tenonlab_tasks.assembly.parts.polygons import bounds_of
 from tenonlab_tasks.assembly.parts.ragged import points_along
 
 CONTINUOUS = 0  # as an order
 MAX_ORDER = 360
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 
 _NUM_HEIGHTS = 16
 _HEIGHTS_FOR_AXES = 5
@@ -42,6 +43,7 @@ _AXIS_RESOLUTION = 0.01e-3  # m
 _NOISE = 0.02e-3  # m
 _NOISE_PER_RADIUS = 0.002
 _FEW_PROBES = 16
+_MATING_REACH = 1e-3  # m beyond the least gap, within which an outline mates with the other
 _CIRCLE_POINTS = 200
 _CIRCLE_REFITS = 6
 _ROUNDNESS = 0.02  # of its radius: how near a circle half of a round loop lies
@@ -57,7 +59,7 @@ class Symmetry:
     Attributes:
         order: How many there are, evenly spaced. 1: only that of the files. `CONTINUOUS`: all.
         centre: The x and y of the axis that they turn about, in metres. At order 1 it is the
-            likeliest axis, for a user who knows of a symmetry.
+            middle of the mating faces, for a user who knows of a symmetry.
     """
 
     order: int
@@ -102,7 +104,8 @@ def find_symmetry(plug: trimesh.Trimesh, socket: trimesh.Trimesh) -> Symmetry:
         orders = [_order(about) for about in rings]
         best = orders.index(CONTINUOUS if CONTINUOUS in orders else max(orders))
         order = orders[best]
-    x, y = axes[best].round(7) + 0.0  # Adding zero turns -0.0 into 0.0.
+    centre = _middle_of_mating(cuts) if order == 1 else axes[best]
+    x, y = centre.round(7) + 0.0  # Adding zero turns -0.0 into 0.0.
     return Symmetry(order, (float(x), float(y)))
 
 
@@ -212,6 +215,20 @@ def _likely_axes(cuts: list[Cut]) -> list[np.ndarray]:
                     votes[np.argmax(distances < _AXIS_RESOLUTION)] += abs(area) ** 0.5
     ranking = np.argsort(np.negative(votes), kind="stable")[:_MAX_AXES]
     return [axes[index] for index in ranking if votes[index]]
+
+
+def _middle_of_mating(cuts: list[Cut]) -> np.ndarray:
+    """(2,) the centre of what the plug turns towards the socket: of its circle, or its bounds."""
+    segments = []
+    gaps = []
+    for plug, socket in cuts:
+        points = points_along(socket.segments[:, 0], socket.segments[:, 1], _MATING_REACH / 2)
+        segments.append(plug.segments)
+        gaps.append(KDTree(points).query(plug.segments.mean(axis=1))[0])
+    gap = np.concatenate(gaps)
+    mating = np.vstack(segments)[gap < gap.min() + _MATING_REACH]
+    centre = _circle_centre(mating)
+    return bounds_of(mating).mean(axis=0) if centre is None else centre
 
 
 def _centres(outline: Outline) -> Iterator[tuple[np.ndarray, float]]:

@@ -121,6 +121,7 @@ def test_a_copy_of_the_tasks_config_is_passed_over_aloud(tmp_path, caplog):
         ("units: mm\nunits: cm", "is not valid YAML.*duplicate key"),
         ("units: [mm", "is not valid YAML"),
         ("- mm", "must hold keys and values, such as `units: mm`"),
+        ("format_version: '1'", "format_version: expected a whole number"),
         ("format_version: 2", "Upgrade Tenon Lab"),
     ],
 )

@@ -50,6 +50,11 @@ def known_pairs():
         "nearly square": (box(10.2, 10, 5, 50), block() - box(10.3, 10.1, 5, 21), 2),
         "tiny rectangle": (box(2, 1, 5, 50), block() - box(2.1, 1.1, 5, 21), 2),
         "key": (keyed_pin, keyed_block, 1),
+        "cut corner": (
+            box(10, 10, 5, 50) - prism(4, 3, 0, 60).translate((5, 5, 0)),
+            block() - (box(10.2, 10.2, 5, 21) - prism(4, 3, 0, 60).translate((5.1, 5.1, 0))),
+            1,
+        ),
         "low key": (*keyed_pin_and_block(key_top=5.2), 1),
         "two keys": (
             keyed_pin + keyed_pin.rotate((0, 0, 180)),
@@ -168,8 +173,9 @@ def test_another_hole_of_the_socket_is_not_the_same_seat():
     assert found(mesh(plug), mesh(socket))[0] == 1
 
 
-def test_a_keyed_pin_offers_its_own_axis_to_a_user_who_overrules():
-    np.testing.assert_allclose(found(*PAIRS["key"][:2])[1], 0, atol=0.05)
+@pytest.mark.parametrize("name", ["key", "flat in a flatted hole", "cut corner"])
+def test_a_user_who_overrules_gets_the_middle_of_the_mating_faces(name):
+    np.testing.assert_allclose(found(*PAIRS[name][:2])[1], 0, atol=0.05)
 
 
 @pytest.mark.parametrize(
