@@ -5,6 +5,7 @@ defaults:
 
 backend: warp
 device: null          # cuda, cuda:N or cpu; null: CUDA when there is one, and otherwise Warp's CPU device
+capture: auto         # what runs from CUDA graphs; auto: all but your own terms; all; physics
 deterministic: false  # true: a GPU sums in a fixed order, which is slower
 
 # The engine's buffers. null: sized from the scene and the number of envs.

@@ -16,6 +16,8 @@ from tenonlab.base.errors import ClosedError, ConfigError
 from tenonlab.base.notices import warn_once
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigValue
+from tenonlab.base.tape import between_graphs
+from tenonlab.captured_step import CapturedStep, can_capture
 from tenonlab.env_cfg import EnvCfg
 from tenonlab.guard import Fault
 from tenonlab.guard.guard import Guard
@@ -41,6 +43,7 @@ Observations = dict[str, Tensor]
 """A tensor of shape (num_envs, size) for each observation group."""
 Extras = dict[str, Any]
 """Gymnasium's `info`. It holds a `Log` under "log", and after a step also "final_obs"."""
+StepResult = tuple[Observations, Tensor, Tensor, Tensor, Extras]
 _RENDER_MODES = ("rgb_array",)
 
 
@@ -64,6 +67,7 @@ class ManagerBasedRLEnv(gym.Env):
     closed = False
     paused: Tensor | None = None
     _renderer: "Renderer | None" = None
+    _captured_step: CapturedStep | None = None
 
     def __init__(
         self,
@@ -96,6 +100,8 @@ class ManagerBasedRLEnv(gym.Env):
                 self._build_guard()
                 self._build_spaces()
                 self._build_renderer()
+                if can_capture(self):
+                    self._captured_step = CapturedStep(self, self._step)
             self.reset()
         except BaseException:
             self._release()
@@ -117,10 +123,13 @@ class ManagerBasedRLEnv(gym.Env):
         """Steps since the env was built."""
         return int(self._steps[0])
 
+    @property
+    def observers(self) -> tuple[Observer, ...]:
+        """Those that are attached now."""
+        return self._observers
+
     @torch.no_grad()
-    def step(  # type: ignore[override]
-        self, action: Tensor | np.ndarray
-    ) -> tuple[Observations, Tensor, Tensor, Tensor, Extras]:
+    def step(self, action: Tensor | np.ndarray) -> StepResult:  # type: ignore[override]
         """Advance every env by one control step, and reset those that end if `auto_reset` is on.
 
         Terms see current positions and velocities. Forces and accelerations are those of the last
@@ -144,41 +153,7 @@ class ManagerBasedRLEnv(gym.Env):
         action = self._as_batch(action, "action", like=self.action_manager.action)
         for observer in self._observers:
             observer.before_step(self, action)
-        self._simulate(action)
-
-        self.termination_manager.compute()
-        reward = self.reward_manager.compute()
-        self.metrics_manager.compute()
-        self.command_manager.measure()
-        moved = self.event_manager.apply_intervals()
-
-        log = Log()
-        ended = self.termination_manager.dones | self.guard.faulted
-        if self.paused is not None:
-            ended &= ~self.paused
-        ended_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
-        terminated = self.termination_manager.terminated.clone()
-        truncated = self.termination_manager.time_outs.clone()
-        extras: Extras = {"log": log}
-        if self.cfg.task.is_finite_horizon:
-            is_over = self.episode_length_buf >= self.max_episode_length
-            extras["at_horizon"] = truncated & is_over & ~self.guard.faulted
-
-        # Observers see a step at the last moment before any reset.
-        if self.auto_reset:
-            self._notify_step()
-            self._prepare_next_step(moved, log, to_reset=ended)
-            self._notify_reset(ended)
-        else:
-            self._prepare_next_step(moved, log, to_reset=~self._all_envs)
-            self._notify_step()
-
-        obs = self.observation_manager.latest()
-        final_obs = self.observation_manager.latest()
-        for group, value in ended_obs.items():
-            assign(final_obs[group], ended, value)
-        extras["final_obs"] = final_obs
-        return obs, reward, terminated, truncated, extras
+        return (self._captured_step or self._step)(action)
 
     @torch.no_grad()
     def reset(
@@ -344,6 +319,43 @@ class ManagerBasedRLEnv(gym.Env):
             self._renderer = Renderer(self)
             self._observers += (self._renderer,)
 
+    def _step(self, action: Tensor) -> StepResult:
+        self._simulate(action)
+
+        self.termination_manager.compute()
+        reward = self.reward_manager.compute()
+        self.metrics_manager.compute()
+        self.command_manager.measure()
+        moved = self.event_manager.apply_intervals()
+
+        log = Log()
+        ended = self.termination_manager.dones | self.guard.faulted
+        if self.paused is not None:
+            ended &= ~self.paused
+        ended_obs = self._end_episodes(ended, reward, log) if self.sim.may_be_any(ended) else {}
+        terminated = self.termination_manager.terminated.clone()
+        truncated = self.termination_manager.time_outs.clone()
+        extras: Extras = {"log": log}
+        if self.cfg.task.is_finite_horizon:
+            is_over = self.episode_length_buf >= self.max_episode_length
+            extras["at_horizon"] = truncated & is_over & ~self.guard.faulted
+
+        # Observers see a step at the last moment before any reset.
+        if self.auto_reset:
+            self._notify_step()
+            self._prepare_next_step(moved, log, to_reset=ended)
+            self._notify_reset(ended)
+        else:
+            self._prepare_next_step(moved, log, to_reset=~self._all_envs)
+            self._notify_step()
+
+        obs = self.observation_manager.latest()
+        final_obs = self.observation_manager.latest()
+        for group, value in ended_obs.items():
+            assign(final_obs[group], ended, value)
+        extras["final_obs"] = final_obs
+        return obs, reward, terminated, truncated, extras
+
     def _simulate(self, action: Tensor) -> None:
         """Run the physics of one control step, in as many blocks of substeps as the actions need.
 
@@ -359,11 +371,15 @@ class ManagerBasedRLEnv(gym.Env):
             if (substep + substeps) % per_control == 0:
                 self.rng.tick()
             for observer in self._observers:
-                observer.after_physics(self, substeps * self.physics_dt)
+                between_graphs(observer.after_physics)(self, substeps * self.physics_dt)
         self.scene.end_step(self.step_dt)
         self.episode_length_buf += 1
-        self._steps += 1
+        self._count_step()
         self.guard.check_physics()
+
+    @between_graphs
+    def _count_step(self) -> None:
+        self._steps += 1
 
     def _end_episodes(self, ended: Tensor, reward: Tensor, log: Log) -> Observations:
         """Take the final observations, and log the episodes that met no bad value."""
@@ -415,19 +431,19 @@ class ManagerBasedRLEnv(gym.Env):
         self.guard.check_engine()
 
     def _commit_faults(self, log: Log, stepped: bool) -> None:
-        new_faults = self.guard.commit(self.common_step_counter, stepped)
+        new_faults = self.guard.commit(self._steps, stepped)
         if new_faults is not None:
             log.count("Guard/faults", new_faults.sum())
         self.guard.end(stepped)
 
     def _notify_step(self) -> None:
         for observer in self._observers:
-            observer.step(self)
+            between_graphs(observer.step)(self)
 
     def _notify_reset(self, mask: Tensor) -> None:
         if self._observers and self.sim.may_be_any(mask):
             for observer in self._observers:
-                observer.after_reset(self, mask)
+                between_graphs(observer.after_reset)(self, mask)
 
     def _as_batch(self, value: Tensor | np.ndarray, name: str, like: Tensor) -> Tensor:
         tensor = torch.as_tensor(value, device=self.device)
@@ -443,6 +459,7 @@ class ManagerBasedRLEnv(gym.Env):
         """Let go of the parts. They refer back to the env, so they would wait for the collector."""
         self.closed = True
         self._observers = ()
+        self._captured_step = None
         if self._renderer is not None:
             self._renderer.close()
             self._renderer = None

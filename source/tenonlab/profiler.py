@@ -67,6 +67,7 @@ class Profiler:
 
     def __enter__(self) -> Self:
         env = self._env
+        self._patches.replace(env, "_captured_step", None)  # A graph has no spans.
         self.wrap(env, "env", "step", "reset")
         self.wrap(env.sim, "physics", "step")
         self.wrap(env.sim, "physics/forward", "forward")

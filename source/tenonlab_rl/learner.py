@@ -9,13 +9,13 @@ import math
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import asdict
-from types import SimpleNamespace
+from types import MethodType, SimpleNamespace
 from typing import TypeVar, cast
 
 import torch
 from rsl_rl.algorithms import PPO
 from rsl_rl.models import MLPModel
-from rsl_rl.modules import HiddenState
+from rsl_rl.modules import GaussianDistribution, HiddenState
 from rsl_rl.utils import resolve_callable
 from tensordict import TensorDict
 from torch import Tensor
@@ -171,6 +171,9 @@ class Learner:
         with contextlib.redirect_stdout(io.StringIO()):  # rsl_rl prints its networks.
             ppo = algorithm.construct_algorithm(obs, as_vec_env, options, str(env.device))
         ppo.train_mode()
+        distribution = ppo.get_policy().distribution
+        if type(distribution).sample is GaussianDistribution.sample:
+            distribution.sample = MethodType(_sample_without_waiting, distribution)
         # With networks this small, the cost of a step of the optimiser is its number of calls.
         for group in ppo.optimizer.param_groups:
             fastest = "fused" if "fused" in group else "foreach"
@@ -222,6 +225,12 @@ class Learner:
                     "The guard would name its term."
                 )
         return "Lower agent.algorithm.learning_rate, or the scale of the rewards."
+
+
+@torch.no_grad()
+def _sample_without_waiting(distribution: GaussianDistribution) -> Tensor:
+    """The numbers of `torch.normal`, which would wait for a GPU to check the deviation's sign."""
+    return torch.randn_like(distribution.mean).mul_(distribution.std).add_(distribution.mean)
 
 
 def _cloned(data: T) -> T:

@@ -52,6 +52,7 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
     own_config = ranks.own_config(config)
     stored_config = _to_store(config)
 
+    ranks.claim_gpu(own_config)
     with ExitStack() as stack:
         start = Start(config, cfg, ranks, stack)
         # A term may draw from Torch's generator when it is built.

@@ -47,3 +47,15 @@ def test_an_episode_that_is_cut_short_is_paid_the_value_of_its_true_last_observa
     paid = torch.tensor([expected.get(step, 0.0) for step in range(10)])
     torch.testing.assert_close(learner.ppo.storage.rewards[..., 0], paid.unsqueeze(1).expand(10, 8))
     assert log["Training/mean_reward"] == 0
+
+
+def test_actions_are_those_of_torchs_own_sampler_which_is_never_called():
+    config = small_config()
+    with tenonlab.make(config) as env:
+        learner = Learner(env, check_run(config)[0].agent)
+        learner.set_noise(0.3)
+        torch.manual_seed(5)
+        with mock.patch("torch.normal", None):  # It waits for a GPU.
+            actions = learner.actor(env.get_observations(), stochastic_output=True)
+        torch.manual_seed(5)
+        assert torch.equal(actions, torch.normal(*learner.actor.output_distribution_params))

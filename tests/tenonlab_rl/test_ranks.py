@@ -20,6 +20,7 @@ from tenonlab_cli.main import main
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.signals import Interrupted
+from tenonlab_rl.train import train
 from tenonlab_rl.training.ranks import Ranks
 from toy_runs import (
     SCRIPTS,
@@ -182,6 +183,19 @@ def test_each_rank_gets_its_own_gpu(monkeypatch):
         Ranks(0, 3, 0, 3).own_config(config)
     with pytest.raises(ConfigError, match="cannot share a GPU"):
         Ranks(0, 2, 0, 2).own_config(config.override("sim.device='cuda:0'"))
+
+
+def test_a_rank_claims_its_gpu_before_it_builds_an_env(monkeypatch):
+    calls = mock.Mock()
+    calls.make.side_effect = InterruptedError
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "set_device", calls.set_device)
+    monkeypatch.setattr(Ranks, "from_environment", lambda: Ranks(1, 2, 1, 2))
+    monkeypatch.setattr("tenonlab_rl.train.make", calls.make)
+    with pytest.raises(InterruptedError):
+        train(small_config("sim.backend=warp"))
+    assert calls.mock_calls == [mock.call.set_device("cuda:1"), mock.call.make(mock.ANY)]
 
 
 if __name__ == "__main__":

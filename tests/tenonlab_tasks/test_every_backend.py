@@ -8,7 +8,15 @@ import pytest
 import torch
 
 import tenonlab
-from backends import EVERYWHERE, ON_WARP, sim_overrides
+from backends import (
+    EVERYWHERE,
+    ON_WARP,
+    REPEATABLY_ON_WARP,
+    assert_same_steps,
+    count_python_steps,
+    graphs_on,
+    sim_overrides,
+)
 from benchmarks.backends import ORDEALS, undergo
 from pretend_gpu import DEVICE, PretendGpu
 from tenonlab.config import registry
@@ -146,8 +154,23 @@ def test_the_same_actions_give_the_same_verdict_on_an_insertion(place):
         assert (parts.offset - warp.scene["parts"].offset.cpu()).abs().max() < 5e-4
 
 
+@pytest.mark.parametrize("task", [*TASKS, "assembly task.protocol=realistic"])
+@pytest.mark.parametrize("place", REPEATABLY_ON_WARP)
+def test_a_replayed_step_is_a_plain_one_bit_for_bit(task, place):
+    task, *overrides = task.split()
+    with (
+        graphs_on(place),
+        make(task, place, *overrides) as captured,
+        make(task, place, *overrides, "sim.capture=physics") as plain,
+    ):
+        python_steps = count_python_steps(captured)
+        actions = random_actions(captured, 10)
+        assert_same_steps(captured, plain, actions, lambda env, step: step == 3 and end_soon(env))
+        assert len(python_steps) == 2
+
+
 @every_task
-@pytest.mark.parametrize("place", ON_WARP)
+@pytest.mark.parametrize("place", REPEATABLY_ON_WARP)
 def test_one_envs_reset_or_nan_leaves_the_others_bit_for_bit(task, place, tmp_path):
     def run(disturbed):
         env.load_state_dict(start)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Launch", "cpu_count", "in_parallel", "on_torch_stream", "wp"]
 
+WARP = 32  # threads that a GPU runs in lockstep
 _STDERR = 2  # file descriptor
 _NO_DRIVER = b"load the NVIDIA CUDA driver"
 
@@ -106,6 +107,8 @@ class Launch:
         args: The kernel's other arguments. Arrays are read afresh at each call.
         device: Warp's name for the device, such as `cpu` or `cuda:0`.
         threads: The most CPU threads to use.
+        block: The threads of a CUDA block. The default is one warp, which spreads a few long
+            items over as many multiprocessors as it can.
     """
 
     def __init__(
@@ -115,6 +118,7 @@ class Launch:
         args: Sequence[object],
         device: str = "cpu",
         threads: int = 1,
+        block: int = WARP,
     ) -> None:
         self._device = device
         self._args = args  # Kept alive here, because a recorded launch holds raw pointers only.
@@ -122,7 +126,10 @@ class Launch:
         stride = max(1, min(threads, count)) if device == "cpu" else 1
         for first in range(min(stride, count)):
             items = len(range(first, count, stride))
-            share = wp.launch(kernel, items, [first, stride, *args], device=device, record_cmd=True)
+            inputs = [first, stride, *args]
+            share = wp.launch(
+                kernel, items, inputs, device=device, block_dim=block, record_cmd=True
+            )
             self._shares.append(share)
 
     def __call__(self) -> None:

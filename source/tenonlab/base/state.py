@@ -20,6 +20,8 @@ class State:
     def __init__(self, num_envs: int, device: torch.device) -> None:
         self.num_envs = num_envs
         self.device = device
+        self.revision = 0
+        """Goes up with each tensor that is registered."""
         self._tensors: dict[str, Tensor] = {}
         self._prefix = ""
         self._inherited: dict[str, Tensor] = {}
@@ -70,6 +72,7 @@ class State:
         if (old.shape, old.dtype) == (tensor.shape, tensor.dtype):
             tensor = old
         self._tensors[self._prefix + name] = tensor
+        self.revision += 1
         return tensor
 
     def zeros(self, name: str, *shape: int, dtype: torch.dtype = torch.float32) -> Tensor:

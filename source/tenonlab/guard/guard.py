@@ -4,12 +4,14 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ClosedError
 from tenonlab.base.schema import ConfigValue
 from tenonlab.base.state import State
+from tenonlab.base.tape import between_graphs
 from tenonlab.guard.cfg import GuardCfg
 from tenonlab.guard.check import ValueCheck
 from tenonlab.guard.faults import CapacityError, Fault, FaultError, FaultRateError
@@ -39,6 +41,7 @@ class Guard:
     Attributes:
         faulted: The envs whose episode has met a bad value and is yet to be reset, shape
             (num_envs,).
+        revision: Goes up whenever the guard has replaced tensors that a step writes to.
     """
 
     def __init__(
@@ -53,6 +56,7 @@ class Guard:
         self.cfg = cfg
         self.enabled = cfg.mode != "off"
         self.faulted = state.zeros("guard/faulted", dtype=torch.bool)
+        self.revision = 0
         self._sim = sim
         self._state = state
         tally_on_host = torch.zeros(1, 2, dtype=torch.float64, device="cpu")
@@ -114,10 +118,7 @@ class Guard:
         """
         if not self.enabled:
             return action
-        if self._history.needs_snapshot():
-            self._snapshot()
-        inputs = self._history.record(action.float())
-        bad = self._check_inputs(inputs)
+        bad = self._check_inputs(self._record(action))
         if bad is None:
             return action
         self._repair.physics(bad)
@@ -150,11 +151,11 @@ class Guard:
             self._repair.terms(self.faulted)
         self.faulted.masked_fill_(mask, False)
 
-    def commit(self, step: int, stepped: bool) -> Tensor | None:
+    def commit(self, step_counter: np.ndarray, stepped: bool) -> Tensor | None:
         """Queue the new faults, and freeze their envs' past for the dumps.
 
         Args:
-            step: The env's step counter.
+            step_counter: The env's own, shape (1,), so that a replayed step reads it anew.
             stepped: True at the end of a step, and false at the end of a reset.
 
         Returns:
@@ -164,10 +165,12 @@ class Guard:
             return None
         if not stepped:
             self._snapshot()
-        new_faults, places = self._latch.commit(step)
+        self._note_moment(step_counter)
+        new_faults, places = self._latch.commit()
         self._history.freeze(places)
         return new_faults
 
+    @between_graphs
     def end(self, stepped: bool) -> None:
         """Poll if it is time. The step or reset is complete, so the env can go on if it raises."""
         if stepped:
@@ -228,6 +231,17 @@ class Guard:
             self.__dict__ = {name: vars(self)[name] for name in _KEPT_ON_CLOSE}
             self._closed = True
 
+    @between_graphs
+    def _record(self, action: Tensor) -> Tensor:
+        if self._history.needs_snapshot():
+            self._snapshot()
+        return self._history.record(action.float())
+
+    @between_graphs
+    def _note_moment(self, step_counter: np.ndarray) -> None:
+        self._latch.step.fill_(int(step_counter[0]))
+        self._history.note_moment()
+
     def _check_capacity(self) -> None:
         if self._sim.overflow.any():
             explanation = self._sim.explain_overflow()
@@ -251,6 +265,7 @@ class Guard:
             self.drain()
             with torch.inference_mode(False), torch.no_grad():
                 self._history = self._new_history()
+            self.revision += 1
         self._history.snapshot()
 
     def _new_history(self) -> History:

@@ -119,6 +119,7 @@ class History:
         self._frozen_shared = zeros(slots + 1, depth, self._shared_layout.width)
         self._frozen_moment = zeros(slots + 1, dtype=torch.long)
         self._moments: list[_Moment] = []
+        self._latest_moment = zeros(1, dtype=torch.long)
 
         self._steps_recorded = 0
         self._steps_since_snapshot = 0
@@ -155,6 +156,12 @@ class History:
         """Note the end of a step. Any write from now until the next is from outside."""
         self._versions_after_step = self._versions()
 
+    def note_moment(self) -> None:
+        """Keep what the host knows now, for the envs that `freeze` is about to take."""
+        self._latest_moment.fill_(len(self._moments))
+        moment = _Moment(self._steps_recorded, self._steps_since_snapshot, tuple(self._host_past))
+        self._moments.append(moment)
+
     def freeze(self, places: Tensor) -> None:
         """Keep the past of the envs whose `places` in the queue of faults are among the first."""
         places, envs = places.topk(min(self._slots, len(places)), largest=False)
@@ -162,9 +169,7 @@ class History:
         self._frozen_snapshots.index_copy_(0, slots, self._snapshot.index_select(0, envs))
         self._frozen_rows.index_copy_(1, slots, self._rows.index_select(1, envs))
         self._frozen_shared.index_copy_(0, slots, self._shared_rows.expand(len(slots), -1, -1))
-        self._frozen_moment.index_fill_(0, slots, len(self._moments))
-        moment = _Moment(self._steps_recorded, self._steps_since_snapshot, tuple(self._host_past))
-        self._moments.append(moment)
+        self._frozen_moment.index_copy_(0, slots, self._latest_moment.expand(len(slots)))
 
     def thaw(self, count: int) -> list[Recording]:
         """The pasts of the first of `count` queued faults. Their slots are then free."""
@@ -214,5 +219,5 @@ class History:
     def _versions(self) -> list[int]:
         """Numbers that change with any write. Torch counts each tensor's writes, on the host."""
         versions = [tensor._version for tensor in self._versioned]
-        versions.append(len(self._sim.model_fields))
+        versions += [len(self._sim.model_fields), self._state.revision]
         return versions

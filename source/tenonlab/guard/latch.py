@@ -27,6 +27,7 @@ class Latch:
         faulted: The envs whose episode has met a bad value, shape (num_envs,).
         uncommitted: Those that have faulted since the last `commit`.
         count: The faults that were committed since the last `drain`, as a tensor.
+        step: The step counter that `commit` gives to faults, as a tensor.
     """
 
     def __init__(self, sim: Backend, faulted: Tensor) -> None:
@@ -34,6 +35,7 @@ class Latch:
         self.faulted = faulted
         self.uncommitted = torch.zeros_like(faulted)
         self.count = torch.zeros((), dtype=torch.long, device=sim.device)
+        self.step = torch.zeros((), dtype=torch.float64, device=sim.device)
         self._columns: list[Column] = []
         self._bad_column = torch.zeros(sim.num_envs, dtype=torch.long, device=sim.device)
         self._bad_value = torch.zeros(sim.num_envs, device=sim.device)
@@ -60,12 +62,12 @@ class Latch:
         self.uncommitted |= is_first
         self.faulted |= bad
 
-    def commit(self, step: int) -> tuple[Tensor, Tensor]:
+    def commit(self) -> tuple[Tensor, Tensor]:
         """Queue the uncommitted faults. Returns their mask, and each env's place in the queue."""
         new = self.uncommitted.clone()
         next_places = new.cumsum(0) + (self.count - 1)
         places = torch.where(new, next_places, self._capacity).clamp_(max=self._capacity)
-        steps = torch.full_like(self._env_ids, step)
+        steps = self.step.expand_as(self._env_ids)
         entries = [self._env_ids, steps, self._bad_column.double(), self._bad_value.double()]
         self._queue.index_copy_(0, places, torch.stack(entries, dim=1))
         self.count += new.sum()

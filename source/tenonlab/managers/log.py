@@ -1,6 +1,6 @@
 """`extras["log"]`: means over the episodes that ended."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import torch
 from torch import Tensor
@@ -40,6 +40,14 @@ class Log(Mapping[str, float]):
             self._add(keys, sums, counts)
         for key, number in other._events.items():
             self.count(key, number)
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> "Log":
+        """A log with what `function` makes of each tensor of this one."""
+        mapped = Log()
+        for keys, (sums, counts) in self._sums_and_counts.items():
+            mapped._sums_and_counts[keys] = (function(sums), function(counts))
+        mapped._events = {key: function(number) for key, number in self._events.items()}
+        return mapped
 
     def totals(self) -> dict[str, tuple[float, float]]:
         """The sum and the count behind each key."""

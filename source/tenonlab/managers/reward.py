@@ -56,10 +56,14 @@ class RewardManager(Manager[RewardTermCfg]):
         """The columns that `check` is shown: one for each term, by its config key."""
         return {term.key: 1 for term in self.terms.values()}
 
+    @property
+    def weights(self) -> list[float]:
+        """Each term's present weight."""
+        return self._weights.tolist()
+
     def compute(self) -> Tensor:
         """This step's reward, shape (num_envs,)."""
-        weights = self._weights.tolist()
-        for term, weight, value in zip(self.terms.values(), weights, self.values, strict=True):
+        for term, weight, value in zip(self.terms.values(), self.weights, self.values, strict=True):
             if weight:
                 torch.mul(term(), weight * self.scale, out=value)
             else:

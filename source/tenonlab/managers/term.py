@@ -104,6 +104,8 @@ class Manager(Generic[Cfg]):
     def __init__(self, env: ManagerBasedRLEnv, cfgs: Mapping[str, Cfg], key: str) -> None:
         self._env = env
         self.key = key
+        self.revision = 0
+        """Goes up with each `set_term_cfg`."""
         self.terms = {name: Term(env, cfg, f"{key}.{name}") for name, cfg in cfgs.items()}
 
     @property
@@ -135,6 +137,7 @@ class Manager(Generic[Cfg]):
         data = asdict(cfg) | {"params": deepcopy(cfg.params)}
         new_cfg = parse(type(old_cfg), data, old_term.key)
 
+        self.revision += 1
         same_func = new_cfg.func == old_cfg.func
         if same_func and new_cfg.params == old_cfg.params:
             old_term.cfg = new_cfg

@@ -56,6 +56,11 @@ class TerminationManager(Manager[TerminationTermCfg]):
         """The envs whose episode ended in this step, either way, shape (num_envs,)."""
         return self.terminated | self.time_outs
 
+    @property
+    def is_watching_first_steps(self) -> bool:
+        """Whether the host still follows how the first episodes end."""
+        return not self._first_steps.is_over
+
     def get_term(self, name: str) -> Tensor:
         """What one term said in this step, booleans of shape (num_envs,)."""
         return self._values[self._row(name)]
@@ -69,7 +74,7 @@ class TerminationManager(Manager[TerminationTermCfg]):
             flags = self.time_outs if term.cfg.time_out else self.terminated
             flags.logical_or_(value)
         self.time_outs &= ~self.terminated
-        if not self._first_steps.is_over:
+        if self.is_watching_first_steps:
             self._first_steps.count(self._env.episode_length_buf, self._values)
 
     def truncate(self, mask: Tensor) -> None:

@@ -43,8 +43,10 @@ class Random:
 
     def __init__(self, counter: Tensor, seed: int) -> None:
         self._counter = counter
-        self._term = ""
+        self.key = ""
+        """The term that is drawing."""
         self._draws = 0
+        self._keys: dict[tuple[str, int, int], Tensor] = {}  # A CUDA graph needs them to stay.
         self.seed(seed, torch.ones_like(counter, dtype=torch.bool))
 
     def seed(self, seed: int, mask: Tensor) -> None:
@@ -59,7 +61,7 @@ class Random:
 
     def enter(self, term: str) -> None:
         """Key the draws that follow by this term. Its manager does so before each call."""
-        self._term = term
+        self.key = term
         self._draws = 0
 
     def unit(self, keys: Tensor) -> Tensor:
@@ -132,8 +134,11 @@ class Random:
 
     def _draw(self, shape: tuple[int, ...]) -> Tensor:
         self._draws += 1
-        keys = column_keys(f"{self._term}#{self._draws}", math.prod(shape), self._counter.device)
-        return self.unit(keys).view(len(self._counter), *shape)
+        count = math.prod(shape)
+        draw = (self.key, self._draws, count)
+        if draw not in self._keys:
+            self._keys[draw] = column_keys(f"{self.key}#{self._draws}", count, self._counter.device)
+        return self.unit(self._keys[draw]).view(len(self._counter), *shape)
 
 
 def _hash(text: str) -> int:

@@ -2,9 +2,11 @@
 
 from torch import Tensor
 
+from tenonlab.base.tape import between_graphs
 from tenonlab.env import ManagerBasedRLEnv
 
 
+@between_graphs
 def modify_reward_weight(
     env: ManagerBasedRLEnv, mask: Tensor, term_name: str, weight: float, num_steps: int
 ) -> float:

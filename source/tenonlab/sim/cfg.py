@@ -41,6 +41,7 @@ class SimCfg:
     """Bytes per thread for contacts and constraints on the CPU backend. Null: the worst case."""
 
     # For the Warp backend; config/sim/warp.yaml explains them.
+    capture: Literal["auto", "all", "physics"] = "auto"
     deterministic: bool = False
     naconmax: int | None = None
     naccdmax: int | None = None

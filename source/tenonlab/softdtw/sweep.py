@@ -90,7 +90,8 @@ class Sweep:
         )
         arguments = [_to_warp(argument) for argument in self._arguments]
         cpu_threads = workers if block == 1 else 1
-        self._launch = Launch(kernel, workers * block, arguments, str(like.device), cpu_threads)
+        device = str(like.device)
+        self._launch = Launch(kernel, workers * block, arguments, device, cpu_threads, block)
 
     def __call__(self) -> Tensor:
         """(B,) float64: the value of each pair. The next call overwrites it."""

@@ -74,14 +74,18 @@ class Ranks:
             own["sim.device"] = self._own_gpu(sim.get("device"))
         return config.merge(own)
 
+    def claim_gpu(self, own_config: Config) -> None:
+        """Make this rank's GPU the current one, before anything opens a context on GPU 0."""
+        device = own_config.resolved["sim"].get("device") or ""
+        if self.size > 1 and device.startswith("cuda:") and torch.cuda.is_available():
+            torch.cuda.set_device(device)
+
     @contextmanager
     def joined(self, device: torch.device) -> Iterator[None]:
         """Inside, the ranks can talk, and the loss of one is an error in the others."""
         if self.size == 1:
             yield
             return
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
         backend = "nccl" if device.type == "cuda" and dist.is_nccl_available() else "gloo"
         try:
             dist.init_process_group(backend, rank=self.rank, world_size=self.size, timeout=TIMEOUT)

@@ -13,7 +13,7 @@ def choose_device(wanted: str | None) -> torch.device:
     """The device for the key `sim.device`.
 
     Args:
-        wanted: cuda, cuda:N or cpu. None takes CUDA if there is any, and else warns.
+        wanted: cuda, cuda:N or cpu. None takes CUDA, and warns if there is no GPU at all.
 
     Returns:
         The CPU, or a CUDA device with its index. A bare `cuda` might mean one GPU to Torch and
@@ -32,13 +32,15 @@ def choose_device(wanted: str | None) -> torch.device:
     if gpus:
         return _cuda_device(wanted or "cuda", gpus)
 
-    cause = _why_no_gpu(torch_gpus, warp_gpus)
+    if problem := _why_a_gpu_is_unusable(torch_gpus, warp_gpus):
+        raise BadKeyError("sim.device", f"{problem}, or use sim=cpu.")
     if wanted is not None:
         raise BadKeyError(
-            "sim.device", f"'{wanted}' is absent: {cause}. Mend that, or use sim=cpu."
+            "sim.device", f"'{wanted}' is absent: no CUDA device was found. Use sim=cpu."
         )
     warn_once(
-        f"sim=warp runs on Warp's CPU device, because {cause}. There, sim=cpu is much faster."
+        "sim=warp runs on Warp's CPU device, because no CUDA device was found. "
+        "There, sim=cpu is much faster."
     )
     return torch.device("cpu")
 
@@ -52,9 +54,17 @@ def _cuda_device(wanted: str, gpus: int) -> torch.device:
     return torch.device("cuda", index)
 
 
-def _why_no_gpu(torch_gpus: int, warp_gpus: int) -> str:
+def _why_a_gpu_is_unusable(torch_gpus: int, warp_gpus: int) -> str | None:
+    """The cause and its cure, or None if there is no sign of a GPU."""
     if warp_gpus:
-        return "this build of Torch cannot use the CUDA device that is here"
+        return f"Torch {torch.__version__} cannot use the GPU that is here. Install a CUDA build"
+    driver = wp.get_cuda_driver_version()
+    toolkit = wp.get_cuda_toolkit_version()
+    if driver and toolkit and 0 < driver[0] < toolkit[0]:
+        return (
+            f"the GPU's driver is for CUDA {driver[0]}.{driver[1]}, and Warp needs one for CUDA "
+            f"{toolkit[0]}. Update the driver"
+        )
     if torch_gpus:
-        return "Warp cannot use the CUDA device that is here, whose driver may be too old"
-    return "no CUDA device was found"
+        return "this build of Warp cannot use the GPU that is here. Install one with CUDA"
+    return None

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import torch
 
 from tenonlab.base.kernels import on_torch_stream, wp
+from tenonlab.base.tape import between_graphs
 
 
 class Graphs:
@@ -27,6 +28,7 @@ class Graphs:
         """Whether the device can end a loop by itself. Outside a graph, each turn asks the host."""
         return self._captures
 
+    @between_graphs  # These hold loops and allocations, so they cannot be part of another graph.
     def run(self, launches: Callable[..., None], *arguments: Hashable) -> None:
         """Do what `launches(*arguments)` does, in order with Torch's work.
 

@@ -20,7 +20,9 @@ from tenonlab.sim.warp.capacity import choose_capacity, worst_case
 
 @pytest.fixture
 def gpus(monkeypatch):
-    def pretend(in_torch, in_warp, current=0):
+    def pretend(in_torch, in_warp, current=0, driver=None):
+        monkeypatch.setattr(wp, "get_cuda_driver_version", lambda: driver)
+        monkeypatch.setattr(wp, "get_cuda_toolkit_version", lambda: (13, 0))
         monkeypatch.setattr(torch.cuda, "is_available", lambda: in_torch > 0)
         monkeypatch.setattr(torch.cuda, "device_count", lambda: in_torch)
         monkeypatch.setattr(torch.cuda, "current_device", lambda: current)
@@ -44,10 +46,25 @@ def test_a_cuda_device_is_the_default_and_has_its_index(gpus, caplog, wanted, ch
 
 
 @pytest.mark.parametrize(
-    ("counts", "cause"), [((0, 0), "no CUDA device"), ((0, 1), "Torch"), ((1, 0), "driver")]
+    ("counts", "driver", "cause"),
+    [
+        ((0, 1), (99, 0), "Torch .* CUDA build"),
+        ((1, 0), (12, 4), r"driver is for CUDA 12\.4.*Update"),
+        ((0, 0), (11, 8), r"driver is for CUDA 11\.8.*Update"),
+        ((1, 0), (99, 0), "build of Warp"),
+    ],
 )
-def test_without_a_gpu_the_default_is_the_cpu_and_cuda_is_refused(gpus, caplog, counts, cause):
-    gpus(*counts)
+def test_a_gpu_that_cannot_be_used_is_an_error_that_says_why(gpus, counts, driver, cause):
+    gpus(*counts, driver=driver)
+    for wanted in (None, "cuda"):
+        with pytest.raises(BadKeyError, match=rf"sim\.device: .*{cause}.*sim=cpu"):
+            device.choose_device(wanted)
+    assert device.choose_device("cpu").type == "cpu"
+
+
+def test_without_a_gpu_the_default_is_the_cpu_and_cuda_is_refused(gpus, caplog):
+    cause = "no CUDA device"
+    gpus(0, 0)
     with caplog.at_level(logging.WARNING, "tenonlab"):
         assert [device.choose_device(None).type for _ in range(2)] == ["cpu", "cpu"]
     (message,) = caplog.messages
@@ -108,7 +125,7 @@ def test_a_device_that_cannot_capture_gives_the_same_steps(model, place, monkeyp
 @pytest.mark.gpu
 def test_a_side_stream_gives_the_same_steps():
     def run():
-        with make_pile("cuda") as env:
+        with make_pile("cuda in order") as env:
             for step in range(30):
                 env.step(torch.full((4, 2), step / 30, device=env.device))
             return env.sim.qpos.cpu()
