@@ -25,12 +25,14 @@ def step_times(skill: Skill, count: int) -> np.ndarray:
             tool = start.copy()
             tool[:3, 3] += random.normal(0.0, 1e-4, 3)
             wrench = random.normal(size=6)
-            began = (time.perf_counter(), time.thread_time())
+            processor = time.thread_time()  # A system call, which the wall clock must not count.
+            wall = time.perf_counter()
             step = skill.step(tool, wrench)
-            ended = (time.perf_counter(), time.thread_time())
+            wall = time.perf_counter() - wall
+            processor = time.thread_time() - processor
             if step.status != "running":
                 break
-            times.append((ended[0] - began[0], ended[1] - began[1]))
+            times.append((wall, processor))
     return np.array(times)
 
 

@@ -57,7 +57,7 @@ class Reading:
 
 
 class Driver(Protocol):
-    """An arm that already holds the plug. Each method but `stop` may raise `ArmFault`."""
+    """An arm that already holds the plug. Each method may raise `ArmFault`."""
 
     def read(self) -> Reading:
         """The latest reading. It moves nothing, and works before `start` too."""

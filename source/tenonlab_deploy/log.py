@@ -6,7 +6,7 @@ docs/formats.md gives the format.
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -106,10 +106,13 @@ class Log:
 def read_log(path: str | Path) -> Log:
     """Read a log, even one that a crash cut short. Any other file raises a `SetupError`."""
     try:
-        # What follows the last line end is empty, or was being written.
-        lines = Path(path).read_bytes().split(b"\n")[:-1]
+        *lines, last = Path(path).read_bytes().split(b"\n")
     except OSError as error:
         raise SetupError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    with suppress(ValueError):  # It is empty, or was being written.
+        json.loads(last)
+        lines.append(last)
+    lines = [line for line in lines if line.strip()]
     _check_format(path, lines[0] if lines else b"")
 
     try:
@@ -119,6 +122,8 @@ def read_log(path: str | Path) -> Log:
         facts = {"status": "unfinished", "reason": "the log breaks off", "tare": first_wrench}
         for entry in entries:
             facts |= {key: entry[key] for key in facts if key in entry}
+        if not np.isfinite([header["seat_depth"], *np.ravel(header["seat"])]).all():
+            raise ValueError("the seat is not finite")
         no_target = np.full((4, 4), np.nan)
         return Log(
             robot=str(header["robot"]),

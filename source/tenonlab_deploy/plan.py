@@ -15,7 +15,9 @@ from tenonlab_deploy.skill import Skill
 
 TOUCH_FORCE = 10.0  # N: well above the change of a wrench's bias from pose to pose
 TOUCH_TORQUE = 2.0  # Nm
-MOST_TORQUE = 5.0  # Nm from the springs, about each axis
+# Nm from the springs, about each axis. A Franka's wrist has 12. A wobble's target leads the hand by
+# up to 9, to overcome the damping, and a lower clip would flatten the lean that finds the hole.
+MOST_TORQUE = 10.0
 STIFFEST = 1500.0  # N/m. No skill of the realistic protocol's defaults asks for more.
 
 

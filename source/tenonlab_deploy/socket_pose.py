@@ -17,6 +17,10 @@ FARTHEST = 2.0  # m from the base: beyond any arm's reach, and less than any pos
 ROUNDING = 0.01  # what typing two decimals may cost a rotation
 
 
+class _NoNumberError(Exception):
+    """Its argument is the word."""
+
+
 def parse_socket_pose(words: Sequence[str], grasp: Array) -> Array:
     """(4, 4) from one of `FORMS`. Anything else raises a `SetupError` that names the cure.
 
@@ -40,9 +44,9 @@ def parse_socket_pose(words: Sequence[str], grasp: Array) -> Array:
 def _parse(words: list[str]) -> Array:
     try:
         numbers = _numbers(" ".join(words))
-    except ValueError:
+    except _NoNumberError as error:
         if len(words) > 1:
-            raise ValueError(f"'{' '.join(words)}' is not all numbers. Give {FORMS}.") from None
+            raise ValueError(f"'{error}' is no number. Give {FORMS}.") from None
         numbers = _read(Path(words[0]).expanduser())
 
     if not np.isfinite(numbers).all():
@@ -51,19 +55,38 @@ def _parse(words: list[str]) -> Array:
 
 
 def _numbers(text: str) -> Array:
-    without_comments = re.sub(r"#.*", "", text)
-    return np.array([float(word) for word in re.findall(r"[^\s,;\[\]]+", without_comments)])
+    text = re.sub(r"(?m)(^|\s)#.*", "", text)
+    numbers = [_number(word) for word in re.findall(r'[^\s,;"\[\]]+', text)]
+    # Either would change the count, and so might pass for another of the forms.
+    for line in text.splitlines():
+        if "." not in line and re.search(r"\d,\d", line) and re.search(r"\d[\s;]+-?\d", line):
+            raise ValueError(f"'{line}' may have decimal commas. Write 0.5, not 0,5.")
+        if re.search(r"(^|[,;])\s*[,;].*\d", line):
+            raise ValueError(f"'{line}' has an empty place. Fill it, with 0 if need be.")
+    return np.array(numbers)
+
+
+def _number(word: str) -> float:
+    try:
+        return float(word)
+    except ValueError:
+        raise _NoNumberError(word) from None
 
 
 def _read(path: Path) -> Array:
     try:
         if path.suffix == ".npy":
             return np.asarray(np.load(path), dtype=float).ravel()
-        return _numbers(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}. Give {FORMS}.") from None
     except (ValueError, TypeError, EOFError):
         raise ValueError(f"{path} holds more than numbers. Give {FORMS}.") from None
+    try:
+        return _numbers(text)
+    except _NoNumberError as error:
+        found = f"{path} holds more than numbers, such as {str(error)[:40]!r}"
+        raise ValueError(f"{found}. Give {FORMS}.") from None
 
 
 def _pose(numbers: Array) -> Array:

@@ -29,11 +29,17 @@ def test_depth_is_along_the_way_in_and_force_is_tared(tmp_path):
     assert (log.status, log.reason) == ("seated", "it rests")
 
 
+@pytest.mark.parametrize("text", [LOG.rstrip(), LOG.replace("\n", "\r\n \r\n")])
+def test_a_log_that_an_editor_has_saved_reads_the_same(text, tmp_path):
+    log = read(tmp_path, text)
+    assert (log.status, log.time.tolist()) == ("seated", [1.0, 1.1])
+
+
 def test_a_log_that_is_cut_anywhere_keeps_its_whole_lines(tmp_path):
     for length in range(LOG.index("\n") + 1, len(LOG), 7):
         log = read(tmp_path, LOG[:length])
-        whole = LOG[:length].rpartition("\n")[0]
-        assert log.status == "unfinished"
+        whole = LOG[: length + 1].rpartition("\n")[0]
+        assert log.status == ("seated" if "rests" in whole else "unfinished")
         assert np.shape(log.depth) == np.shape(log.force) == (whole.count("phase"),)
 
 
@@ -46,6 +52,7 @@ def test_a_log_that_is_cut_anywhere_keeps_its_whole_lines(tmp_path):
         (LOG.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
         (LOG.replace("[1, 1, 1, 0, 0, 0]", "[1]"), "damaged"),
         (LOG.replace('{"tare"', "tare"), "damaged"),
+        (LOG.replace("0.02}", "NaN}"), "the seat is not finite"),
         (LOG + "3\n", "damaged"),
     ],
 )

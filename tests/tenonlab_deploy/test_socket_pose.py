@@ -27,6 +27,8 @@ def _files(tmp_path, monkeypatch):
     np.savetxt("pose.txt", POSE, header="measured on 4 May")
     Path("my pose.json").write_text(json.dumps(POSE.tolist()))
     Path("notes.txt").write_text("x: 0.5")
+    Path("cell.csv").write_text("0.5,0,0.1,1,0,0,#N/A")
+    Path("quoted.csv").write_text('"0.5","-0.1","0.2","90","0","90",,  # by hand\n,,,\n')
     Path("empty.npy").touch()
     Path("binary").write_bytes(bytes(range(256)))
 
@@ -40,6 +42,7 @@ def _files(tmp_path, monkeypatch):
         words(POSE).split(),
         ["pose.npy"],
         ["pose.txt"],
+        ["quoted.csv"],
         ["my pose.json"],
     ],
 )
@@ -78,7 +81,11 @@ def test_rounded_numbers_give_a_true_rotation(text):
         (words(POSE.T), "column-major"),
         (words(POSE @ np.diag([1, 1, -1, 1])), "mirrors"),
         (words(POSE @ np.diag([0.001, 0.001, 0.001, 1])), "scales"),
-        ("X Y Z 0 0 0", "not all numbers"),
+        ("X Y Z 0 0 0", "'X' is no number"),
+        ("0,5 0 0,1 0", "decimal commas"),
+        ("0,5;0,1;0,1", "decimal commas"),
+        ("0.5,,0.1,1,0,0,0", "an empty place"),
+        ("cell.csv", "such as '#N/A'"),
         ("absent.txt", "cannot read"),
         (".", "cannot read"),
         ("notes.txt", "more than numbers"),

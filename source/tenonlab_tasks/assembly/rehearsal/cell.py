@@ -4,6 +4,7 @@ from collections import deque
 
 import mujoco
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from tenonlab.base.errors import ConfigError
 from tenonlab_deploy.driver import ArmFault, Array, Impedance, Reading
@@ -16,6 +17,7 @@ from tenonlab_tasks.assembly.rehearsal.stand_in import StandIn
 
 _READY = np.array([0.0, 0.0, 0.0, -2.2, 0.0, 2.2, np.pi / 4])  # rad: elbow up, hand down
 _STOP_TIME = 0.2  # s for which the arm is watched after it stops pulling
+HELD_CYCLES = 20  # An impact between rigid blocks lasts one or two.
 
 
 class Cell:
@@ -32,6 +34,7 @@ class Cell:
     Attributes:
         parts: As given.
         peak_force: The greatest true contact force of any cycle so far, in N.
+        held_force: The greatest mean of it over `HELD_CYCLES` cycles in a row.
         model, data: MuJoCo's.
     """
 
@@ -52,6 +55,7 @@ class Cell:
         self.data = mujoco.MjData(self.model)
         self.parts = parts
         self.peak_force = 0.0
+        self.held_force = 0.0
 
         self._from_base = np.linalg.inv(true_socket)
         self._conditions = conditions
@@ -62,6 +66,7 @@ class Cell:
         self._cycle = 0
         self._targets: deque[tuple[int, Array]] = deque()  # with the cycle at which each arrives
         self._wrench = np.zeros(6)  # filtered, in the tool's axes
+        self._last_forces = np.zeros((HELD_CYCLES, 3))
         self._retained = np.exp(-CYCLE / conditions.wrench_lag) if conditions.wrench_lag else 0.0
         self._bring_tool_to(tool_pose)
 
@@ -141,6 +146,10 @@ class Cell:
     def _feel(self, wrenches: Array) -> None:
         """Take in the contact wrenches (N, 6) of the last cycles, oldest first."""
         self.peak_force = np.linalg.norm(wrenches[:, :3], axis=1).max(initial=self.peak_force)
+        forces = np.vstack([self._last_forces, wrenches[:, :3]])
+        means = sliding_window_view(forces, HELD_CYCLES, axis=0).mean(axis=2)
+        self.held_force = np.linalg.norm(means, axis=1).max(initial=self.held_force)
+        self._last_forces = forces[-HELD_CYCLES:]
         weights = (1 - self._retained) * self._retained ** np.arange(len(wrenches))[::-1]
         self._wrench = self._retained ** len(wrenches) * self._wrench + weights @ wrenches
 

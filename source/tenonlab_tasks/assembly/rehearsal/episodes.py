@@ -34,6 +34,8 @@ class Episode(NamedTuple):
     reason: str
     peak_force: float
     """N: the true contact force, at its greatest."""
+    held_force: float
+    """N: its greatest mean over 20 ms."""
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,21 @@ class Report:
         """The mean of the episodes' peak forces, in N."""
         return float(np.mean([episode.peak_force for episode in self.episodes]))
 
+    @property
+    def held_force(self) -> float:
+        """The mean of the episodes' held forces, in N."""
+        return float(np.mean([episode.held_force for episode in self.episodes]))
+
     def text(self) -> str:
         count = len(self.episodes)
         worst = max(episode.peak_force for episode in self.episodes)
+        worst_held = max(episode.held_force for episode in self.episodes)
         rows = {
             "truly seated": f"{self.seated:.3f} of {count} episode{'s' * (count > 1)}",
             "wrong verdicts": f"{self.wrong:.3f} said to be seated, and were not",
             "missed verdicts": f"{self.missed:.3f} were seated, and not said to be",
             "peak force": f"{self.peak_force:.1f} N on average, {worst:.1f} N at the most",
+            "held for 20 ms": f"{self.held_force:.1f} N on average, {worst_held:.1f} N at the most",
         }
         lines = [self.parts, *(f"{name + ':':<17}{value}" for name, value in rows.items())]
         return "\n".join([*lines, *self._failures()])
@@ -165,7 +174,8 @@ def rehearse(
         plan = make_plan(skill, cell, told, robot="sim")
         with TemporaryDirectory() as folder:
             outcome = run(plan, cell, log_of(each) if log_of else Path(folder, "log"))
-        ended.append(Episode(each, cell.is_seated(), *outcome, float(cell.peak_force)))
+        forces = (float(cell.peak_force), float(cell.held_force))
+        ended.append(Episode(each, cell.is_seated(), *outcome, *forces))
         if on_episode:
             on_episode(ended[-1])
     return Report(parts.describe(), ended)

@@ -28,7 +28,7 @@ NEAR = 0.0015  # m sideways
 STEEPEST = math.radians(1.8)  # of the hand
 GREATEST_TURN = math.radians(2.5)  # of the plug about y, as estimated
 
-LEAST_CHANCE = 0.9  # that it is so near
+LEAST_CHANCE = 0.95  # that it is so near
 HIGHEST_SHARE = 0.2  # of a shallow socket's depth, whose rim the height's error could hide
 CLOSE_FIT = math.radians(3.3)  # of play. Plugs that use all of a fit's are rare.
 SLIP_TORQUES = (0.07, 0.17)  # Nm from which a plug may turn, and from which it does

@@ -107,6 +107,15 @@ def test_the_wrench_lags_by_its_time_constant_and_the_peak_does_not():
     assert rig.peak_force == pytest.approx(2.0, abs=0.01)
 
 
+def test_the_held_force_is_a_mean_over_20_ms_even_across_two_periods():
+    rig = Rig("round_peg", at=FREE)
+    loads = np.zeros((60, 6))
+    loads[29:31, 1] = 100.0
+    for half in np.split(loads, 2):
+        rig._feel(half)
+    assert (rig.peak_force, rig.held_force) == pytest.approx((100.0, 10.0))
+
+
 def test_bias_drift_and_noise():
     bias = np.array([1.0, 2.0, 3.0, 0.1, 0.2, 0.3])
     noise = np.repeat([0.2, 0.01], 3)

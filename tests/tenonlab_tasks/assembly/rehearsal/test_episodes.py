@@ -132,13 +132,15 @@ def test_the_report_gathers_failures_that_differ_only_in_their_figures():
         (False, "failed", "time-out"),
         (False, "failed", "too much force: 103.5 N"),
     ]
-    report = Report("Blocks.", [Episode(seed, *end, 10.0 * seed) for seed, end in enumerate(ends)])
+    ended = [Episode(seed, *end, 10.0 * seed, 2.5 * seed) for seed, end in enumerate(ends)]
+    report = Report("Blocks.", ended)
     assert report.text().splitlines() == [
         "Blocks.",
         "truly seated:    0.400 of 5 episodes",
         "wrong verdicts:  0.200 said to be seated, and were not",
         "missed verdicts: 0.200 were seated, and not said to be",
         "peak force:      20.0 N on average, 40.0 N at the most",
+        "held for 20 ms:  5.0 N on average, 10.0 N at the most",
         "2 failed as seed 2 did: too much force: 61.0 N",
         "1 failed as seed 3 did: time-out",
     ]

@@ -54,7 +54,7 @@ def says_seated(
     [
         {},
         {"height": -0.005},  # hanging in a through hole
-        {"errors": {(4, -2): 0.95, (-12, 12): 0.05}},  # A few hypotheses stray far.
+        {"errors": {(4, -2): 0.97, (-12, 12): 0.03}},  # A few hypotheses stray far.
         {"search": [(0.06, 0.001)] * 50},  # The pads held.
         {"search": [(0.2, 0.001), (-0.2, -0.001)] * 20},  # It turned to and fro.
         {"search": [(0.2, 0.001)] * 9, "play": 3.0},  # The hole has straightened it.
