@@ -52,6 +52,13 @@ with open("parts/pin/plug.obj", "w") as file:
     for face in faces:
         print("f", *face, file=file)
 """
+_WRITE_STEP = f"""
+import pathlib, sys
+sys.path.append({str(ROOT / "tests" / "support")!r})
+from cad_files import assembly, block, pin, pose, step
+pair = assembly("pair", pin(), block(), (pin("post"), pose((12, 0, 0))))
+pathlib.Path("pair.step").write_bytes(step(pair))
+"""
 _READ_COLLADA = """
 from pathlib import Path
 import trimesh
@@ -166,6 +173,8 @@ def use(user: Environment) -> None:
     user.run("tenonlab", "train", "task=assembly", "run_dir=run", *_PART, *_SHORT)
     flags = "--assembly_id parts/pin --checkpoint run --log_eval --run_dir again"
     user.run("tenonlab", "run_w_id", *flags.split())
+    user.run("python", "-c", _WRITE_STEP)
+    user.run("tenonlab", "inspect", "pair.step", "--plug", "pin")
     user.run("python", "-c", _READ_COLLADA)
     user.run("python", "-c", _USE_EXTRAS)
     for pattern in _RESULTS:

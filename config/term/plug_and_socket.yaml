@@ -1,11 +1,12 @@
 # @package _global_
 # What assembly and disassembly share: the parts in the scene, the action, and the socket's placement.
 task:
-  assembly_id: round_peg  # a built-in part, a quoted id such as "00015", a folder, a list of these, or all
+  assembly_id: round_peg  # a built-in part, a quoted id such as "00015", a folder, FILE:PLUG, a list of these, or all
   assets_dir: null        # null: TENONLAB_ASSETS, then the cache
-  units: m                # of a part whose assembly.yaml states none
+  units: m                # of a part whose files and assembly.yaml state none
   axis: +z                # the way the plug leaves; likewise
   density: null           # kg/m³ of the plug. null: the part's own, or 1200
+  mass: null              # kg of the plug, in place of its density
 
   decimation: 8           # 15 Hz
   episode_length_s: 5.0
@@ -26,6 +27,7 @@ task:
           units: ${task.units}
           axis: ${task.axis}
           density: ${task.density}
+          mass: ${task.mass}
           friction: 0.6  # a slow slide feels up to a tenth less
           site: ${robot.impedance.site}
           fingers: ${robot.selections.fingers}

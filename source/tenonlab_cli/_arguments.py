@@ -18,6 +18,7 @@ _KEY_OF_FLAG = {
     "units": "task.units",
     "axis": "task.axis",
     "density": "task.density",
+    "mass": "task.mass",
     "symmetry": "task.symmetry",
     "out": "run_dir",
 }
@@ -27,6 +28,7 @@ _EXAMPLES = {
     "assets_dir": "~/datasets/automate",
     "cfg_path": "overrides.yaml",
     "disassembly_dir": "demonstrations",
+    "plug": "pin",
     "run_dir": "runs/first",
     "video": "out.mp4",
 }
@@ -49,6 +51,9 @@ def _flag_error(argument: str, following: str) -> ConfigError:
     name = flag.lstrip("-").replace("-", "_")
     if not value and "=" not in following and not following.startswith("-"):
         value = following
+    if name == "plug":
+        example = shlex.quote(f"task.assembly_id=gearbox.step:{value or 'pin'}")
+        return ConfigError(f"This command has no flag {flag}. Name it after its file: {example}")
     if name in _FLAGS_WITHOUT_KEY or not value:
         return ConfigError(f"This command has no flag {flag}. Leave it out, or see --help.")
     cure = shlex.quote(f"{_KEY_OF_FLAG.get(name, name)}={value}")

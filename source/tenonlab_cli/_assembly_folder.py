@@ -183,7 +183,7 @@ class SweepFolder:
         config = _saved_config(path)
         if config is None:
             return False
-        if config.resolved["task"].get("assembly_id") != str(source.folder or source.name):
+        if config.resolved["task"].get("assembly_id") != source.id:
             return False
         has_trained = (path.parent / run_folder.CHECKPOINTS).is_dir()
         summary = path.with_name("summary.json")

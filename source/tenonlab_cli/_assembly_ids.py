@@ -41,11 +41,11 @@ def _pinned(given: ConfigValue, assets_dir: str | None, assets: Path, key: str) 
 
     source, *others = catalogue.find(given, assets_dir, key)
     if isinstance(given, Mapping):
-        return {"plug": str(source.plug), "socket": str(source.socket)}
+        return source.id
     if others or given.strip().lower() == "all":
         return given
-    if source.folder is None:  # A built-in part.
-        return source.name
+    if source.folder is None:  # A built-in part, or one file.
+        return source.id
     if source.folder.parent != assets:
         return str(source.folder)
     return source.name if source.folder.name == source.name else given

@@ -65,7 +65,7 @@ class Settings:
 
     def inputs(self, source: Source) -> RunInputs:
         """What the run of one assembly would read now."""
-        files = [path for path in (source.plug, source.socket, settings_file(source)) if path]
+        files = [path for path in (*source.files, settings_file(source)) if path]
         files += self._shared_files
         folders = []
         demonstrations = set()
@@ -83,6 +83,8 @@ class Settings:
             files += _demonstrations_in(place, source)
 
         name = source.folder.name if source.folder else source.name
+        if source.plug_name is not None:  # A name that is fit for a file may have lost some of it.
+            name += f":{source.plug_name}"
         # Demonstrations that are named and not found must not pass for none.
         named = sorted(
             key for key in self._values if _names_demonstrations(key) and self._values[key]

@@ -40,7 +40,7 @@ def sweep(
     """Train a policy for each assembly, or evaluate one policy on each.
 
     Args:
-        ids: Built-in names, ids, folders, or `all`.
+        ids: Built-in names, ids, folders, assembly files as `FILE:PLUG`, or `all`.
         out: The sweep's folder. A run in it of the same files and settings is resumed, or reused
             if it has finished.
         overrides: `key=value` for every run.
@@ -96,7 +96,7 @@ def _check_config(config: Config) -> None:
 def _job(
     source: catalogue.Source, config: Config, folder: Path, settings: Settings, inputs: RunInputs
 ) -> Job:
-    part = {"task.assembly_id": literal(str(source.folder or source.name)), "task.assets_dir": None}
+    part = {"task.assembly_id": literal(source.id), "task.assets_dir": None}
     task = config.resolved["task"]
     return Job(
         name=source.name,

@@ -38,8 +38,9 @@ class PartParser(CommandParser):
         self.add_guarded(
             "--assembly_id",
             "ID",
-            "00015, 15, asset_00015, a built-in part such as round_peg, or a folder",
+            "00015, 15, asset_00015, a built-in part such as round_peg, a folder, or a STEP file",
         )
+        self.add_guarded("--plug", "NAME", "which solid of an assembly file the robot holds")
         self.add_guarded(
             "--assets_dir",
             "DIR",
@@ -99,10 +100,25 @@ class PartParser(CommandParser):
         if args.assembly_id is None:
             example = example_value("--assembly_id")
             raise ConfigError(f"--assembly_id is missing. Name an assembly, such as {example}")
+        args.assembly_id = with_plug(args.assembly_id, args.plug)
         if args.seed == _DRAW_A_SEED:
             args.seed = secrets.randbelow(2**31)
             log.info("Drew the seed %d.", args.seed)
         return args
+
+
+def with_plug(assembly_id: str, plug: str | None) -> str:
+    """The id that a file and `--plug` make together."""
+    from tenonlab_tasks.assembly.parts import folders
+
+    if plug is None:
+        return assembly_id
+    if not folders.is_file(folders.absolute(assembly_id)):
+        raise ConfigError(
+            f"--plug names a solid of an assembly file, and '{assembly_id}' is no file. "
+            "Name one, such as gearbox.step, or leave --plug out."
+        )
+    return f"{assembly_id}:{plug}"
 
 
 def _refuse_key(key: str, value: str) -> None:

@@ -11,6 +11,7 @@ from tenonlab.base.outputs import picture_of_size, refuse_foreign
 from tenonlab.base.pictures import SUFFIXES
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
+from tenonlab_cli._part_flags import with_plug
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -27,10 +28,12 @@ _EXAMPLES = """examples:
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
   tenonlab inspect parts/hinge --picture hinge.png
   tenonlab inspect pin.stl bracket.stl --units mm --axis +y
+  tenonlab inspect gearbox.step --plug pin --density 7850
+  tenonlab inspect gear.step base.step shaft.3mf
   tenonlab inspect parts/dial --symmetry none
 
 A part's folder may hold its settings in assembly.yaml. Its units and axis win over the flags, and
---density and --symmetry win over it."""
+--density, --mass and --symmetry win over it. STEP, 3MF and GLB files state their own unit."""
 
 
 def main(argv: list[str]) -> None:
@@ -38,10 +41,7 @@ def main(argv: list[str]) -> None:
 
     from tenonlab_tasks.assembly.parts import catalogue
 
-    assembly_id = args.assembly
-    if args.socket is not None:
-        assembly_id = {"plug": args.assembly, "socket": args.socket}
-    sources = catalogue.find(assembly_id, args.assets_dir, key=catalogue.INSPECTED)
+    sources = catalogue.find(_assembly_id(args), args.assets_dir, key=catalogue.INSPECTED)
     if args.picture is not None:
         _check_picture(args.picture, len(sources))
 
@@ -65,14 +65,16 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "assembly",
         nargs="?",
-        help="an id, a folder with a plug and a socket, 'all', or a plug's file",
+        help="an id, a folder with a plug and a socket, 'all', an assembly file, or a plug's file",
     )
-    parser.add_argument("socket", nargs="?", help="the socket's file, after a plug's")
-    parser.add_argument("--units", help="of the files: m (default), cm, mm or in")
+    parser.add_argument("socket", nargs="*", help="the socket's files, after a plug's")
+    parser.add_argument("--plug", metavar="NAME", help="which solid of an assembly file is held")
+    parser.add_argument("--units", help="of files that state none: m (default), cm, mm or in")
     parser.add_argument(
         "--axis", help="along which the plug leaves: +z (default), -z, +y, -y, +x or -x"
     )
     parser.add_argument("--density", type=float, help="of the plug, in kg/m^3 (default: 1200)")
+    parser.add_argument("--mass", type=float, help="of the plug, in kg, in place of --density")
     parser.add_argument(
         "--symmetry", help="how many yaws fit alike: a number, none, continuous or auto (default)"
     )
@@ -83,6 +85,16 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         "--picture", metavar="FILE", help="where to save the cross-section (default: in the cache)"
     )
     return parser.parse_intermixed_args(_join_negative_axis(argv))
+
+
+def _assembly_id(args: argparse.Namespace) -> object:
+    if not args.socket:
+        return args.assembly and with_plug(args.assembly, args.plug)
+    if args.plug is not None:
+        raise ConfigError(
+            "--plug is for one file that holds both parts. Here the first is the plug."
+        )
+    return {"plug": args.assembly, "socket": args.socket}
 
 
 def _join_negative_axis(argv: list[str]) -> list[str]:
@@ -100,7 +112,8 @@ def _given_settings(args: argparse.Namespace) -> "PartSettings":
     from tenonlab.base.schema import parse
     from tenonlab_tasks.assembly.parts.settings import PartSettings
 
-    flags = {name: getattr(args, name) for name in ("units", "axis", "density", "symmetry")}
+    names = ("units", "axis", "density", "mass", "symmetry")
+    flags = {name: getattr(args, name) for name in names}
     if args.symmetry is not None and args.symmetry.isdecimal():
         flags["symmetry"] = int(args.symmetry)
     try:
@@ -150,8 +163,12 @@ def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> No
     print(assembly.name)
     settings_file = catalogue.settings_file(source)
     if settings_file is not None:
-        in_force = f"units {assembly.settings.units}, axis {assembly.mate.axis}"
+        in_force = f"axis {assembly.mate.axis}"
+        if assembly.provenance.takes_given_unit:
+            in_force = f"units {assembly.settings.units}, {in_force}"
         _print_row("settings", f"{settings_file} ({in_force})")
+    if lines := assembly.provenance.describe(str(assembly.settings.units)):
+        _print_row("files", *lines)
     _print_row("plug", _describe_mesh(assembly.plug))
     _print_row("socket", _describe_mesh(assembly.socket))
     _print_row("mass", f"{assembly.mass * 1e3:.1f} g for the plug")

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from tenonlab.config.tree import Config
     from tenonlab_deploy.log import Log
     from tenonlab_tasks.assembly.evaluation.traces import Trace
-    from tenonlab_tasks.assembly.parts.catalogue import Source
 
 _EXAMPLES = """examples:
   tenonlab plot-deploy runs/peg/deployments/2026-05-04_09-30-00_franka.jsonl
@@ -135,11 +134,5 @@ def _only_with(parts: set[str], config: Config) -> Config:
         )
     if len(sources) == len(parts):
         return config
-    own = [_id_of(source) for source in sources if source.name in parts]
+    own = [source.id for source in sources if source.name in parts]
     return config.merge(literal({"task.assembly_id": own}))
-
-
-def _id_of(source: Source) -> str | dict[str, str]:
-    if source.folder or source.is_built_in:
-        return str(source.folder or source.name)
-    return {"plug": str(source.plug), "socket": str(source.socket)}

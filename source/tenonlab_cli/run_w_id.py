@@ -39,6 +39,7 @@ _PART_DEFAULTS = {
     "task.units": "m",
     "task.axis": "+z",
     "task.density": None,
+    "task.mass": None,
     "task.symmetry": None,
 }
 

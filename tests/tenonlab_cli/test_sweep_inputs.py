@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
+from cad_files import plain_3mf
 from part_files import box, peg_and_block, save
 from tenonlab.config.compose import compose
 from tenonlab_cli._assembly_table import write_csv
@@ -172,3 +173,24 @@ def test_text_in_the_table_is_no_formula_and_numbers_stay_numbers():
     rows = list(csv.DictReader(Path("t").read_text().splitlines()))
     assert [row["error"] for row in rows] == ["'=1+1", "'@SUM(A1)", "'-x =y", "'\t+1", "plain"]
     assert {(row["id"], row["peak_force"]) for row in rows} == {("00015", "-1.5")}
+
+
+def test_each_plug_of_an_assembly_file_has_its_own_result(runs):
+    peg, block = peg_and_block()
+    Path("a.3mf").write_bytes(plain_3mf({"peg 1": peg, "peg_1": box(4, 4, 50, 55), "b": block}))
+    assert sweep("a.3mf:peg 1+peg_1") == [("a_peg_1_peg_1", "a_peg_1_peg_1", 0.01)]
+    assert runs[0]["task"]["assembly_id"] == f"{Path.cwd()}/a.3mf:peg 1+peg_1"
+    assert sweep("a.3mf:peg_1+peg 1") == [("a_peg_1_peg_1", "a_peg_1_peg_1-2", 0.02)]
+    assert sweep("a.3mf:peg 1+peg_1")[0][2] == 0.01
+
+
+def test_all_takes_cad_folders_and_an_edit_of_a_sockets_file_runs_again():
+    peg, block = peg_and_block()
+    for folder in ("cad/one", "cad/several/socket"):
+        Path(folder).mkdir(parents=True)
+    Path("cad/one/assembly.3mf").write_bytes(plain_3mf({"plug": peg, "block": block}))
+    Path("cad/several/plug.3mf").write_bytes(plain_3mf({"peg": peg}))
+    Path("cad/several/socket/block.3mf").write_bytes(plain_3mf({"block": block}))
+    for depth, seated in ((3, [0.01, 0.02]), (4, [0.01, 0.03])):
+        Path("cad/several/socket/foot.3mf").write_bytes(plain_3mf({"": box(50, 50, -depth, 0)}))
+        assert [row[2] for row in sweep("all", "--assets_dir", "cad")] == seated

@@ -149,14 +149,23 @@ def _beyond_the_grammar(assignment: re.Match[str]) -> ConfigValue:
     value = assignment["value"]
     if assignment["key"] == _ASSEMBLY_KEY:
         if files := _TWO_FILES.fullmatch(value):
-            return {files[1]: _item(files[2]), files[3]: _item(files[4])}
+            return {files[1]: _items(files[2]), files[3]: _items(files[4])}
         if value.startswith("[") and value.endswith("]"):
-            return [_item(item) for item in split_values(value[1:-1])]
+            return _items(value)
     elif value.startswith(("[", "{", "'", '"')):
         raise _unreadable(assignment.string)
     if len(split_values(value)) > 1:
         raise _lists_several(assignment.string)
     return _path(value)
+
+
+def _items(text: str) -> str | list[str]:
+    """A list of paths, or one path."""
+    stripped = text.strip()
+    is_list = stripped.startswith("[") and stripped.endswith("]")
+    if is_list and start_on_disk(stripped) != stripped:
+        return [_item(item) for item in split_values(stripped[1:-1])]
+    return _item(text)
 
 
 def _item(text: str) -> str:

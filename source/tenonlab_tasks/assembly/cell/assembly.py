@@ -15,20 +15,22 @@ from tenonlab_tasks.assembly.cell.mate import Mate, StraightMate, WorkingFrame
 from tenonlab_tasks.assembly.cell.seat import Seat
 from tenonlab_tasks.assembly.parts.catalogue import Source
 from tenonlab_tasks.assembly.parts.fit import check_assembled, looks_swapped
+from tenonlab_tasks.assembly.parts.pair import Provenance
 from tenonlab_tasks.assembly.parts.polygons import Mesh
 from tenonlab_tasks.assembly.parts.reading import read_pair
 from tenonlab_tasks.assembly.parts.settings import (
+    PLUG_DENSITY,
     PartSettings,
     blaming_the_file,
+    plug_mass,
     read_settings,
     settle,
 )
 from tenonlab_tasks.assembly.parts.solids import Solids, make_solids, warn_of_holes
 from tenonlab_tasks.assembly.parts.symmetry import CONTINUOUS, Symmetry, cached_symmetry
 
-__all__ = ["Assembly", "Grasp", "load", "load_once"]
+__all__ = ["PLUG_DENSITY", "Assembly", "Grasp", "load", "load_once"]
 
-PLUG_DENSITY = 1200.0  # kg/m³
 _ORDER_BY_NAME = {"none": 1, "continuous": CONTINUOUS}
 _BLIND_HOLE_SLACK = 2e-3  # m. A plug that could sink further is in a through hole.
 _ORIGIN_REACH = 0.02  # m. An origin this close to the parts' bounds belongs to them.
@@ -68,6 +70,8 @@ class Assembly:
         mate: How the plug comes out.
         gripper: The gripper that the grasp is for.
         settings: Those in force, from the part's `assembly.yaml` and the caller.
+        volume: The plug's, in m³.
+        provenance: The files' own units, the solids' names, and how finely STEP was tessellated.
     """
 
     name: str
@@ -86,6 +90,8 @@ class Assembly:
     mate: Mate
     gripper: Gripper
     settings: PartSettings = field(default_factory=PartSettings)
+    volume: float = field(kw_only=True)
+    provenance: Provenance = field(default_factory=Provenance)
 
     @property
     def lift(self) -> float:
@@ -95,6 +101,8 @@ class Assembly:
     @property
     def density(self) -> float:
         """The plug's, in kg/m³."""
+        if self.settings.mass is not None:
+            return self.mass / self.volume
         return self.settings.density or PLUG_DENSITY
 
     @cached_property
@@ -117,11 +125,12 @@ class Assembly:
         return Seat.of(self.origin, self.symmetry, self.settings.tolerances)
 
     def with_settings(self, settings: PartSettings) -> "Assembly":
-        """The same parts, with the density, the symmetry and the tolerances of `settings`."""
+        """The same parts, with the weight, the symmetry and the tolerances of `settings`."""
+        self.provenance.warn_if_overruled(settings.units)
         settings = replace(settings, units=self.settings.units, axis=self.settings.axis)
         if settings == self.settings:
             return self
-        mass = self.mass * ((settings.density or PLUG_DENSITY) / self.density)
+        mass = plug_mass(self.name, settings, self.volume)
         return replace(self, settings=settings, mass=mass)
 
 
@@ -140,7 +149,7 @@ def load(
 
     Args:
         source: One of the sources that `catalogue.find` returns.
-        units: The files' unit of length: "m", "cm", "mm" or "in".
+        units: The unit of length of the files that state none: "m", "cm", "mm" or "in".
         axis: Short for `mate=StraightMate(axis)`.
         gripper: The gripper to find a grasp for.
         mate: How the plug comes out of the socket. It has an axis of its own.
@@ -174,7 +183,8 @@ def load(
 def _prepare(
     source: Source, units: str, mate: Mate, gripper: Gripper, settings: PartSettings
 ) -> Assembly:
-    plug, socket = read_pair(source, units)
+    plug, socket, provenance = read_pair(source, units, mate.axis)
+    provenance.warn_if_overruled(settings.units)
     frame = mate.working_frame(plug.triangles, socket.triangles)
     plug = Mesh(frame.from_file(plug.vertices), plug.faces)
     socket = Mesh(frame.from_file(socket.vertices), socket.faces)
@@ -206,13 +216,15 @@ def _prepare(
         drop=solids.fit.drop,
         through=solids.fit.drop > _BLIND_HOLE_SLACK,
         obstruction=solids.fit.obstruction,
-        mass=(settings.density or PLUG_DENSITY) * solids.plug.volume,
+        mass=plug_mass(source.name, settings, solids.plug.volume),
         digest=_digest(solids, grasp),
         grasp=grasp,
         repairs={"plug": solids.plug.notes, "socket": solids.socket.notes},
         mate=mate,
         gripper=gripper,
         settings=replace(settings, units=units, axis=mate.axis),
+        volume=solids.plug.volume,
+        provenance=provenance,
     )
 
 
@@ -221,7 +233,7 @@ def load_once(source: Source, units: str, mate: Mate, gripper: Gripper) -> Assem
 
     A run builds several envs of one assembly, and should read it, and warn about it, once.
     """
-    files = [path.stat() for path in (source.plug, source.socket) if path]
+    files = [path.stat() for path in source.files]
     file_versions = tuple((file.st_mtime_ns, file.st_size) for file in files)
     # The same two files may be named by their folder or one by one.
     source = replace(source, folder=None)

@@ -61,6 +61,7 @@ class Parts(Component, HasMovedAttributes):
         density: The plug's, in kg/m³. None: the part's own, or the default.
         symmetry: How many yaws fit alike. None: the part's own, or what its meshes show.
         tolerances: Those of `seated`. None: the part's own, or the defaults.
+        mass: The plug's, in kg, in place of `density`.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
@@ -97,6 +98,7 @@ class Parts(Component, HasMovedAttributes):
         density: float | None = None,
         symmetry: SymmetrySetting | None = None,
         tolerances: Tolerances | None = None,
+        mass: float | None = None,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -104,12 +106,12 @@ class Parts(Component, HasMovedAttributes):
             raise BadKeyError("num_envs", problem)
         blueprint.fewest_envs = max(blueprint.fewest_envs, len(self.sources))
         for source in self.sources:
-            for path in filter(None, (source.plug, source.socket, catalogue.settings_file(source))):
+            for path in filter(None, (*source.files, catalogue.settings_file(source))):
                 note_input(path)
         self.units = units
         self.axis = axis
         mate = StraightMate(axis)
-        given = _given_settings(units, mate.axis, density, symmetry, tolerances)
+        given = _given_settings(units, mate.axis, density, mass, symmetry, tolerances)
         self.assemblies = [
             load_once(source, units, mate, FRANKA_HAND).with_settings(settle(source, given))
             for source in self.sources
@@ -246,6 +248,7 @@ def _given_settings(
     units: str,
     axis: str,
     density: float | None,
+    mass: float | None,
     symmetry: SymmetrySetting | None,
     tolerances: Tolerances | None,
 ) -> PartSettings:
@@ -256,6 +259,7 @@ def _given_settings(
             units=units if units != "m" or "task.units" in typed else None,
             axis=axis if axis != "+z" or "task.axis" in typed else None,
             density=density,
+            mass=mass,
             symmetry=symmetry,
             tolerances=tolerances or Tolerances(),
         )

@@ -15,9 +15,9 @@ from tenonlab.base.errors import FileError
 from tenonlab.base.files import cached, locate
 from tenonlab.base.inputs import recording_inputs
 from tenonlab.base.origin import refuse_unless_stored
-from tenonlab.base.schema import ConfigValue
 from tenonlab.config.build import make
 from tenonlab.config.compose import compose
+from tenonlab.config.references import literal
 from tenonlab.sim.contact import ContactCfg
 from tenonlab_tasks.assembly.cell.assembly import PLUG_DENSITY, Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
@@ -98,14 +98,12 @@ def _cache_entry(assembly: Assembly, contact: ContactCfg) -> str:
 
 def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
     assembly = parts.assemblies[parts.sources.index(source)]
-    assembly_id: ConfigValue = source.name
-    if source.plug is not None:
-        assembly_id = [{"plug": str(source.plug), "socket": str(source.socket)}]
     settings = {
-        "task.assembly_id": assembly_id,
+        "task.assembly_id": literal([source.id]),
         "task.units": assembly.settings.units,
         "task.axis": assembly.settings.axis,
         "task.density": assembly.settings.density,
+        "task.mass": assembly.settings.mass,
         "task.scene.components.parts.params.contact": asdict(parts.contact.cfg),
         "sim.threads": threads,
     }

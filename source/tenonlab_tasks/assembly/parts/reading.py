@@ -1,55 +1,136 @@
-"""The two meshes of an assembly, as triangles in metres. What cannot be a part is refused."""
+"""The files of an assembly, as two meshes in metres. What cannot be a part is refused."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from tenonlab.base.errors import ConfigError, FileError
-from tenonlab_tasks.assembly.parts import built_in, formats
-from tenonlab_tasks.assembly.parts.catalogue import Source
-from tenonlab_tasks.assembly.parts.formats.common import Polygons
+from tenonlab_tasks.assembly.parts import built_in, formats, selection, sizes, suffixes
+from tenonlab_tasks.assembly.parts.formats.common import Polygons, Solid
+from tenonlab_tasks.assembly.parts.pair import Pair, Provenance
 from tenonlab_tasks.assembly.parts.polygons import Mesh, surface_area, triangulate
 from tenonlab_tasks.assembly.parts.repair import is_cut_short
+from tenonlab_tasks.assembly.parts.settings import names_of_solids
+from tenonlab_tasks.assembly.parts.sizes import METRES_PER_UNIT, Size
+from tenonlab_tasks.assembly.parts.source import Source
+from tenonlab_tasks.assembly.parts.tessellation import fine_enough
+from tenonlab_tasks.assembly.parts.union import unite
 
-_METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
-_LIKELIEST_UNITS = ("mm", "m", "in", "cm")
-_MIN_SIZE = 2e-3  # m, of a part's longest side
-_MAX_SIZE = {"plug": 0.3, "socket": 1.0}  # m, likewise
 _MAX_AREA = 200  # times the longest side squared. A cube has 6, and a dense heat sink about 60.
 
 
-def read_pair(source: Source, units: str) -> tuple[Mesh, Mesh]:
+class _Share(NamedTuple):
+    """What one file gives to one role."""
+
+    role: str
+    path: Path
+    pieces: list[Polygons]
+
+    @property
+    def unit(self) -> str | None:
+        return self.pieces[0].unit
+
+    @property
+    def points(self) -> np.ndarray:
+        return np.concatenate([piece.vertices[piece.corners] for piece in self.pieces])
+
+    @property
+    def size(self) -> Size:
+        return Size(self.role, self.path, _longest_side(self.points))
+
+
+def read_pair(source: Source, units: str, axis: str = "+z") -> Pair:
     """Read an assembly's files, or build its built-in parts.
 
     Args:
         source: Where the assembly comes from.
-        units: The files' unit of length: "m", "cm", "mm" or "in". Built-in parts ignore it.
-
-    Returns:
-        The plug and the socket in the files' frame, in metres, not yet repaired.
+        units: The unit of length of the files that state none: "m", "cm", "mm" or "in".
+        axis: The way out. STEP is tessellated to suit the clearance across it.
     """
     unit = str(units).strip().lower()
-    if unit not in _METRES_PER_UNIT:
-        choices = ", ".join(_METRES_PER_UNIT)
+    if unit not in METRES_PER_UNIT:
+        choices = ", ".join(METRES_PER_UNIT)
         raise ConfigError(f"task.units cannot be '{units}'. Choose from: {choices}.")
-    if source.plug is None or source.socket is None:
-        return built_in.build(source.name)
-    plug = formats.read(source.plug)
-    socket = formats.read(source.socket)
-    _check_sizes(source, {"plug": _longest_side(plug), "socket": _longest_side(socket)}, unit)
-    return _in_metres(source.plug, plug, unit), _in_metres(source.socket, socket, unit)
+    if source.is_built_in:
+        return Pair(*built_in.build(source.name), Provenance())
+    if any(map(suffixes.is_step, source.files)):
+        return fine_enough(source.name, partial(_read, source, unit), axis)
+    return _read(source, unit, deviation=None)
 
 
-def _longest_side(polygons: Polygons) -> float:
+def _read(source: Source, unit: str, deviation: float | None) -> Pair:
+    shares, names = _shares(source, deviation)
+    shares = _doubting_gltf(shares)
+    sizes.check_unit([share.size for share in shares if share.unit is None], unit)
+    parts = {}
+    for role in ("plug", "socket"):
+        own = [share for share in shares if share.role == role]
+        _check_size(own, unit)
+        meshes = [_in_metres(share.path, piece, unit) for share in own for piece in share.pieces]
+        parts[role] = unite(meshes)
+    units = {share.path: share.unit for share in shares}
+    return Pair(parts["plug"], parts["socket"], Provenance(units, names, deviation))
+
+
+def _shares(source: Source, deviation: float | None) -> tuple[list[_Share], dict[str, str]]:
+    """The plug's share and the socket's, and the names of their solids if one file holds both."""
+    plug_names, socket_names = names_of_solids(source)
+    read = formats.read if deviation is None else partial(formats.read, deviation=deviation)
+    if not source.is_one_file:
+        roles = ["plug"] + ["socket"] * len(source.sockets)
+        files = zip(roles, source.files, strict=True)
+        return [_Share(role, path, _all_pieces(read(path))) for role, path in files], {}
+
+    (path,) = source.files
+    polygons = read(path)
+    plug, socket = selection.split(path, polygons.solids, plug_names, socket_names)
+    chosen = {"plug": plug, "socket": socket}
+    shares = [_Share(role, path, _pieces(polygons, solids)) for role, solids in chosen.items()]
+    names = {role: selection.listing(solids, polygons.solids) for role, solids in chosen.items()}
+    return shares, names
+
+
+def _all_pieces(polygons: Polygons) -> list[Polygons]:
+    # A mesh's groups may be anything, such as its colours, so it is taken whole.
+    return [polygons] if polygons.unit is None else _pieces(polygons, list(polygons.solids))
+
+
+def _pieces(polygons: Polygons, solids: list[Solid]) -> list[Polygons]:
+    return [polygons.only(solid.start, solid.stop) for solid in solids]
+
+
+def _doubting_gltf(shares: list[_Share]) -> list[_Share]:
+    """Many exporters write millimetres as glTF's metres. Such a file states no unit after all."""
+    doubted = {
+        share.path
+        for share in shares
+        if suffixes.is_gltf(share.path) and not sizes.is_possible(share.role, share.size.length)
+    }
+    return [
+        share._replace(pieces=[replace(piece, unit=None) for piece in share.pieces])
+        if share.path in doubted
+        else share
+        for share in shares
+    ]
+
+
+def _scale(stated: str | None, given: str) -> float:
+    """To metres. A file that states its unit has been read in those already."""
+    return 1.0 if stated else METRES_PER_UNIT[given]
+
+
+def _longest_side(points: np.ndarray) -> float:
     with np.errstate(over="ignore"):  # A size that overflows is refused like any other.
-        return float(np.ptp(polygons.vertices[polygons.corners], axis=0).max())
+        return float(np.ptp(points, axis=0).max())
 
 
 def _in_metres(path: Path, polygons: Polygons, unit: str) -> Mesh:
-    scale = _METRES_PER_UNIT[unit]
-    vertices = polygons.vertices * scale
+    vertices = polygons.vertices * _scale(polygons.unit, unit)
     faces = triangulate(vertices, polygons.corners, polygons.sizes)
-    if surface_area(vertices[faces]) > _MAX_AREA * (_longest_side(polygons) * scale) ** 2:
+    if surface_area(vertices[faces]) > _MAX_AREA * _longest_side(vertices[polygons.corners]) ** 2:
         raise FileError(
             f"{path} is a tangle of crossing faces, not the surface of a part. Export it again."
         )
@@ -63,41 +144,22 @@ def _in_metres(path: Path, polygons: Polygons, unit: str) -> Mesh:
     return Mesh(vertices, faces)
 
 
-def _possible_units(role: str, size_in_file: float) -> list[str]:
-    sizes = {unit: size_in_file * _METRES_PER_UNIT[unit] for unit in _LIKELIEST_UNITS}
-    return [unit for unit, size in sizes.items() if _MIN_SIZE <= size <= _MAX_SIZE[role]]
-
-
-def _check_sizes(source: Source, sizes: dict[str, float], unit: str) -> None:
-    """Refuse a part of an impossible size, naming the units in which both would be possible."""
-    possible = {role: _possible_units(role, size) for role, size in sizes.items()}
-    for role, path in (("plug", source.plug), ("socket", source.socket)):
-        if unit not in possible[role]:
-            raise ConfigError(
-                f"{path} is {sizes[role] * _METRES_PER_UNIT[unit]:.3g} m across with "
-                f"task.units={unit}, and a {role} must be {_MIN_SIZE * 1e3:g} to "
-                f"{_MAX_SIZE[role] * 1e3:g} mm. {_size_cure(sizes, possible, role, unit)}"
-            )
-
-
-def _size_cure(
-    sizes: dict[str, float], possible: dict[str, list[str]], role: str, unit: str
-) -> str:
-    as_socket = _possible_units("socket", sizes["plug"])
-    as_plug = _possible_units("plug", sizes["socket"])
-    if unit in as_socket and unit in as_plug:
-        return "The two files look swapped: exchange them. The plug is the part that is held."
-    for_both = [other for other in possible["plug"] if other in possible["socket"]]
-    if for_both:
-        cause = "It looks like millimetres" if for_both[0] == "mm" else "Its units look different"
-        settings = [
-            f"task.units={other} ({sizes[role] * _METRES_PER_UNIT[other] * 1e3:.3g} mm)"
-            for other in for_both
-        ]
-        return f"{cause}: set {' or '.join(settings)}."
-    if possible["plug"] and possible["socket"]:
-        return (
-            f"No unit suits both: the plug looks like {possible['plug'][0]}, and the socket like "
-            f"{possible['socket'][0]}. Export both in one unit."
+def _check_size(shares: list[_Share], unit: str) -> None:
+    """Refuse a part of an impossible size, where no setting of the unit would help."""
+    role = shares[0].role
+    size = _longest_side(
+        np.concatenate([share.points * _scale(share.unit, unit) for share in shares])
+    )
+    if sizes.is_possible(role, size):
+        return
+    if len(shares) > 1:
+        cure = "Export all its files in the assembled pose, about one origin."
+    else:
+        cure = (
+            f"The file states its unit, {shares[0].unit}. If that is wrong, export it again. "
+            "If not, export only the plug and the parts round it."
         )
-    return "Check its scale."
+    files = ", ".join(str(share.path) for share in shares)
+    raise ConfigError(
+        f"{files}: the {role} is {size:.3g} m across, and {sizes.allowed(role)}. {cure}"
+    )

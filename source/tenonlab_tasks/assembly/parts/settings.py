@@ -15,9 +15,11 @@ from tenonlab.base.files import check_version
 from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData, Range, convert, parse, require_positive
 from tenonlab.config.yaml_file import read_yaml_mapping
-from tenonlab_tasks.assembly.parts.catalogue import Source, settings_file
+from tenonlab_tasks.assembly.parts import suffixes
+from tenonlab_tasks.assembly.parts.source import Source, settings_file
 
 FORMAT_VERSION = 1
+PLUG_DENSITY = 1200.0  # kg/m³
 
 SymmetrySetting = int | Literal["auto", "none", "continuous"]
 
@@ -82,6 +84,9 @@ class PartSettings:
         density: The plug's, in kg/m³.
         symmetry: How many yaws fit alike. "auto" finds that from the meshes.
         tolerances: Those of `seated`.
+        mass: The plug's, in kg, in place of its density.
+        plug: In a file that holds both parts, the names of the plug's solids.
+        socket: Likewise. By default it is all the rest.
     """
 
     units: str | None = None
@@ -89,6 +94,9 @@ class PartSettings:
     density: float | None = None
     symmetry: SymmetrySetting | None = None
     tolerances: Tolerances = field(default_factory=Tolerances)
+    mass: float | None = None
+    plug: str | tuple[str, ...] | None = None
+    socket: str | tuple[str, ...] | None = None
 
     def __post_init__(self) -> None:
         least, most = _DENSITIES
@@ -96,6 +104,11 @@ class PartSettings:
             raise BadKeyError(
                 "density",
                 f"is in kg/m³, from {least:g} to {most:g}, and is {self.density:g}. Steel is 7850.",
+            )
+        require_positive(self, "mass")
+        if self.mass is not None and self.density is not None:
+            raise BadKeyError(
+                "mass", "is given, and so is the density. Leave one out, or set it to null."
             )
         if isinstance(self.symmetry, int) and not 1 <= self.symmetry <= _MAX_ORDER:
             raise BadKeyError(
@@ -133,10 +146,44 @@ def settle(source: Source, given: PartSettings) -> PartSettings:
         source: The part, whose folder may hold settings.
         given: What the run or the command was told, without its defaults.
     """
-    own = read_settings(source)
+    own = _without_overruled_weight(source, read_settings(source), given)
     settings = _choose(source, _flat(own), _flat(given))
     tolerances = _choose(source, asdict(own.tolerances), asdict(given.tolerances), "tolerances.")
     return replace(PartSettings(**settings), tolerances=Tolerances(**tolerances))
+
+
+def plug_mass(name: str, settings: PartSettings, volume: float) -> float:
+    """In kg, for the plug of the assembly `name`, whose volume is in m³.
+
+    Raises:
+        ConfigError: If the settings give a mass that no material would.
+    """
+    if settings.mass is None:
+        return (settings.density or PLUG_DENSITY) * volume
+    least, most = _DENSITIES
+    if not least <= settings.mass / volume <= most:
+        raise ConfigError(
+            f"{name}: a mass of {settings.mass:g} kg would give its plug a density of "
+            f"{settings.mass / volume:,.0f} kg/m³, and that must be {least:g} to {most:,.0f}. "
+            f"Give the mass in kg: in steel, this plug has {7850 * volume:.3g}."
+        )
+    return settings.mass
+
+
+def names_of_solids(source: Source) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The names of the plug's solids, and of the socket's. Either is empty if none is given."""
+    own = read_settings(source)
+    if not source.is_one_file and (own.plug or own.socket):
+        raise FileError(
+            f"{settings_file(source)}: `plug` and `socket` name solids of one file that holds both "
+            "parts, and here each part has its own. Leave them out."
+        )
+    chosen = _choose(source, {"plug": own.plug}, {"plug": source.plug_name})
+    plug, socket = (
+        (names,) if isinstance(names, str) else names or ()
+        for names in (chosen["plug"], own.socket)
+    )
+    return plug, socket
 
 
 @contextmanager
@@ -151,9 +198,27 @@ def blaming_the_file(source: Source) -> Iterator[None]:
             if getattr(own, name) is not None:
                 message = re.sub(rf"task\.{name}=([+-]?\w+)", rf"`{name}: \1`", message)
                 message = message.replace(f"task.{name}", f"`{name}`")
+        if message != str(error):
+            message = f"{settings_file(source)}: {message}"
+        if "task.axis=+y" in str(error) and any(map(suffixes.is_gltf, source.files)):
+            message += " In glTF, +y is up."
         if message == str(error):
             raise
-        raise ConfigError(f"{settings_file(source)}: {message}") from None
+        raise ConfigError(message) from None
+
+
+def _without_overruled_weight(
+    source: Source, own: PartSettings, given: PartSettings
+) -> PartSettings:
+    """The mass and the density are one choice, so the run's of either overrules the file's."""
+    for name, other in (("mass", "density"), ("density", "mass")):
+        if getattr(own, name) is not None and getattr(given, other) is not None:
+            warn_once(
+                f"{settings_file(source)} has `{name}: {getattr(own, name)}`. "
+                f"It is overruled by the {other} that was given."
+            )
+            return replace(own, mass=None, density=None)
+    return own
 
 
 def _flat(settings: PartSettings) -> ConfigData:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -47,8 +46,8 @@ def make_solids(
     """
 
     def repaired(fill: bool) -> Solids:
-        plug_surface = _solid(source.plug, plug, fill)
-        socket_surface = _solid(source.socket, socket, fill)
+        plug_surface = _solid(_where(source, "plug"), plug, fill)
+        socket_surface = _solid(_where(source, "socket"), socket, fill)
         fit = measure(plug_surface.triangles, socket_surface.triangles)
         return Solids(plug_surface, socket_surface, fit)
 
@@ -63,18 +62,28 @@ def make_solids(
 
 def warn_of_holes(source: Source, solids: Solids) -> None:
     """Warn of each file from which some of the surface was missing."""
-    for path, surface in ((source.plug, solids.plug), (source.socket, solids.socket)):
+    for role, surface in (("plug", solids.plug), ("socket", solids.socket)):
         if surface.had_holes:
             _log.warning(
-                "%s has holes in its surface. `tenonlab inspect` shows what was made of them.", path
+                "%s has holes in its surface. `tenonlab inspect` shows what was made of them.",
+                _where(source, role),
             )
 
 
-def _solid(path: Path | None, mesh: Mesh, fill: bool) -> Surface:
+def _where(source: Source, role: str) -> str:
+    """A part's file, as the subject of a message."""
+    if source.is_one_file:
+        return f"The {role} in {source.plug}"
+    if role == "socket" and source.more_sockets:
+        return f"The socket of {', '.join(map(str, source.sockets))}"
+    return str(source.plug if role == "plug" else source.socket)
+
+
+def _solid(where: str, mesh: Mesh, fill: bool) -> Surface:
     surface = repair(mesh.vertices, mesh.faces, fill)
     if surface.open_share > _MAX_OPEN_SHARE or surface.volume < _MIN_VOLUME:
         raise FileError(
-            f"{path} encloses no solid: it is flat, or much of its surface is missing, as when a "
+            f"{where} encloses no solid: it is flat, or much of its surface is missing, as when a "
             "file is cut short. Export it again as a closed body."
         )
     return surface

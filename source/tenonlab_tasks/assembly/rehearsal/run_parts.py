@@ -1,5 +1,6 @@
 """The parts that a skill was trained on, from the config that its run saved."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 from tenonlab.base.errors import ConfigError, FileError
@@ -44,7 +45,9 @@ def parts_of(skill: Skill) -> StandIn:
         if source.name == name:
             assembly = load_once(source, params.get("units", "m"), mate, FRANKA_HAND)
             if assembly.digest == skill.part.digest:
-                return _stand_in_once(assembly)
+                # The run may have set the plug's density or mass.
+                weighed = replace(assembly, mass=skill.part.plug_mass)
+                return replace(_stand_in_once(assembly), assembly=weighed)
     raise FileError(
         f"The meshes that {path} names are not those of the skill's part '{name}'. "
         "Restore them as they were in training, or train again."

@@ -123,7 +123,8 @@ def test_a_vertex_that_is_not_finite_is_refused(tmp_path, suffix, write, value):
 @pytest.mark.parametrize(
     ("name", "data", "message"),
     [
-        ("a.step", b"ISO-10303-21;", "not an OBJ, STL or PLY"),
+        ("a.sldprt", b"", "is a SolidWorks file"),
+        ("a.txt", b"solid", "not named as a STEP, 3MF, GLB, STL, OBJ or PLY"),
         ("a.obj", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         ("a.obj", b"<html>Not found</html>", "no faces"),
         ("a.obj", b"v 0 0 0\nv 1 0 0\nv 0 1 0\nf 0 1 2\n", "not among its 3"),

@@ -148,3 +148,18 @@ def test_two_files_of_settings_are_refused(tmp_path):
     part(tmp_path, "units: mm", name="assembly.yml")
     with pytest.raises(ConfigError, match="Keep one"):
         load(part(tmp_path, "units: m"))
+
+
+@pytest.mark.parametrize(
+    ("text", "given", "mass"),
+    [
+        ("mass: 0.02", {}, 0.02),
+        ("mass: 0.02", {"density": 7850}, 7850 * VOLUME),
+        ("density: 7850", {"mass": 0.01}, 0.01),
+    ],
+)
+def test_the_mass_and_the_density_are_one_choice(tmp_path, caplog, text, given, mass):
+    source = part(tmp_path, text)
+    assembly = load(source).with_settings(settle(source, PartSettings(**given)))
+    assert (assembly.mass, assembly.density) == pytest.approx((mass, mass / VOLUME))
+    assert ("It is overruled by the" in caplog.text) == bool(given)

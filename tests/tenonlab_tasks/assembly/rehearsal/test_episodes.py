@@ -30,6 +30,7 @@ class Push(StraightIn):
         self.path = folder / "skill.onnx"
         self.grasp = assembly.file_from_working @ planned_grasp(assembly)
         self.part = SimpleNamespace(name=assembly.name, digest=assembly.digest, depth=assembly.lift)
+        self.part.plug_mass = assembly.mass
         self.verdict = verdict
         self.aside = aside
 

@@ -1,16 +1,18 @@
-"""OBJ, STL and PLY files as vertices and polygons. Materials, normals and colours are never read.
+"""Files of parts as vertices and polygons. Materials, normals and colours are never read.
 
 General loaders, trimesh's among them, fan concave polygons, which covers a socket's hole. They also
 return what they could read of a file that was cut short. These readers keep each polygon whole, and
 refuse such a file.
 """
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from tenonlab.base.errors import FileError
-from tenonlab_tasks.assembly.parts.formats import obj, ply, stl
+from tenonlab_tasks.assembly.parts import suffixes
+from tenonlab_tasks.assembly.parts.formats import glb, obj, ply, step, stl, three_mf
 from tenonlab_tasks.assembly.parts.formats.common import (
     MAX_BYTES,
     DamagedError,
@@ -18,15 +20,27 @@ from tenonlab_tasks.assembly.parts.formats.common import (
     check_face_count,
 )
 
-_READERS = {".obj": obj.read, ".stl": stl.read, ".ply": ply.read}
+_READERS = {
+    ".obj": obj.read,
+    ".stl": stl.read,
+    ".ply": ply.read,
+    ".3mf": three_mf.read,
+    ".glb": glb.read,
+}
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def read(path: Path) -> Polygons:
-    """Read a mesh file, in its own units, or raise a FileError that says what is wrong with it."""
-    reader = _READERS.get(path.suffix.lower())
-    if reader is None:
-        raise FileError(f"{path} is not an OBJ, STL or PLY file. Export the part as one of these.")
+def read(path: Path, deviation: float = 10e-6) -> Polygons:
+    """Read a file, or raise a FileError that says what is wrong with it.
+
+    Args:
+        path: Its suffix tells its format.
+        deviation: For STEP, how far a triangle may lie from its surface, in m.
+    """
+    if not suffixes.is_read(path):
+        raise FileError(suffixes.why_not_read(path))
+    is_step = suffixes.is_step(path)
+    reader = partial(step.read, deviation=deviation) if is_step else _READERS[path.suffix.lower()]
     try:
         _check_file(path)
         with np.errstate(all="ignore"):  # What is not finite is refused below.
@@ -35,7 +49,10 @@ def read(path: Path) -> Polygons:
     except OSError as error:
         raise FileError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except DamagedError as error:
-        raise FileError(f"{path} is not a whole mesh: {error}. Export or copy it again.") from None
+        kind = "STEP file" if is_step else "mesh"
+        raise FileError(
+            f"{path} is not a whole {kind}: {error}. Export or copy it again."
+        ) from None
     return polygons
 
 

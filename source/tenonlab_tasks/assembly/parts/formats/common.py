@@ -1,7 +1,10 @@
 """What the readers share: their result, their limits, and numbers from text."""
 
+import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +23,24 @@ _PLAIN_CHARACTERS = {
     "\x1a": "",  # the end-of-file mark of DOS
 }
 
+Names = tuple[str, ...]
+"""All that a file calls one thing, such as a part and its instance. The first is shown."""
+
 
 class DamagedError(ValueError):
     """What is wrong with a file, as a clause: "it ends early"."""
+
+
+class TooManyFacesError(FileError):
+    """A mesh over the limit, which a coarser tessellation may meet."""
+
+
+class Solid(NamedTuple):
+    """A run of a file's polygons that has a name."""
+
+    trail: tuple[Names, ...]  # those of the assemblies that hold it, and then its own
+    start: int
+    stop: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,26 +48,52 @@ class Polygons:
     """A mesh as its file holds it.
 
     Attributes:
-        vertices: (V, 3) in the file's units.
+        vertices: (V, 3) in metres if the file states a `unit`, and else as they are written.
         corners: Indices of vertices, one polygon after another.
         sizes: How many corners each polygon has.
         ends_abruptly: Whether the file may be cut short, though it can be read: the text stops
             within a line, or lists many vertices that no face uses.
+        solids: The named parts, which together hold every polygon. Empty if it names none.
+        unit: The unit of length that the file states, such as "mm". None if its format has none.
     """
 
     vertices: np.ndarray
     corners: np.ndarray
     sizes: np.ndarray
     ends_abruptly: bool = False
+    solids: tuple[Solid, ...] = ()
+    unit: str | None = None
+
+    def only(self, start: int, stop: int) -> "Polygons":
+        """A run of the polygons, with the vertices that it uses."""
+        first = self.sizes[:start].sum()
+        sizes = self.sizes[start:stop]
+        used, corners = np.unique(self.corners[first : first + sizes.sum()], return_inverse=True)
+        ends_abruptly = self.ends_abruptly and stop == len(self.sizes)
+        return Polygons(self.vertices[used], corners, sizes, ends_abruptly, unit=self.unit)
 
 
 def check_face_count(count: int, path: Path) -> None:
     """Refuse too many faces. A reader calls this as soon as it can tell, before the slow work."""
     if count > MAX_FACES:
-        raise FileError(
+        raise TooManyFacesError(
             f"{path} has {count:,} faces, over the limit of {MAX_FACES:,}. "
             "Export it with coarser triangles: a deviation of 0.02 mm is fine enough."
         )
+
+
+def tidy_names(names: Iterable[str]) -> Names:
+    """Each name once, on one line that is safe to print, with its accents composed."""
+    printable = ("".join(char if char.isprintable() else " " for char in name) for name in names)
+    tidy = (unicodedata.normalize("NFC", " ".join(name.split())) for name in printable)
+    return tuple(dict.fromkeys(filter(None, tidy)))
+
+
+def indexed(points: np.ndarray, faces: np.ndarray) -> np.ndarray:
+    """(F, 3, 3) the triangles that faces (F, 3) make of points (V, 3)."""
+    if len(faces) and (faces.min() < 0 or faces.max() >= len(points)):
+        raise DamagedError(f"a face uses a vertex that is not among its {len(points)}")
+    return points[faces]
 
 
 def plain_text(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Wavefront OBJ: the `v` and `f` lines."""
+"""Wavefront OBJ: the `v` and `f` lines, and the names of objects and groups."""
 
 import re
 from pathlib import Path
@@ -12,10 +12,11 @@ from tenonlab_tasks.assembly.parts.formats.common import (
     parse_points,
     plain_text,
 )
+from tenonlab_tasks.assembly.parts.formats.tree import runs
 
 _COMMENT = re.compile(r"#.*")
 _CONTINUATION = re.compile(r"\\ *\n+")
-_VERTEX_OR_FACE = re.compile(r"^ *([vf])(?: (.*)|$)", re.MULTILINE)
+_LINE = re.compile(r"^ *([vfog])(?: (.*)|$)", re.MULTILINE)
 _MIN_USED_SHARE = 0.95  # of the vertices. With fewer in use, faces seem to have been lost.
 
 
@@ -27,11 +28,14 @@ def read(path: Path) -> Polygons:
 
     vertex_rows: list[str] = []
     corner_words: list[str] = []
-    sizes = []
+    sizes: list[int] = []
     vertices_before_face = []
-    for keyword, rest in _VERTEX_OR_FACE.findall(text):
+    starts: dict[str, list[tuple[str, int]]] = {"o": [], "g": []}
+    for keyword, rest in _LINE.findall(text):
         if keyword == "v":
             vertex_rows.append(rest)
+        elif keyword in starts:
+            starts[keyword].append((rest, len(sizes)))
         else:
             words = rest.split()
             corner_words += words
@@ -51,4 +55,6 @@ def read(path: Path) -> Polygons:
         corners=corners,
         sizes=np.array(sizes, int),
         ends_abruptly=stops_within_line or many_unused,
+        # Some exporters write a body as an object, and others as a group.
+        solids=runs(starts["o"] if len(starts["o"]) > 1 else starts["g"], len(sizes)),
     )

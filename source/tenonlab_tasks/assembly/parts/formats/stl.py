@@ -12,6 +12,7 @@ from tenonlab_tasks.assembly.parts.formats.common import (
     parse_points,
     plain_text,
 )
+from tenonlab_tasks.assembly.parts.formats.tree import runs
 
 _TITLE_BYTES = 80
 _HEADER_BYTES = 84  # the title, then the number of facets
@@ -25,6 +26,7 @@ def read(path: Path) -> Polygons:
     promised_bytes = _HEADER_BYTES + num_facets * _FACET.itemsize
     # The word "solid" proves nothing, since binary files start with it too. But text in the place
     # of the count reads as a huge number.
+    starts = []
     if len(data) >= promised_bytes:
         points = _binary_points(data, num_facets, path)
     else:
@@ -33,7 +35,9 @@ def read(path: Path) -> Polygons:
         if is_binary:
             raise DamagedError(f"it ends early, with {len(data):,} of {promised_bytes:,} bytes")
         points = _text_points(text, path)
-    return Polygons(points, np.arange(len(points)), np.full(len(points) // 3, 3))
+        starts = _starts_of_solids(text)
+    sizes = np.full(len(points) // 3, 3)
+    return Polygons(points, np.arange(len(points)), sizes, solids=runs(starts, len(sizes)))
 
 
 def _binary_points(data: bytes, num_facets: int, path: Path) -> np.ndarray:
@@ -55,3 +59,14 @@ def _text_points(text: str, path: Path) -> np.ndarray:
     if len(rows) != 3 * num_facets:
         raise DamagedError("a facet does not have three vertices")
     return parse_points(rows)
+
+
+def _starts_of_solids(text: str) -> list[tuple[str, int]]:
+    """The name of each solid, and how many facets come before it."""
+    before, *rest = re.split(r"^ *solid\b(.*)", text, flags=re.MULTILINE)
+    starts = []
+    num_facets = before.count("endloop")
+    for name, body in zip(rest[::2], rest[1::2], strict=True):
+        starts.append((name, num_facets))
+        num_facets += body.count("endloop")
+    return starts
