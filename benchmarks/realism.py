@@ -4,7 +4,7 @@
     python -m benchmarks.realism kinds RUN [--episodes N]
 
 `goal` varies the goal's error across the axis, with all the other errors as they are. `kinds` adds
-each other kind alone to the goal's error, on an arm with the gains that the skill asks for.
+each other kind alone to the goal's error, on an arm whose gains are mid-range.
 """
 
 import argparse

@@ -21,6 +21,8 @@ profile: false    # time physics, each manager and each term
 warm_start:       # imitate a scripted policy for the first iterations
   iterations: 0
   teacher: null   # {func: ..., params: ...}, as a baseline is given
+  rollouts_kept: 10  # in the dataset
+  epochs: 10      # an iteration draws this many rollouts' worth from it
 anneal:           # take the exploration noise from the actor's init_std to final_std; 0 iterations: PPO learns it
   iterations: 0
   final_std: 0.1

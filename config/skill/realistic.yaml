@@ -1,11 +1,13 @@
 # @package _global_
 # How a policy is learned under task.protocol=realistic. A new run merges this file after its task, and before its recipe.
 # The world is not here: it follows task.protocol, also in a stored run.
-max_iterations: 36
+max_iterations: 40
 warm_start:
-  iterations: 30
+  iterations: 36
+  epochs: 20
+  rollouts_kept: 20
   teacher: {func: tenonlab_tasks.assembly.scripted.wobble_teacher.WobbleTeacher, params: null}
-anneal: {iterations: 36, final_std: 0.07}
+anneal: {iterations: 40, final_std: 0.05}
 
 task:
   turns_per_second: 1.2  # the wobble's strokes, there and back
@@ -52,4 +54,5 @@ task:
       scripted: {func: tenonlab_tasks.assembly.scripted.wobble_spiral.WobbleSpiral, params: null}
 
 agent:
+  actor: {hidden_dims: [128, 128, 64], activation: relu}  # The teacher is piecewise linear.
   algorithm: {gamma: 0.98, learning_rate: 5.0e-5, desired_kl: 0.005}

@@ -25,8 +25,13 @@ class WarmStartCfg:
     iterations: int = 0
     teacher: CallCfg | None = None
     """A scripted policy. It may read the true state, which the actor never sees."""
+    epochs: int = 10
+    """An iteration fits the actor to this many times a rollout's samples."""
+    rollouts_kept: int = 10
+    """It draws them from this many of the last rollouts."""
 
     def __post_init__(self) -> None:
+        require_positive(self, "epochs", "rollouts_kept")
         if self.iterations > 0 and self.teacher is None:
             raise BadKeyError(
                 "teacher",

@@ -39,7 +39,8 @@ def test_dagger_makes_the_actor_do_what_the_teacher_does(networks):
     torch.manual_seed(0)
     with tenonlab.make(config) as env:
         cfg, _ = check_run(config)
-        learner, dagger = Learner(env, cfg.agent), DAgger(env, cfg.warm_start.teacher)
+        learner = Learner(env, cfg.agent)
+        dagger = DAgger(env, cfg.warm_start.teacher, epochs=10, rollouts_kept=10)
         for _ in range(3):
             learner.collect(dagger)
             learner.update(dagger)
@@ -67,14 +68,15 @@ def test_a_run_from_old_weights_has_no_warm_start(tmp_path):
     assert losses & logged(tmp_path / "new").keys() == {"Loss/surrogate"}
 
 
-def test_checkpoints_hold_the_last_ten_rollouts_until_the_warm_start_ends(tmp_path):
-    run(tmp_path, TEACHER, "warm_start.iterations=12", "max_iterations=12", "agent.save_interval=1")
+def test_checkpoints_hold_the_last_rollouts_until_the_warm_start_ends(tmp_path):
+    warm_start = TEACHER, "warm_start.iterations=5", "warm_start.rollouts_kept=3"
+    run(tmp_path, *warm_start, "max_iterations=5", "agent.save_interval=1")
     saved = (
         Checkpoint(tmp_path / "checkpoints" / f"model_{n}.pt").contents["ranks"][0]
-        for n in (1, 2, 11, 12)
+        for n in (1, 2, 4, 5)
     )
     first, *sizes = [sum(map(len, state["lessons"].values())) for state in saved]
-    assert first > 0 and sizes == [2 * first, 10 * first, 0]
+    assert first > 0 and sizes == [2 * first, 3 * first, 0]
 
 
 @pytest.mark.parametrize("kind", ["scalar", "log"])

@@ -18,18 +18,17 @@ from tenonlab.base.schema import CallCfg
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.term import Term
 
-EPOCHS = 10
 MINI_BATCHES = 8
 PEAK_LEARNING_RATE = 3e-3
 HUBER_WIDTH = 0.1  # In units of the raw action.
-ROLLOUTS_KEPT = 10
 _LABELS = "/labels"  # No observation group has such a name.
 
 
 class Dataset:
     """The actor's observations and the teacher's labels, from the last few rollouts."""
 
-    def __init__(self) -> None:
+    def __init__(self, rollouts: int) -> None:
+        self._rollouts = rollouts
         self._tensors: dict[str, Tensor] = {}  # Each is (samples, size), oldest first.
 
     def add(self, observations: Mapping[str, Tensor], labels: Tensor) -> None:
@@ -37,9 +36,8 @@ class Dataset:
         for name, rollout in {**observations, _LABELS: labels}.items():
             new = rollout.flatten(0, 1)
             old = self._tensors.get(name, new[:0])
-            samples_kept = (ROLLOUTS_KEPT - 1) * len(new)
-            kept = old[-samples_kept:].to(new.device)  # A loaded dataset is on the CPU.
-            self._tensors[name] = torch.cat([kept, new])
+            old = old.to(new.device)  # A loaded dataset is on the CPU.
+            self._tensors[name] = torch.cat([old, new])[-self._rollouts * len(new) :]
 
     def sample(self, count: int) -> tuple[TensorDict, Tensor]:
         """Draw observations and their labels, with replacement."""
@@ -66,14 +64,19 @@ class DAgger:
     Args:
         env: The env that the learner collects in.
         teacher: A term that returns every env's action, (num_envs, actions).
+        epochs: An update draws this many times a rollout's samples.
+        rollouts_kept: From how many of the last rollouts it draws them.
     """
 
-    def __init__(self, env: ManagerBasedRLEnv, teacher: CallCfg) -> None:
+    def __init__(
+        self, env: ManagerBasedRLEnv, teacher: CallCfg, epochs: int, rollouts_kept: int
+    ) -> None:
+        self._epochs = epochs
         with env.building():
             self._teacher = Term(env, teacher, "warm_start.teacher")
             self.reset(torch.ones(env.num_envs, dtype=torch.bool, device=env.device))
         self._rollout_labels: list[Tensor] = []
-        self.dataset = Dataset()
+        self.dataset = Dataset(rollouts_kept)
         """Stays empty with recurrent networks, which learn from the newest rollout alone."""
 
     def label(self) -> None:
@@ -95,16 +98,16 @@ class DAgger:
         is_recurrent = ppo.actor.is_recurrent or ppo.critic.is_recurrent
         mini_batches = min(MINI_BATCHES, storage.num_envs)
         if is_recurrent:
-            batches = storage.recurrent_mini_batch_generator(mini_batches, EPOCHS)
+            batches = storage.recurrent_mini_batch_generator(mini_batches, self._epochs)
         else:
-            batches = storage.mini_batch_generator(mini_batches, EPOCHS)
+            batches = storage.mini_batch_generator(mini_batches, self._epochs)
             observations = {name: storage.observations[name] for name in ppo.actor.obs_groups}
             self.dataset.add(observations, storage.actions)
 
         parameters = [*ppo.actor.parameters(), *ppo.critic.parameters()]
         optimizer = torch.optim.Adam(parameters, fused=True)
         for step, batch in enumerate(batches):
-            optimizer.param_groups[0]["lr"] = _learning_rate(step, mini_batches * EPOCHS)
+            optimizer.param_groups[0]["lr"] = _learning_rate(step, mini_batches * self._epochs)
             if is_recurrent:
                 actor_obs = batch.observations
                 labels = batch.actions

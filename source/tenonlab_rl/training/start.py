@@ -83,7 +83,9 @@ class Start:
         is_from_scratch = self._cfg.checkpoint is None
         if is_from_scratch and warm_start.iterations > 0 and warm_start.teacher:
             # Before any state is loaded, because the teacher may keep some of its own in the env.
-            learner.dagger = DAgger(learner.env, warm_start.teacher)
+            learner.dagger = DAgger(
+                learner.env, warm_start.teacher, warm_start.epochs, warm_start.rollouts_kept
+            )
         if self._resumed:
             return self._resume(learner, self._resumed)
 

@@ -231,7 +231,8 @@ def _components(settings: Realism, robot: str, site: str) -> ConfigData:
         }
         sensor_model["wrench_sensor"] = "wrist"
     if "gains" in kinds:
-        stiffness = [_middle(settings.stiffness), _middle(settings.angular_stiffness)]
+        # The stiffest arm that the policy has known is the least held back by its dry friction.
+        stiffness = [max(settings.stiffness), max(settings.angular_stiffness)]
         sensor_model |= {"stiffness": stiffness, "damping_ratio": _middle(settings.damping_ratio)}
     return components | {"sensor_model": {"params": sensor_model}}
 

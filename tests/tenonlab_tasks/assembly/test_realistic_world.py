@@ -108,12 +108,12 @@ def test_the_readings_have_fresh_noise_at_each_step_and_the_wrists_errors():
 @pytest.mark.parametrize(
     ("overrides", "stiffness", "damping"),
     [
-        ([], [700, 35], [0.95 * 220 * (700 / 3000) ** 0.5, 0.95 * 4 * (35 / 50) ** 0.5]),
+        ([], [1000, 50], [0.95 * 220 * (1000 / 3000) ** 0.5, 0.95 * 4]),
         (["task.realism.without=[gains]"], [3000, 50], [220, 4]),
         (["task.protocol=standard"], [3000, 50], [220, 4]),
     ],
 )
-def test_the_gains_to_set_on_a_robot_are_the_middle_of_the_ranges(overrides, stiffness, damping):
+def test_the_gains_to_set_on_a_robot_are_the_stiffest_of_training(overrides, stiffness, damping):
     with make("cpu", 1, *overrides) as env:
         sensors = env.scene["sensor_model"]
         assert sensors.stiffness == tuple([stiffness[0]] * 3 + [stiffness[1]] * 3)

@@ -51,7 +51,7 @@ def test_a_short_run_goes_on_with_ppo_seats_the_peg_and_writes_its_skill(tmp_pat
     evaluation = "task.evaluation={episodes: 32, watchers: null, baselines: null}"
     summary = train(compose([*REALISTIC, *short, evaluation]).merge({"run_dir": str(tmp_path)}))
     assert summary["seated"] > 0.7 and summary["peak_force"] < 30.0
-    assert Skill(tmp_path).stiffness.tolist() == [700] * 3 + [35] * 3
+    assert Skill(tmp_path).stiffness.tolist() == [1000] * 3 + [50] * 3
 
     # A real arm clips the target's error, which must leave the wobble whole.
     rehearse(Skill(tmp_path), 1, seed=1, log_of=lambda seed: tmp_path / "log")

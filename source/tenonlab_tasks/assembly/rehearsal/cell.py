@@ -9,7 +9,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tenonlab.base.errors import ConfigError
 from tenonlab_deploy.driver import ArmFault, Array, Impedance, Reading
 from tenonlab_deploy.geometry import describe, difference, displaced, lengths, make_pose
-from tenonlab_tasks.assembly.cell import seat
 from tenonlab_tasks.assembly.rehearsal.conditions import Conditions
 from tenonlab_tasks.assembly.rehearsal.controller import BLEND_TIME, ImpedanceController
 from tenonlab_tasks.assembly.rehearsal.model import CYCLE, JOINTS, build_model
@@ -112,14 +111,7 @@ class Cell:
 
     def is_seated(self) -> bool:
         """The task's `seated`, on this cell's own state."""
-        pose = self.plug_pose()
-        origin = self.parts.assembly.origin
-        away = pose[:3, 3] + pose[:3, :3] @ origin - origin
-        return bool(
-            -seat.BELOW_TOLERANCE <= away[2] <= seat.ABOVE_TOLERANCE
-            and np.hypot(*away[:2]) <= seat.LATERAL_TOLERANCE
-            and pose[2, 2] >= np.cos(seat.TILT_TOLERANCE)
-        )
+        return self.parts.assembly.seat.holds(self.plug_pose())
 
     def _run(self, controller: ImpedanceController, seconds: float) -> None:
         model = self.model

@@ -11,7 +11,7 @@ from tenonlab_tasks.assembly.skill.progress import Progress
 from tenonlab_tasks.assembly.skill.wobble import Servo
 
 SOFTEST = 400.0  # N/m
-HOLD_BELOW = 0.0025  # m below the seat at which the target rests, where nothing stops the plug
+HOLD_BELOW = 0.002  # m below the seat at which the target rests, where nothing stops the plug
 STICTION = 0.004  # m more while the plug is above the seat
 BRAKING = 4.0  # m/s for each m that the target may still go
 
@@ -85,5 +85,7 @@ def speed(
 
     # A hole may go right through, so only a force that is felt lets the target sink further.
     target = servo.height - estimate.offset[:, 2:] + height
-    spring = estimate.wrench[:, 2:3].clamp(min=0) / SOFTEST + STICTION * ramp(height, 0.0, 0.002)
+    # Below the seat that force is the walls' friction, against which the plug would creep on.
+    felt = estimate.wrench[:, 2:3].clamp(min=0) * ramp(height, -0.003, -0.001)
+    spring = felt / SOFTEST + STICTION * ramp(height, 0.0, 0.002)
     return wanted.minimum(BRAKING * (target + HOLD_BELOW + spring))

@@ -23,8 +23,8 @@ from tenonlab_tasks.assembly.skill.plan import Plan
 
 STRIDE = 2  # cells of the height map between hypotheses
 HYPOTHESES = 25  # on each axis, which makes ±6 mm
-DIFFUSION = 0.001  # the share of a hypothesis's weight that goes to each side along x in a step
-SLIP_DIFFUSION = 0.18  # the same while the plug may be turning between the pads
+DIFFUSION = 0.001  # the share of a hypothesis's weight that goes to each neighbour in a step
+SLIP_DIFFUSION = 0.18  # more along x while the plug may be turning between the pads
 SLIP_SHARE = 0.5  # of the hand's travel by which the plug's end then stays behind, on average
 SLIP_RANGE = 0.05  # Nm above the model's `slip_torque` at which that holds in full
 SLOPE = 0.0003  # m of fall between a hypothesis's neighbours that is as much a wall as a floor
@@ -153,7 +153,9 @@ def chance_near(belief: Belief, estimate: Estimate, radius: float) -> Tensor:
 def _chances(weight: Tensor, heights: Heights, height: Tensor, variance: Tensor) -> Tensor:
     is_open = (heights.barrier < SEAT_CHANNEL).float()
     can_fall = ((height - heights.lowest.clamp(min=0) - FALL) / 0.001).sigmoid()
-    is_trapped = ((heights.barrier - height - WALL - 2 * variance.sqrt()) / 0.00015).sigmoid()
+    # A plug that seems to be inside the socket's solid is in the hole, and the belief is off.
+    wall = heights.barrier - height.maximum(heights.lowest)
+    is_trapped = ((wall - WALL - 2 * variance.sqrt()) / 0.00015).sigmoid()
     return (torch.stack([is_open, can_fall, is_trapped], dim=1) * weight.unsqueeze(1)).sum(2)
 
 
@@ -175,14 +177,21 @@ def _slip(estimate: Estimate, plan: Plan, model: Model) -> tuple[Tensor, Tensor]
 
 
 def _predicted(weight: Tensor, is_loose: Tensor, slip: Tensor) -> Tensor:
-    """Slip carries the error along x, and blurs it."""
+    """Slip carries the error along x, and blurs it. All else blurs it a little."""
     grid = weight.view(-1, HYPOTHESES, HYPOTHESES)
     cells = (SLIP_SHARE * slip / (STRIDE * CELL)).clamp(-0.6, 0.6).unsqueeze(2)
     blur = (DIFFUSION + SLIP_DIFFUSION * is_loose).unsqueeze(2)
     down = blur + cells.clamp(min=0)
     up = blur - cells.clamp(max=0)
     arriving = down * _from_neighbour(grid, 1, dim=1) + up * _from_neighbour(grid, -1, dim=1)
-    return ((1 - down - up) * grid + arriving).flatten(1)
+    return (((1 - down - up) * grid + arriving) @ _blur(weight.device)).flatten(1)
+
+
+def _blur(device: torch.device) -> Tensor:
+    """A step's diffusion along one axis, as a matrix."""
+    identity = torch.eye(HYPOTHESES, device=device)
+    neighbours = _from_neighbour(identity, 1, dim=0) + _from_neighbour(identity, -1, dim=0)
+    return identity.lerp(neighbours / 2, 2 * DIFFUSION)
 
 
 def _downhill(heights: Heights) -> Tensor:

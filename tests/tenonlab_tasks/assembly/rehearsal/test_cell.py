@@ -167,6 +167,13 @@ def test_seated_has_the_tasks_tolerances(step, seated):
     assert rig.is_seated() == seated
 
 
+@pytest.mark.parametrize(("degrees", "seated"), [(9, True), (11, False), (90, False), (175, True)])
+def test_seated_knows_the_yaws_that_fit(degrees, seated):
+    rig = Rig("rectangular_peg", at=FREE)
+    rig.plug_pose = lambda: displaced(np.eye(4), np.radians([0, 0, 0, 0, 0, degrees]))
+    assert rig.is_seated() == seated
+
+
 def test_a_stop_ends_the_push_and_takes_no_further_target():
     rig = Rig("round_peg", at=(8, 0, 0.1))
     rig.hold((8, 0, -20), 0.4)

@@ -123,6 +123,13 @@ def test_a_plug_that_has_sunk_beside_the_socket_is_trapped():
     assert state.chances[0, 2] > 0.99
 
 
+def test_a_plug_that_seems_to_be_inside_the_sockets_solid_is_not_trapped():
+    heights = torch.full((SIDE * SIDE, 2 * len(LEANS) + 1), DEPTH)
+    first = estimate([0, 0, 0.005])
+    state = belief.advance(belief.start(first, MODEL), first, plan(), height_map(heights), MODEL)
+    assert state.chances[0, 2] < 0.01
+
+
 @pytest.mark.parametrize(("force_x", "moved"), [(-1.0, 0.0), (-6.0, 0.001), (6.0, 0.0)])
 def test_a_hand_that_drags_hard_leaves_the_plug_behind(force_x, moved):
     """A light drag does not, and nor does a hand that backs away from the force."""
