@@ -4,15 +4,19 @@ from dataclasses import replace
 from functools import lru_cache
 
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.schema import parse
 from tenonlab.config.yaml_file import read_config_file
 from tenonlab_deploy import Skill
 from tenonlab_tasks.assembly.cell.assembly import load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
 from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.parts import catalogue
+from tenonlab_tasks.assembly.parts.settings import PartSettings, settle
 from tenonlab_tasks.assembly.rehearsal.stand_in import StandIn, stand_in
 
 _stand_in_once = lru_cache(maxsize=8)(stand_in)
+
+_SEAT_KEYS = ("symmetry", "tolerances")
 
 
 def parts_of(skill: Skill) -> StandIn:
@@ -41,13 +45,14 @@ def parts_of(skill: Skill) -> StandIn:
     except ConfigError as error:
         raise ConfigError(f"A rehearsal needs the meshes that {path} names. {error}") from None
     mate = StraightMate(params.get("axis", "+z"))
+    of_the_seat = parse(PartSettings, {key: params[key] for key in _SEAT_KEYS if params.get(key)})
     for source in sources:
         if source.name == name:
             assembly = load_once(source, params.get("units", "m"), mate, FRANKA_HAND)
             if assembly.digest == skill.part.digest:
-                # The run may have set the plug's density or mass.
-                weighed = replace(assembly, mass=skill.part.plug_mass)
-                return replace(_stand_in_once(assembly), assembly=weighed)
+                as_trained = assembly.with_settings(settle(source, of_the_seat))
+                as_trained = replace(as_trained, mass=skill.part.plug_mass)
+                return replace(_stand_in_once(assembly), assembly=as_trained)
     raise FileError(
         f"The meshes that {path} names are not those of the skill's part '{name}'. "
         "Restore them as they were in training, or train again."

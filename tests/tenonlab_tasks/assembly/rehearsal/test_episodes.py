@@ -65,6 +65,12 @@ def peg():
     return built_in("rectangular_peg").assembly
 
 
+def test_the_truth_is_judged_by_the_runs_own_tolerances_and_symmetry(tmp_path, peg):
+    saved_run(tmp_path, assembly_id=peg.name, symmetry="none", tolerances={"depth": 0.0005})
+    seat = make_cell(Push(tmp_path, peg), seed=0)[0].parts.assembly.seat
+    assert (seat.order, seat.above, seat.sideways) == (1, 0.0005, 0.002)
+
+
 @pytest.mark.parametrize(
     ("aside", "verdict", "shares"),
     [
