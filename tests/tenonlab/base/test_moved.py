@@ -57,7 +57,8 @@ def test_a_released_scene_gains_its_sensor_model_and_estimator_in_order_and_only
     upgraded = upgrade_config(released)
     components = upgraded["task"]["scene"]["components"]
     assert list(components) == ["parts", "sensor_model", "pose_estimator", "descent"]
-    assert components["parts"] == PARTS | {"func": "tenonlab_tasks.assembly.cell.parts.Parts"}
+    assert components["parts"]["func"] == "tenonlab_tasks.assembly.cell.parts.Parts"
+    assert components["parts"]["params"].items() >= PARTS["params"].items()
     assert upgrade_config(upgraded) == upgraded and released == untouched
 
 

@@ -5,6 +5,7 @@ within `left`, and `pin+washer` is both.
 """
 
 import shlex
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -88,7 +89,7 @@ def _only_match(path: Path, solids: Sequence[Solid], name: str) -> _Trail:
 
 def _find(name: str, solids: Sequence[Solid]) -> list[_Trail]:
     """The outermost nodes of that name."""
-    wanted = "".join(tidy_names([name])).casefold()
+    wanted = _folded("".join(tidy_names([name])))
     trails = [solid.trail for solid in solids]
     nodes = dict.fromkeys(trail[:depth] for trail in trails for depth in range(1, len(trail) + 1))
     matches = [node for node in nodes if _is_called(node, wanted)]
@@ -100,12 +101,16 @@ def _find(name: str, solids: Sequence[Solid]) -> list[_Trail]:
 
 def _is_called(node: _Trail, wanted: str) -> bool:
     for alias in node[-1] if node else ():
-        name = alias.casefold()
+        name = _folded(alias)
         if wanted == name:
             return True
         if wanted.endswith(f"/{name}") and _is_called(node[:-1], wanted[: -len(name) - 1]):
             return True
     return False
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _is_within(trail: _Trail, node: _Trail) -> bool:

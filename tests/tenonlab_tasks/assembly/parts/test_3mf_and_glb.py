@@ -10,6 +10,7 @@ from cad_files import glb, mesh_object, model, plain_3mf, three_mf
 from part_files import arrays, box, loaded, peg_and_block
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab_tasks.assembly.parts import formats
+from tenonlab_tasks.assembly.parts.formats import glb as glb_reader
 from tenonlab_tasks.assembly.parts.formats import three_mf as three_mf_reader
 from tenonlab_tasks.assembly.parts.polygons import vector_areas
 
@@ -80,13 +81,23 @@ def test_the_nodes_of_a_glb_are_placed(read):
     nodes = [
         {"children": [1, 2], "rotation": quarter_turn, "translation": [0.1, 0, 0]},
         {"mesh": 0, "name": "long", "scale": [2, 1, 1], "rotation": quarter_turn},
-        {"mesh": 0, "matrix": by_columns},
+        {"mesh": 0.0, "matrix": by_columns},
         {"mesh": 0, "name": "in no scene"},
     ]
     assert placed(read(glb({"key": KEY}, nodes=nodes, roots=[0]))) == {
         "long": [72, -1, 0, 88, 1, 3, 96],
         "key": [99, -14, 5, 101, -6, 8, 48],
     }
+
+
+@pytest.mark.parametrize(
+    ("mode", "order"), [(4, [0, 1, 2, 2, 1, 3]), (5, [0, 1, 2, 3]), (6, [0, 1, 3, 2])]
+)
+def test_strips_and_fans_cover_a_square_facing_one_way(mode, order):
+    square = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0), (1, 1, 0)])
+    triangles = square[glb_reader._faces(np.array(order), mode)]
+    assert vector_areas(triangles).tolist() == [[0, 0, 0.5]] * 2
+    assert triangles.mean(axis=(0, 1)) == pytest.approx((0.5, 0.5, 0))
 
 
 def test_a_scene_of_another_writer(read):

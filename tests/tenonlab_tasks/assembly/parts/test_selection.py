@@ -40,6 +40,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     [
         ("washer", [1]),
         ("LEFT", [0, 1]),
+        ("ｒｉｇｈｔ", [2]),
         ("right/pin", [2]),
         ("left/body1+bolt@2", [0, 4]),
         ("Bolt:2", [3]),

@@ -156,6 +156,8 @@ def test_a_file_that_is_cut_short_is_refused(length):
         (b"<html>Sign in</html>", "not a whole STEP file: it does not start with ISO-10303-21"),
         (PAIR[:5000], "ends early"),
         (PAIR.replace(b"#9=", b"#8="), "defines #8 twice"),
+        (re.sub(rb"#\d+=CIRCLE.*", b"", PAIR, count=1), r"refers to #\d+, which it does not hold"),
+        (re.sub(rb"(\d)\.(\d)", rb"\1,\2", PAIR), "decimal commas"),
         (PAIR.replace(b"LENGTH_UNIT()", b""), "states no unit"),
         (step(assembly("top", Product("pin"), Product("block"))), "holds no solid.*one file"),
         (PAIR.replace(b"CLOSED_SHELL('',(", b"CLOSED_SHELL('',(("), "OpenCASCADE makes no solid"),
@@ -173,6 +175,12 @@ def test_a_part_that_the_file_only_names_is_not_left_out_in_silence(read, caplog
     polygons = read(step(assembly("pair", pin(), block(), Product("cover"))))
     assert list(bounds(polygons)) == ["pair/pin", "pair/block"]
     assert "holds no solid for cover, which is left out" in caplog.text
+
+
+def test_a_flaw_outside_the_shapes_is_only_warned_of(read, caplog):
+    style = b"#9000=STYLED_ITEM('no #1',(#9001),#1);\nENDSEC;\nEND"
+    assert read(PAIR.replace(b"ENDSEC;\nEND", style)).solids == read(PAIR).solids
+    assert "has a fault (Unresolved Reference" in caplog.text
 
 
 def test_a_tessellation_is_cached_and_a_damaged_entry_is_made_again(read, tmp_path, monkeypatch):

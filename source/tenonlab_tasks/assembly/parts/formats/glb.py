@@ -72,7 +72,14 @@ def _chunks(data: bytes) -> tuple[_Json, bytes]:
         size, kind = _CHUNK.unpack_from(data, start)
         start += _CHUNK.size + size
         chunks[kind] = data[start - size : start]
-    return json.loads(chunks[b"JSON"].rstrip(b"\0")), chunks.get(b"BIN\0", b"")
+    tree = json.loads(chunks[b"JSON"].rstrip(b"\0"), parse_float=_number)
+    return tree, chunks.get(b"BIN\0", b"")
+
+
+def _number(text: str) -> float:
+    """An index or a count may be written as 3.0."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 class _Scene:

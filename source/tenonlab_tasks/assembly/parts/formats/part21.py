@@ -73,6 +73,21 @@ class StepText:
             depth += (token[0] == "(") - (token[0] == ")")
         return arguments
 
+    def check_whole(self, roots: Sequence[str]) -> None:
+        """Refuse a flaw in what these entities refer to, however indirectly.
+
+        OpenCASCADE would leave out a face or a solid, and go on.
+        """
+        reached = dict.fromkeys(roots)
+        waiting = list(reached)
+        while waiting:
+            text = _STRING_OR_COMMENT.sub("", self[waiting.pop()])
+            if text.startswith(("CARTESIAN_POINT", "DIRECTION")) and text.count(",") > 3:
+                raise DamagedError("a point has over three numbers, as with decimal commas")
+            new = [reference for reference in references(text) if reference not in reached]
+            reached.update(dict.fromkeys(new))
+            waiting += new
+
     def set(self, reference: str, index: int, argument: str) -> None:
         """Replace one argument of an entity."""
         arguments = self.arguments(reference)
@@ -96,7 +111,7 @@ class StepText:
         if statement.upper().startswith("FILE_"):
             self._header.append(statement)
         elif self._entities and statement and not statement.upper().startswith(("ENDSEC", "DATA")):
-            raise DamagedError(f"'{statement[:40]}' in it is no entity")
+            raise DamagedError(f"{statement[:40]!r} in it is no entity")
 
 
 def references(text: str) -> list[str]:

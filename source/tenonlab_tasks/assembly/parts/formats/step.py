@@ -14,6 +14,12 @@ from tenonlab_tasks.assembly.parts.formats.step_products import Products
 
 MAX_SURFACES = 50_000
 
+# Colours and annotations hang from other entities, and a flaw in those does no harm.
+_ROOTS_OF_SHAPES = (
+    "SHAPE_DEFINITION_REPRESENTATION",
+    "SHAPE_REPRESENTATION_RELATIONSHIP",
+    "CONTEXT_DEPENDENT_SHAPE_REPRESENTATION",
+)
 _UNITS_OF_CONTEXT = re.compile(r"GLOBAL_UNIT_ASSIGNED_CONTEXT\s*\(\s*\(([^)]*)\)")
 _UNIT = re.compile(r"CONVERSION_BASED_UNIT\s*\(\s*'([\w ]*)'|SI_UNIT\s*\(\s*(?:\.(\w+)\.|\$)")
 _SHORT_NAMES = {
@@ -35,6 +41,7 @@ def read(path: Path, deviation: float) -> Polygons:
     content = read_text(path)
     _check_size(content, path)
     text = StepText(content)
+    text.check_whole(text.all(*_ROOTS_OF_SHAPES))
     try:
         products = Products(text)
         unit = _unit(text, path)
