@@ -4,9 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 from manifold3d import Manifold, Mesh64, OpType
+from trimesh.graph import connected_component_labels
 
-from tenonlab_tasks.assembly.parts.polygons import Mesh
+from tenonlab_tasks.assembly.parts.edges import Edges
+from tenonlab_tasks.assembly.parts.polygons import Mesh, vector_areas
 from tenonlab_tasks.assembly.parts.repair import repair
+
+_WIDEST_CRACK = 0.1e-3  # m
 
 
 def unite(meshes: Sequence[Mesh]) -> Mesh:
@@ -25,8 +29,20 @@ def unite(meshes: Sequence[Mesh]) -> Mesh:
             return _unshared(np.concatenate([mesh.triangles for mesh in meshes]))
         solids.append(Manifold(Mesh64(surface.vertices, surface.faces.astype(np.uint64))))
     union = Manifold.batch_boolean(solids, OpType.Add).to_mesh64()
-    vertices = np.array(union.vert_properties)[:, :3] + origin
-    return _unshared(vertices[np.array(union.tri_verts, int)])
+    if not len(union.tri_verts):  # The solids are flat, for which they are refused later.
+        return meshes[0]
+    mesh = Mesh(np.array(union.vert_properties)[:, :3], np.array(union.tri_verts, int))
+    return _unshared(mesh.triangles[~_in_crack(mesh)] + origin)
+
+
+def _in_crack(mesh: Mesh) -> np.ndarray:
+    """(F,) the faces of thin voids, as between the facets of a bore and of its shaft."""
+    labels = connected_component_labels(Edges.of(mesh.faces).vertices, len(mesh.vertices))
+    shell = labels[mesh.faces[:, 0]]
+    areas = vector_areas(mesh.triangles)
+    volume = np.bincount(shell, np.einsum("ij,ij->i", mesh.triangles[:, 0], areas) / 3)
+    area = np.bincount(shell, np.linalg.norm(areas, axis=1))
+    return ((volume < 0) & (-volume < _WIDEST_CRACK * area / 2))[shell]
 
 
 def _is_closed(faces: np.ndarray) -> bool:

@@ -15,6 +15,9 @@ from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.parts import selection
 from tenonlab_tasks.assembly.parts.catalogue import available, find
 from tenonlab_tasks.assembly.parts.formats.common import Solid
+from tenonlab_tasks.assembly.parts.polygons import Mesh
+from tenonlab_tasks.assembly.parts.repair import repair
+from tenonlab_tasks.assembly.parts.union import unite
 
 PEG, BLOCK = peg_and_block()
 FLOOR = box(34, 30, 0, 5)
@@ -116,6 +119,14 @@ def test_an_overlap_is_weighed_once_and_open_pieces_are_put_together(tmp_path):
     assembly = load(*find("a.obj:peg+head"))
     assert assembly.volume == pytest.approx((12 * 8 * 40 + 14 * 14 * 10) * 1e-9)
     assert assembly.socket.volume == pytest.approx(BLOCK.volume() * 1e-9)
+
+
+def test_the_cracks_round_a_shaft_that_fills_its_bore_are_closed_and_a_cavity_is_kept():
+    housing = box(40, 20, 0, 20) - rod(10, 5, 15) - box(4, 4, 5, 9, at=(12, 0))
+    shaft = rod(10, 4, 16).rotate((0, 0, 7))
+    united = repair(*unite([Mesh(*arrays(housing)), Mesh(*arrays(shaft))]))
+    assert united.notes == ("closed cavities kept: 1",)
+    assert united.volume == pytest.approx((40 * 20 * 20 - 4**3) * 1e-9)
 
 
 def test_the_hint_for_a_file_without_a_plug_can_be_followed(tmp_path):
