@@ -94,6 +94,14 @@ def corner(items, i, which):
 
 
 @compiled
+def moved(pose, point):
+    x = dot(row(pose, 0), point) + pose[0, 3]
+    y = dot(row(pose, 1), point) + pose[1, 3]
+    z = dot(row(pose, 2), point) + pose[2, 3]
+    return x, y, z
+
+
+@compiled
 def _corners_from(triangles, i, point):
     """The corners of triangle `i`, as seen from `point`."""
     a = minus(corner(triangles, i, 0), point)
@@ -144,7 +152,7 @@ def _solid_angle(triangles, i, point):
 
 
 @compiled
-def _is_inside(solid, point, stack):
+def is_inside(solid, point, stack):
     """By the winding number. Near triangles count exactly, and far groups as dipoles."""
     triangles, low, high, area = solid
     angle = 0.0
@@ -196,6 +204,6 @@ def signed_distance(solid, point, hint, outside_from, stack):
                 in_front = front
                 nearest = node - len(triangles)
     distance = np.sqrt(least)
-    if not in_front and distance <= outside_from and _is_inside(solid, point, stack):
+    if not in_front and distance <= outside_from and is_inside(solid, point, stack):
         return -distance, nearest
     return distance, nearest

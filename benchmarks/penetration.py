@@ -4,7 +4,7 @@
 
 The depth is the greatest distance by which any point of an edge of either mesh lies inside the
 other. Edges are bisected until no part of them can be deeper than the deepest point found, give or
-take `TOLERANCE`.
+take a tolerance. `mesh_crossing.py` spares most poses that search.
 """
 
 import argparse
@@ -14,13 +14,14 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
+from benchmarks.mesh_crossing import Part, come_apart
 from benchmarks.mesh_distance import (
     box_tree,
     compiled,
     corner,
-    dot,
     minus,
     mix,
+    moved,
     norm,
     row,
     signed_distance,
@@ -33,7 +34,8 @@ _PIECE = 2e-3  # m; edges are cut to this length, so that their boxes are tight
 _FLAT_ANGLE = 5e-3  # rad; an edge that bends less only divides a flat face
 _FINE = 1e-4  # m; a shorter half-length of edge is always measured afresh
 _HINT_REACH = 1e-3  # m within which a remembered nearest triangle is a good first guess
-_SAME_POSE = [4e-6] * 3 + [2e-5] * 4  # in m, and in the quaternion's components
+_SAME_POSE = [0.4] * 3 + [2.0] * 4  # times the tolerance: in m, and in the quaternion's components
+_BATCH = 64  # poses that are tried with one length of nudge
 _STACK = 128  # nodes
 
 # Measured distances are remembered in a hash table, whose rows start with the point.
@@ -49,9 +51,10 @@ class Audit:
     Poses are (T, 7): the plug's position and wxyz quaternion in the socket's frame.
     """
 
-    def __init__(self, plug_mesh, socket_mesh):
-        self._plug, self._plug_edges = _trees(plug_mesh)
-        self._socket, self._socket_edges = _trees(socket_mesh)
+    def __init__(self, plug_mesh, socket_mesh, tolerance=TOLERANCE):
+        self._plug = _part(plug_mesh)
+        self._socket = _part(socket_mesh)
+        self._tolerance = tolerance
         self._plug_memory = np.tile(_EMPTY_ROW, (_MEMORY, 1))
         self._socket_memory = np.tile(_EMPTY_ROW, (_MEMORY, 1))
         self._stacks = np.empty(_STACK, np.int64), np.empty(_STACK, np.int64), np.empty((_STACK, 2))
@@ -63,11 +66,15 @@ class Audit:
 
     def deepest(self, poses, floor=0.0):
         """The greatest of `depths(poses, floor)`, but much faster: most are soon ruled out."""
-        _, distinct = np.unique(np.round(poses / _SAME_POSE), axis=0, return_index=True)
-        shuffled = np.random.default_rng(0).permutation(distinct)
+        same = np.multiply(_SAME_POSE, self._tolerance)
+        _, distinct = np.unique(np.round(poses / same), axis=0, return_index=True)
+        matrices = _matrices(poses[np.random.default_rng(0).permutation(distinct)])
         lowest = -floor
-        for pose in _matrices(poses[shuffled]):
-            lowest = self._both_ways(pose, lowest, -np.inf)
+        for start in range(0, len(matrices), _BATCH):
+            batch = matrices[start : start + _BATCH]
+            shallow = come_apart(self._plug, self._socket, batch[:, 0], self._tolerance - lowest)
+            for pose in batch[~shallow]:
+                lowest = self._both_ways(pose, lowest, -np.inf)
         return 0.0 - lowest
 
     def within(self, poses, distance):
@@ -77,20 +84,22 @@ class Audit:
 
     def _both_ways(self, pose, lowest, enough):
         to_socket, to_plug = pose
-        stacks = self._stacks
-        lowest = _lowest(
-            self._plug_edges, self._socket, self._socket_memory, stacks, to_socket, lowest, enough
-        )
-        return _lowest(
-            self._socket_edges, self._plug, self._plug_memory, stacks, to_plug, lowest, enough
-        )
+        for edges, solid, memory, to_solid in (
+            (self._plug.edges, self._socket.triangles, self._socket_memory, to_socket),
+            (self._socket.edges, self._plug.triangles, self._plug_memory, to_plug),
+        ):
+            lowest = _lowest(
+                edges, solid, memory, self._stacks, to_solid, lowest, enough, self._tolerance
+            )
+        return lowest
 
 
-def _trees(mesh):
-    """The trees of the mesh's triangles, facing outwards, and of its edges."""
+def _part(mesh):
     mesh = trimesh.Trimesh(mesh.vertices, mesh.faces)
     triangles = np.array(mesh.triangles if mesh.volume >= 0 else mesh.triangles[:, ::-1])
-    return box_tree(triangles), box_tree(_cut_into_pieces(_bent_edges(mesh)))
+    bodies = trimesh.graph.connected_components(mesh.edges_unique)
+    seeds = np.array([mesh.vertices[body[0]] for body in bodies])
+    return Part(box_tree(triangles), box_tree(_cut_into_pieces(_bent_edges(mesh))), seeds)
 
 
 def _bent_edges(mesh):
@@ -123,14 +132,6 @@ def _matrices(poses):
 
 
 @compiled
-def _moved(pose, point):
-    x = dot(row(pose, 0), point) + pose[0, 3]
-    y = dot(row(pose, 1), point) + pose[1, 3]
-    z = dot(row(pose, 2), point) + pose[2, 3]
-    return x, y, z
-
-
-@compiled
 def _slot(point, radius):
     """Where to remember a distance: a hash of the point's voxel, whose size goes with `radius`."""
     doublings = (radius > 4 * _FINE) + (radius > 8 * _FINE) + (radius > 16 * _FINE)
@@ -147,10 +148,10 @@ def _ends(edges, node, start, end, pose):
     """The ends of a stretch of a leaf's segment, or of the diagonal of another node's box."""
     segments, low, high, _ = edges
     if node < len(segments):
-        return _moved(pose, row(low, node)), _moved(pose, row(high, node))
+        return moved(pose, row(low, node)), moved(pose, row(high, node))
     one = corner(segments, node - len(segments), 0)
     other = corner(segments, node - len(segments), 1)
-    return _moved(pose, mix(one, other, start)), _moved(pose, mix(one, other, end))
+    return moved(pose, mix(one, other, start)), moved(pose, mix(one, other, end))
 
 
 @compiled
@@ -162,7 +163,7 @@ def _push(nodes, spans, top, node, start, end):
 
 
 @compiled
-def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
+def _lowest(edges, solid, memory, stacks, pose, lowest, enough, tolerance):
     """The least signed distance from `edges` at `pose` to `solid`, or `lowest` if that is less.
 
     It is a branch and bound over balls, which stops once it is below `enough`.
@@ -188,7 +189,7 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
         slot = _slot(centre, radius)
         remembered = memory[slot, _DISTANCE]
         away = norm(minus(row(memory, slot), centre))
-        if remembered - away - radius >= lowest - TOLERANCE:
+        if remembered - away - radius >= lowest - tolerance:
             continue
 
         may_be_lowest = is_leaf and (radius < _FINE or remembered - away < lowest)
@@ -214,9 +215,9 @@ def _lowest(edges, solid, memory, stacks, pose, lowest, enough):
                 # distance is greatest at an end.
                 from_a, _ = to_triangle(solid.items, triangle, a)
                 from_b, _ = to_triangle(solid.items, triangle, b)
-                if -np.sqrt(max(from_a, from_b)) >= lowest - TOLERANCE:
+                if -np.sqrt(max(from_a, from_b)) >= lowest - tolerance:
                     continue
-            if distance - radius >= lowest - TOLERANCE:
+            if distance - radius >= lowest - tolerance:
                 continue
 
         if is_leaf:
@@ -236,10 +237,17 @@ def main(argv=None):
     parser.add_argument("log", help="an evaluation_<id>.h5, as --log_eval writes it")
     parser.add_argument("plug", help="the plug's mesh file, in metres")
     parser.add_argument("socket", help="the socket's mesh file")
+    parser.add_argument(
+        "--tolerance", type=float, default=TOLERANCE, help="m by which a depth may be too small"
+    )
     args = parser.parse_args(argv)
+    if not args.tolerance > 0:
+        parser.error("--tolerance must be above 0.")
     with h5py.File(args.log) as log:
         paths = log["held_asset_path"][:].astype(float)
-    audit = Audit(trimesh.load(args.plug, force="mesh"), trimesh.load(args.socket, force="mesh"))
+    plug = trimesh.load(args.plug, force="mesh")
+    socket = trimesh.load(args.socket, force="mesh")
+    audit = Audit(plug, socket, args.tolerance)
     depths_mm = 1e3 * np.array([audit.deepest(path) for path in paths])
     print("| Episodes | Poses | Deepest (mm) | In episode | Median of the episodes' deepest (mm) |")
     print("| --- | --- | --- | --- | --- |")

@@ -16,5 +16,7 @@ def _as_text(value: object) -> str:
         return "-"
     if isinstance(value, float):
         is_small_setting = abs(value) < 0.01 and round(value, 3) != value == round(value, 6)
-        return f"{value:g}" if is_small_setting else f"{value:.3f}"
+        if is_small_setting:
+            return f"{value:g}"
+        return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
     return str(value)

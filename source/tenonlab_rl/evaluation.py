@@ -74,7 +74,8 @@ def evaluate(
     Returns:
         The mean of each metric, `mean_reward`, `<baseline>_<metric>` for what the baselines
         report, and the counts `episodes`, `evaluation_faults` and `faulted_episodes`. Then
-        the `summary_entries()` of each scene component that has that method.
+        the `summary_entries()` of each scene component that has that method, and those of the
+        observer that a component's `summary_observer()` makes to follow the policy.
 
     Raises:
         RunError: More than a tenth of the episodes met a bad value.
@@ -91,11 +92,16 @@ def evaluate(
                     term = Term(env, cfg, f"task.evaluation.watchers.{name}")
                     task_observers.append(term.instance)
 
+        components = env.scene.components.values()
+        meters = [own.summary_observer() for own in components if hasattr(own, "summary_observer")]
+
         results: Scores = {"episodes": evaluator.rounds * env.num_envs}
-        tally = evaluator.play(policy, "the policy", [*watchers, *task_observers])
+        tally = evaluator.play(policy, "the policy", [*watchers, *task_observers, *meters])
         means = tally.means()
         tally.warn("the policy", list(means))
         results |= means
+        for meter in meters:
+            results |= meter.summary_entries()
         if folder:
             with run_folder.writing(folder):
                 for observer in task_observers:
@@ -103,7 +109,7 @@ def evaluate(
         results |= evaluator.score_baselines()
         results["evaluation_faults"] = env.guard.faults
         results["faulted_episodes"] = tally.faulted_episodes
-        for component in env.scene.components.values():
+        for component in components:
             # Settings that change what a score means.
             results |= getattr(component, "summary_entries", dict)()
         return results

@@ -6,7 +6,8 @@ import pytest
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from benchmarks.penetration import TOLERANCE, Audit, main
+from benchmarks.mesh_crossing import come_apart
+from benchmarks.penetration import TOLERANCE, Audit, _matrices, _part, main
 from contact_rig import MM, peg, slab, tube
 
 
@@ -41,6 +42,25 @@ def test_edges_that_cross_far_from_any_vertex():
     )
     depth = Audit(bar, on_edge).depths(poses([1.3, 2.7, 4 * 2**0.5 - 0.5], turn=(45, 0, 90)))[0]
     assert depth == pytest.approx(0.5 * MM / 2**0.5, abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("height", [-5.0, 0.0])
+def test_the_shortcut_rules_out_most_shallow_poses_and_no_deep_one(height):
+    rng = np.random.default_rng(0)
+    positions = rng.uniform([-0.4, -0.4, height - 0.1], [0.4, 0.4, height + 0.1], (150, 3))
+    turns = rng.uniform(-2, 2, (150, 3))
+    path = np.vstack([poses(at, turn=turn) for at, turn in zip(positions, turns, strict=True)])
+    audit = Audit(peg(), tube(), tolerance=2e-6)
+    depths = audit.depths(path)
+    apart = come_apart(_part(peg()), _part(tube()), _matrices(path)[:, 0], 0.04 * MM)
+    assert depths[apart].max() <= 0.04 * MM < depths.max()
+    assert apart[(depths > 0) & (depths < 0.01 * MM)].mean() > 0.5
+    assert audit.deepest(path) == pytest.approx(depths.max(), abs=2e-6)
+
+
+def test_a_part_that_lies_wholly_inside_the_other_is_not_taken_for_free():
+    audit = Audit(slab(1, 1, 1), slab(40, 40, 10))
+    assert audit.deepest(poses([0, 0, -2])) == pytest.approx(3 * MM, abs=TOLERANCE)
 
 
 def test_the_command_audits_an_evaluation_log(tmp_path, capsys):

@@ -130,7 +130,7 @@ def test_the_simulation_has_the_tasks_contact_settings_and_an_entry_for_each(
     record = demonstrations.record
 
     def spy(env):
-        simulated.append(env.scene["parts"].contact.cfg)
+        simulated.append(env.scene["parts"].contact.cfg_of(0))
         return record(env)
 
     monkeypatch.setattr(demonstrations, "record", spy)

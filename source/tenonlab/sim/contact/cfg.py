@@ -9,6 +9,7 @@ BAKE_FIELDS = (
     "cell_size",
     "max_nodes",
     "flatness",
+    "max_rounding",
     "min_point_spacing",
     "max_point_spacing",
     "max_point_sag",
@@ -17,13 +18,23 @@ BAKE_FIELDS = (
 )
 """The fields that `bake` reads, and so its cache key. `PartContact` reads all the others."""
 
-_NOT_LENGTHS = ("max_nodes", "flatness", "corner_angle", "deflection", "turn_margin")
+_NOT_LENGTHS = (
+    "max_nodes",
+    "flatness",
+    "max_rounding",
+    "corner_angle",
+    "deflection",
+    "turn_margin",
+    "max_candidates",
+    "stiffness",
+)
+_MOST_CANDIDATES = 65_536  # Each takes 36 bytes in every env.
 _MAX_LENGTH = 0.05  # m; a longer one was most likely given in millimetres
 
 
 @dataclass(frozen=True, kw_only=True)
 class ContactCfg:
-    """How finely part contact is resolved. The defaults suit clearances of 0.1 mm and more.
+    """How finely part contact is resolved. With the defaults, parts overlap by about 0.1 mm.
 
     Give the same config to `bake` and to `PartContact`. No value is compiled into a kernel.
     """
@@ -36,6 +47,9 @@ class ContactCfg:
     warning if `cell_size` was changed."""
     flatness: float = 0.004
     """Cells of interpolation error up to which a cell counts as flat, and is not refined."""
+    max_rounding: float = 0.25
+    """Cells of interpolation error up to which a refined cell is not refined again, to a sixteenth
+    of `cell_size`. The error is greatest on sharp edges, and never reaches the default."""
 
     # The surface points.
     min_point_spacing: float = 0.2e-3
@@ -66,6 +80,8 @@ class ContactCfg:
     """m past a predicted hit at which the field is read again, to tell a hit from a near miss."""
     glide_distance: float = 0.15e-3
     """m of travel in a substep above which a point that glides along a wall looks for a ledge."""
+    max_candidates: int = 256
+    """The most that one search keeps. Beyond that, those with the widest gaps are dropped."""
 
     # The choice among the candidates.
     prune_depth: float = 0.01e-3
@@ -82,6 +98,8 @@ class ContactCfg:
     """m by which a sliding contact may sink as it slows down."""
     max_recovery: float = 0.2e-3
     """m of overlap undone in one substep, at most."""
+    stiffness: float = 1e6
+    """1/s² of each proxy's spring. At the default, a jam of 200 N sinks in by about 0.02 mm."""
 
     def __post_init__(self) -> None:
         names = [field.name for field in fields(self)]
@@ -92,6 +110,9 @@ class ContactCfg:
                 raise BadKeyError(
                     name, f"must be at most {_MAX_LENGTH}, and is {value}. Give it in metres."
                 )
+        if self.max_candidates > _MOST_CANDIDATES:
+            problem = f"must be at most {_MOST_CANDIDATES}, and is {self.max_candidates}."
+            raise BadKeyError("max_candidates", problem)
         self._require_below("min_point_spacing", "max_point_spacing")
         # Otherwise contacts would be dropped or kept beyond the distance that was searched.
         self._require_below("merge_depth", "search_margin")

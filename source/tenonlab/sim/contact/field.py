@@ -1,4 +1,7 @@
-"""A mesh's signed distance field: a coarse grid, with bricks of finer samples where it curves."""
+"""A mesh's signed distance field: a coarse grid, with bricks of finer samples where it curves.
+
+A brick's own cells may have bricks too, which keep a sharp edge sharp.
+"""
 
 # mypy: disable-error-code="no-untyped-def"
 
@@ -39,6 +42,13 @@ class Field:
     coarse: np.ndarray  # (X, Y, Z) int16
     brick_of_cell: np.ndarray  # (X, Y, Z) int32, -1 for none
     bricks: np.ndarray  # (B, BRICK) int16
+    edge_cells: np.ndarray  # (E,) int32: the first node of each cell of `bricks` that is refined
+    edge_bricks: np.ndarray  # (E, BRICK) int16
+
+    @property
+    def finest_cell(self) -> float:
+        """m between the nodes on a sharp edge."""
+        return float(self.cell) / SPLIT ** (2 if len(self.edge_cells) else 1)
 
 
 @wp.struct
@@ -54,11 +64,13 @@ class Grid:
     stride_y: int
     first_cell: int  # in `Fields.brick_of_cell`
     first_value: int  # in `Fields.values`
+    has_edge_bricks: bool
+    node_to_cell: int  # from a brick's node in `values` to its cell in `brick_of_cell`
 
 
 @wp.struct
 class Fields:
-    """Any number of fields, end to end: each one's coarse grid, then its bricks."""
+    """Any number of fields, end to end: each one's coarse grid, its bricks, its edge bricks."""
 
     values: wp.array[wp.vec2s]  # Each entry overlaps the next, so one load gives a z edge's ends.
     flat: wp.array[wp.int16]  # owns that memory
@@ -74,12 +86,10 @@ def pack_fields(fields: Sequence[Field], device: str) -> tuple[Fields, list[Grid
     first_value = 0
     for field in fields:
         grids.append(_grid(field, first_cell, first_value))
-        values += [field.coarse.ravel(), field.bricks.ravel()]
-        first_brick = first_value + field.coarse.size
-        starts = np.where(field.brick_of_cell < 0, -1, first_brick + BRICK * field.brick_of_cell)
-        brick_starts.append(starts.ravel())
-        first_cell += field.coarse.size
-        first_value = first_brick + field.bricks.size
+        values += [field.coarse.ravel(), field.bricks.ravel(), field.edge_bricks.ravel()]
+        brick_starts.append(_brick_starts(field, first_value))
+        first_cell += len(brick_starts[-1])
+        first_value += field.coarse.size + field.bricks.size + field.edge_bricks.size
 
     flat = to_device(values, wp.int16, device)
     packed = Fields()
@@ -96,6 +106,18 @@ def to_device(pieces: Sequence[np.ndarray], dtype: type, device: str) -> wp.arra
     return wp.array(np.concatenate(pieces), dtype=dtype, device=device)
 
 
+def _brick_starts(field: Field, first_value: int) -> np.ndarray:
+    """One field's share of `Fields.brick_of_cell`: the coarse cells, then any bricks' cells."""
+    first_brick = first_value + field.coarse.size
+    starts = np.where(field.brick_of_cell < 0, -1, first_brick + BRICK * field.brick_of_cell)
+    if not len(field.edge_cells):
+        return starts.ravel()
+    first_edge_brick = first_brick + field.bricks.size
+    edge_starts = np.full(field.bricks.size, -1, np.int32)
+    edge_starts[field.edge_cells] = first_edge_brick + BRICK * np.arange(len(field.edge_cells))
+    return np.concatenate([starts.ravel(), edge_starts])
+
+
 def _grid(field: Field, first_cell: int, first_value: int) -> Grid:
     shape = field.coarse.shape
     grid = Grid()
@@ -108,6 +130,8 @@ def _grid(field: Field, first_cell: int, first_value: int) -> Grid:
     grid.stride_y = shape[2]
     grid.first_cell = first_cell
     grid.first_value = first_value
+    grid.has_edge_bricks = len(field.edge_cells) > 0
+    grid.node_to_cell = first_cell - first_value
     return grid
 
 
@@ -121,6 +145,14 @@ def _locate(grid: Grid, points: Vectors, axis: int):
     clamped = smaller(larger(free, Numbers()), Numbers(grid.last[axis]))
     cell = Integers(clamped)
     return cell, clamped - Numbers(cell), wp.abs(free - clamped)
+
+
+@wp.func
+def _subdivide(place: Numbers, split: Numbers):
+    """Along one axis of a cell that is split so many times: the finer cell, and the place in it."""
+    fine = wp.cw_mul(place, split)
+    cell = Integers(fine)
+    return cell, fine - Numbers(cell)
 
 
 @wp.func
@@ -157,16 +189,22 @@ def field_distances(fields: Fields, grid: Grid, points: Vectors):
         stride_x[lane] = wp.where(fine, SIDE * SIDE, grid.stride_x)
         stride_y[lane] = wp.where(fine, SIDE, grid.stride_y)
         split[lane] = wp.where(fine, float(SPLIT), 1.0)
-    x = wp.cw_mul(x, split)
-    y = wp.cw_mul(y, split)
-    z = wp.cw_mul(z, split)
-    i = Integers(x)
-    j = Integers(y)
-    k = Integers(z)
-    x = x - Numbers(i)
-    y = y - Numbers(j)
-    z = z - Numbers(k)
+    i, x = _subdivide(x, split)
+    j, y = _subdivide(y, split)
+    k, z = _subdivide(z, split)
     nodes += wp.cw_mul(i, stride_x) + wp.cw_mul(j, stride_y) + k
+
+    if grid.has_edge_bricks:
+        # A node of the coarse grid leads back to its own cell, which has no brick.
+        split_again = Numbers()
+        for lane in range(LANES):
+            start = fields.brick_of_cell[(nodes[lane] + grid.node_to_cell) & _POSITIVE]
+            nodes[lane] = wp.where(start >= 0, start, nodes[lane])
+            split_again[lane] = wp.where(start >= 0, float(SPLIT), 1.0)
+        i, x = _subdivide(x, split_again)
+        j, y = _subdivide(y, split_again)
+        k, z = _subdivide(z, split_again)
+        nodes += i * (SIDE * SIDE) + j * SIDE + k
 
     # Trilinear interpolation: along z, then y, then x.
     at_00, slope_00 = _edge(fields, nodes, z)

@@ -11,6 +11,7 @@ from tenonlab.sim.contact.lanes import Numbers, Vectors
 from tenonlab.sim.contact.point_tree import PointTree, point_tree
 from tenonlab.sim.contact.shape import PartPair, Shape
 from tenonlab.sim.contact.surface import box_points
+from tenonlab.sim.contact.tolerances import Tolerances, pack_tolerances
 
 
 @wp.struct
@@ -32,6 +33,7 @@ class Pair:
     fixed_root: int
     first_box: int
     boxes: int
+    tolerances: Tolerances
 
 
 @wp.struct
@@ -60,7 +62,8 @@ def pack(
     boxes: list[Box] = []
     blocks = 0
     for pair in pairs:
-        gripper = point_tree(*box_points(pair.held_boxes, cfg.box_point_spacing))
+        own_cfg = pair.cfg or cfg
+        gripper = point_tree(*box_points(pair.held_boxes, own_cfg.box_point_spacing))
         entry = Pair()
         entry.held = grid_of[pair.held]
         entry.fixed = grid_of[pair.fixed]
@@ -69,6 +72,7 @@ def pack(
         entry.fixed_root = entry.gripper_root + gripper.blocks
         entry.first_box = len(boxes)
         entry.boxes = len(pair.held_boxes)
+        entry.tolerances = pack_tolerances(own_cfg)
         entries.append(entry)
         trees += [pair.held.points, gripper, pair.fixed.points]
         boxes += [_box(row) for row in pair.held_boxes]

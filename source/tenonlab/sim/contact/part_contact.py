@@ -15,11 +15,16 @@ from tenonlab.sim.contact.geometry import Geometry, pack
 from tenonlab.sim.contact.lanes import KERNEL_OPTIONS
 from tenonlab.sim.contact.manifold import PROXIES, Manifold, choose_contacts, still_holds
 from tenonlab.sim.contact.motion import Motion
-from tenonlab.sim.contact.proxies import Spheres, add_proxies, find_spheres, place_proxies
+from tenonlab.sim.contact.proxies import (
+    Spheres,
+    add_proxies,
+    find_spheres,
+    place_proxies,
+    set_stiffness,
+)
 from tenonlab.sim.contact.query import held_distances
-from tenonlab.sim.contact.search import MAX_CANDIDATES, Candidate, find_candidates
+from tenonlab.sim.contact.search import Candidate, find_candidates
 from tenonlab.sim.contact.shape import PartPair
-from tenonlab.sim.contact.tolerances import Tolerances, pack_tolerances
 from tenonlab.sim.kinematics import Link, chain, chain_motion, read_pose
 
 if TYPE_CHECKING:
@@ -49,7 +54,6 @@ def _update(
     mask: wp.array[wp.bool],
     continued: bool,
     scene: _Scene,
-    tolerances: Tolerances,
     geometry: Geometry,
     candidates: wp.array2d[Candidate],
     contacts: wp.array2d[Candidate],
@@ -73,11 +77,12 @@ def _update(
     shift = wp.transform_vector(to_fixed, linear) * scene.timestep - wp.cross(turn, position)
 
     friction = scene.friction[scene.first_env + world]
+    pair = geometry.pairs[geometry.pair_of_world[scene.first_env + world]]
+    tolerances = pair.tolerances
     motion = Motion()
     manifold = Manifold()
     if wp.length(position) + wp.length(shift) + wp.length(turn) < _SANE:  # False for NaN too.
         motion = Motion(wp.quat_to_matrix(wp.transform_get_rotation(pose)), position, shift, turn)
-        pair = geometry.pairs[geometry.pair_of_world[scene.first_env + world]]
         manifold = manifolds[world]
         if not (continued and still_holds(tolerances, manifold.motion, motion, pair.fixed)):
             found = find_candidates(geometry, tolerances, pair, motion, candidates, world)
@@ -102,10 +107,11 @@ class PartContact:
         pairs: The baked parts.
         pair_of_world: (N,) indices: world `i` holds `pairs[pair_of_world[i]]`.
         friction: The coefficient of Coulomb friction between the parts.
-        cfg: The tolerances. The parts' resolution is that with which they were baked.
+        cfg: The tolerances of the pairs that have none of their own. The parts' resolution is that
+            with which they were baked.
     """
 
-    model_fields = ("geom_pos",)
+    model_fields: tuple[str, ...] = ("geom_pos",)
 
     def __init__(
         self,
@@ -122,13 +128,18 @@ class PartContact:
         if not 0 <= friction < np.inf:
             raise ConfigError(f"The parts' friction is {friction}. Give a number from 0 upwards.")
         _check_bodies(spec, held_body, fixed_body)
-        add_proxies(spec, held_body, fixed_body)
         self._held_body = held_body
         self._fixed_body = fixed_body
-        self._pairs = list(pairs)
+        self.pairs = list(pairs)
         self._pair_of_world = np.asarray(pair_of_world)
         self._friction = friction
         self.cfg = cfg
+        cfgs = [self.cfg_of(pair) for pair in range(len(pairs))]
+        self._max_candidates = max(own.max_candidates for own in cfgs)
+        self._stiffness = np.array([own.stiffness for own in cfgs])[self._pair_of_world]
+        if np.ptp(self._stiffness):
+            self.model_fields += ("pair_solref",)
+        add_proxies(spec, held_body, fixed_body, float(self._stiffness[0]))
         self._geometry_of_device: dict[str, Geometry] = {}
         self._frictions_of_device: dict[str, wp.array] = {}
 
@@ -139,11 +150,14 @@ class PartContact:
         device = str(engine.device)
         self._device = device
         self._all_worlds = wp.ones(worlds, dtype=wp.bool, device=device)
+        scene = self._scene(engine)
+        if "pair_solref" in self.model_fields:
+            stiffness = self._stiffness[engine.envs.start : engine.envs.stop]
+            set_stiffness(engine.model, scene.spheres, engine.array("pair_solref"), stiffness)
         self._args = [
-            self._scene(engine),
-            pack_tolerances(self.cfg),
+            scene,
             self._geometry(device),
-            wp.empty((worlds, MAX_CANDIDATES), dtype=Candidate, device=device),
+            wp.empty((worlds, self._max_candidates), dtype=Candidate, device=device),
             wp.empty((worlds, PROXIES), dtype=Candidate, device=device),
             wp.zeros(worlds, dtype=Manifold, device=device),
             *(engine.array(name) for name in _ENGINE_ARRAYS),
@@ -164,6 +178,10 @@ class PartContact:
         if mask is None:
             mask = self._all_worlds
         self._launch(mask, continued)()
+
+    def cfg_of(self, pair: int) -> ContactCfg:
+        """The config in force for one of the pairs."""
+        return self.pairs[pair].cfg or self.cfg
 
     def friction(self, device: "torch.device") -> "torch.Tensor":
         """(N,) each world's coefficient of friction, on the engine's device. It may be written."""
@@ -214,7 +232,7 @@ class PartContact:
 
     def _geometry(self, device: str) -> Geometry:
         if device not in self._geometry_of_device:
-            geometry = pack(self._pairs, self._pair_of_world, self.cfg, device)
+            geometry = pack(self.pairs, self._pair_of_world, self.cfg, device)
             self._geometry_of_device[device] = geometry
         return self._geometry_of_device[device]
 

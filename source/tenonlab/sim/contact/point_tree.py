@@ -4,9 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.lanes import LANES
 
 _UNUSED_RADIUS = -1e6  # m; such a sphere is far from everything
+
+Stack = wp.types.vector(LANES * 8, int)
+"""The blocks that a walk through a tree has yet to visit. It serves for LANES ** 8 points."""
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ edge's gap, so that the part slides on the surface.
 from typing import Any
 
 import mujoco
+import numpy as np
 
 from tenonlab.base.kernels import wp
 from tenonlab.sim.contact.manifold import CONE_EDGES, PROXIES, Manifold, gets_friction
@@ -34,7 +35,7 @@ class Spheres:
     fixed: int
 
 
-def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str) -> None:
+def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str, stiffness: float) -> None:
     """Give each body its spheres, and let each sphere collide with its partner alone."""
     for proxy in range(PROXIES):
         # Off the origin, or the compiler would mark geom_pos as not worth reading.
@@ -50,7 +51,7 @@ def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str) -> None:
             adhesion=1e-9,
             # An undamped spring far stiffer than the step resolves. The discrete integrator makes
             # it a rigid stop.
-            solref=[-1e6, 0],
+            solref=[-stiffness, 0],
             solimp=[0.1, 0.1, 0.001, 0.5, 2],
         )
 
@@ -61,6 +62,17 @@ def find_spheres(model: mujoco.MjModel, held_body: str, fixed_body: str) -> Sphe
     spheres.held = 3 * model.geom(_sphere_name(held_body, 0)).id
     spheres.fixed = 3 * model.geom(_sphere_name(fixed_body, 0)).id
     return spheres
+
+
+def set_stiffness(
+    model: mujoco.MjModel, spheres: Spheres, pair_solref: wp.array, stiffness: np.ndarray
+) -> None:
+    """Give the proxies in each row of the engine's `pair_solref` that world's `stiffness`."""
+    own = np.arange(PROXIES) + spheres.held // 3
+    pairs = np.flatnonzero(np.isin(model.pair_geom1, own) | np.isin(model.pair_geom2, own))
+    values = pair_solref.numpy().copy()
+    values[:, mujoco.mjNREF * pairs] = -stiffness[:, None]
+    pair_solref.assign(values)
 
 
 def _sphere_name(body: str, proxy: int) -> str:

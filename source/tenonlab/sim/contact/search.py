@@ -20,18 +20,15 @@ from tenonlab.sim.contact.lanes import (
     unit,
 )
 from tenonlab.sim.contact.motion import Motion, reversed_motion, travel
+from tenonlab.sim.contact.point_tree import Stack
 from tenonlab.sim.contact.probe import Probe, planes_across, planes_ahead, target_distances
 from tenonlab.sim.contact.tolerances import Tolerances
-
-MAX_CANDIDATES = 256  # in one world
 
 # The tests of one search, in order.
 _HELD_POINTS = 0  # against the fixed part's field
 _FIXED_POINTS = 1  # against the held part's field
 _GRIPPER_POINTS = 2  # against the fixed part's field
 _FIRST_BOX = 3  # From here on, the fixed part's points against each box of the gripper.
-
-_Stack = wp.types.vector(LANES * 8, int)  # enough for LANES ** 8 points
 
 
 @wp.struct
@@ -53,14 +50,19 @@ def margin_at(tolerances: Tolerances, stride: float) -> float:
 
 @wp.func
 def _keep(
-    found: Candidate, probe: Probe, candidates: wp.array2d[Candidate], world: int, count: int
+    tolerances: Tolerances,
+    found: Candidate,
+    probe: Probe,
+    candidates: wp.array2d[Candidate],
+    world: int,
+    count: int,
 ) -> int:
     """Store a candidate given in the target's frame. In a full row, the least needed one goes."""
     stored = Candidate(found.point, found.normal, found.gap, found.next_gap, found.need)
     if probe.reverse:
         stored.point = (found.point - probe.motion.position) * probe.motion.rotation
         stored.normal = -(found.normal * probe.motion.rotation)
-    if count < MAX_CANDIDATES:
+    if count < tolerances.max_candidates:
         candidates[world, count] = stored
         return count + 1
     slot = wp.int32(0)
@@ -96,7 +98,7 @@ def _keep_distinct(
         if wp.length_sq(normal) > 0.5:  # It is zero where the field has no slope.
             next_gap = gaps[best] + wp.dot(normal, travel(probe.motion, point))
             found = Candidate(point, normal, gaps[best], next_gap, margin - next_gap)
-            count = _keep(found, probe, candidates, world, count)
+            count = _keep(tolerances, found, probe, candidates, world, count)
             deeper = needs_alone - Numbers(needs_alone[best])
             misaligned = (Numbers(1.0) - dots(normals, normal)) * (2.0 * margin)
             needs = smaller(needs, deeper + misaligned)
@@ -116,7 +118,7 @@ def _search_tree(
 ) -> int:
     """Test the points of one tree, depth first. Returns the new number of candidates."""
     count = int(count_before)
-    pending = _Stack(root)
+    pending = Stack(root)
     top = wp.int32(1)
     rotation = probe.motion.rotation
     position = probe.motion.position

@@ -19,7 +19,7 @@ from tenonlab.sim.contact.measure import bake_field, grid_volume
 from tenonlab.sim.contact.point_tree import PointTree, point_tree
 from tenonlab.sim.contact.surface import surface_points
 
-_VERSION = 5  # Raise it when the stored arrays, or the way they are made, change.
+_VERSION = 6  # Raise it when the stored arrays, or the way they are made, change.
 _MAX_SIZE = 2.0  # m
 _MOST_NODES = 50_000_000  # A bake takes about 60 bytes for each, besides the refined cells.
 _MIN_FACE_AREA = 1e-16  # m²
@@ -43,11 +43,13 @@ class PartPair:
         fixed: The part at rest.
         held_boxes: (n, 10) boxes that move with the held part and collide with the fixed one, as a
             gripper does: centre (m), wxyz quaternion and half sizes (m), in the held mesh's frame.
+        cfg: This pair's own tolerances. None: those that `PartContact` is given.
     """
 
     held: Shape
     fixed: Shape
     held_boxes: np.ndarray = field(default_factory=lambda: np.empty((0, 10)))
+    cfg: ContactCfg | None = None
 
     def __post_init__(self) -> None:
         if not _are_boxes(self.held_boxes):
@@ -136,7 +138,7 @@ def _digest(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> str:
 
 
 def _make_shape(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> Shape:
-    mesh = _outward_mesh(vertices, faces)
+    mesh = outward_mesh(vertices, faces)
     with progress_bar("Baking a part's distance field", 1.1) as advance:
         distances = bake_field(mesh, cfg, advance)
         # Against `cell_size` alone, asking for finer cells than fit would thin the points out.
@@ -145,7 +147,8 @@ def _make_shape(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> Sha
     return Shape(distances, points)
 
 
-def _outward_mesh(vertices: np.ndarray, faces: np.ndarray) -> trimesh.Trimesh:
+def outward_mesh(vertices: np.ndarray, faces: np.ndarray) -> trimesh.Trimesh:
+    """The mesh as it is baked: merged, without faces of no area, and facing outwards."""
     mesh = trimesh.Trimesh(vertices, faces)
     mesh.update_faces(mesh.area_faces > _MIN_FACE_AREA)
     if not len(mesh.faces):

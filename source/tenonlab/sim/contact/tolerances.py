@@ -15,6 +15,7 @@ class Tolerances:
     graze_depth: float
     look_ahead: float
     glide_distance: float
+    max_candidates: int
     prune_depth: float
     friction_gap: float
     reuse_distance: float
@@ -26,5 +27,5 @@ class Tolerances:
 def pack_tolerances(cfg: ContactCfg) -> Tolerances:
     tolerances = Tolerances()
     for name in Tolerances.vars:  # type: ignore[attr-defined]
-        setattr(tolerances, name, float(getattr(cfg, name)))
+        setattr(tolerances, name, getattr(cfg, name))
     return tolerances

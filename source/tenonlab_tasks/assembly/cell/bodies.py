@@ -7,8 +7,9 @@ import numpy as np
 from tenonlab.base.errors import ConfigError
 from tenonlab.sim.actuators import add_sticking_joint
 from tenonlab.sim.blueprint import Blueprint
-from tenonlab.sim.contact import ContactCfg, PartContact, PartPair, bake
+from tenonlab.sim.contact import PartContact, PartPair, bake
 from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.cell.resolution import ContactSetting, contact_cfg
 
 PLUG_COLOUR = (1.0, 0.48, 0.05, 1.0)
 SOCKET_COLOUR = (0.42, 0.58, 0.76, 1.0)
@@ -72,14 +73,15 @@ def add_contact(
     assemblies: Sequence[Assembly],
     assembly_of_env: np.ndarray,
     friction: float,
-    cfg: ContactCfg,
+    setting: ContactSetting,
 ) -> PartContact:
     """Let each env's plug and gripper collide with its socket, mesh against mesh."""
     pairs = []
     for assembly in assemblies:
+        cfg = contact_cfg(assembly, setting)
         plug = bake(assembly.plug.vertices, assembly.plug.faces, cfg)
         socket = bake(assembly.socket.vertices, assembly.socket.faces, cfg)
-        pairs.append(PartPair(plug, socket, assembly.grasp.boxes))
-    contact = PartContact(blueprint.spec, "plug", "socket", pairs, assembly_of_env, friction, cfg)
+        pairs.append(PartPair(plug, socket, assembly.grasp.boxes, cfg))
+    contact = PartContact(blueprint.spec, "plug", "socket", pairs, assembly_of_env, friction)
     blueprint.hooks.append(contact)
     return contact

@@ -19,7 +19,6 @@ from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
-from tenonlab.sim.contact import ContactCfg
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.peak_force import PeakForce
@@ -27,6 +26,8 @@ from tenonlab_tasks.assembly.cell import bodies, seat_summary, visuals
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
 from tenonlab_tasks.assembly.cell.mate import StraightMate
+from tenonlab_tasks.assembly.cell.overlap import OverlapMeter
+from tenonlab_tasks.assembly.cell.resolution import ContactSetting
 from tenonlab_tasks.assembly.cell.seat_gauge import SeatGauge
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.settings import PartSettings, SymmetrySetting, Tolerances, settle
@@ -56,7 +57,7 @@ class Parts(Component, HasMovedAttributes):
         friction: The coefficient between the parts.
         site: The robot's site between its fingertips, which is the tool's frame.
         robot: The entity that holds the plug.
-        contact: The mesh contact's resolution and tolerances. None: the defaults.
+        contact: The mesh contact's resolution, by name or in full. None: to suit each fit.
         slips: Whether the plug can slide and turn between the pads, against `grip`.
         density: The plug's, in kg/m³. None: the part's own, or the default.
         symmetry: How many yaws fit alike. None: the part's own, or what its meshes show.
@@ -93,7 +94,7 @@ class Parts(Component, HasMovedAttributes):
         friction: float = FRICTION,
         site: str = "fingertip",
         robot: str = "robot",
-        contact: ContactCfg | None = None,
+        contact: ContactSetting = None,
         slips: bool = False,
         density: float | None = None,
         symmetry: SymmetrySetting | None = None,
@@ -125,7 +126,7 @@ class Parts(Component, HasMovedAttributes):
         bodies.add_bodies(blueprint, self.assemblies, self.site, self._fingers, slips)
         self._slips = slips
         self.contact = bodies.add_contact(
-            blueprint, self.assemblies, self._assembly_of_env, friction, contact or ContactCfg()
+            blueprint, self.assemblies, self._assembly_of_env, friction, contact
         )
         self._peak = PeakForce(f"{robot}/{WRIST_FORCE}")
         if blueprint.spec.sensor(f"{robot}/{WRIST_FORCE}") is not None:  # Or `bind` refuses it.
@@ -182,6 +183,10 @@ class Parts(Component, HasMovedAttributes):
     def summary_entries(self) -> dict[str, str | int | float]:
         """For `summary.json`: whatever makes `seated` differ from the benchmark's test."""
         return seat_summary.entries(self.assemblies)
+
+    def summary_observer(self) -> OverlapMeter:
+        """It follows an evaluation's episodes, and adds `overlap` to the summary."""
+        return OverlapMeter(self)
 
     def reset(self, mask: Tensor) -> None:
         assign(self.peak_force, mask, 0.0)

@@ -56,7 +56,7 @@ def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
                 read[key] = _read_users(users_file, assembly)
             groups.append(read[key])
         else:
-            entry = _cache_entry(assembly, parts.contact.cfg)
+            entry = _cache_entry(assembly, _contact_of(parts, source))
             groups.append(cached(entry, partial(_simulate, parts, source, threads), _read_cached))
     most = max(len(group) for group in groups)
     repeated_to_fill = [group[np.arange(most) % len(group)] for group in groups]
@@ -86,6 +86,10 @@ def _read_users(path: Path, assembly: Assembly) -> np.ndarray:
     return _leading_inwards(tool_paths)
 
 
+def _contact_of(parts: Parts, source: Source) -> ContactCfg:
+    return parts.contact.cfg_of(parts.sources.index(source))
+
+
 def _cache_entry(assembly: Assembly, contact: ContactCfg) -> str:
     key = assembly.digest
     if contact != ContactCfg():
@@ -104,7 +108,7 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
         "task.axis": assembly.settings.axis,
         "task.density": assembly.settings.density,
         "task.mass": assembly.settings.mass,
-        "task.scene.components.parts.params.contact": asdict(parts.contact.cfg),
+        "task.scene.components.parts.params.contact": asdict(_contact_of(parts, source)),
         "sim.threads": threads,
     }
     config = compose(["task=disassembly"]).merge(settings)

@@ -23,6 +23,7 @@ CONTACT_FIELDS = [name for name in FIELDS if name not in BAKE_FIELDS]
 def changed(name):
     """The default config with one field halved, or moved further where half would not bind."""
     further = {"max_nodes": 1000, "flatness": 0.04, "glide_distance": 2 * MM, "turn_margin": 0.05}
+    further |= {"max_rounding": 0.01, "max_candidates": 8}
     return ContactCfg(**{name: further.get(name, getattr(ContactCfg(), name) / 2)})
 
 
@@ -46,6 +47,7 @@ def test_a_value_that_is_not_positive_and_finite_is_named(name, value):
     [
         ({"cell_size": 0.5}, "cell_size: .* Give it in metres"),
         ({"min_point_spacing": 4 * MM}, "min_point_spacing: must be below max_point_spacing"),
+        ({"max_candidates": 10**6}, "max_candidates: must be at most 65536"),
         ({"merge_depth": MM}, "merge_depth: must be below search_margin"),
         ({"prune_depth": MM}, "prune_depth: must be below search_margin"),
         ({"search_margin": 0.08 * MM}, "reuse_distance: must be below search_margin"),
@@ -95,6 +97,28 @@ def test_a_finer_resolution_has_its_own_entry_and_a_truer_field(tmp_path, monkey
     assert fine < 0.03 * MM < usual == usual_again
     assert fine < usual / 3
     assert len(list(tmp_path.glob("shapes/*.npz"))) == 2
+
+
+@pytest.mark.parametrize("max_rounding", [0.006, 0.02])
+def test_refining_again_keeps_edges_and_corners_sharp(max_rounding):
+    """Against a turned box's exact distances. The sharp field is packed behind a usual one."""
+    half = np.array([2.1, 1.6, 1.2]) * MM
+    turn = trimesh.transformations.euler_matrix(0.3, 0.5, 0.2)
+    mesh = trimesh.creation.box(2 * half, turn)
+    points = np.random.default_rng(0).uniform(-2.2 * MM, 2.2 * MM, (200_000, 3))
+    beyond = np.abs(points) - half
+    true = np.linalg.norm(beyond.clip(min=0), axis=1) + beyond.max(axis=1).clip(max=0)
+    near = np.abs(true) < 0.03 * MM
+    queries = torch.tensor(points[near] @ turn[:3, :3].T, dtype=torch.float32).repeat(2, 1, 1)
+
+    cfgs = ContactCfg(), ContactCfg(max_rounding=max_rounding)
+    shapes = [bake(mesh.vertices, mesh.faces, cfg) for cfg in cfgs]
+    pairs = [PartPair(shape, shape) for shape in shapes]
+    contact = PartContact(new_spec(), "held", "fixed", pairs, np.arange(2), 0.5)
+    found = torch.zeros(queries.shape[:2])
+    contact.distance_query(queries, found)()
+    usual, sharp = np.abs(found.numpy() - true[near]).max(axis=1)
+    assert sharp < (0.02 + max_rounding) * MM < 0.06 * MM < usual
 
 
 def test_asking_for_finer_cells_than_fit_does_not_thin_the_points_out():
