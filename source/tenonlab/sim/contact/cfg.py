@@ -25,6 +25,7 @@ _NOT_LENGTHS = (
     "corner_angle",
     "deflection",
     "turn_margin",
+    "max_slant",
     "max_candidates",
     "stiffness",
 )
@@ -80,6 +81,9 @@ class ContactCfg:
     """m past a predicted hit at which the field is read again, to tell a hit from a near miss."""
     glide_distance: float = 0.15e-3
     """m of travel in a substep above which a point that glides along a wall looks for a ledge."""
+    max_slant: float = 1.0
+    """How fast the gap may shrink along a point's own edge or face, as a sine, before the point
+    looks there for the wall that it slides past. 1 is never, which brakes a plug in a tight hole."""
     max_candidates: int = 256
     """The most that one search keeps. Beyond that, those with the widest gaps are dropped."""
 

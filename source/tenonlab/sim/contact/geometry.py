@@ -43,6 +43,7 @@ class Geometry:
     centres: wp.array[Vectors]
     radii: wp.array[Numbers]
     normals: wp.array[Vectors]
+    tangents: wp.array2d[Vectors]
     children: wp.array[int]
     boxes: wp.array[Box]
     pairs: wp.array[Pair]
@@ -83,6 +84,7 @@ def pack(
     geometry.centres = to_device([tree.centres for tree in trees], Vectors, device)
     geometry.radii = to_device([tree.radii for tree in trees], Numbers, device)
     geometry.normals = to_device([tree.normals for tree in trees], Vectors, device)
+    geometry.tangents = to_device([tree.tangents for tree in trees], Vectors, device)
     geometry.children = to_device([tree.children for tree in trees], wp.int32, device)
     geometry.boxes = wp.array(boxes or [Box()], dtype=Box, device=device)
     geometry.pairs = wp.array(entries, dtype=Pair, device=device)

@@ -52,6 +52,14 @@ def dots(vectors: Vectors, other: wp.vec3) -> Numbers:
 
 
 @wp.func
+def rotated(rotation: wp.mat33, vectors: Vectors) -> Vectors:
+    x = dots(vectors, rotation[0])
+    y = dots(vectors, rotation[1])
+    z = dots(vectors, rotation[2])
+    return stack(x, y, z)
+
+
+@wp.func
 def pair_dots(one: Vectors, other: Vectors) -> Numbers:
     """The dot products, lane by lane."""
     return wp.cw_mul(one[0], other[0]) + wp.cw_mul(one[1], other[1]) + wp.cw_mul(one[2], other[2])

@@ -14,7 +14,7 @@ from tenonlab.sim.contact.cfg import DEFAULT_CFG
 from tenonlab.sim.contact.distance import IndexedMesh, Surface, signed_distance, unsigned_distance
 from tenonlab.sim.contact.field import field_distances
 from tenonlab.sim.contact.geometry import Geometry, pack
-from tenonlab.sim.contact.lanes import KERNEL_OPTIONS, LANES, dots, lane_of, repeat, stack
+from tenonlab.sim.contact.lanes import KERNEL_OPTIONS, LANES, lane_of, repeat, rotated
 from tenonlab.sim.contact.point_tree import Stack
 from tenonlab.sim.contact.shape import PartPair, outward_mesh
 
@@ -33,7 +33,8 @@ def _depths(
     in_held: bool,
     target: Surface,
     field_error: float,
-    poses: wp.array[wp.mat44],
+    rotations: wp.array[wp.mat33],
+    positions: wp.array[wp.vec3],
     depths: wp.array[float],
 ):
     """Raise each of `depths` to that of one part's deepest point in the other, the `target`."""
@@ -41,19 +42,13 @@ def _depths(
     pair = geometry.pairs[0]
     grid = wp.where(in_held, pair.held, pair.fixed)
     pending = Stack(wp.where(in_held, pair.fixed_root, pair.held_root))
-    position = wp.transform_point(poses[item], wp.vec3())
-    along_x = wp.vec3(poses[item][0, 0], poses[item][0, 1], poses[item][0, 2])
-    along_y = wp.vec3(poses[item][1, 0], poses[item][1, 1], poses[item][1, 2])
-    along_z = wp.vec3(poses[item][2, 0], poses[item][2, 1], poses[item][2, 2])
     deepest = float(depths[item])
     top = wp.int32(1)
     while top > 0:
         top -= 1
         block = pending[top]
-        centres = geometry.centres[block]
         child = geometry.children[block]
-        turned = stack(dots(centres, along_x), dots(centres, along_y), dots(centres, along_z))
-        points = turned + repeat(position)
+        points = rotated(rotations[item], geometry.centres[block]) + repeat(positions[item])
         distances, _directions = field_distances(geometry.fields, grid, points)
         clearances = distances - geometry.radii[block]
         for lane in range(LANES):
@@ -100,8 +95,9 @@ class OverlapGauge:
         depths = wp.full(len(poses), floor, dtype=float, device="cpu")
         for in_held, (target, error) in zip((False, True), self._targets, strict=True):
             to_target = np.linalg.inv(poses) if in_held else poses
-            matrices = wp.array(to_target, dtype=wp.mat44, device="cpu")
-            args = [self._geometry, in_held, target.surface, error, matrices, depths]
+            rotations = wp.array(to_target[:, :3, :3], dtype=wp.mat33, device="cpu")
+            positions = wp.array(to_target[:, :3, 3], dtype=wp.vec3, device="cpu")
+            args = [self._geometry, in_held, target.surface, error, rotations, positions, depths]
             Launch(_depths, len(poses), args)()
         found: np.ndarray = depths.numpy()
         return found

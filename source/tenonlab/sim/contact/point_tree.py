@@ -23,6 +23,7 @@ class PointTree:
     centres: np.ndarray  # (blocks, 3, LANES) float32, m
     radii: np.ndarray  # (blocks, LANES) float32, m; hugely negative in a lane that is not used
     normals: np.ndarray  # (blocks, 3, LANES) float32: the points' outward directions
+    tangents: np.ndarray  # (blocks, 2, 3, LANES) float32: see `point_tree`
     children: np.ndarray  # (blocks,) int32: blocks from this one to its first child, or 0 for none
 
     @property
@@ -30,13 +31,22 @@ class PointTree:
         return len(self.children)
 
 
-def point_tree(points: np.ndarray, normals: np.ndarray) -> PointTree:
-    """The tree of `points` (n, 3) with their `normals` (n, 3)."""
+def point_tree(
+    points: np.ndarray, normals: np.ndarray, tangents: np.ndarray | None = None
+) -> PointTree:
+    """The tree of `points` (n, 3) with their `normals` (n, 3).
+
+    `tangents` (n, 2, 3) are the directions in which the surface runs straight on from each point:
+    two on a face, one on an edge, and none at a corner or by default. The others are zero.
+    """
+    if tangents is None:
+        tangents = np.zeros((len(points), 2, 3))
     groups, children = _group(points)
     tree = PointTree(
         centres=np.zeros((len(groups), 3, LANES), np.float32),
         radii=np.full((len(groups), LANES), _UNUSED_RADIUS, np.float32),
         normals=np.zeros((len(groups), 3, LANES), np.float32),
+        tangents=np.zeros((len(groups), 2, 3, LANES), np.float32),
         children=np.zeros(len(groups), np.int32),
     )
     for block, group in enumerate(groups):
@@ -44,6 +54,7 @@ def point_tree(points: np.ndarray, normals: np.ndarray) -> PointTree:
             tree.centres[block, :, : len(group)] = points[group].T
             tree.radii[block, : len(group)] = 0.0
             tree.normals[block, :, : len(group)] = normals[group].T
+            tree.tangents[block, :, :, : len(group)] = np.moveaxis(tangents[group], 0, -1)
             continue
         tree.children[block] = children[block].start - block
         for lane, child in enumerate(children[block]):

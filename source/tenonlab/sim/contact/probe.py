@@ -18,6 +18,7 @@ from tenonlab.sim.contact.lanes import (
     pair_dots,
     repeat,
     roots,
+    rotated,
     scaled,
     smaller,
     stack,
@@ -25,6 +26,8 @@ from tenonlab.sim.contact.lanes import (
 )
 from tenonlab.sim.contact.motion import Motion
 from tenonlab.sim.contact.tolerances import Tolerances
+
+_ABSENT = 1.0e6  # m: the gap of a plane that is not there
 
 
 @wp.struct
@@ -62,6 +65,48 @@ def target_distances(geometry: Geometry, probe: Probe, points: Vectors):
     else:
         distances, directions = field_distances(geometry.fields, probe.grid, points)
     return distances, directions
+
+
+@wp.func
+def planes_alongside(
+    geometry: Geometry,
+    tolerances: Tolerances,
+    probe: Probe,
+    block: int,
+    points: Vectors,
+    gaps: Numbers,
+    nearest: Vectors,
+):
+    """The gaps and normals of the walls that the points' own edges and faces slide along.
+
+    To a point on a peg's side, just above the hole, the rim is nearest, and its tangent plane lies
+    across the way in. But that side goes on past the rim, so only the hole's wall can stop it.
+    """
+    downhill = Vectors()
+    for index in range(2):
+        tangents = rotated(probe.motion.rotation, geometry.tangents[block, index])
+        downhill -= scaled(tangents, pair_dots(tangents, nearest))
+    slopes = roots(pair_dots(downhill, downhill))
+    slanted = slopes - Numbers(tolerances.max_slant)
+    if wp.max(slanted) <= 0.0:
+        return gaps, nearest
+
+    length = if_positive(slanted, gaps + Numbers(tolerances.look_ahead), Numbers())
+    along = scaled(unit(downhill), length)
+    there, directions = target_distances(geometry, probe, points + along)
+    # A surface that rubs on the wall passes too, so allow for all that it may sink in.
+    rubbing = tolerances.graze_depth + tolerances.frictionless_slack + tolerances.braking_depth
+    passes = smaller(slanted, there + Numbers(rubbing))
+
+    # The wall's plane keeps a point out of a convex rim too, if the point is on its free side.
+    normals = unit(directions)
+    to_wall = there - pair_dots(normals, along)
+    taken = if_positive(smaller(passes, to_wall + Numbers(rubbing)), Numbers(1.0), Numbers())
+    planes = if_positive(taken, larger(to_wall, smaller(gaps, Numbers())), gaps)
+    # Further from where its surface passes, a point leaves the contact to its neighbours.
+    remote = wp.cw_mul(gaps, slopes) - Numbers(tolerances.look_ahead)
+    planes = if_positive(smaller(passes, remote), Numbers(_ABSENT), planes)
+    return planes, nearest + scaled(normals - nearest, taken)
 
 
 @wp.func
@@ -116,7 +161,7 @@ def planes_across(
     the points' own normals, in their own part's frame.
     """
     stride = wp.length(step)
-    absent = Numbers(1.0e6)
+    absent = Numbers(_ABSENT)
     leading = dots(outward, step * probe.motion.rotation) - Numbers(0.25 * stride)
     close = Numbers(stride - tolerances.glide_distance) - gaps
     not_head_on = Numbers(0.7 * stride) + dots(nearest, step)

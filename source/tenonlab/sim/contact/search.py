@@ -15,13 +15,19 @@ from tenonlab.sim.contact.lanes import (
     dots,
     lane_of,
     repeat,
+    rotated,
     smaller,
-    stack,
     unit,
 )
 from tenonlab.sim.contact.motion import Motion, reversed_motion, travel
 from tenonlab.sim.contact.point_tree import Stack
-from tenonlab.sim.contact.probe import Probe, planes_across, planes_ahead, target_distances
+from tenonlab.sim.contact.probe import (
+    Probe,
+    planes_across,
+    planes_ahead,
+    planes_alongside,
+    target_distances,
+)
 from tenonlab.sim.contact.tolerances import Tolerances
 
 # The tests of one search, in order.
@@ -129,10 +135,7 @@ def _search_tree(
         centres = geometry.centres[block]
         radii = geometry.radii[block]
         child = geometry.children[block]
-        x = dots(centres, rotation[0])
-        y = dots(centres, rotation[1])
-        z = dots(centres, rotation[2])
-        points = stack(x, y, z) + repeat(position)
+        points = rotated(rotation, centres) + repeat(position)
         distances, directions = target_distances(geometry, probe, points)
         clearances = distances - radii
         # Siblings are close, so they travel almost alike.
@@ -145,6 +148,10 @@ def _search_tree(
                 top += int(clearances[lane] < reach + turn * 4.0 * radii[0])
         elif wp.min(clearances) < reach:
             nearest = unit(directions)
+            if tolerances.max_slant < 1.0:
+                clearances, nearest = planes_alongside(
+                    geometry, tolerances, probe, block, points, clearances, nearest
+                )
             gaps, normals = planes_ahead(
                 geometry, tolerances, probe, points, clearances, nearest, step
             )

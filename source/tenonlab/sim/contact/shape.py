@@ -19,7 +19,7 @@ from tenonlab.sim.contact.measure import bake_field, grid_volume
 from tenonlab.sim.contact.point_tree import PointTree, point_tree
 from tenonlab.sim.contact.surface import surface_points
 
-_VERSION = 6  # Raise it when the stored arrays, or the way they are made, change.
+_VERSION = 7  # Raise it when the stored arrays, or the way they are made, change.
 _MAX_SIZE = 2.0  # m
 _MOST_NODES = 50_000_000  # A bake takes about 60 bytes for each, besides the refined cells.
 _MIN_FACE_AREA = 1e-16  # m²

@@ -40,8 +40,8 @@ def box_points(boxes: np.ndarray, spacing: float) -> tuple[np.ndarray, np.ndarra
 
 def surface_points(
     mesh: trimesh.Trimesh, cfg: ContactCfg, stretch: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points (n, 3) and normals (n, 3) of an outward-facing, merged mesh.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points (n, 3), normals (n, 3) and tangents (n, 2, 3) of an outward-facing, merged mesh.
 
     `stretch` multiplies all the lengths in `cfg`, for a large part.
     """
@@ -50,11 +50,13 @@ def surface_points(
 
     # Far more points than are needed: on corners, on ridges and on faces.
     corners = np.flatnonzero(mesh.vertex_defects > cfg.corner_angle)
-    on_ridges, ridge_normals, bends = _ridges(mesh, min_spacing / 2)
+    on_ridges, ridge_normals, ridge_tangents, bends = _ridges(mesh, min_spacing / 2)
     face_samples = int(mesh.area / (max_spacing / 3) ** 2) + 1
     on_faces, faces = trimesh.sample.sample_surface(mesh, face_samples, seed=0)[:2]
     points = np.vstack([mesh.vertices[corners], on_ridges, on_faces])
     normals = np.vstack([mesh.vertex_normals[corners], ridge_normals, mesh.face_normals[faces]])
+    at_corners = np.zeros((len(corners), 2, 3))
+    tangents = np.vstack([at_corners, ridge_tangents, _face_tangents(mesh, faces)])
 
     curvatures = _curvature(on_ridges, bends, stretch * cfg.curvature_radius)
     ridge_radii = 1 / np.maximum(curvatures, 1e-9)
@@ -71,7 +73,12 @@ def surface_points(
     order = np.lexsort((points @ _SWEEP_DIRECTION, ranks))
 
     kept = _thin_out(points, normals, spacings, order, stretch * cfg.max_point_sag)
-    return points[kept], normals[kept]
+    return points[kept], normals[kept], tangents[kept]
+
+
+def _face_tangents(mesh: trimesh.Trimesh, faces: np.ndarray) -> np.ndarray:
+    along = trimesh.unitize(mesh.triangles[faces, 1] - mesh.triangles[faces, 0])
+    return np.stack([along, np.cross(mesh.face_normals[faces], along)], axis=1)
 
 
 def _cube_edge_points(counts: np.ndarray) -> np.ndarray:
@@ -102,8 +109,8 @@ def _thin_out(
     return kept
 
 
-def _ridges(mesh: trimesh.Trimesh, step: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Points `step` apart on the sharp edges, their normals, and their bends (angle × length)."""
+def _ridges(mesh: trimesh.Trimesh, step: float) -> tuple[np.ndarray, ...]:
+    """Points `step` apart on the sharp edges, with normals, tangents and bends (angle × length)."""
     ends, angles, normals = _sharp_edges(mesh)
     lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
     steps = np.full(len(ends), step)
@@ -119,7 +126,9 @@ def _ridges(mesh: trimesh.Trimesh, step: float) -> tuple[np.ndarray, np.ndarray,
     along = (np.arange(len(edge)) - first_point[edge] + phases[edge]) / counts[edge]
     points = ends[edge, 0] + along[:, None] * (ends[edge, 1] - ends[edge, 0])
     bends = angles * lengths / counts
-    return points, normals[edge], bends[edge]
+    tangents = np.zeros((len(ends), 2, 3))
+    tangents[:, 0] = trimesh.unitize(ends[:, 1] - ends[:, 0])
+    return points, normals[edge], tangents[edge], bends[edge]
 
 
 def _sharp_edges(mesh: trimesh.Trimesh) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

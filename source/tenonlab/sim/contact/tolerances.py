@@ -15,6 +15,7 @@ class Tolerances:
     graze_depth: float
     look_ahead: float
     glide_distance: float
+    max_slant: float
     max_candidates: int
     prune_depth: float
     friction_gap: float

@@ -73,7 +73,7 @@ def test_more_sides_cost_no_more_surface_points_and_leave_no_bare_patch():
     coarse = rod(4, 40, 48)
     fine = rod(4, 40, 600)
     assert len(surface._ridges(fine, 0.1 * MM)[0]) < len(surface._ridges(coarse, 0.1 * MM)[0])
-    points, _ = surface.surface_points(fine, ContactCfg(), stretch=1.0)
+    points, *_ = surface.surface_points(fine, ContactCfg(), stretch=1.0)
     on_wall = trimesh.sample.sample_surface(fine, 2000, seed=0)[0]
     on_wall = on_wall[np.abs(on_wall[:, 2]) < 19 * MM]
     assert KDTree(points).query(on_wall)[0].max() < 2.5 * MM

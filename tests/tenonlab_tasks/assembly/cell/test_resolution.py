@@ -103,7 +103,7 @@ def test_automates_narrowest_fits_keep_the_coarse_contact(name, assets_dir):
 @pytest.mark.parametrize("place", ["cpu", *ON_WARP])
 def test_a_peg_that_is_five_hundredths_too_large_stays_out_and_one_that_fits_goes_in(place):
     """Each arrives at 0.15 m/s, at four phases of a substep, and is pushed with 40 N."""
-    fitting = [round_pair(0.025), square_pair(0.025)]
+    fitting = [round_pair(0.05), square_pair(0.05)]
     too_large = [round_pair(-0.025), square_pair(-0.025), round_pair(-0.025, chamfer=0.5)]
     pairs = [resolved(solids) for solids in fitting + too_large]
     starts = [[0.0, 0.0, 8.0 + 0.3 * phase] for phase in range(4) for _ in pairs]
@@ -112,6 +112,15 @@ def test_a_peg_that_is_five_hundredths_too_large_stays_out_and_one_that_fits_goe
     assert heights[:, :2].max() < -10
     assert np.abs(np.array(rig.wrenches)[:, :2]).max() < 0.5
     np.testing.assert_allclose(heights[:, 2:], [[0, 0, -0.475]] * 4, atol=0.02)
+
+
+@pytest.mark.parametrize("is_round", [True, False])
+def test_a_peg_that_rubs_along_a_tight_hole_feels_friction_and_not_the_rim(is_round):
+    pair = resolved(round_pair(0.05) if is_round else square_pair(0.05))
+    rig = Rig([pair], [[0.0, 0.0, -1.0]], friction=0.5, kind=Keeping)
+    rig.target[:, 0] += 5 * MM  # 5 N
+    rig.run(20).run(50, target_speed=(0.0, 0.0, -0.03))
+    np.testing.assert_allclose(np.array(rig.wrenches)[-30:, 0, 2], 2.5, atol=0.3)
 
 
 @pytest.mark.parametrize("is_round", [True, False])
