@@ -83,7 +83,7 @@ class ContactCfg:
     """m of travel in a substep above which a point that glides along a wall looks for a ledge."""
     max_slant: float = 1.0
     """How fast the gap may shrink along a point's own edge or face, as a sine, before the point
-    looks there for the wall that it slides past. 1 is never, which brakes a plug in a tight hole."""
+    looks there for the wall that it slides past. 1 is never, which brakes a tight plug."""
     max_candidates: int = 256
     """The most that one search keeps. Beyond that, those with the widest gaps are dropped."""
 
