@@ -244,7 +244,9 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("ids", nargs="*", default=catalogue.BUILT_IN, help="assembly ids, or all")
+    parser.add_argument(
+        "ids", nargs="*", default=catalogue.BUILT_IN_PEGS, help="assembly ids, or all"
+    )
     parser.add_argument("--assets_dir")
     parser.add_argument("--num_envs", type=int, default=6)
     parser.add_argument("--csv", type=Path)

@@ -41,7 +41,9 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("ids", nargs="*", default=catalogue.BUILT_IN, help="assembly ids, or all")
+    parser.add_argument(
+        "ids", nargs="*", default=catalogue.BUILT_IN_PEGS, help="assembly ids, or all"
+    )
     parser.add_argument("--assets_dir")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--cache", help="a new folder in which to keep what is made")

@@ -12,6 +12,7 @@ max_iterations: 20
 task:
   name: disassembly
   gym_id: Tenon-Disassembly-Franka-v0
+  variant: {func: tenonlab_tasks.assembly.turning_terms.turning_terms}  # for a thread or a bayonet
 
   observations:
     policy:

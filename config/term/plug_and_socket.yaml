@@ -7,6 +7,9 @@ task:
   axis: +z                # the way the plug leaves; likewise
   density: null           # kg/m³ of the plug. null: the part's own, or 1200
   mass: null              # kg of the plug, in place of its density
+  mate:                   # of a part whose assembly.yaml states none
+    type: null            # straight, thread or bayonet. null: straight, or a built-in part's own
+    pitch: null           # m, of a thread. null: as the meshes show it
 
   decimation: 8           # 15 Hz
   episode_length_s: 5.0
@@ -28,6 +31,7 @@ task:
           axis: ${task.axis}
           density: ${task.density}
           mass: ${task.mass}
+          mate: ${task.mate}
           friction: 0.6  # a slow slide feels up to a tenth less
           site: ${robot.impedance.site}
           fingers: ${robot.selections.fingers}

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
-from tenonlab.base.schema import ConfigData
+from tenonlab.base.schema import ConfigData, parse
 from tenonlab.config.compose import compose
 from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
@@ -104,22 +104,24 @@ def _job(
         folder=folder,
         evaluate=settings.policy,
         continues=True,
-        extra_results=partial(_check_part, source, task["units"], task["axis"], settings, inputs),
+        extra_results=partial(_check_part, source, task, settings, inputs),
     )
 
 
 def _check_part(
-    source: catalogue.Source, units: str, axis: str, settings: Settings, inputs: RunInputs
+    source: catalogue.Source, task: ConfigData, settings: Settings, inputs: RunInputs
 ) -> ConfigData:
     """Whether the meshes obstruct each other on the way in. The run reuses what is loaded here."""
     from tenonlab_tasks.assembly.cell.assembly import load_once
     from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
-    from tenonlab_tasks.assembly.cell.mate import StraightMate
+    from tenonlab_tasks.assembly.cell.turning_mates import mate_of
+    from tenonlab_tasks.assembly.parts.settings import MateSettings
 
     # A job may start hours after its folder was chosen.
     if settings.inputs(source) != inputs:
         raise FileError("A file of this run has changed since the sweep began. Run it again.")
-    assembly = load_once(source, units, StraightMate(axis), FRANKA_HAND)
+    mate = mate_of(source, task["axis"], parse(MateSettings, task.get("mate") or {}, "task.mate"))
+    assembly = load_once(source, task["units"], mate, FRANKA_HAND)
     return {"jammed": assembly.obstruction > 0}
 
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from tenonlab_tasks.assembly.parts.settings import PartSettings
 
 _TIGHT = 0.095e-3  # m
+_OUT_OF_PHASE = math.radians(30.0)
+_FLAGS = {"units": "--units", "axis": "--axis", "mate.type": "--mate", "mate.pitch": "--pitch"}
 _EXAMPLES = """examples:
   tenonlab inspect round_peg
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
@@ -31,9 +33,10 @@ _EXAMPLES = """examples:
   tenonlab inspect gearbox.step --plug pin --density 7850
   tenonlab inspect gear.step base.step shaft.3mf
   tenonlab inspect parts/dial --symmetry none
+  tenonlab inspect parts/lid --mate thread
 
-A part's folder may hold its settings in assembly.yaml. Its units and axis win over the flags, and
---density, --mass and --symmetry win over it. STEP, 3MF and GLB files state their own unit."""
+A part's folder may hold its settings in assembly.yaml. Its units, axis and mate win over the flags,
+and --density, --mass and --symmetry win over it. STEP, 3MF and GLB files state their own unit."""
 
 
 def main(argv: list[str]) -> None:
@@ -73,6 +76,10 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--axis", help="along which the plug leaves: +z (default), -z, +y, -y, +x or -x"
     )
+    parser.add_argument(
+        "--mate", help="how the plug goes in: straight (default), thread or bayonet"
+    )
+    parser.add_argument("--pitch", type=float, help="of a thread, in m (default: from the meshes)")
     parser.add_argument("--density", type=float, help="of the plug, in kg/m^3 (default: 1200)")
     parser.add_argument("--mass", type=float, help="of the plug, in kg, in place of --density")
     parser.add_argument(
@@ -116,10 +123,11 @@ def _given_settings(args: argparse.Namespace) -> "PartSettings":
     flags = {name: getattr(args, name) for name in names}
     if args.symmetry is not None and args.symmetry.isdecimal():
         flags["symmetry"] = int(args.symmetry)
+    flags["mate"] = {"type": args.mate, "pitch": args.pitch}
     try:
         return parse(PartSettings, flags)
     except BadKeyError as error:
-        raise BadKeyError(f"--{error.key}", error.problem) from None
+        raise BadKeyError(_FLAGS.get(error.key, f"--{error.key}"), error.problem) from None
 
 
 def _check_picture(picture: str, num_assemblies: int) -> None:
@@ -145,20 +153,21 @@ def _require_free(picture: Path) -> None:
 
 def _with_flags(message: str) -> str:
     """The parts' messages name the task's keys, which are flags here."""
-    for name in ("units", "axis"):
-        message = message.replace(f"task.{name}=", f"--{name} ")
-        message = message.replace(f"task.{name}", f"--{name}")
+    for key, flag in _FLAGS.items():
+        message = message.replace(f"task.{key}=", f"{flag} ").replace(f"task.{key}", flag)
     return message
 
 
 def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> None:
     from tenonlab_tasks.assembly.cell.assembly import load
+    from tenonlab_tasks.assembly.cell.turning_mates import mate_of
     from tenonlab_tasks.assembly.parts import catalogue, sections
     from tenonlab_tasks.assembly.parts.settings import settle
 
     units = "m" if given.units is None else given.units
     axis = "+z" if given.axis is None else given.axis
-    assembly = load(source, units, axis).with_settings(settle(source, given))
+    mate = mate_of(source, axis, given.mate)
+    assembly = load(source, units, mate=mate).with_settings(settle(source, given))
     clearance = sections.clearance(assembly.plug, assembly.socket)
     print(assembly.name)
     settings_file = catalogue.settings_file(source)
@@ -173,6 +182,7 @@ def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> No
     _print_row("socket", _describe_mesh(assembly.socket))
     _print_row("mass", f"{assembly.mass * 1e3:.1f} g for the plug")
     _print_row("gap", _describe_clearance(clearance.distance))
+    _print_row("mate", *_describe_mate(assembly))
     _print_row("lift", _describe_way_out(assembly))
     _print_row("seat", _describe_seat(assembly))
     _print_row("symmetry", *_describe_symmetry(assembly))
@@ -202,6 +212,26 @@ def _describe_clearance(distance: float) -> str:
     return f"{text}: an INTERFERENCE, for the parts overlap" if distance < 0 else text
 
 
+def _describe_mate(assembly: "Assembly") -> list[str]:
+    from tenonlab_tasks.assembly.cell import strokes
+
+    route = assembly.route
+    if route is None:
+        return ["a straight push"]
+    turn, _ = strokes.plan_strokes(assembly, outwards=False)
+    lines = [
+        str(route),
+        f"push to {route.entry_height * 1e3:.1f} mm above the seat, then turn by "
+        f"{math.degrees(turn.angle):.0f} deg; regrips: {strokes.num_regrips(turn)}",
+    ]
+    if abs(route.seat_yaw) > _OUT_OF_PHASE:
+        degrees = math.degrees(route.seat_yaw)
+        lines.append(
+            f"the files are out of phase: the plug fits there when turned {degrees:.0f} deg"
+        )
+    return lines
+
+
 def _describe_way_out(assembly: "Assembly") -> str:
     text = f"{assembly.disassembly_distance * 1e3:.1f} mm to clear the socket"
     if assembly.obstruction:
@@ -212,6 +242,8 @@ def _describe_way_out(assembly: "Assembly") -> str:
 def _describe_seat(assembly: "Assembly") -> str:
     if not assembly.through:
         return "the plug stops on the socket"
+    if assembly.route is not None and math.isinf(assembly.drop):
+        return "the plug can run on down its thread"
     if math.isinf(assembly.drop):
         return "the plug can go on through: nothing stops it"
     return f"the plug can go on through: it lands {assembly.drop * 1e3:.1f} mm further down"
@@ -248,8 +280,8 @@ def _describe_axis(assembly: "Assembly") -> str:
 def _describe_tolerances(seat: "Seat") -> str:
     yaw = f"{seat.yaw_degrees:g} deg of yaw" if seat.limits_yaw else "any yaw"
     return (
-        f"within {seat.sideways * 1e3:g} mm sideways, {seat.above * 1e3:g} mm above, "
-        f"{seat.below * 1e3:g} mm below, {seat.tilt_degrees:g} deg of tilt, {yaw}"
+        f"within {seat.sideways * 1e3:g} mm sideways, {seat.above * 1e3:.3g} mm above, "
+        f"{seat.below * 1e3:.3g} mm below, {seat.tilt_degrees:g} deg of tilt, {yaw}"
     )
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from tenonlab_deploy.approach import SPEED, Leg, plan_approach, way_out_of
 from tenonlab_deploy.arguments import as_pose
-from tenonlab_deploy.driver import Array, Driver, Impedance
+from tenonlab_deploy.driver import Array, Driver, Impedance, SetupError
 from tenonlab_deploy.geometry import describe
 from tenonlab_deploy.skill import Skill
 
@@ -101,6 +101,11 @@ def make_plan(skill: Skill, driver: Driver, socket_pose: ArrayLike, robot: str =
     Raises:
         SetupError: `socket_pose` is no pose, or the arm must first be brought nearer to it.
     """
+    if skill.part.turning is not None:
+        raise SetupError(
+            f"{skill.part.name} must be turned, and this loop plans only straight pushes so far. "
+            "Step the Skill in a loop of your own."
+        )
     socket = as_pose(socket_pose, "socket_pose")
     start = skill.start_pose(socket)
     seat = socket @ skill.grasp

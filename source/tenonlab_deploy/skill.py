@@ -40,6 +40,8 @@ class Skill:
     Args:
         path: A run's folder, or its `skill.onnx`.
         part: The id of the part in the hand, if the run trained on several.
+        regrips: Say that your loop sets the fingers to `grip_width` after each step. A skill that
+            turns a thread needs that.
 
     Attributes:
         rate: Steps a second, in Hz.
@@ -54,7 +56,9 @@ class Skill:
         SetupError: The file is no skill, or `part` names none of its parts.
     """
 
-    def __init__(self, path: str | os.PathLike[str], part: str | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], part: str | None = None, regrips: bool = False
+    ) -> None:
         self._file = SkillFile(path)
         self._run: _Run | None = None
         self.path = self._file.path
@@ -64,6 +68,20 @@ class Skill:
         self.stiffness = self._file.stiffness.copy()
         self.damping = self._file.damping.copy()
         self.grasp = self.part.grasp.copy()
+        self._open_width = self.part.turning.open_width if self.part.turning else None
+        if self._open_width is not None and not regrips:
+            raise SetupError(
+                f"{self.path} opens the hand to grip {self.part.name} anew, and no driver moves a "
+                "gripper yet. In a loop of your own, give Skill regrips=True, and set the fingers "
+                "to skill.grip_width after each step."
+            )
+
+    @property
+    def grip_width(self) -> float:
+        """m between the pads, as the last step wants them. At `part.grasp_width` they grip."""
+        if self._run is not None and self._run.hand_open and self._open_width is not None:
+            return self._open_width
+        return self.part.grasp_width
 
     def start_pose(self, socket_pose: ArrayLike) -> Array:
         """Where to bring the tool, for the measured pose of the socket file's frame."""
@@ -116,6 +134,7 @@ class _Run:
         self._tare = tare
         self._state = np.zeros(file.state_size)
         self._steps = 0
+        self.hand_open = False
         self._hold = tool  # The last pose that was read, and was in the box.
         self._last = Step(tool, "running", "")
         file.run(part, socket, tool, tare, self._state)  # The first call is the slowest.
@@ -131,9 +150,10 @@ class _Run:
 
         # The graph's first step is the episode's start, whose wrench it keeps as the tare.
         given = wrench if self._steps else self._tare
-        target, seated, self._state = self._file.run(
+        target, seated, *hand_open, self._state = self._file.run(
             self._part, self._socket, self._hold, given, self._state
         )
+        self.hand_open = bool(np.any(hand_open))
         seconds = self._steps / self._file.rate
         self._steps += 1
         if not np.isfinite(target).all():

@@ -13,9 +13,28 @@ from tenonlab_deploy.driver import Array, SetupError
 
 FILE_NAME = "skill.onnx"
 METADATA_KEY = "tenonlab_skill"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _INPUTS = ["part", "socket_pose", "tool_pose", "wrench", "state"]
-_OUTPUTS = ["target", "seated", "next_state"]
+_OUTPUTS = {  # by the format's version
+    1: ["target", "seated", "next_state"],
+    2: ["target", "seated", "hand_open", "next_state"],
+}
+
+
+@dataclass(frozen=True)
+class Turning:
+    """How the tool turns a thread or a bayonet.
+
+    Attributes:
+        start_yaw: rad about the working frame's z, from the pose `grasp` to that at the start.
+        least_yaw, most_yaw: Likewise, the range that the tool turns through.
+        open_width: m that the fingers open to for a regrip. None if there is never one.
+    """
+
+    start_yaw: float
+    least_yaw: float
+    most_yaw: float
+    open_width: float | None
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,7 @@ class Part:
         start_height: m above the seat at which the skill starts.
         box: (2, 3) m. The least and the most that the tool's position may be off its seated one,
             along the working frame's axes.
+        turning: None for a straight push.
     """
 
     index: int
@@ -46,6 +66,7 @@ class Part:
     depth: float
     start_height: float
     box: Array
+    turning: Turning | None = None
 
 
 @dataclass(frozen=True)
@@ -103,15 +124,16 @@ class SkillFile:
     def run(self, part: Part, *arrays: Array) -> list[Array]:
         """The graph's outputs for a socket's pose, a tool's pose, a wrench and a state."""
         feed = dict(zip(_INPUTS, (np.array([part.index], np.int64), *arrays), strict=True))
-        return self._session.run(_OUTPUTS, feed)
+        return self._session.run(self._outputs, feed)
 
     def _read(self, data: Mapping[str, object]) -> None:
         version = data["format_version"]
-        if version != FORMAT_VERSION:
+        if version not in _OUTPUTS:
             raise SetupError(
                 f"{self.path} has format version {version}, and this tenonlab_deploy reads "
-                f"version {FORMAT_VERSION}. Upgrade it to the Tenon Lab that wrote the file."
+                f"up to version {FORMAT_VERSION}. Upgrade it to the Tenon Lab that wrote the file."
             )
+        self._outputs = _OUTPUTS[version]
         self.rate = _positive(data, "rate")
         self.stiffness = _array(data, "stiffness", 6)
         self.damping = _array(data, "damping", 6)
@@ -123,7 +145,7 @@ class SkillFile:
 
         shapes = {each.name: each.shape for each in self._session.get_inputs()}
         outputs = [each.name for each in self._session.get_outputs()]
-        if list(shapes) != _INPUTS or outputs != _OUTPUTS:
+        if list(shapes) != _INPUTS or outputs != self._outputs:
             raise ValueError("its graph has other inputs or outputs")
         (self.state_size,) = map(int, shapes["state"])
 
@@ -171,6 +193,16 @@ def _part(index: int, data: Mapping[str, object]) -> Part:
         depth=float(_array(data, "depth")),
         start_height=float(_array(data, "start_height")),
         box=_array(data, "box", 2, 3),
+        turning=_turning(data["turning"]) if "turning" in data else None,  # type: ignore[arg-type]
+    )
+
+
+def _turning(data: Mapping[str, object]) -> Turning:
+    return Turning(
+        start_yaw=float(_array(data, "start_yaw")),
+        least_yaw=float(_array(data, "least_yaw")),
+        most_yaw=float(_array(data, "most_yaw")),
+        open_width=None if data["open_width"] is None else _positive(data, "open_width"),
     )
 
 

@@ -32,7 +32,8 @@ class Workspace:
                 f"socket_pose puts the socket {distance:.4g} m from the robot's base. "
                 "Give its position in metres, not in millimetres."
             )
-        self.start = self.seat.copy()
+        self._origin = (socket_pose @ part.file_from_working)[:3, 3]
+        self.start = self._turned(part.turning.start_yaw) if part.turning else self.seat.copy()
         self.start[:3, 3] += part.start_height * self._axes[:, 2]
 
     def require_near_start(self, tool: Array) -> None:
@@ -60,7 +61,7 @@ class Workspace:
             return f"the tool left the box about the socket: it is over {FARTHEST_SOCKET:g} m away"
         x, y, height = self._offset(tool).tolist()
         (least_x, least_y, _), (most_x, most_y, highest) = self._part.box.tolist()
-        turn = _angle(tool, self.seat)
+        turn = _angle(tool, self._nearest_upright(tool))
         if not (least_x <= x <= most_x and least_y <= y <= most_y):
             how = f"{1000 * math.hypot(x, y):.1f} mm off the socket's axis"
         elif height > highest:
@@ -84,6 +85,25 @@ class Workspace:
         if _angle(target, tool) > self._limits.turn:
             bounded[:3, :3] = _turned_towards(target[:3, :3], tool[:3, :3], self._limits.turn)
         return bounded
+
+    def _turned(self, yaw: float) -> Array:
+        """The seated tool's pose, turned about the socket's axis."""
+        rotation = rotation_from_rotvec(yaw * self._axes[:, 2])
+        pose = self.seat.copy()
+        pose[:3, :3] = rotation @ self.seat[:3, :3]
+        pose[:3, 3] = self._origin + rotation @ (self.seat[:3, 3] - self._origin)
+        return pose
+
+    def _nearest_upright(self, tool: Array) -> Array:
+        """The seated tool's pose, at that yaw of the part's turn which is nearest to a tool's."""
+        turning = self._part.turning
+        if turning is None:
+            return self.seat
+        turn = self._axes.T @ tool[:3, :3] @ self.seat[:3, :3].T @ self._axes
+        yaw = math.atan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
+        middle = (turning.least_yaw + turning.most_yaw) / 2
+        yaw = middle + math.remainder(yaw - middle, math.tau)
+        return self._turned(min(max(yaw, turning.least_yaw), turning.most_yaw))
 
     def _offset(self, pose: Array) -> Array:
         """(3,) m from the seated tool's position, along the working frame's axes."""

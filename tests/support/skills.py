@@ -61,7 +61,7 @@ def worst_errors(path, sockets, frames):
         part = file.parts[index % len(file.parts)]
         state = np.zeros(file.state_size)
         for tool, wrench, wanted in frames:
-            target, _, state = file.run(part, socket, tool[index], wrench[index], state)
+            target, *_, state = file.run(part, socket, tool[index], wrench[index], state)
             errors.append(target - wanted[index])
     errors = np.array(errors)
     return np.linalg.norm(errors[:, :3, 3], axis=1).max(), np.abs(errors[:, :3, :3]).max()

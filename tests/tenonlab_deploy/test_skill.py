@@ -259,7 +259,7 @@ def test_a_file_that_is_no_skill_is_refused_by_its_cause(stub, tmp_path):
         tmp_path / "empty.onnx": "no skill",
         RELEASED / "assembly" / "policy.pt": "no skill",
         RELEASED / "walker" / "policy.onnx": "an ONNX model, but no skill",
-        write_stub(tmp_path / "a", format_version=2, rate=None): "version 2.*Upgrade",
+        write_stub(tmp_path / "a", format_version=3, rate=None): "version 3.*Upgrade",
         write_stub(tmp_path / "b", rate=0): "damaged.*rate",
         write_stub(tmp_path / "c", stiffness=[1, 2]): "damaged.*stiffness",
         write_stub(tmp_path / "d", parts=[]): "damaged",

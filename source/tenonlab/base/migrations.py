@@ -98,7 +98,7 @@ def _add_part_settings(task: ConfigData) -> None:
     params = _section(parts, "params")
     if parts.get("func") != f"{_ASSEMBLY}.cell.parts.Parts" or not params:
         return
-    added: ConfigData = {"density": None, "mass": None}
+    added: ConfigData = {"density": None, "mass": None, "mate": {"type": None, "pitch": None}}
     if _section(task, "events", "reset_parts", "params").get("clearance"):  # Not a disassembly.
         added["symmetry"] = None
         added["tolerances"] = dict.fromkeys(["sideways", "depth", "tilt_degrees", "yaw_degrees"])

@@ -19,6 +19,13 @@ class VariantCfg(CallCfg):
     supplied: ClassVar[tuple[str, ...]] = ("task_keys",)
 
 
+@dataclass(frozen=True)
+class Instead:
+    """A variant's value that replaces the task's own. It is for a default that does not suit."""
+
+    value: ConfigValue
+
+
 def with_variant(task: ConfigData) -> ConfigData:
     """The resolved keys of a task, with what its `variant` adds in place of that key."""
     own = {key: value for key, value in task.items() if key != "variant"}
@@ -35,6 +42,8 @@ def _beneath(own: ConfigValue, added: ConfigValue) -> ConfigValue:
     Terms run in the order of their keys. A new key goes before the next of `added` that the task
     has too, or else last.
     """
+    if isinstance(added, Instead):
+        return added.value
     if not isinstance(own, dict) or not isinstance(added, dict):
         return own
     order = list(own)
@@ -44,5 +53,11 @@ def _beneath(own: ConfigValue, added: ConfigValue) -> ConfigValue:
             place = order.index(key)
         else:
             order.insert(place, key)
-    merged = {key: own[key] if key in own else added[key] for key in order}
+    merged = {key: own[key] if key in own else _plain(added[key]) for key in order}
     return merged | {key: _beneath(own[key], added[key]) for key in own if key in added}
+
+
+def _plain(added: ConfigValue) -> ConfigValue:
+    if isinstance(added, dict):
+        return {key: _plain(value) for key, value in added.items()}
+    return added.value if isinstance(added, Instead) else added

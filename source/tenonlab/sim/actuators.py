@@ -152,6 +152,25 @@ def add_sticking_joint(
     joint.stiffness = np.zeros_like(joint.stiffness)
 
 
+def add_damped_joint(
+    body: mujoco.MjsBody,
+    name: str,
+    axis: np.ndarray,
+    armature: float,
+    damping: float,
+    pivot: np.ndarray | None = None,
+) -> None:
+    """Add a slide, or a hinge through `pivot`, that nothing holds but its armature and damping."""
+    joint = body.add_joint(name=name, axis=axis, armature=armature, frictionloss=0.0)
+    joint.type = mujoco.mjtJoint.mjJNT_SLIDE if pivot is None else mujoco.mjtJoint.mjJNT_HINGE
+    joint.pos = np.zeros(3) if pivot is None else pivot
+    joint.limited = _UNLIMITED
+    joint.ref = 0
+    joint.stiffness = np.zeros_like(joint.stiffness)
+    joint.damping = np.zeros_like(joint.damping)
+    joint.damping[0] = damping
+
+
 def compensate_gravity(spec: mujoco.MjSpec) -> None:
     """Let the motors hold the weight of every body, within their torque limits."""
     for body in spec.bodies[1:]:

@@ -9,6 +9,7 @@
     evaluation/       the evaluation's log and plot
     rehearsal/        a second simulation, behind the driver protocol of a real arm
     realism.py        the settings of `task.protocol=realistic`, and the terms that they become
+    turning_terms.py  the terms that a thread or a bayonet adds
 
 Data flows one way, and only the sensor model crosses from the truth to the skill:
 

@@ -11,6 +11,7 @@ from tenonlab.base.schema import ConfigData, Range, parse
 from tenonlab.sim.latency import MAX_LATENCY
 from tenonlab.sim.motor_limits import JointValues
 from tenonlab_tasks.assembly.cell.parts import FRICTION
+from tenonlab_tasks.assembly.turning_terms import turning_terms
 
 PROTOCOL = "realistic"
 
@@ -157,7 +158,7 @@ def protocol_terms(
 
     Args:
         task_keys: The task's keys, resolved.
-        protocol: `task.protocol`. Only `realistic` adds terms.
+        protocol: `task.protocol`. Only `realistic` adds terms, beside those of a mate that turns.
         realism: The keys of `Realism` that the user has set.
         max_force: `task.max_force`, in N, which is checked here for all that read it.
         episode_lengths_s: `task.episode_lengths_s`, by protocol. Its names are checked here.
@@ -175,6 +176,8 @@ def protocol_terms(
     if not reset or not parts:
         return {}
 
+    turning = turning_terms(task_keys)
+
     # Listed under every protocol, so that a mistyped name is told of this one too.
     standard = _section(reset, "protocols", "standard")
     errors = standard | settings.of("goal", "grasp")
@@ -184,7 +187,7 @@ def protocol_terms(
         problem = f"there is no such protocol. {suggest(name, known)}"
         raise BadKeyError(f"task.episode_lengths_s.{name}", problem)
     if protocol != PROTOCOL:
-        return {"events": events}
+        return turning | {"events": events}
 
     if "part_friction" in settings.kinds and parts.get("friction", FRICTION) != FRICTION:
         warn_once(

@@ -129,9 +129,9 @@ def test_the_simulation_has_the_tasks_contact_settings_and_an_entry_for_each(
     simulated = []
     record = demonstrations.record
 
-    def spy(env):
+    def spy(env, count):
         simulated.append(env.scene["parts"].contact.cfg_of(0))
-        return record(env)
+        return record(env, count)
 
     monkeypatch.setattr(demonstrations, "record", spy)
     cfg = ContactCfg(graze_depth=0.03e-3)

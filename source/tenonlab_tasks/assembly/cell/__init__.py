@@ -2,6 +2,8 @@
 
 gripper.py, grasp.py   a gripper as data, and the search for where it holds a plug
 mate.py                how a plug comes out of its socket
+turning_mates.py       the same for a thread and a bayonet
+strokes.py             their turn, fitted into the range of the wrist
 assembly.py            two parts with their mate and their grasp
 bodies.py              their bodies and contact in the scene
 parts.py               their true state as the simulation runs

@@ -11,13 +11,15 @@ import trimesh
 from tenonlab.base.errors import ConfigError
 from tenonlab_tasks.assembly.cell.grasp import Grasp, choose_grasp
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND, Gripper
-from tenonlab_tasks.assembly.cell.mate import Mate, StraightMate, WorkingFrame
+from tenonlab_tasks.assembly.cell.mate import Mate, WorkingFrame
 from tenonlab_tasks.assembly.cell.seat import Seat
+from tenonlab_tasks.assembly.cell.turning_mates import mate_of, swept
 from tenonlab_tasks.assembly.parts.catalogue import Source
 from tenonlab_tasks.assembly.parts.fit import check_assembled, looks_swapped
 from tenonlab_tasks.assembly.parts.pair import Provenance
 from tenonlab_tasks.assembly.parts.polygons import Mesh
 from tenonlab_tasks.assembly.parts.reading import read_pair
+from tenonlab_tasks.assembly.parts.route import Route
 from tenonlab_tasks.assembly.parts.settings import (
     PLUG_DENSITY,
     PartSettings,
@@ -50,7 +52,7 @@ class Assembly:
     """A plug and a socket in the assembled pose, in metres, in the working frame.
 
     The mate chooses that frame. The plug leaves along +z, and z = 0 at its lowest point. With a
-    straight mate, x = y = 0 at the centre of its bounds.
+    straight mate, x = y = 0 at the centre of its bounds, and otherwise on the axis of its turn.
 
     Attributes:
         name: The assembly's id, fit for a file name.
@@ -72,6 +74,7 @@ class Assembly:
         settings: Those in force, from the part's `assembly.yaml` and the caller.
         volume: The plug's, in m³.
         provenance: The files' own units, the solids' names, and how finely STEP was tessellated.
+        route: How the plug turns on its way in. None for a straight push.
     """
 
     name: str
@@ -92,6 +95,7 @@ class Assembly:
     settings: PartSettings = field(default_factory=PartSettings)
     volume: float = field(kw_only=True)
     provenance: Provenance = field(default_factory=Provenance)
+    route: Route | None = None
 
     @property
     def lift(self) -> float:
@@ -108,6 +112,10 @@ class Assembly:
     @cached_property
     def found_symmetry(self) -> Symmetry:
         """The symmetry of the fit, as the meshes show it."""
+        if self.route is not None and self.route.is_thread:
+            return Symmetry(CONTINUOUS, (0.0, 0.0))  # Its height alone tells how far it is on.
+        if self.route is not None:
+            return Symmetry(self.route.entries, (0.0, 0.0))
         return cached_symmetry(self.plug, self.socket)
 
     @property
@@ -122,7 +130,7 @@ class Assembly:
     @cached_property
     def seat(self) -> Seat:
         """The poses in which the plug counts as seated."""
-        return Seat.of(self.origin, self.symmetry, self.settings.tolerances)
+        return Seat.of(self.origin, self.symmetry, self.settings.tolerances, self.route)
 
     def with_settings(self, settings: PartSettings) -> "Assembly":
         """The same parts, with the weight, the symmetry and the tolerances of `settings`."""
@@ -150,7 +158,7 @@ def load(
     Args:
         source: One of the sources that `catalogue.find` returns.
         units: The unit of length of the files that state none: "m", "cm", "mm" or "in".
-        axis: Short for `mate=StraightMate(axis)`.
+        axis: The way out, for the part's own mate or else a straight one.
         gripper: The gripper to find a grasp for.
         mate: How the plug comes out of the socket. It has an axis of its own.
 
@@ -162,7 +170,7 @@ def load(
         ConfigError: If the settings do not suit the files, or both `axis` and `mate` are given.
     """
     if mate is None:
-        mate = StraightMate(axis)
+        mate = mate_of(source, axis)
     elif axis is not _DEFAULT_AXIS:
         raise ConfigError(
             f"Both axis='{axis}' and mate={mate} are given. Set the axis in the mate alone."
@@ -194,7 +202,9 @@ def _prepare(
     mate.check(source.name, solids.plug.triangles, solids.socket.triangles, solids.fit)
     warn_of_holes(source, solids)
 
-    grasp = choose_grasp(solids.plug.triangles, solids.socket.triangles, gripper)
+    route = solids.fit.route
+    obstacle = solids.socket.triangles if route is None else swept(solids.socket.triangles, route)
+    grasp = choose_grasp(solids.plug.triangles, obstacle, gripper, turns=route is not None)
     if not grasp.clear:
         swapped = looks_swapped(solids.plug.triangles, solids.socket.triangles)
         _log.warning(
@@ -211,7 +221,7 @@ def _prepare(
         plug=trimesh.Trimesh(solids.plug.vertices, solids.plug.faces, process=False),
         socket=trimesh.Trimesh(solids.socket.vertices, solids.socket.faces, process=False),
         file_from_working=frame.file_from_working(),
-        origin=_followed_point(solids, frame),
+        origin=_followed_point(solids, frame) if route is None else np.zeros(3),
         disassembly_distance=solids.fit.disassembly_distance,
         drop=solids.fit.drop,
         through=solids.fit.drop > _BLIND_HOLE_SLACK,
@@ -225,6 +235,7 @@ def _prepare(
         settings=replace(settings, units=units, axis=mate.axis),
         volume=solids.plug.volume,
         provenance=provenance,
+        route=route,
     )
 
 

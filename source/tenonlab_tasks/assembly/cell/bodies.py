@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.sim.actuators import add_sticking_joint
+from tenonlab.sim.actuators import add_damped_joint, add_sticking_joint
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.contact import PartContact, PartPair, bake
 from tenonlab_tasks.assembly.cell.assembly import Assembly
@@ -19,6 +19,11 @@ SLIP_JOINTS = ("slip_across", "slip_along", "slip_turn")
 # Without these, a plug of a few grams is so light beside the arm that it tunnels into the socket.
 SLIP_ARMATURE = 0.5  # kg
 TURN_ARMATURE = 5e-4  # kg m²
+
+RELEASE_JOINTS = tuple(f"release_{kind}{axis}" for kind in ("", "r") for axis in "xyz")
+# What locks them in a closed hand: an armature and a damping, for a slide and for a hinge.
+_SLIDE_LOCK = (5.0, 1e7)  # kg, N s/m
+_HINGE_LOCK = (0.05, 1e5)  # kg m², Nm s/rad
 
 
 def require_hand(blueprint: Blueprint, robot: str, site: str, fingers: tuple[str, str]) -> None:
@@ -38,11 +43,13 @@ def add_bodies(
     site: str,
     fingers: Sequence[str],
     slips: bool = False,
+    releases: bool = False,
 ) -> None:
     """Add the body `plug` beside the tool's `site`, and the mocap body `socket`.
 
     The model shows the first assembly, and carries a plug of the mean mass. If it `slips`, the
-    plug hangs on `SLIP_JOINTS`: two slides and a hinge in the plane of the pads.
+    plug hangs on `SLIP_JOINTS`: two slides and a hinge in the plane of the pads. If the hand
+    `releases` it, it also hangs on `RELEASE_JOINTS`, which are locked until the hand opens.
     """
     spec = blueprint.spec
     shown = assemblies[0]
@@ -55,6 +62,13 @@ def add_bodies(
         add_sticking_joint(holder, across, (1, 0, 0), SLIP_ARMATURE, timestep)
         add_sticking_joint(holder, along, (0, 0, 1), SLIP_ARMATURE, timestep)
         add_sticking_joint(holder, turn, (0, 1, 0), TURN_ARMATURE, timestep, spec.site(site).pos)
+    if releases:
+        # The last joint turns about the hand's z, so only it goes far as the hand turns back.
+        holder = holder.add_body(name="release")
+        for name, axis in zip(RELEASE_JOINTS[:3], np.eye(3), strict=True):
+            add_damped_joint(holder, name, axis, *_SLIDE_LOCK)
+        for name, axis in zip(RELEASE_JOINTS[3:], np.eye(3), strict=True):
+            add_damped_joint(holder, name, axis, *_HINGE_LOCK, pivot=spec.site(site).pos)
     plug = holder.add_body(name="plug", pos=[0, 0, 0.1], gravcomp=1.0)
     plug.explicitinertial = True
     plug.mass = mass

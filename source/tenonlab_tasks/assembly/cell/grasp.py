@@ -79,19 +79,24 @@ class _Pinch:
         return (self.v_low + self.v_high) / 2
 
 
-def choose_grasp(plug: np.ndarray, socket: np.ndarray, gripper: Gripper) -> Grasp:
+def choose_grasp(
+    plug: np.ndarray, socket: np.ndarray, gripper: Gripper, turns: bool = False
+) -> Grasp:
     """Search over yaw, height and, if need be, a sideways offset for the best grasp.
 
     Args:
         plug: Triangles (F, 3, 3) in the working frame, in metres, in the assembled pose.
         socket: Likewise.
         gripper: The gripper that is to hold the plug.
+        turns: Whether it is to turn the plug, which would twist out of a pinch on its corners.
 
     Returns:
         The best grasp, or a hand that floats above the socket if there is none.
     """
     search = _Search(plug, socket, gripper)
     pinches = list(search.pinches(_FINE_YAWS, offsets=[0.0]))
+    if turns and pinches:
+        return search.grasp(_best(_on_flats(pinches)), clear=True)
     if not pinches or _is_poor(_best(pinches), gripper):
         off_centre = search.pinches(_COARSE_YAWS, offsets=search.plug_radius * _OFFSETS)
         pinches = [*off_centre, *pinches]
@@ -229,6 +234,13 @@ class _Search:
 
 def _best(pinches: Iterable[_Pinch]) -> _Pinch:
     return max(pinches, key=lambda pinch: (-pinch.grade, pinch.score))
+
+
+def _on_flats(pinches: list[_Pinch]) -> list[_Pinch]:
+    """Of pinches in the order of their yaws, those that no turn of the hand would narrow."""
+    widths = np.array([pinch.v_high - pinch.v_low for pinch in pinches])
+    narrowest_near = np.minimum(np.roll(widths, 1), np.roll(widths, -1))
+    return [pinches[index] for index in np.flatnonzero(widths <= narrowest_near + _STEP / 5)]
 
 
 def _is_poor(pinch: _Pinch, gripper: Gripper) -> bool:

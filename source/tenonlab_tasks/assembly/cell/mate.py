@@ -1,28 +1,16 @@
-"""Mates: how a plug comes out of its socket. A straight pull is the one kind so far.
+"""Mates: how a plug comes out of its socket. This is the straight one; `turning_mates` has others.
 
-To add a kind, such as a thread, write a frozen dataclass that derives from `Mate`. Its fields are
-its settings, such as a pitch. They must be hashable, because loaded assemblies are cached by them.
-It provides:
+A kind is a frozen dataclass that derives from `Mate`. Its fields are its settings, such as a pitch.
+They must be hashable, because loaded assemblies are cached by them. It provides:
 
-- `measure`: the fit along its own way out. That is how far the plug rises until it is free, how far
-  it could go on in, and the width of whatever it meets on the way.
+- `measure`: the fit along its own way out. If the plug must turn, the fit has a `Route`, which is
+  all that the skill, the scripts and the test of success know of the mate.
 - `check`: the refusal of a pair that does not come apart that way, naming the setting that would
   work.
 - `working_frame`, only if the default will not do. The default puts z through the centre of the
   plug's bounds, which is not the axis that a lopsided plug turns about.
 
-`assembly.load(source, mate=...)` calls all three, and keeps the mate as `Assembly.mate`. Loading
-needs nothing else. The mate is chosen in `parts.Parts`, and in the commands `inspect` and
-`benchmark-assemblies`.
-
-A mate that turns also changes the motion, which everywhere follows the working frame's z alone:
-
-- `skill/`: the estimate's rotation holds up to about 10°, and the action takes back half of it at
-  each step, yaw included;
-- `scripted/`: the pull-out, the spiral and the teacher;
-- `mdp/`: the start poses in `events.py`, and the test in `cell/seat.py`, which takes a turn about
-  the axis to keep the height, so that a thread has no symmetry;
-- `demonstrations/paths.py`, which must pass the mate's settings on and put them in its cache key.
+`assembly.load(source, mate=...)` calls all three, and keeps the mate as `Assembly.mate`.
 """
 
 import logging
@@ -32,9 +20,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenonlab.base.errors import ConfigError
-from tenonlab_tasks.assembly.parts import fit
+from tenonlab_tasks.assembly.parts import fit, routes
 from tenonlab_tasks.assembly.parts.fit import Fit
+from tenonlab_tasks.assembly.parts.polar import Overlap, turning_axis
 from tenonlab_tasks.assembly.parts.repair import DECIMALS
+from tenonlab_tasks.assembly.parts.route import Route
 
 # For each axis of the files, the rotation that turns it into +z.
 _ROTATIONS = {
@@ -149,6 +139,11 @@ class StraightMate(Mate):
     def check(self, name: str, plug: np.ndarray, socket: np.ndarray, measured: Fit) -> None:
         thinnest_side = np.ptp(plug, axis=(0, 1)).min()
         max_graze = min(_MAX_GRAZE, thinnest_side / 2)
+        if measured.is_undercut:
+            axis = np.append(turning_axis(plug, socket), 0.0)
+            route = routes.find(Overlap.of(plug - axis, socket - axis))
+            if route is not None:
+                raise ConfigError(f"{name}: the plug does not pull straight out. {advice(route)}")
         if measured.obstruction > max_graze:
             raise ConfigError(
                 f"{name}: the plug does not come out along task.axis={self.axis}, "
@@ -188,6 +183,13 @@ class StraightMate(Mate):
         if _opposite(self.axis) in free:
             return f"The axis is reversed, unless the two files are swapped. Set {_either(free)}."
         return f"Set {_either(free)}."
+
+
+def advice(route: Route) -> str:
+    """What the meshes show, and the settings that suit it."""
+    if route.is_thread:
+        return f"It is on {route}: set task.mate.type=thread task.mate.pitch={route.pitch:g}."
+    return f"It is in {route}: set task.mate.type=bayonet."
 
 
 def _opposite(axis: str) -> str:

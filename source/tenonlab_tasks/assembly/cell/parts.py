@@ -22,16 +22,24 @@ from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.peak_force import PeakForce
-from tenonlab_tasks.assembly.cell import bodies, seat_summary, visuals
+from tenonlab_tasks.assembly.cell import bodies, seat_summary, strokes, visuals
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
 from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.cell.overlap import OverlapMeter
 from tenonlab_tasks.assembly.cell.resolution import ContactSetting
 from tenonlab_tasks.assembly.cell.seat_gauge import SeatGauge
+from tenonlab_tasks.assembly.cell.turning_mates import mate_of
 from tenonlab_tasks.assembly.parts import catalogue
-from tenonlab_tasks.assembly.parts.settings import PartSettings, SymmetrySetting, Tolerances, settle
+from tenonlab_tasks.assembly.parts.settings import (
+    MateSettings,
+    PartSettings,
+    SymmetrySetting,
+    Tolerances,
+    settle,
+)
 from tenonlab_tasks.assembly.skill.plan import Plan
+from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 
 if TYPE_CHECKING:
     from mujoco import MjSpec
@@ -63,6 +71,8 @@ class Parts(Component, HasMovedAttributes):
         symmetry: How many yaws fit alike. None: the part's own, or what its meshes show.
         tolerances: Those of `seated`. None: the part's own, or the defaults.
         mass: The plug's, in kg, in place of `density`.
+        mate: How the plugs go in, unless a part's `assembly.yaml` says. None: with a straight push.
+        outwards: Whether the plan is to turn them out of their sockets, and not in.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
@@ -79,7 +89,9 @@ class Parts(Component, HasMovedAttributes):
             them, and the torque, Nm, above which it turns. After a write, call `sim.update_model`.
             None unless it `slips`.
         seat_gauge: Tells from `offset` and `rotation` which plugs are seated.
-        plan: The planned grasp and the disassembly distance of each env.
+        plan: The planned grasp and the disassembly distance of each env. If any plug turns, it is
+            a `TurningPlan`.
+        turns: The planned turn of each assembly.
         assemblies: The loaded assemblies, which `assembly_of_env`, (num_envs,), indexes.
     """
 
@@ -100,6 +112,8 @@ class Parts(Component, HasMovedAttributes):
         symmetry: SymmetrySetting | None = None,
         tolerances: Tolerances | None = None,
         mass: float | None = None,
+        mate: MateSettings | None = None,
+        outwards: bool = False,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -111,19 +125,22 @@ class Parts(Component, HasMovedAttributes):
                 note_input(path)
         self.units = units
         self.axis = axis
-        mate = StraightMate(axis)
-        given = _given_settings(units, mate.axis, density, mass, symmetry, tolerances)
-        self.assemblies = [
-            load_once(source, units, mate, FRANKA_HAND).with_settings(settle(source, given))
-            for source in self.sources
-        ]
+        given = _given_settings(units, StraightMate(axis).axis, density, mass, symmetry, tolerances)
+        self.assemblies = []
+        for source in self.sources:
+            assembly = load_once(source, units, mate_of(source, axis, mate), FRANKA_HAND)
+            self.assemblies.append(assembly.with_settings(settle(source, given)))
+        planned = [strokes.plan_strokes(assembly, outwards) for assembly in self.assemblies]
+        self.turns = [turn for turn, _ in planned]
+        self._grasp_yaws = [yaw for _, yaw in planned]
         self._assembly_of_env = np.arange(blueprint.num_envs) % len(self.assemblies)
 
         bodies.require_hand(blueprint, robot, site, fingers)
         self.robot = robot
         self.site = f"{robot}/{site}"
-        self._fingers = [f"{robot}/{finger}" for finger in fingers]
-        bodies.add_bodies(blueprint, self.assemblies, self.site, self._fingers, slips)
+        self.fingers = [f"{robot}/{finger}" for finger in fingers]
+        releases = any(turn.way for turn in self.turns)
+        bodies.add_bodies(blueprint, self.assemblies, self.site, self.fingers, slips, releases)
         self._slips = slips
         self.contact = bodies.add_contact(
             blueprint, self.assemblies, self._assembly_of_env, friction, contact
@@ -153,8 +170,7 @@ class Parts(Component, HasMovedAttributes):
 
     def per_env(self, value: Callable[[Assembly], ArrayLike]) -> Tensor:
         """Some value of each env's assembly, as a float32 tensor (num_envs, ...)."""
-        values = np.array([value(assembly) for assembly in self.assemblies], dtype=np.float32)
-        return torch.tensor(values[self._assembly_of_env], device=self._sim.device)
+        return self._dealt([value(assembly) for assembly in self.assemblies])
 
     def hold(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
         """Fix the plug in the hand.
@@ -200,15 +216,20 @@ class Parts(Component, HasMovedAttributes):
 
     def edit_visuals(self, spec: MjSpec, index: int) -> None:
         assembly = self.assemblies[self._assembly_of_env[index]]
-        visuals.show_assembly(spec, assembly, self.assemblies[0], self._fingers)
+        visuals.show_assembly(spec, assembly, self.assemblies[0], self.fingers)
+
+    def _dealt(self, by_assembly: ArrayLike) -> Tensor:
+        values = np.array(by_assembly, dtype=np.float32)
+        return torch.tensor(values[self._assembly_of_env], device=self._sim.device)
 
     def _make_plan(self) -> Plan:
-        yaw = quat_from_yaw(self.per_env(lambda assembly: assembly.grasp.yaw))
-        return Plan(
-            grasp_pos=self.per_env(lambda assembly: assembly.grasp.pos),
-            grasp_quat=quat_mul(yaw, yaw.new_tensor(HAND_DOWN)),
-            disassembly_distance=self.per_env(lambda assembly: assembly.disassembly_distance),
-        )
+        yaw = quat_from_yaw(self._dealt(self._grasp_yaws))
+        grasp_pos = self.per_env(lambda assembly: assembly.grasp.pos)
+        grasp_quat = quat_mul(yaw, yaw.new_tensor(HAND_DOWN))
+        distance = self.per_env(lambda assembly: assembly.disassembly_distance)
+        if any(turn.way for turn in self.turns):
+            return TurningPlan(grasp_pos, grasp_quat, distance, self._dealt(self.turns))
+        return Plan(grasp_pos, grasp_quat, distance)
 
     def _bind_grip(self) -> Tensor:
         first = int(self._sim.model.joint(bodies.SLIP_JOINTS[0]).dofadr[0])

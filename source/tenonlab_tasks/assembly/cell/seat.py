@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tenonlab_tasks.assembly.parts.route import Route
 from tenonlab_tasks.assembly.parts.settings import Tolerances
 from tenonlab_tasks.assembly.parts.symmetry import Symmetry
 
@@ -40,12 +41,19 @@ class Seat:
     yaw_degrees: float = YAW_DEGREES
 
     @classmethod
-    def of(cls, origin: np.ndarray, symmetry: Symmetry, tolerances: Tolerances) -> "Seat":
+    def of(
+        cls,
+        origin: np.ndarray,
+        symmetry: Symmetry,
+        tolerances: Tolerances,
+        route: Route | None = None,
+    ) -> "Seat":
         """The seat of a plug whose `origin` (3,) is followed, unless a turn would move that."""
         point = origin
         if symmetry.order != 1 and math.dist(origin[:2], symmetry.centre) > _ON_AXIS:
             point = np.append(symmetry.centre, origin[2])
-        lowest, highest = tolerances.heights or (-BELOW_TOLERANCE, ABOVE_TOLERANCE)
+        heights, yaw_degrees = _usual_tolerances(route)
+        lowest, highest = tolerances.heights or heights
         return cls(
             point=point,
             order=symmetry.order,
@@ -53,7 +61,7 @@ class Seat:
             above=highest,
             below=0.0 - lowest,  # Negating would give -0.0.
             tilt_degrees=tolerances.tilt_degrees or TILT_DEGREES,
-            yaw_degrees=tolerances.yaw_degrees or YAW_DEGREES,
+            yaw_degrees=tolerances.yaw_degrees or yaw_degrees,
         )
 
     @property
@@ -78,3 +86,14 @@ class Seat:
             and pose[2, 2] >= math.cos(math.radians(self.tilt_degrees))
             and abs(yaw_error) <= self.yaw_degrees
         )
+
+
+def _usual_tolerances(route: Route | None) -> tuple[tuple[float, float], float]:
+    """The lowest and the highest height, and the degrees of yaw. A plug that turns must be held."""
+    if route is None:
+        return (-BELOW_TOLERANCE, ABOVE_TOLERANCE), YAW_DEGREES
+    if route.is_thread:
+        return route.seated_heights, YAW_DEGREES
+    locked_degrees = round(math.degrees(abs(route.catch_yaw)) / 2, 1)
+    highest = min(ABOVE_TOLERANCE, route.held_below)
+    return (-BELOW_TOLERANCE, highest), min(YAW_DEGREES, locked_degrees)

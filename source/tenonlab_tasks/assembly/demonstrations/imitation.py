@@ -16,6 +16,8 @@ waiting at the same place, yet is too small to pay for a retreat. Only resting s
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -25,6 +27,7 @@ from tenonlab.base.kernels import Launch, wp
 from tenonlab.softdtw.checks import check_gamma
 from tenonlab.softdtw.problem import Problem
 from tenonlab.softdtw.solve import bind
+from tenonlab_tasks.assembly.demonstrations import pose_match
 from tenonlab_tasks.assembly.demonstrations.point_tree import PointTree, build_tree, nearest_point
 
 wp.set_module_options({"enable_backward": False})
@@ -99,7 +102,8 @@ class Imitation:
 
     Args:
         paths: (G, K, T, 3): K demonstrations of each of G assemblies, in metres from the seated
-            position, where they end. They decide the device.
+            position, where they end. They decide the device. Points of six numbers are poses, whose
+            angles have been turned into metres.
         group_of_env: (N,): each env's assembly.
         window: The number of positions compared.
         gamma: SoftDTW's smoothing, in units of `length_scale` squared. Above 0, the divergence
@@ -130,26 +134,29 @@ class Imitation:
             to_go = steps.flip(2).cumsum(2).flip(2)
             longest = to_go.amax((1, 2)).clamp(min=1e-6)
             groups = group_of_env.to(paths.device, torch.int64, copy=True)
-            windows = paths.new_zeros(envs, window, 3)
-            segments = paths.new_zeros(envs, paths.shape[2], 3)
+            windows = paths.new_zeros(envs, window, paths.shape[3])
+            segments = paths.new_zeros(envs, *paths.shape[2:])
             lengths = torch.ones_like(groups)
             self._longer_lengths = paths.new_zeros(envs)
             self._progress = paths.new_zeros(envs)
         self._windows = windows
 
-        arguments = [
-            build_tree(paths.flatten(1, 2)),
-            wp.from_torch(paths, wp.vec3),
-            wp.from_torch(to_go),
-            wp.from_torch(longest),
-            wp.from_torch(groups),
-            wp.from_torch(windows, wp.vec3),
-            wp.from_torch(segments, wp.vec3),
-            wp.from_torch(lengths),
-            wp.from_torch(self._longer_lengths),
-            wp.from_torch(self._progress),
-        ]
-        self._match = Launch(_match, envs, arguments, str(paths.device), threads)
+        tables = (paths, to_go, longest, groups, windows)
+        self._match: Callable[[], None] = partial(self._match_poses, tables, segments, lengths)
+        if paths.shape[3] == 3:
+            arguments = [
+                build_tree(paths.flatten(1, 2)),
+                wp.from_torch(paths, wp.vec3),
+                wp.from_torch(to_go),
+                wp.from_torch(longest),
+                wp.from_torch(groups),
+                wp.from_torch(windows, wp.vec3),
+                wp.from_torch(segments, wp.vec3),
+                wp.from_torch(lengths),
+                wp.from_torch(self._longer_lengths),
+                wp.from_torch(self._progress),
+            ]
+            self._match = Launch(_match, envs, arguments, str(paths.device), threads)
         self._distance = bind((windows, segments), Problem(gamma, y_lengths=lengths), threads)
         self._self_distances = []  # With hard DTW they are 0.
         if gamma > 0:
@@ -181,9 +188,15 @@ class Imitation:
         mismatch = divergence.float().div_(self._longer_lengths).clamp_(min=0)
         return self._progress / mismatch.add_(1)
 
+    def _match_poses(self, tables: tuple[Tensor, ...], segments: Tensor, lengths: Tensor) -> None:
+        found = pose_match.match(*tables)
+        for kept, new in zip((segments, lengths, self._progress), found, strict=True):
+            kept.copy_(new)
+        self._longer_lengths.copy_(lengths.clamp(min=self._windows.shape[1]))
+
 
 def _check(paths: Tensor, group_of_env: Tensor, window: int, length_scale: float) -> None:
-    if paths.ndim != 4 or paths.shape[3] != 3 or 0 in paths.shape:
+    if paths.ndim != 4 or paths.shape[3] not in (3, 6) or 0 in paths.shape:
         raise ConfigError(
             "paths must have the shape (assemblies, demonstrations, points, 3), "
             f"not {tuple(paths.shape)}."

@@ -21,12 +21,16 @@ from tenonlab.config.references import literal
 from tenonlab.sim.contact import ContactCfg
 from tenonlab_tasks.assembly.cell.assembly import PLUG_DENSITY, Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
-from tenonlab_tasks.assembly.demonstrations import trajectory_file
+from tenonlab_tasks.assembly.cell.turning_mates import settings_of
+from tenonlab_tasks.assembly.demonstrations import poses, trajectory_file
 from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
 from tenonlab_tasks.assembly.demonstrations.way_out import fault_of
 from tenonlab_tasks.assembly.parts.catalogue import Source
+from tenonlab_tasks.assembly.parts.route import Route
 
 POINTS = 100
+TURNING_PATHS = 16  # Each takes long to simulate, and they differ only above the socket.
+MAX_TURNING_PATHS = 64  # of a user's that are used, since every point of them is tried
 CACHE_VERSION = 1
 
 _log = logging.getLogger("tenonlab")
@@ -45,6 +49,7 @@ def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
 
     Returns:
         (assemblies, paths, points, 3) m: evenly spaced offsets from the seat, at which they end.
+        If any plug turns, a point is a pose of six numbers, as in `poses.py`.
     """
     groups = []
     read = _read_for.setdefault(parts, {})
@@ -58,6 +63,8 @@ def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
         else:
             entry = _cache_entry(assembly, _contact_of(parts, source))
             groups.append(cached(entry, partial(_simulate, parts, source, threads), _read_cached))
+    size = max(group.shape[2] for group in groups)
+    groups = [np.pad(group, [(0, 0), (0, 0), (0, size - group.shape[2])]) for group in groups]
     most = max(len(group) for group in groups)
     repeated_to_fill = [group[np.arange(most) % len(group)] for group in groups]
     return torch.tensor(np.stack(repeated_to_fill), dtype=torch.float32)
@@ -79,11 +86,27 @@ def _users_file(source: Source, given: str | None) -> Path | None:
 
 
 def _read_users(path: Path, assembly: Assembly) -> np.ndarray:
+    if assembly.route is not None:
+        return _read_users_turning(path, assembly, assembly.route)
     tool_paths = trajectory_file.read_tool_paths(path)
     fault = fault_of(tool_paths, assembly.disassembly_distance, may_jam=assembly.obstruction > 0)
     if fault is not None:
         refuse_unless_stored(FileError(f"{path} does not suit {assembly.name}: {fault}"))
-    return _leading_inwards(tool_paths)
+    return _leading_inwards([path - path[0] for path in tool_paths])
+
+
+def _read_users_turning(path: Path, assembly: Assembly, route: Route) -> np.ndarray:
+    tool_paths, rotations = trajectory_file.read_turning_paths(path)
+    fault = fault_of(tool_paths, assembly.disassembly_distance, may_jam=False)
+    if fault is None:
+        pairs = zip(tool_paths, rotations, strict=True)
+        outwards = [poses.outward_poses(points, quats, assembly) for points, quats in pairs]
+        fault = poses.fault_of_turns(outwards, route)
+    if fault is not None:
+        raise FileError(f"{path} does not suit {assembly.name}: {fault}")
+    if len(outwards) > MAX_TURNING_PATHS:
+        _log.info("%s: the first %d paths are used.", path, MAX_TURNING_PATHS)
+    return _leading_inwards(outwards[:MAX_TURNING_PATHS])
 
 
 def _contact_of(parts: Parts, source: Source) -> ContactCfg:
@@ -108,32 +131,43 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
         "task.axis": assembly.settings.axis,
         "task.density": assembly.settings.density,
         "task.mass": assembly.settings.mass,
+        "task.mate": asdict(settings_of(assembly.mate)),
         "task.scene.components.parts.params.contact": asdict(_contact_of(parts, source)),
         "sim.threads": threads,
     }
     config = compose(["task=disassembly"]).merge(settings)
     # What this env reads is no input of the run, which may well find the cache filled.
-    with recording_inputs(), make(config, PATHS, auto_reset=False) as env:
-        recording = record(env)
+    count = PATHS if assembly.route is None else TURNING_PATHS
+    with recording_inputs(), make(config, count, auto_reset=False) as env:
+        recording = record(env, count)
     if not recording.came_out:
         said = "%s: the plug jams on its way out, so the demonstrations stop there."
         _log.warning(said, source.name)
-    paths = _leading_inwards(list(recording.trajectories[trajectory_file.TOOL_POS]))
+    tool_paths = recording.trajectories[trajectory_file.TOOL_POS]
+    if assembly.route is None:
+        outwards = [points - points[0] for points in tool_paths]
+    else:
+        rotations = np.roll(recording.trajectories[trajectory_file.PLUG_QUAT], -1, axis=2)
+        pairs = zip(tool_paths, rotations, strict=True)
+        outwards = [poses.outward_poses(points, quats, assembly) for points, quats in pairs]
+    paths = _leading_inwards(outwards)
     with path.open("wb") as file:
         np.savez(file, paths=paths)
 
 
 def _read_cached(path: Path) -> np.ndarray:
     with path.open("rb") as file, np.load(file) as stored:
-        return stored["paths"].reshape(-1, POINTS, 3)
+        paths = stored["paths"]
+    return paths.reshape(-1, POINTS, 6 if paths.shape[-1] == 6 else 3)
 
 
-def _leading_inwards(tool_paths: list[np.ndarray]) -> np.ndarray:
-    """Disassemblies played backwards, as offsets from their first point at even distances."""
+def _leading_inwards(from_seat: list[np.ndarray]) -> np.ndarray:
+    """Disassemblies played backwards, at even distances. A point is an offset or a pose."""
     paths = []
-    for outwards in tool_paths:
-        inwards = (outwards - outwards[0])[::-1]
-        strides = np.linalg.norm(np.diff(inwards, axis=0), axis=1)
+    for outwards in from_seat:
+        inwards = outwards[::-1]
+        in_metres = np.array(poses.IN_METRES[: inwards.shape[1]], inwards.dtype)
+        strides = np.linalg.norm(np.diff(inwards, axis=0) * in_metres, axis=1)
         travelled = np.append(0.0, strides.cumsum())
         evenly = np.linspace(0.0, travelled[-1], POINTS)
         paths.append(np.stack([np.interp(evenly, travelled, axis) for axis in inwards.T], axis=1))

@@ -20,6 +20,7 @@ from tenonlab_tasks.assembly.demonstrations import trajectory_file
 from tenonlab_tasks.assembly.demonstrations.trajectory_file import Trajectories
 from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
 from tenonlab_tasks.assembly.mdp.success import extracted
+from tenonlab_tasks.assembly.mdp.turning_state import turns
 
 PATHS = 100
 WAYPOINTS = 128
@@ -55,19 +56,19 @@ def write_disassembly(config: Config, folder: Path) -> Path:
     return path
 
 
-def record(env: ManagerBasedRLEnv) -> Recording:
-    """100 paths of the task's scripted policy, those on which the plug came out first."""
+def record(env: ManagerBasedRLEnv, count: int = PATHS) -> Recording:
+    """`count` paths of the task's scripted policy, those on which the plug came out first."""
     cfg = env.cfg.task.evaluation.baselines["scripted"]
     pull = Term(env, cfg, "task.evaluation.baselines.scripted")
     rounds: list[Trajectories] = []
     came_out = np.empty(0, dtype=bool)
-    while came_out.sum() < PATHS:
-        if len(came_out) >= PATHS and came_out.mean() <= JAMMED_BELOW:
+    while came_out.sum() < count:
+        if len(came_out) >= count and came_out.mean() <= JAMMED_BELOW:
             break
         rounds.append(_pull_once(env, pull))
         came_out = np.append(came_out, extracted(env).cpu().numpy())
 
-    kept = np.argsort(~came_out, kind="stable")[:PATHS]
+    kept = np.argsort(~came_out, kind="stable")[:count]
     trajectories = {}
     for key in rounds[0]:
         trajectories[key] = np.concatenate([played[key] for played in rounds])[kept]
@@ -82,7 +83,9 @@ def _pull_once(env: ManagerBasedRLEnv, pull: Term) -> Trajectories:
     for _ in range(env.max_episode_length):
         env.step(pull())
         frames.append(_frame(env))
-        if estimate.shift[:, :3].abs().max() < AT_REST:
+        # A plug that is being turned out may stand still for a regrip.
+        is_turning = turns(env) and not extracted(env).all()
+        if estimate.shift[:, :3].abs().max() < AT_REST and not is_turning:
             break
 
     trajectories = {}
@@ -103,5 +106,5 @@ def _frame(env: ManagerBasedRLEnv) -> dict[str, Tensor]:
         trajectory_file.TOOL_QUAT: parts.hand_quat.clone(),
         "arm_dof_pos": env.scene.get(parts.robot, Entity).data.joint_pos.clone(),
         "plug_pos": plug[:, :3],
-        "plug_quat": plug[:, 3:],
+        trajectory_file.PLUG_QUAT: plug[:, 3:],
     }

@@ -14,11 +14,12 @@ from tenonlab.base.schema import ConfigValue
 NAME = "disassemble_traj.json"
 TOOL_POS = "fingertip_centered_pos"
 TOOL_QUAT = "fingertip_centered_quat"
+PLUG_QUAT = "plug_quat"
 FIRST_POINT_OF = {
     "plug_grasp_pos": TOOL_POS,
     "plug_grasp_quat": TOOL_QUAT,
     "init_plug_pos": "plug_pos",
-    "init_plug_quat": "plug_quat",
+    "init_plug_quat": PLUG_QUAT,
 }
 CURE = (
     "Record it again with `tenonlab run_disassembly_w_id`, and set task.demonstrations to the new "
@@ -49,6 +50,25 @@ def write(path: Path, trajectories: Trajectories) -> None:
 
 def read_tool_paths(path: Path) -> list[np.ndarray]:
     """The fingertips' positions along each path, (points, 3) m. The paths may differ in length."""
+    return _tool_paths(path, _read_entries(path))
+
+
+def read_turning_paths(path: Path) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Those positions, and the rotations (points, 4), xyzw, of the plug or else of the hand."""
+    entries = _read_entries(path)
+    tool_paths = _tool_paths(path, entries)
+    rotations = []
+    for index, (entry, points) in enumerate(zip(entries, tool_paths, strict=True)):
+        key = PLUG_QUAT if PLUG_QUAT in entry else TOOL_QUAT
+        quats = _points(entry, key, size=4)
+        if quats is None or len(quats) != len(points) or not _are_unit(quats):
+            wanted = f"'{key}', a unit quaternion [x, y, z, w] for each point"
+            raise FileError(f"{path}: the plug turns, so path {index} needs {wanted}. {CURE}")
+        rotations.append(quats)
+    return tool_paths, rotations
+
+
+def _read_entries(path: Path) -> list[ConfigValue]:
     if path.is_file() and path.stat().st_size > MAX_BYTES:
         refuse_unless_stored(
             FileError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB. Keep fewer paths.")
@@ -68,10 +88,13 @@ def read_tool_paths(path: Path) -> list[np.ndarray]:
     if len(entries) > MAX_PATHS:
         problem = f"holds {len(entries):,} paths, over the limit of {MAX_PATHS:,}"
         refuse_unless_stored(FileError(f"{path} {problem}. Keep fewer paths."))
+    return entries
 
+
+def _tool_paths(path: Path, entries: list[ConfigValue]) -> list[np.ndarray]:
     tool_paths = []
     for index, entry in enumerate(entries):
-        points = _points(entry)
+        points = _points(entry, TOOL_POS, size=3)
         if points is None:
             wanted = f"'{TOOL_POS}', two or more points [x, y, z]"
             raise FileError(f"{path}: path {index} needs {wanted}. {CURE}")
@@ -83,10 +106,14 @@ def read_tool_paths(path: Path) -> list[np.ndarray]:
     return tool_paths
 
 
-def _points(entry: ConfigValue) -> np.ndarray | None:
+def _are_unit(quats: np.ndarray) -> bool:
+    return bool((np.abs(quats) <= 1.1).all() and (np.linalg.norm(quats, axis=1) > 0.9).all())
+
+
+def _points(entry: ConfigValue, key: str, size: int) -> np.ndarray | None:
     try:
-        points = np.array(entry[TOOL_POS], dtype=float)
+        points = np.array(entry[key], dtype=float)
     except (KeyError, TypeError, ValueError):
         return None
-    is_path = points.ndim == 2 and points.shape[1] == 3 and len(points) >= 2
+    is_path = points.ndim == 2 and points.shape[1] == size and len(points) >= 2
     return points if is_path else None

@@ -16,14 +16,13 @@ from onnx import helper, numpy_helper
 from torch import Tensor, fx, nn
 
 from tenonlab_tasks.assembly.export.folding import folded, known_outputs, read_inputs
-from tenonlab_tasks.assembly.export.graph import Inputs, Outputs, SkillGraph
+from tenonlab_tasks.assembly.export.graph import Inputs, SkillGraph
 from tenonlab_tasks.assembly.export.tracing import spell_out, to_onnx, trace
 
-# Places among the arguments and the results of a `SkillGraph`
+# Places among the arguments of a `SkillGraph`
 _BEGINS = 0
 _PART = 1 + Inputs._fields.index("part")
 _STATE_IN = 1 + len(Inputs._fields)
-_STATE_OUT = len(Outputs._fields)
 
 
 def branched(
@@ -31,29 +30,30 @@ def branched(
 ) -> onnx.ModelProto:
     """Trace a skill once, at some `inputs` and `state`, and fold it into the two branches."""
     examples = [torch.tensor([True]), *inputs, *state]
+    num_outputs = len(graph.output_names)
     step = trace(graph, examples)
     known = {_PART: inputs.part} if has_one_part else {}
     first = folded(step, examples, known | {_BEGINS: torch.tensor([True])})
     later = folded(step, examples, known | {_BEGINS: torch.tensor([False])})
-    later = folded(later, examples, _settled(first, later))
+    later = folded(later, examples, _settled(first, later, num_outputs))
 
     carried = [place - _STATE_IN for place in read_inputs(later) if place >= _STATE_IN]
     packing = _Packing(state, carried)
     named = inputs._asdict() | {"state": packing.pack(state)}
     first_model, later_model = (
-        to_onnx(_Branch(each, packing), named, [*Outputs._fields, "next_state"])
+        to_onnx(_Branch(each, packing, num_outputs), named, [*graph.output_names, "next_state"])
         for each in (first, later)
     )
     return _joined(first_model, later_model, named)
 
 
-def _settled(first: fx.GraphModule, later: fx.GraphModule) -> dict[int, Tensor]:
+def _settled(first: fx.GraphModule, later: fx.GraphModule, num_outputs: int) -> dict[int, Tensor]:
     """The inputs of the state that every step leaves at one value, such as a cleared flag."""
     after_first = known_outputs(first)
     return {
-        place - _STATE_OUT + _STATE_IN: value
+        place - num_outputs + _STATE_IN: value
         for place, value in known_outputs(later).items()
-        if place >= _STATE_OUT and place in after_first and value.equal(after_first[place])
+        if place >= num_outputs and place in after_first and value.equal(after_first[place])
     }
 
 
@@ -95,16 +95,17 @@ def _shaped(tensor: Tensor, present: torch.Size, wanted: torch.Size) -> Tensor:
 class _Branch(nn.Module):
     """A folded step, with the model's inputs and outputs."""
 
-    def __init__(self, step: fx.GraphModule, packing: _Packing) -> None:
+    def __init__(self, step: fx.GraphModule, packing: _Packing, num_outputs: int) -> None:
         super().__init__()
         spell_out(step)
         self._step = step
         self._packing = packing
+        self._num_outputs = num_outputs
 
     def forward(self, *tensors: Tensor) -> tuple[Tensor, ...]:
         *inputs, state = tensors
         results = self._step(None, *inputs, *self._packing.unpack(state))
-        return (*results[:_STATE_OUT], self._packing.pack(results[_STATE_OUT:]))
+        return (*results[: self._num_outputs], self._packing.pack(results[self._num_outputs :]))
 
 
 def _joined(
@@ -112,7 +113,7 @@ def _joined(
 ) -> onnx.ModelProto:
     """The model that runs `later` if its state begins with a 1, and else `first`."""
     size = len(inputs["state"])
-    shapes = {"target": (4, 4), "seated": (1,), "next_state": (size,)}
+    shapes = {"target": (4, 4), "seated": (1,), "hand_open": (1,), "next_state": (size,)}
     outputs = [
         helper.make_tensor_value_info(each.name, each.type.tensor_type.elem_type, shapes[each.name])
         for each in later.graph.output
@@ -121,7 +122,7 @@ def _joined(
     nodes = [
         helper.make_node("Gather", ["state", "front"], ["flag"]),
         helper.make_node("Cast", ["flag"], ["has_begun"], to=onnx.TensorProto.BOOL),
-        helper.make_node("If", ["has_begun"], list(shapes), **branches),
+        helper.make_node("If", ["has_begun"], [each.name for each in outputs], **branches),
     ]
     graph = helper.make_graph(
         nodes,

@@ -8,12 +8,18 @@ import numpy as np
 from tenonlab.base.schema import ConfigData, require_positive
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import matrix_from_quat
+from tenonlab_tasks.assembly.cell import strokes
+from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.mdp.events import ResetParts
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
+from tenonlab_tasks.assembly.mdp.turning_state import turns
+from tenonlab_tasks.assembly.skill.turning import REGRIP_ANGLE
+from tenonlab_tasks.assembly.skill.turning_plan import Turn
 
 METADATA_KEY = "tenonlab_skill"
 FORMAT_VERSION = 1
+TURNING_VERSION = 2  # A reader of version 1 would start the plug at a wrong yaw, and never regrip.
 
 DEFAULT_MAX_FORCE = 30.0  # N, for a config that has no `task.max_force`
 DEFAULT_CLEARANCE = (0.005, 0.015)  # m above the rim, for a task with a reset of its own
@@ -56,7 +62,7 @@ def describe(env: ManagerBasedRLEnv, limits: Limits) -> str:
     reach = min(limits.reach, 2 * force / max(sensors.stiffness[:3]))
     parts = env.scene.get("parts", Parts)
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": TURNING_VERSION if turns(env) else FORMAT_VERSION,
         "rate": 1 / env.step_dt,
         "stiffness": sensors.stiffness,
         "damping": sensors.damping,
@@ -87,7 +93,7 @@ def _part(env: ManagerBasedRLEnv, index: int, limits: Limits, reach: float) -> C
     depth = float(assembly.disassembly_distance)
     (lowest, highest), spread = _starts(env)
     half_width = spread + limits.margin
-    return {
+    description: ConfigData = {
         "name": assembly.name,
         "digest": assembly.digest,
         "file_from_working": assembly.file_from_working.tolist(),
@@ -101,6 +107,22 @@ def _part(env: ManagerBasedRLEnv, index: int, limits: Limits, reach: float) -> C
             [-half_width, -half_width, -limits.overshoot - reach],
             [half_width, half_width, depth + highest + limits.margin],
         ],
+    }
+    if parts.turns[index].way:
+        description["turning"] = _turning(assembly, parts.turns[index])
+    return description
+
+
+def _turning(assembly: Assembly, turn: Turn) -> ConfigData:
+    regrips = strokes.may_regrip(turn)
+    # How far the hand goes along the way: after a regrip, it may be behind its start.
+    travel = (turn.first_stroke - REGRIP_ANGLE, turn.first_stroke) if regrips else (0, turn.angle)
+    yaws = [turn.start_yaw + turn.way * angle for angle in (0, *travel)]
+    return {
+        "start_yaw": turn.start_yaw,
+        "least_yaw": min(yaws),
+        "most_yaw": max(yaws),
+        "open_width": float(strokes.open_width(assembly)) if regrips else None,
     }
 
 

@@ -8,6 +8,7 @@ import onnx
 import onnxruntime
 import torch
 from torch import nn
+from trimesh.transformations import rotation_matrix
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
@@ -76,9 +77,10 @@ class SkillExporter:
         parts = self._env.scene.get("parts", Parts)
         index = len(parts.assemblies) - 1
         assembly = parts.assemblies[index]
+        entry = rotation_matrix(parts.turns[index].start_yaw, (0, 0, 1))
         random = np.random.default_rng(0)
         for step in range(TRIAL_STEPS):
-            tool = tool_at_seat(parts, index)
+            tool = entry @ tool_at_seat(parts, index)
             tool[:3, 3] += random.normal(0.0, [1e-3, 1e-3, 5e-5])
             tool[2, 3] += assembly.disassembly_distance + 0.003 * max(2 - step, 0)
             wrench = random.normal([0, 0, 5 * (step > 1), 0, 0, 0], [1, 1, 1, 0.02, 0.02, 0.02])
@@ -96,7 +98,7 @@ def _replay(content: bytes, trial: Sequence[Inputs]) -> list[np.ndarray]:
     targets = []
     for inputs in trial:
         feed = {name: tensor.numpy() for name, tensor in inputs._asdict().items()}
-        target, _, state = session.run(None, feed | {"state": state})
+        target, *_, state = session.run(None, feed | {"state": state})
         targets.append(target)
     return targets
 

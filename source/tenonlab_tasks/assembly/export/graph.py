@@ -15,6 +15,7 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import matrix_from_quat, quat_from_matrix
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.export.robot_env import RobotEnv
+from tenonlab_tasks.assembly.mdp.turning_state import TurnTracker, turns
 from tenonlab_tasks.assembly.skill.action import Target
 from tenonlab_tasks.assembly.skill.readings import Goal, Readings
 
@@ -35,6 +36,8 @@ class Outputs(NamedTuple):
     """(4, 4): the tool's."""
     seated: Tensor
     """(1,) boolean: the verdict."""
+    hand_open: Tensor | None = None
+    """(1,) boolean, if any plug turns: whether the fingers are to be off it."""
 
 
 class SkillGraph:
@@ -50,6 +53,7 @@ class SkillGraph:
         self, trained: ManagerBasedRLEnv, network: nn.Module, obs_groups: Sequence[str]
     ) -> None:
         self._trained = trained
+        self.output_names = Outputs._fields if turns(trained) else Outputs._fields[:-1]
         self._network = network
         self._obs_groups = obs_groups
         assemblies = trained.scene.get("parts", Parts).assemblies
@@ -70,7 +74,8 @@ class SkillGraph:
         env = self.build(inputs.part)
         for kept, last in zip(env.state.tensors.values(), tensors[len(inputs) :], strict=True):
             kept.copy_(torch.where(begins[0], kept, last))
-        return (*self.step(env, inputs, begins), *env.state.tensors.values())
+        outputs = self.step(env, inputs, begins)[: len(self.output_names)]
+        return (*outputs, *env.state.tensors.values())
 
     def build(self, part: Tensor) -> RobotEnv:
         """An env whose state includes the network's."""
@@ -89,7 +94,10 @@ class SkillGraph:
         else:
             action = self._network(obs)
         target = _as_matrix(env.act(action))
-        return Outputs(target, env.scene.verdict.seated.clone())
+        seated = env.scene.verdict.seated.clone()
+        if not turns(self._trained):
+            return Outputs(target, seated)
+        return Outputs(target, seated, env.scene.get("turning", TurnTracker).state.is_open)
 
     def _readings(self, inputs: Inputs) -> Readings:
         goal = inputs.socket_pose @ self._file_from_working.index_select(0, inputs.part)

@@ -8,11 +8,13 @@ On the robot's side, with no access to the true state:
     actions.py               the action
     search_state.py, search_observations.py, wobble_action.py
                              the same three for a real arm, under the realistic protocol
+    turning_state.py         what a thread or a bayonet adds to either
 
 In simulation only, where the true state of `cell.parts.Parts` may be read:
 
     sensor_model.py          the one way from the true state to `Readings`
     critic_observations.py   the asymmetric critic's observation group
     dynamics.py              the gains, friction and latency that each episode has drawn
+    fingers.py               the hand that lets go for a regrip
     events.py, curricula.py, rewards.py, terminations.py, metrics.py, success.py
 """

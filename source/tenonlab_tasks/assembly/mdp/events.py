@@ -8,6 +8,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
+from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
@@ -15,10 +16,13 @@ from tenonlab.math.random import Random
 from tenonlab.math.rotation import quat_apply, quat_from_rotvec, quat_from_yaw, quat_inv, quat_mul
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.inverse_kinematics import InverseKinematics
+from tenonlab_tasks.assembly.cell import strokes
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
+from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 
 FREE_ABOVE_RIM = 0.002  # m from which a start may be off the socket's axis
+ABOVE_ENTRY = 0.0002  # m: the lowest start of a plug that turns, above where its push ends
 
 
 @dataclass(kw_only=True)
@@ -81,6 +85,9 @@ class ResetParts:
         self._lowest = self._rim + clearance[0] if clearance else torch.zeros_like(self._rim)
         self._highest = self._rim + clearance[1] if clearance else torch.zeros_like(self._rim)
         self.floor = env.state.register("floor", torch.ones(env.num_envs, device=env.device))
+        self._start_quat = None
+        if isinstance(self._parts.plan, TurningPlan):
+            self._plan_turns(env, self._parts.plan, starts_seated=not clearance)
 
         self._inverse_kinematics = InverseKinematics(env.sim, self._parts.site)
         self._impedance_target = env.scene.get(self._parts.robot, Entity).impedance_target()
@@ -89,6 +96,10 @@ class ResetParts:
         socket_pos, socket_quat, goal_quat = self._place_socket(env.rng, mask)
 
         height = env.rng.uniform(self.floor * self._lowest, self._highest)
+        if self._start_quat is not None:
+            height = height.maximum(self._least_height)
+            socket_quat = quat_mul(socket_quat, self._start_quat)
+            goal_quat = quat_mul(goal_quat, self._start_quat)
         free = (height > self._rim + FREE_ABOVE_RIM).unsqueeze(1)
         lateral = env.rng.uniform(-self._spread, self._spread, 2) * free
         plug_pos = socket_pos + torch.cat([lateral, height.unsqueeze(1)], dim=1)
@@ -101,6 +112,22 @@ class ResetParts:
         tool_quat = torch.where(free, straight_as_told, truly_straight)
         plug_quat = quat_mul(tool_quat, quat_inv(grasp_quat))
         self._move_tool(plug_pos + quat_apply(plug_quat, grasp_pos), tool_quat, mask)
+
+    def _plan_turns(self, env: ManagerBasedRLEnv, plan: TurningPlan, starts_seated: bool) -> None:
+        if "turning" not in env.scene.components:
+            raise ConfigError(
+                "a plug must be turned, and the task lacks the terms for that. Give it the "
+                "`variant` that the shipped task has."
+            )
+        self._start_quat = quat_from_yaw(plan.start_yaw)
+        self._least_height = (plan.entry_height + ABOVE_ENTRY) * plan.turns * (not starts_seated)
+        for assembly, turn in zip(self._parts.assemblies, self._parts.turns, strict=True):
+            if turn.way and strokes.seconds(turn) + 1 > env.max_episode_length_s:
+                warn_once(
+                    f"{assembly.name}: its turn takes about {strokes.seconds(turn):.0f} s, and an "
+                    f"episode has {env.max_episode_length_s:g} s. "
+                    f"Set task.episode_length_s={strokes.seconds(turn) + 12:.0f}."
+                )
 
     def _place_socket(self, rng: Random, mask: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Also tell the robot of it. Returns its position, its quaternion and the goal's."""

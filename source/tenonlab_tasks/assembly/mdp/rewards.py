@@ -11,10 +11,16 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.resources import require_memory
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import rows
+from tenonlab.math.rotation import small_rotvec
 from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.cell.seat import LATERAL_TOLERANCE
 from tenonlab_tasks.assembly.demonstrations.imitation import Imitation
 from tenonlab_tasks.assembly.demonstrations.paths import insertion_paths
+from tenonlab_tasks.assembly.demonstrations.poses import IN_METRES
+from tenonlab_tasks.assembly.mdp.turning_state import TurnTracker
+from tenonlab_tasks.assembly.skill import turning
+from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 
 _BYTES_PER_POINT = 48  # Its copies, in float32, and a step's temporaries.
 
@@ -72,6 +78,8 @@ class DistanceFieldReward:
 class SoftDTWReward:
     """How closely the plug's last positions follow a reversed disassembly, and how far along it.
 
+    If any plug turns, whole poses are compared.
+
     Args:
         demonstrations: A file or folder in Isaac Lab's format. None: they are found or made.
         window: The number of positions that are compared.
@@ -90,19 +98,22 @@ class SoftDTWReward:
         _require_room(env, window, "window")
         self._parts = env.scene.get("parts", Parts)
         paths = insertion_paths(self._parts, demonstrations, env.sim.threads)
+        size = paths.shape[3]
+        self._in_metres = torch.tensor(IN_METRES[:size], device=env.device)
+        self._tracker = env.scene.get("turning", TurnTracker) if size > 3 else None
         self._imitation = Imitation(
-            paths.to(env.device),
+            paths.to(env.device) * self._in_metres,
             self._parts.assembly_of_env,
             window=window,
             gamma=gamma,
             length_scale=length_scale,
             threads=env.sim.threads,
         )
-        self._recent = env.state.zeros("recent", window, 3)
+        self._recent = env.state.zeros("recent", window, size)
         self._fresh = env.state.zeros("fresh", dtype=torch.bool)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
-        now = self._parts.offset.unsqueeze(1)
+        now = (self._parts.offset if self._tracker is None else self._pose(self._tracker))[:, None]
         # A new episode has no past, so its first position fills the window.
         past = torch.where(rows(self._fresh, now), now, self._recent[:, 1:])
         torch.cat([past, now], dim=1, out=self._recent)
@@ -111,6 +122,25 @@ class SoftDTWReward:
 
     def reset(self, mask: Tensor) -> None:
         self._fresh.logical_or_(mask)
+
+    def _pose(self, tracker: TurnTracker) -> Tensor:
+        """The true one. The count of the turn says which of the yaws a whole turn apart it has."""
+        state = tracker.state
+        plan = tracker.plan
+        left_over = small_rotvec(self._parts.rotation @ turning.spin(state, plan).mT)
+        left_over[:, 2] += plan.start_yaw + plan.way * (state.turned - state.missed)
+        return torch.cat([self._parts.offset, left_over], dim=1) * self._in_metres
+
+
+def threaded(env: ManagerBasedRLEnv) -> Tensor:
+    """The share of its thread that a plug has come, from where its push ends. 0 for other mates."""
+    parts = env.scene.get("parts", Parts)
+    plan = parts.plan
+    if not isinstance(plan, TurningPlan):
+        return torch.zeros_like(plan.disassembly_distance)
+    share = 1 - parts.offset[:, 2] / plan.entry_height.clamp(min=1e-6)
+    is_on_axis = parts.offset[:, :2].norm(dim=1) < LATERAL_TOLERANCE
+    return share.clamp(0.0, 1.0) * (plan.is_thread & is_on_axis)
 
 
 def lifted(env: ManagerBasedRLEnv) -> Tensor:

@@ -34,7 +34,8 @@ __all__ = [
     "settings_file",
 ]
 
-BUILT_IN = ("round_peg", "rectangular_peg", "d_shaft", "two_pin_plug", "ring_on_shaft")
+BUILT_IN_PEGS = ("round_peg", "rectangular_peg", "d_shaft", "two_pin_plug", "ring_on_shaft")
+BUILT_IN = (*BUILT_IN_PEGS, "gear_set", "bayonet", "nut_and_bolt")
 
 _NIST_ID = re.compile(r"(round|rect)_\d+(_loose)?|gear_(small|medium|large)|nut_m\d+_(loose|tight)")
 

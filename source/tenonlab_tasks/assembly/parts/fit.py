@@ -8,11 +8,13 @@ from scipy import ndimage
 from tenonlab.base.errors import ConfigError
 from tenonlab_tasks.assembly.parts import heights
 from tenonlab_tasks.assembly.parts.polygons import bounds_of
+from tenonlab_tasks.assembly.parts.route import Route
 
 EXPORT_ASSEMBLED = "Export both in the assembled pose, about one origin"
 
 _FINEST_CELL = 0.05e-3  # m
 _MAX_CELLS = 300  # each way
+_LEAST_UNDERCUT = 0.05e-3  # m
 SEAT_OVERLAP = 1e-3  # m. Real files sink a shoulder this far into its seat, which blocks nothing.
 
 
@@ -24,11 +26,16 @@ class Fit:
         disassembly_distance: The rise after which the plug is free of the socket.
         drop: How far the plug can go down before it lands on the socket; inf if it never does.
         obstruction: The width of the widest piece of the socket that is in the way out; 0 if none.
+        is_undercut: Whether the socket reaches over the plug anywhere, and not merely as a flat
+            seat that the plug is sunk into. A shallow thread does so without being an obstruction.
+        route: How the plug must turn on its way. None if it need not.
     """
 
     disassembly_distance: float
     drop: float
     obstruction: float
+    is_undercut: bool = False
+    route: Route | None = None
 
 
 def along_z(plug: np.ndarray, socket: np.ndarray) -> Fit:
@@ -46,10 +53,12 @@ def along_z(plug: np.ndarray, socket: np.ndarray) -> Fit:
     room_below_plug = heights.bottom(plug, grid) - heights.top(socket, grid)
     blocked = room_below_plug < -SEAT_OVERLAP
     drop = room_below_plug[~blocked].min(initial=np.inf)
+    caught = room_below_plug[room_below_plug < -_LEAST_UNDERCUT]
     return Fit(
         disassembly_distance=float(socket[..., 2].max() - bounds[0, 2]),
         drop=max(float(drop), 0.0),
         obstruction=_width_in_cells(blocked) * grid.cell,
+        is_undercut=bool(blocked.any() or (len(caught) and np.ptp(caught) > _LEAST_UNDERCUT)),
     )
 
 

@@ -95,6 +95,10 @@ def _stage(clone: Path, staged: Path) -> None:
         (staged / name).mkdir()
         plug.copy().apply_translation((0, 0, rise)).export(staged / name / "plug.ply")
         socket.export(staged / name / "socket.ply")
+        if pair.engagement is not None:
+            pitch = pair.engagement / _NUT_ENGAGEMENT
+            settings = f"format_version: 1\nmate: {{type: thread, pitch: {pitch:g}}}\n"
+            (staged / name / "assembly.yaml").write_text(settings, encoding="utf-8")
 
     if missing and any(staged.iterdir()):
         _log.warning("This copy of the repository lacks the meshes of %s.", ", ".join(missing))

@@ -1,6 +1,6 @@
 """A part's settings: from the `assembly.yaml` beside its meshes, and from the run.
 
-The units and the axis say how the files were written, so the file's win, and the run's serve the
+The units, the axis and the mate say what the files hold, so the file's win, and the run's serve the
 parts that state none. The others are choices, and there the run's win.
 """
 
@@ -23,7 +23,8 @@ PLUG_DENSITY = 1200.0  # kg/m³
 
 SymmetrySetting = int | Literal["auto", "none", "continuous"]
 
-_OF_THE_FILES = ("units", "axis")
+_OF_THE_FILES = ("units", "axis", "mate")
+_PITCHES = (0.2e-3, 0.02)  # m
 _MAX_LENGTH = 0.05  # m. A tolerance beyond this was meant as millimetres.
 _MAX_DEGREES = {"tilt_degrees": 90.0, "yaw_degrees": 180.0}
 _DENSITIES = (30.0, 30_000.0)  # kg/m³: from rigid foam to beyond any metal
@@ -75,6 +76,44 @@ class Tolerances:
 
 
 @dataclass(frozen=True, kw_only=True)
+class MateSettings:
+    """How the plug goes in.
+
+    Attributes:
+        type: None leaves it to the file, and is otherwise "straight".
+        pitch: A thread's, in m. None finds it from the meshes, which also show the thread's hand.
+            A negative one says that it is left-handed.
+    """
+
+    type: Literal["straight", "thread", "bayonet"] | None = None
+    pitch: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.pitch is None:
+            return
+        if self.type != "thread":
+            raise BadKeyError(
+                "pitch", "is for a thread. Set the mate's type to thread, or omit it."
+            )
+        least, most = _PITCHES
+        if not least <= abs(self.pitch) <= most:
+            raise BadKeyError(
+                "pitch",
+                f"is in metres, from {least:g} to {most:g}, and is {self.pitch:g}. "
+                "For 2 mm, write 0.002.",
+            )
+
+    def __str__(self) -> str:
+        return str(self.type) if self.pitch is None else f"{{type: thread, pitch: {self.pitch:g}}}"
+
+
+_BUILT_IN_MATES = {
+    "bayonet": MateSettings(type="bayonet"),
+    "nut_and_bolt": MateSettings(type="thread"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
 class PartSettings:
     """What a file or a run says of one part. None says nothing.
 
@@ -87,6 +126,7 @@ class PartSettings:
         mass: The plug's, in kg, in place of its density.
         plug: In a file that holds both parts, the names of the plug's solids.
         socket: Likewise. By default it is all the rest.
+        mate: How the plug goes in.
     """
 
     units: str | None = None
@@ -97,8 +137,11 @@ class PartSettings:
     mass: float | None = None
     plug: str | tuple[str, ...] | None = None
     socket: str | tuple[str, ...] | None = None
+    mate: MateSettings | None = None
 
     def __post_init__(self) -> None:
+        if self.mate == MateSettings():
+            object.__setattr__(self, "mate", None)  # The dataclass is frozen.
         least, most = _DENSITIES
         if self.density is not None and not least <= self.density <= most:
             raise BadKeyError(
@@ -134,6 +177,8 @@ def read_settings(source: Source) -> PartSettings:
     try:
         version = convert(data.pop("format_version", FORMAT_VERSION), int, "format_version")
         check_version(path, version, FORMAT_VERSION)
+        if isinstance(data.get("mate"), str):
+            data["mate"] = {"type": data["mate"]}
         return parse(PartSettings, data)
     except BadKeyError as error:
         raise FileError(f"{path}: {error}") from None
@@ -149,6 +194,8 @@ def settle(source: Source, given: PartSettings) -> PartSettings:
     own = _without_overruled_weight(source, read_settings(source), given)
     settings = _choose(source, _flat(own), _flat(given))
     tolerances = _choose(source, asdict(own.tolerances), asdict(given.tolerances), "tolerances.")
+    if source.is_built_in and settings["mate"] is None:
+        settings["mate"] = _BUILT_IN_MATES.get(source.name)
     return replace(PartSettings(**settings), tolerances=Tolerances(**tolerances))
 
 
@@ -196,6 +243,8 @@ def blaming_the_file(source: Source) -> Iterator[None]:
         message = str(error)
         for name in _OF_THE_FILES:
             if getattr(own, name) is not None:
+                message = re.sub(rf"task\.({name}\.\w+)=([\w.-]*\w)", r"`\1: \2`", message)
+                message = re.sub(rf"task\.({name}\.\w+)", r"`\1`", message)
                 message = re.sub(rf"task\.{name}=([+-]?\w+)", rf"`{name}: \1`", message)
                 message = message.replace(f"task.{name}", f"`{name}`")
         if message != str(error):

@@ -26,6 +26,11 @@ def parts_of(skill: Skill) -> StandIn:
         FileError: If the run's config is not beside the skill, or the meshes have changed.
         ConfigError: If the meshes are gone, or cannot be rehearsed.
     """
+    if skill.part.turning is not None:
+        raise ConfigError(
+            f"{skill.part.name} must be turned, and a rehearsal's blocks have no thread or groove. "
+            "Judge it with `tenonlab play`."
+        )
     path = skill.path.with_name("config.yaml")
     if not path.is_file():
         raise FileError(

@@ -6,7 +6,9 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
+from tenonlab_tasks.assembly.mdp.turning_state import turns
 from tenonlab_tasks.assembly.scripted.spiral import Tuning, spiral_step
+from tenonlab_tasks.assembly.scripted.turning import SearchThenTurn, TurnTuning
 
 
 class SpiralSearch:
@@ -17,6 +19,7 @@ class SpiralSearch:
         protocol: Which of the `tunings` holds.
         tunings: The spiral's parameters, by the protocol that they were tuned for.
         action_name: The task's `PlugStepAction`.
+        turn_tuning: When a thread or a bayonet is turned, and how. None: the defaults.
     """
 
     def __init__(
@@ -26,6 +29,7 @@ class SpiralSearch:
         protocol: str,
         tunings: dict[str, Tuning],
         action_name: str = "plug",
+        turn_tuning: TurnTuning | None = None,
     ) -> None:
         if protocol not in tunings:
             raise ConfigError(
@@ -34,6 +38,9 @@ class SpiralSearch:
         self._tuning = tunings[protocol]
         self._turns_per_second = turns_per_second
         self._mapping = action_mapping(env, action_name)
+        self._turn = None
+        if turns(env):
+            self._turn = SearchThenTurn(env, turn_tuning or TurnTuning(), action_name)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         estimator = env.scene.get("pose_estimator", PoseEstimator)
@@ -45,4 +52,5 @@ class SpiralSearch:
             self._turns_per_second,
             longest_step_down=self._mapping.scale[2],
         )
-        return self._mapping.action_for(step)
+        action = self._mapping.action_for(step)
+        return action if self._turn is None else self._turn(action)

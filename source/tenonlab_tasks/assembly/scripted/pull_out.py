@@ -10,6 +10,8 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
+from tenonlab_tasks.assembly.mdp.turning_state import turns
+from tenonlab_tasks.assembly.scripted.turning import TurnOut
 
 CLEAR_ABOVE_RIM = 0.002  # m from which the plug may move sideways
 EFFORT_RANGE = (0.6, 1.0)  # shares of the longest step upwards
@@ -17,6 +19,8 @@ EFFORT_RANGE = (0.6, 1.0)  # shares of the longest step upwards
 
 class PullOut:
     """Pull straight up until the plug is clear, then carry it to a random pose.
+
+    A thread or a bayonet is first turned until it is free.
 
     Args:
         rise: The range of that pose's height above the rim, in m.
@@ -37,6 +41,7 @@ class PullOut:
         self._estimate = estimator.estimate
         self._rim = estimator.plan.disassembly_distance
         self._mapping = action_mapping(env, action_name)
+        self._turn_out = TurnOut(env, action_name) if turns(env) else None
         self._rng = env.rng
         self._rise = rise
         self._spread = spread
@@ -64,4 +69,4 @@ class PullOut:
         pose = torch.cat([self._estimate.offset, kept_tilt], dim=1)
         action = self._mapping.action_for(wanted - pose)
         action[:, 2] *= self._effort
-        return action
+        return action if self._turn_out is None else self._turn_out(action)

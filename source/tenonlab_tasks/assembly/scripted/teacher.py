@@ -15,7 +15,9 @@ from tenonlab.math.rotation import small_rotvec
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
+from tenonlab_tasks.assembly.mdp.turning_state import turns
 from tenonlab_tasks.assembly.scripted.spiral import FUNNEL_SLOPE, SEAT_HEIGHT
+from tenonlab_tasks.assembly.scripted.turning_teacher import TurnWhenIn
 
 SEATED_BELOW = 0.0005  # m above the seat
 INSIDE_BELOW = -0.002  # m above the rim
@@ -29,6 +31,8 @@ MISS_RATE = 0.15  # the share of the newest step in the running mean of the miss
 
 class PrivilegedTeacher:
     """Go to the true hole and push down. While the descent stalls, circle and lean all round.
+
+    A thread or a bayonet is turned once it is in.
 
     Args:
         turns_per_second: The circle's pace.
@@ -60,6 +64,7 @@ class PrivilegedTeacher:
         self._gain = gain
         self._lean = math.radians(lean_degrees)
         self._miss = env.state.zeros("miss", 2)
+        self._turning = TurnWhenIn(env, action_name) if turns(env) else None
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         stalled = self._descent.stalled
@@ -72,7 +77,8 @@ class PrivilegedTeacher:
         sideways = self._sideways(searching, outwards)
         down = self._down(searching, above_rim)
         turn = self._turn(searching, outwards, angle)
-        return self._mapping.action_for(torch.cat([sideways.T, down.unsqueeze(1), turn], dim=1))
+        action = self._mapping.action_for(torch.cat([sideways.T, down.unsqueeze(1), turn], dim=1))
+        return action if self._turning is None else self._turning(action)
 
     def _sideways(self, searching: Tensor, outwards: Tensor) -> Tensor:
         lateral = self._parts.offset[:, :2].T
@@ -94,7 +100,8 @@ class PrivilegedTeacher:
         return torch.maximum(down, SEAT_GAIN * (SEAT_HEIGHT - self._parts.offset[:, 2]))
 
     def _turn(self, searching: Tensor, outwards: Tensor, angle: Tensor) -> Tensor:
-        tilt_error = small_rotvec(self._parts.rotation) - self._estimate.tilt
+        tilt = small_rotvec(self._parts.rotation) if self._turning is None else self._turning.tilt()
+        tilt_error = tilt - self._estimate.tilt
         twist = (LEAST_TWIST + tilt_error[:, 2].abs() / 2) * (angle / 2).sin() * searching
         turn = torch.stack([self._lean * outwards[1], -self._lean * outwards[0], twist], dim=1)
         return turn - self._mapping.straighten * tilt_error

@@ -23,5 +23,12 @@ The search on a real arm has these in place of the contact features and of that 
     progress.py           the first landing, and running means
     wobble.py             the action, and the servo that makes a sticking arm follow it
 
+A thread or a bayonet adds these, around either search:
+
+    turning_plan.py       the turn that is planned
+    turning.py            its count, whether the thread has caught, and the regrips
+    turning_action.py     from a speed of turning to the tool's target
+    turning_verdict.py    whether the plug is locked
+
 Every tensor has the env as its first dimension, N. Units are SI, and quaternions are wxyz.
 """

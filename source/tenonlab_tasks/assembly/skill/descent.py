@@ -8,8 +8,6 @@ from torch import Tensor
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.plan import Plan
 
-SEAT_HEIGHT = 0.002  # m below which the plug seems seated; less in a very shallow socket
-
 
 class Descent(NamedTuple):
     deepest: Tensor
@@ -38,4 +36,4 @@ def advance(
 
 def seems_seated(estimate: Estimate, plan: Plan) -> Tensor:
     """(N,) booleans, by the estimated height alone."""
-    return estimate.offset[:, 2] < (plan.disassembly_distance / 3).clamp(max=SEAT_HEIGHT)
+    return estimate.offset[:, 2] < plan.seat_height

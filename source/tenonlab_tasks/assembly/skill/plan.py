@@ -4,6 +4,8 @@ from torch import Tensor
 
 from tenonlab.math.rotation import matrix_from_quat, quat_inv
 
+SEAT_HEIGHT = 0.002  # m below which the plug seems seated; less in a very shallow socket
+
 
 class Plan:
     """The constants of each env's part.
@@ -20,4 +22,5 @@ class Plan:
         self.grasp_pos = grasp_pos
         self.grasp_quat = grasp_quat
         self.disassembly_distance = disassembly_distance
+        self.seat_height = (disassembly_distance / 3).clamp(max=SEAT_HEIGHT)
         self.plug_axes_in_tool = matrix_from_quat(quat_inv(grasp_quat)).contiguous()

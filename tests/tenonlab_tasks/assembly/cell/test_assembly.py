@@ -8,10 +8,10 @@ from tenonlab_tasks.assembly.cell.assembly import load, load_once
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
 from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.parts import sections
-from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN, Source
+from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN_PEGS, Source
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_PEGS)
 def test_built_in_parts_have_their_clearance_whatever_the_settings(name):
     assembly = load(Source(name), units="mm", axis="+x")
     assert assembly.plug.is_volume

@@ -10,7 +10,7 @@ from part_files import box, loaded, peg_and_block, rod, solid
 from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.cell.grasp import choose_grasp
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND, Gripper
-from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN, Source, find
+from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN_PEGS, Source, find
 
 JAMMED = ["00014", "00213", "00597", "00726", "00855"]
 TWEEZERS = Gripper(
@@ -55,7 +55,7 @@ def check_grasp(assembly, margin):
                 ).is_empty()
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_PEGS)
 def test_built_in_parts_have_a_clear_grasp(name):
     check_grasp(load(Source(name)), 5e-3)
 

@@ -106,7 +106,7 @@ def test_an_axis_beside_a_mate_is_refused(axis):
 @pytest.mark.parametrize("axis", ["+z", "-y"])
 def test_another_mate_gives_the_frame_and_the_fit(tmp_path, axis):
     source = save(tmp_path, *(part.rotate(TURNS[axis]) for part in key_in_lock()))
-    with pytest.raises(ConfigError, match="No axis frees it"):
+    with pytest.raises(ConfigError, match="type=bayonet"):
         load(source, axis=axis)
     assembly = load(source, mate=TurnThenPull(axis))
     assert assembly.mate == TurnThenPull(axis)

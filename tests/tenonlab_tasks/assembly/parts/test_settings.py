@@ -111,7 +111,7 @@ def test_a_copy_of_the_tasks_config_is_passed_over_aloud(tmp_path, caplog):
     ("text", "message"),
     [
         ("unit: mm", "unit: unknown key. Did you mean 'units'"),
-        ("mate: {type: thread}", "mate: unknown key"),
+        ("colour: red", "colour: unknown key"),
         ("tolerances: {tilt: 2}", "tolerances.tilt: unknown key. .*tilt_degrees"),
         ("tolerances: {sideways: 1 mm}", "tolerances.sideways: expected a number"),
         ("tolerances: {depth: [0.002, -0.002]}", "tolerances.depth: .*Swap the two"),

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from rehearsal_rig import MM, RATE, Rig
-from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN
+from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN_PEGS
 
 CLEARANCE = 0.4  # mm
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_PEGS)
 def test_a_centred_push_seats_and_stops_at_the_seat(name):
     rig = Rig(name, at=(0, 0, 1))
     depth = rig.parts.assembly.lift / MM
@@ -20,7 +20,7 @@ def test_a_centred_push_seats_and_stops_at_the_seat(name):
     assert rig.where()[2] == pytest.approx(-depth, abs=0.03)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_PEGS)
 def test_30_newtons_neither_sink_into_the_rim_nor_enter_from_beyond_the_clearance(name):
     aside = CLEARANCE + 1
     rig = Rig(name, at=(aside, 0, 0.2))

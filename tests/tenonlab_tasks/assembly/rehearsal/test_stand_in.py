@@ -6,7 +6,7 @@ from manifold3d import CrossSection, Manifold, OpType
 from part_files import box, loaded, rod, solid
 from rehearsal_rig import MM, Rig, built_in
 from tenonlab.base.errors import ConfigError
-from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN
+from tenonlab_tasks.assembly.parts.catalogue import BUILT_IN_PEGS
 from tenonlab_tasks.assembly.rehearsal import stand_in as module
 from tenonlab_tasks.assembly.rehearsal.stand_in import stand_in
 
@@ -31,7 +31,7 @@ def cone(low_diameter, high_diameter, bottom, top):
     return shape.translate((0, 0, bottom))
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BUILT_IN_PEGS)
 def test_a_built_in_part_is_kept_but_for_a_little_clearance(name):
     parts = built_in(name)
     plug = union(parts.plug)
