@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import re
+from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,8 +39,7 @@ def main(argv: list[str]) -> None:
     refuse_foreign(picture, picture_of_size(*PICTURE_SIZE), "--plot")
     import_extra("matplotlib", "view")  # Before the wait for a simulation.
 
-    names = _names(list(logs))
-    logged = {f"{names[path]}: {log.status}": _trace(path, log) for path, log in logs.items()}
+    logged = _labelled(logs)
     simulated = []
     if args.beside is not None:
         run, *overrides = args.beside
@@ -60,7 +61,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     add("--beside", nargs="+", metavar=("RUN", "key=value"), help="simulate this run's policy too")
     add("--episodes", type=int, metavar="N", help=f"how many to simulate (default: {_EPISODES})")
     add("--plot", metavar="FILE", help="where to save the plot (default: beside the first log)")
-    args = parser.parse_args(argv)
+    args, rest = parser.parse_known_args(argv)
+    if rest:  # Overrides may come last, as in every other command.
+        if args.beside is None or not all(re.match(r"~|[^-].*=", word) for word in rest):
+            parser.error(f"unrecognized arguments: {' '.join(rest)}")
+        args.beside += rest
 
     for log in args.logs:
         refuse_placeholder(log, "the log", "runs/peg/deployments/2026-05-04_09-30-00_sim.jsonl")
@@ -83,6 +88,32 @@ def _read(path: Path) -> Log:
         return read_log(path)
     except SetupError as error:
         raise FileError(str(error)) from None
+
+
+def _labelled(logs: dict[Path, Log]) -> dict[str, Trace]:
+    """A trace for each log, or for each kind of log if there are too many to tell apart."""
+    from tenonlab_tasks.assembly.evaluation.traces import MOST_LABELS
+
+    traces = {path: _trace(path, log) for path, log in logs.items()}
+    kinds = defaultdict(list)
+    for path, log in logs.items():
+        kinds[f"{log.part} on {log.robot}: {log.status}"].append(traces[path])
+    if len(kinds) <= MOST_LABELS < len(logs):
+        # The rarest is drawn last, so that one real run shows among its rehearsals.
+        by_count = sorted(kinds.items(), key=lambda kind: -len(kind[1]))
+        return {f"{len(alike)} of {kind}": _joined(alike) for kind, alike in by_count}
+    names = _names(list(logs))
+    return {f"{names[path]}: {log.status}": traces[path] for path, log in logs.items()}
+
+
+def _joined(traces: list[Trace]) -> Trace:
+    """One line, which NaN breaks between the episodes."""
+    import numpy as np
+
+    time, depth, force = np.hstack(
+        [np.c_[[each.time, each.depth, each.force], np.full(3, np.nan)] for each in traces]
+    )
+    return traces[0]._replace(time=time, depth=depth, force=force)
 
 
 def _names(paths: list[Path]) -> dict[Path, str]:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -112,17 +112,21 @@ def read_log(path: str | Path) -> Log:
     with suppress(ValueError):  # It is empty, or was being written.
         json.loads(last)
         lines.append(last)
-    lines = [line for line in lines if line.strip()]
-    _check_format(path, lines[0] if lines else b"")
+    numbered = {number: line for number, line in enumerate(lines, 1) if line.strip()}
+    _check_format(path, next(iter(numbered.values()), b""))
+    header, *entries = (_entry(path, number, line) for number, line in numbered.items())
 
     try:
-        header, *entries = map(json.loads, lines)
+        if any("format" in entry for entry in entries):
+            raise ValueError("it holds several logs, one after another")
         rows = [entry for entry in entries if "phase" in entry]
         first_wrench = rows[0]["wrench"] if rows else np.zeros(6)
         facts = {"status": "unfinished", "reason": "the log breaks off", "tare": first_wrench}
         for entry in entries:
             facts |= {key: entry[key] for key in facts if key in entry}
-        if not np.isfinite([header["seat_depth"], *np.ravel(header["seat"])]).all():
+        seat = _array(header["seat"], 4, 4)
+        seat_depth = float(_array(header["seat_depth"]))
+        if not np.isfinite([seat_depth, *seat.flat]).all():
             raise ValueError("the seat is not finite")
         no_target = np.full((4, 4), np.nan)
         return Log(
@@ -130,8 +134,8 @@ def read_log(path: str | Path) -> Log:
             part=str(header["part"]),
             status=str(facts["status"]),
             reason=str(facts["reason"]),
-            seat=_array(header["seat"], 4, 4),
-            seat_depth=float(header["seat_depth"]),
+            seat=seat,
+            seat_depth=seat_depth,
             tare=_array(facts["tare"], 6),
             phase=np.array([row["phase"] for row in rows], dtype=str),
             time=_array([row["time"] for row in rows], len(rows)),
@@ -139,8 +143,22 @@ def read_log(path: str | Path) -> Log:
             wrench=_array([row["wrench"] for row in rows], len(rows), 6),
             target=_array([row["target"] or no_target for row in rows], len(rows), 4, 4),
         )
-    except (ValueError, KeyError, TypeError) as error:
-        raise SetupError(f"{path} is damaged ({error!r}). Copy it again from the robot.") from None
+    except KeyError as key:
+        raise _damaged(path, f"a line lacks {key}") from None
+    except (ValueError, TypeError) as error:
+        raise _damaged(path, str(error)) from None
+
+
+def _entry(path: str | Path, number: int, line: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        entry = json.loads(line)
+        if isinstance(entry, dict):
+            return entry
+    raise _damaged(path, f"line {number} is no object of JSON")
+
+
+def _damaged(path: str | Path, cause: str) -> SetupError:
+    return SetupError(f"{path} is damaged: {cause}. Copy it again from the robot.")
 
 
 def _check_format(path: str | Path, first_line: bytes) -> None:

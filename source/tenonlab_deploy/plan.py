@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tenonlab_deploy.approach import SPEED, Leg, plan_approach, way_out_of
-from tenonlab_deploy.arguments import as_pose
+from tenonlab_deploy.arguments import as_array, as_pose
 from tenonlab_deploy.driver import Array, Driver, Impedance, SetupError
 from tenonlab_deploy.geometry import describe
 from tenonlab_deploy.skill import Skill
+from tenonlab_deploy.workspace import FARTHEST_SOCKET
 
 TOUCH_FORCE = 10.0  # N: well above the change of a wrench's bias from pose to pose
 TOUCH_TORQUE = 2.0  # Nm
@@ -19,6 +20,7 @@ TOUCH_TORQUE = 2.0  # Nm
 # up to 9, to overcome the damping, and a lower clip would flatten the lean that finds the hole.
 MOST_TORQUE = 10.0
 STIFFEST = 1500.0  # N/m. No skill of the realistic protocol's defaults asks for more.
+UPRIGHT = np.radians(10)  # more than a level socket's measured tilt can be
 
 
 @dataclass(frozen=True)
@@ -79,14 +81,15 @@ class Plan:
         }
 
     def _warnings(self) -> list[str]:
+        warnings = _doubts_of_tilt(self.seat, self.skill.grasp)
         stiffness = self.impedance.stiffness[:3].max()
-        if stiffness <= STIFFEST:
-            return []
-        return [
-            f"This skill asks for {stiffness:,.0f} N/m, as one does that was trained under the "
-            "standard protocol, with perfect sensors and no delay. On a real arm it may hit hard, "
-            "ring or fail. Train with task.protocol=realistic."
-        ]
+        if stiffness > STIFFEST:
+            warnings.append(
+                f"This skill asks for {stiffness:,.0f} N/m, as one does that was trained under the "
+                "standard protocol, with perfect sensors and no delay. On a real arm it may hit "
+                "hard, ring or fail. Train with task.protocol=realistic."
+            )
+        return warnings
 
 
 def make_plan(skill: Skill, driver: Driver, socket_pose: ArrayLike, robot: str = "") -> Plan:
@@ -99,7 +102,8 @@ def make_plan(skill: Skill, driver: Driver, socket_pose: ArrayLike, robot: str =
         robot: A name for the log. By default, that of the driver's class.
 
     Raises:
-        SetupError: `socket_pose` is no pose, or the arm must first be brought nearer to it.
+        SetupError: `socket_pose` is no pose, the driver reads in the wrong shape or in
+            millimetres, or the arm must first be brought nearer.
     """
     if skill.part.turning is not None:
         raise SetupError(
@@ -109,13 +113,46 @@ def make_plan(skill: Skill, driver: Driver, socket_pose: ArrayLike, robot: str =
     socket = as_pose(socket_pose, "socket_pose")
     start = skill.start_pose(socket)
     seat = socket @ skill.grasp
-    legs = plan_approach(as_pose(driver.read().tool_pose, "The driver's tool_pose"), start, seat)
+    tool = _checked_tool_pose(driver)
+    try:
+        legs = plan_approach(tool, start, seat)
+    except SetupError as error:
+        raise SetupError(" ".join([str(error), *_doubts_of_tilt(seat, skill.grasp)])) from None
 
     force_limit = skill.limits.force_limit
     error_clip = np.repeat([force_limit, MOST_TORQUE], 3) / skill.stiffness
     impedance = Impedance(skill.rate, skill.stiffness, skill.damping, error_clip)
     touch = np.array([min(TOUCH_FORCE, force_limit), TOUCH_TORQUE])
     return Plan(skill, robot or type(driver).__name__, socket, start, seat, legs, impedance, touch)
+
+
+def _checked_tool_pose(driver: Driver) -> Array:
+    """A new driver's mistakes must show before the arm is started."""
+    reading = driver.read()
+    as_array(reading.wrench, "The driver's wrench", 6)
+    tool = as_pose(reading.tool_pose, "The driver's tool_pose")
+    distance = np.linalg.norm(tool[:3, 3])
+    if distance > FARTHEST_SOCKET:
+        raise SetupError(
+            f"The driver's tool_pose is {distance:.4g} m from the robot's base. "
+            "It must be in metres, not in millimetres."
+        )
+    return tool
+
+
+def _doubts_of_tilt(seat: Array, grasp: Array) -> list[str]:
+    """A socket may lean, but it seems to as well if its file's axes or a convention are missed."""
+    tilt = np.arccos(np.clip(way_out_of(seat)[2], -1, 1))
+    if tilt <= UPRIGHT:
+        return []
+    x, y, z = way_out_of(grasp).round(6) + 0.0  # in the file's frame
+    upright = np.degrees([np.arctan2(y, z), np.arctan2(-x, np.hypot(y, z))])
+    roll, pitch = upright + 0.0
+    return [
+        f"By this pose the socket opens {np.degrees(tilt):.0f} degrees away from straight up. "
+        f"If it stands upright, its file's frame has a roll of {roll:.4g} and a pitch of "
+        f"{pitch:.4g} degrees. A quaternion has w first."
+    ]
 
 
 def _six(values: Array, linear_unit: str, angular_unit: str) -> str:

@@ -14,6 +14,8 @@ from tenonlab_deploy.workspace import Workspace
 
 Status = Literal["running", "seated", "failed"]
 
+FELT_FORCE = 3.0  # N: above a wrist's noise and drift in free air, and below any landing
+
 
 class Step(NamedTuple):
     """What the skill answers to one period's readings.
@@ -159,10 +161,17 @@ class _Run:
         if not np.isfinite(target).all():
             return Step(self._hold, "failed", "the policy's target is not finite")
         if seated[0] and not self._watchdog.is_in_doubt:
-            return Step(self._hold, "seated", f"the plug rests at its seat after {seconds:.1f} s")
+            return Step(self._hold, "seated", self._how_it_seated(seconds))
         if seconds >= self._file.limits.timeout - 1e-6:
             return Step(self._hold, "failed", f"time-out: not seated after {seconds:.1f} s")
         return Step(self._workspace.bounded(target, self._hold), "running", "")
+
+    def _how_it_seated(self, seconds: float) -> str:
+        reason = f"the plug rests at its seat after {seconds:.1f} s"
+        if self._watchdog.greatest_force >= FELT_FORCE:
+            return reason
+        # A through hole may be passed without a touch, so this is no failure.
+        return f"{reason}, but nothing was felt: check that the plug and the socket are there"
 
     def _take(self, tool: Array, wrench: Array) -> str:
         """Check a step's readings, and say what is wrong with them, if anything."""

@@ -16,6 +16,11 @@ FORMS = (
 FARTHEST = 2.0  # m from the base: beyond any arm's reach, and less than any pose in mm or cm
 ROUNDING = 0.01  # what typing two decimals may cost a rotation
 
+# The socket's line of `--read` or of a plan, however much of its ends was copied.
+_PRINTED = re.compile(r"(?:socket:)?\s*xyz (.+) m, rpy ([-\d. ]+)(?:degrees(?:, if the plug .*)?)?")
+# A spreadsheet's #N/A, #REF! or #DIV/0! stands where a number should, and is no comment.
+_COMMENT = re.compile(r"(?m)(^|\s)#(?!N/A|[A-Z/0]+[!?]).*")
+
 
 class _NoNumberError(Exception):
     """Its argument is the word."""
@@ -55,7 +60,9 @@ def _parse(words: list[str]) -> Array:
 
 
 def _numbers(text: str) -> Array:
-    text = re.sub(r"(?m)(^|\s)#.*", "", text)
+    text = _COMMENT.sub("", text)
+    if printed := _PRINTED.fullmatch(text.strip()):
+        text = " ".join(printed.groups())
     numbers = [_number(word) for word in re.findall(r'[^\s,;"\[\]]+', text)]
     # Either would change the count, and so might pass for another of the forms.
     for line in text.splitlines():
@@ -80,13 +87,15 @@ def _read(path: Path) -> Array:
         text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise ValueError(f"cannot read {path}: {error.strerror}. Give {FORMS}.") from None
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as that, or as .npy.") from None
     except (ValueError, TypeError, EOFError):
         raise ValueError(f"{path} holds more than numbers. Give {FORMS}.") from None
     try:
         return _numbers(text)
     except _NoNumberError as error:
         found = f"{path} holds more than numbers, such as {str(error)[:40]!r}"
-        raise ValueError(f"{found}. Give {FORMS}.") from None
+        raise ValueError(f"{found}. Put # before a title or a header. Give {FORMS}.") from None
 
 
 def _pose(numbers: Array) -> Array:

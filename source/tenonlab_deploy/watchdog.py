@@ -51,7 +51,7 @@ class _Repeats:
 
 
 class Watchdog:
-    """Follows one run.
+    """Follows one run. `greatest_force` is that of its tared readings so far, in N.
 
     Args:
         tare: (6,) the wrench at rest.
@@ -61,6 +61,7 @@ class Watchdog:
     """
 
     def __init__(self, tare: Array, rate: float, stiffness: Array, limits: Limits) -> None:
+        self.greatest_force = 0.0
         self._tare = tare
         self._rate = rate
         self._stiffness = stiffness[:3]
@@ -87,6 +88,7 @@ class Watchdog:
         if self._steps > 0 and self._is_noisy:
             self._is_noisy = bool(np.abs(wrench - self._tare).max() > NO_WRENCH)
         self._steps += 1
+        self.greatest_force = max(self.greatest_force, math.hypot(*force))
 
         if self._is_biased and not wrench.any():
             return "the wrench reads exactly zero, as a Franka's does near a singularity"

@@ -133,7 +133,7 @@ def test_read_gives_the_socket_of_a_seated_plug_and_the_push(arm, capsys):
         assert main(["deploy", "run", *FRANKA, "--read"]) == 130
     out = capsys.readouterr().out
     assert "wrench: +0.00 +0.00 +3.00 N" in out and not arm.calls
-    copied = re.search(r"socket: xyz (.*) m, rpy (.*) degrees", out).groups()
+    copied = re.search(r"socket: .*", out)[0].split()
     assert parse_socket_pose(copied, StraightIn.grasp) == pytest.approx(socket, abs=2e-4)
 
 
@@ -187,7 +187,14 @@ def test_a_rehearsal_is_logged_and_plotted_beside_simulated_episodes(run_dir, ca
     assert np.array_equal(read_log(same).wrench, log.wrench)
 
     with mock.patch.object(traces, "trace_figure", wraps=traces.trace_figure) as drawn:
-        beside = ["--beside", str(run_dir), "task.episode_length_s=0.4", "--episodes", "3"]
+        beside = [
+            "--beside",
+            str(run_dir),
+            "seed=1",
+            "--episodes",
+            "3",
+            "task.episode_length_s=0.4",
+        ]
         assert main(["plot-deploy", "a$x^$.jsonl", *beside]) == 0
     assert Path("a$x^$.png").read_bytes().startswith(b"\x89PNG")
     logged, simulated = drawn.call_args.args
@@ -206,7 +213,9 @@ def test_a_rehearsal_is_logged_and_plotted_beside_simulated_episodes(run_dir, ca
 
 @pytest.mark.parametrize(("truly_seated", "status"), [(True, 0), (False, 1)])
 def test_a_rehearsal_succeeds_only_if_the_verdict_is_true(truly_seated, status, run_dir):
-    report = episodes.Report("", [episodes.Episode(0, truly_seated, "seated", "it rests", 9.0)])
+    report = episodes.Report(
+        "", [episodes.Episode(0, truly_seated, "seated", "it rests", 9.0, 5.0)]
+    )
     with mock.patch.object(episodes, "rehearse", return_value=report):
         assert rehearsal(run_dir) == status
 
@@ -220,6 +229,20 @@ def test_a_plot_refuses_the_wrong_files_and_replaces_none(run_dir, arm, refusal)
     beside = "--plot", "b.png", "--beside", run_dir
     assert "did not train on the part 'pin'" in refusal("plot-deploy", "a.jsonl", *beside)
     assert Path("a.png").read_text() == "mine"
+
+
+def test_many_logs_are_coloured_by_kind_and_the_rare_one_lies_on_top(arm):
+    assert main(["deploy", "run", *FRANKA, *POSE, "--yes", "--log", "real.jsonl"]) == 0
+    rehearsed = [f"{seed}.jsonl" for seed in range(9)]
+    for name in rehearsed:
+        Path(name).write_text(Path("real.jsonl").read_text().replace(f"franka at {HOST}", "sim"))
+    with mock.patch.object(traces, "trace_figure", wraps=traces.trace_figure) as drawn:
+        assert main(["plot-deploy", "real.jsonl", *rehearsed]) == 0
+    logged, _ = drawn.call_args.args
+    assert list(logged) == ["9 of pin on sim: seated", f"1 of pin on franka at {HOST}: seated"]
+    log = read_log("real.jsonl")
+    with_a_break = [*log.depth[log.phase == "skill"], np.nan]
+    np.testing.assert_array_equal(logged["9 of pin on sim: seated"].depth, 9 * with_a_break)
 
 
 def test_the_driver_of_the_manual_seats_a_part(monkeypatch):

@@ -51,9 +51,12 @@ def test_a_log_that_is_cut_anywhere_keeps_its_whole_lines(tmp_path):
         ('{"format_version": 1}\n', "is no log"),
         (LOG.replace('"format_version": 1', '"format_version": 2'), "Upgrade"),
         (LOG.replace("[1, 1, 1, 0, 0, 0]", "[1]"), "damaged"),
-        (LOG.replace('{"tare"', "tare"), "damaged"),
+        (LOG.replace('{"tare"', "tare"), "damaged: line 3 is no object"),
+        (LOG.replace('"time": 1.1, ', ""), "a line lacks 'time'"),
+        (LOG.replace("0.02}", "null}"), "the seat is not finite"),
+        (LOG + LOG, "several logs"),
         (LOG.replace("0.02}", "NaN}"), "the seat is not finite"),
-        (LOG + "3\n", "damaged"),
+        (LOG + "\n3\n", "damaged: line 7"),
     ],
 )
 def test_another_file_is_refused(text, cause, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 import toy_arm
 from tenonlab_deploy import SetupError, Step
 from tenonlab_deploy.driver import ArmFault
+from tenonlab_deploy.geometry import make_pose, rotation_from_rpy
 from tenonlab_deploy.log import read_log
 from tenonlab_deploy.loop import run
 from tenonlab_deploy.plan import make_plan
@@ -224,3 +226,45 @@ def test_only_a_stiff_skill_is_warned_of():
     text = make_plan(StraightIn(stiffness=3000.0), ToyArm(), SOCKET).text()
     assert "warning: This skill asks for 3,000 N/m" in text
     assert "error clip:     0.01 0.01 0.01 m" in text
+
+
+def turned(*degrees):
+    return make_pose([0, 0, 0], rotation_from_rpy(np.radians(degrees)))
+
+
+@pytest.mark.parametrize(
+    "upright", [(90, 0), (-90, 0), (0, 90), (0, -90), (180, 0)], ids=["+y", "-y", "-x", "+x", "-z"]
+)
+def test_a_pose_that_forgets_the_files_axis_is_told_the_upright_one(upright):
+    skill = StraightIn()
+    skill.grasp = np.linalg.inv(turned(*upright, 0)) @ skill.grasp
+    assert "warning" not in make_plan(skill, ToyArm(), SOCKET @ turned(*upright, 40)).text()
+    try:
+        said = make_plan(skill, ToyArm(), SOCKET).text()
+    except SetupError as refusal:
+        said = str(refusal)
+    told = re.search(
+        r"opens (\d+) degrees.*roll of (\S+) and a pitch of (\S+)", " ".join(said.split())
+    )
+    assert tuple(map(int, told.groups())) == (np.abs(upright).max(), *upright)
+
+
+def test_a_socket_that_leans_is_planned_for_with_a_warning():
+    assert "warning" not in make_plan(StraightIn(), ToyArm(), SOCKET @ turned(8, 0, 0)).text()
+    assert "opens 30 degrees" in make_plan(StraightIn(), ToyArm(), SOCKET @ turned(30, 0, 0)).text()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("wrench", np.zeros(3), "driver's wrench must have shape"),
+        ("pose", make_pose([550, 40, 200], np.eye(3)), "driver's tool_pose .* not in millimetres"),
+        ("pose", SOCKET.T, "driver's tool_pose .* Transpose"),
+    ],
+)
+def test_a_drivers_mistake_is_named_before_the_arm_starts(name, value, cause, log):
+    arm = ToyArm()
+    setattr(arm, name, value)
+    with pytest.raises(SetupError, match=cause):
+        deploy(arm, log)
+    assert not arm.calls

@@ -96,6 +96,14 @@ def test_the_end_stays_and_holds_the_pose_until_a_reset(tmp_path):
         assert later.status == "seated" and np.allclose(later.target, sinking(7))
 
 
+def test_a_seat_that_was_reached_without_a_touch_says_so(tmp_path):
+    skill = Skill(write_stub(tmp_path / "skill.onnx", seated_after=7))
+    _, landed = run(skill, lambda i: (sinking(i), BIAS + noise(i) + pushed(8 * (i == 3))), BIAS)
+    _, in_air = run(skill, lambda i: (sinking(i), BIAS + 10 * noise(i)), BIAS)
+    assert landed.status == in_air.status == "seated"
+    assert "nothing was felt" in in_air.reason and "felt" not in landed.reason
+
+
 FAILURES = {
     "time-out": (75, lambda i: (sinking(i), BIAS + noise(i))),
     "too much force: 200": (4, lambda i: (sinking(i), BIAS + pushed(200 * (i == 4)))),

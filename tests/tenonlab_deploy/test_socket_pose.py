@@ -9,6 +9,8 @@ from tenonlab_deploy.socket_pose import parse_socket_pose
 
 # Rolled by 90°, and then turned by 90° about the base's z: it opens along the base's x.
 POSE = np.array([[0, 0, 1, 0.5], [1, 0, 0, -0.1], [0, 1, 0, 0.2], [0, 0, 0, 1]])
+PRINTED = "xyz 0.5000 -0.1000 0.2000 m, rpy 90.00 0.00 90.00"
+LINE = f"socket: {PRINTED} degrees, if the plug is seated now"
 
 
 def parse(words):
@@ -29,6 +31,10 @@ def _files(tmp_path, monkeypatch):
     Path("notes.txt").write_text("x: 0.5")
     Path("cell.csv").write_text("0.5,0,0.1,1,0,0,#N/A")
     Path("quoted.csv").write_text('"0.5","-0.1","0.2","90","0","90",,  # by hand\n,,,\n')
+    Path("cell.tsv").write_text("0.5\t0\t0.1\t1\t0\t0\t#DIV/0!")
+    Path("header.csv").write_text("x,y,z,roll,pitch,yaw\n0.5,0,0.1,0,0,0")
+    Path("powershell.txt").write_text("0.5 0 0.1 0 0 0", encoding="utf-16")
+    Path("copied.txt").write_text(f"#Cell 2\n{LINE}\n")
     Path("empty.npy").touch()
     Path("binary").write_bytes(bytes(range(256)))
 
@@ -44,6 +50,10 @@ def _files(tmp_path, monkeypatch):
         ["pose.txt"],
         ["quoted.csv"],
         ["my pose.json"],
+        [PRINTED],
+        f"{PRINTED} degrees".split(),
+        LINE.split(),
+        ["copied.txt"],
     ],
 )
 def test_each_form_gives_the_pose(given):
@@ -89,7 +99,12 @@ def test_rounded_numbers_give_a_true_rotation(text):
         ("absent.txt", "cannot read"),
         (".", "cannot read"),
         ("notes.txt", "more than numbers"),
-        ("binary", "more than numbers"),
+        ("cell.tsv", "such as '#DIV/0!'"),
+        ("header.csv", "Put # before a title or a header"),
+        (f"tool: {PRINTED} degrees", "'tool:' is no number"),
+        (f"{PRINTED} radians", "is no number"),
+        ("binary", "not UTF-8"),
+        ("powershell.txt", "not UTF-8"),
         ("empty.npy", "more than numbers"),
         ("pickled.npy", "more than numbers"),
     ],
