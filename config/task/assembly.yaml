@@ -98,6 +98,8 @@ task:
       plot:
         func: tenonlab_tasks.assembly.evaluation.plot.EvaluationPlot
         params: {demonstrations: "${task.demonstrations}"}
+    reports:
+      page: {func: tenonlab_tasks.assembly.report.writer.AssemblyReport, params: {titles: {scripted: spiral}}}
     baselines:
       scripted:
         func: tenonlab_tasks.assembly.scripted.baseline.SpiralSearch

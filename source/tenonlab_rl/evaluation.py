@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import torch
 from torch import Tensor
@@ -11,6 +11,7 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.progress import progress_bar
+from tenonlab.base.schema import CallCfg
 from tenonlab.config.build import make
 from tenonlab.config.check import check
 from tenonlab.config.compose import compose_from
@@ -24,6 +25,7 @@ from tenonlab_rl.scoring import MEAN_REWARD, Tally
 from tenonlab_rl.seeds import derive_seed
 
 _MIN_ROUND_SIZE = 256  # envs. However few a run trains on, smaller rounds would only be slower.
+_METHODS = {"watchers": ("begin", "step", "end"), "reports": ("observer",)}  # besides `write`
 
 Policy = Callable[[ManagerBasedRLEnv], Tensor]
 """Gives every env's action, shape (num_envs, action_dim). It may have `reset(mask)`."""
@@ -48,6 +50,16 @@ class Watcher(Protocol):
         """After the round's last step."""
 
 
+class Report(Protocol):
+    """What `task.evaluation.reports` may name. It follows the policy and each baseline."""
+
+    def observer(self, baseline: str | None) -> Watcher:
+        """One for the episodes of this baseline, or for None the policy's."""
+
+    def write(self, env: ManagerBasedRLEnv, folder: Path, scores: Scores) -> None:
+        """After all have played."""
+
+
 def evaluate(
     config: Config,
     policy_factory: Callable[[ManagerBasedRLEnv], Policy],
@@ -69,7 +81,7 @@ def evaluate(
         watchers: Observers of the policy's episodes.
         overrides: Applied after those of `task.evaluation.overrides`.
         dump_dir: Where the dumps of faults go.
-        folder: If given, the task's own observers follow the episodes too, and write there.
+        folder: If given, the task's own observers and reports follow too, and write there.
 
     Returns:
         The mean of each metric, `mean_reward`, `<baseline>_<metric>` for what the baselines
@@ -84,19 +96,18 @@ def evaluate(
         env = evaluator.env
         if dump_dir:
             env.guard.dump_dir = dump_dir
-        task_observers = []
         with env.building():
             policy = policy_factory(env)
-            if folder:
-                for name, cfg in env.cfg.task.evaluation.watchers.items():
-                    term = Term(env, cfg, f"task.evaluation.watchers.{name}")
-                    task_observers.append(term.instance)
+            task_observers = _build_all(env, "watchers") if folder else []
+            reports = _build_all(env, "reports") if folder else []
 
         components = env.scene.components.values()
         meters = [own.summary_observer() for own in components if hasattr(own, "summary_observer")]
 
         results: Scores = {"episodes": evaluator.rounds * env.num_envs}
-        tally = evaluator.play(policy, "the policy", [*watchers, *task_observers, *meters])
+        recorders = [report.observer(None) for report in reports]
+        observers = [*watchers, *task_observers, *meters, *recorders]
+        tally = evaluator.play(policy, "the policy", observers)
         means = tally.means()
         tally.warn("the policy", list(means))
         results |= means
@@ -106,13 +117,24 @@ def evaluate(
             with run_folder.writing(folder):
                 for observer in task_observers:
                     observer.write(env, folder)
-        results |= evaluator.score_baselines()
+        results |= evaluator.score_baselines(reports)
         results["evaluation_faults"] = env.guard.faults
         results["faulted_episodes"] = tally.faulted_episodes
         for component in components:
             # Settings that change what a score means.
             results |= getattr(component, "summary_entries", dict)()
+        if folder:
+            with run_folder.writing(folder):
+                for report in reports:
+                    report.write(env, folder, results)
         return results
+
+
+def _build_all(env: ManagerBasedRLEnv, section: str) -> list[Any]:
+    """The objects that this section of `task.evaluation` names."""
+    cfgs: dict[str, CallCfg] = getattr(env.cfg.task.evaluation, section)
+    key = f"task.evaluation.{section}"
+    return [Term(env, cfg, f"{key}.{name}").instance for name, cfg in cfgs.items()]
 
 
 def require_enough_episodes(cfg: EnvCfg, trained: ManagerBasedRLEnv, ranks: int = 1) -> None:
@@ -205,7 +227,7 @@ class Evaluator:
         tally.require_few_faults(who)
         return tally
 
-    def score_baselines(self) -> Scores:
+    def score_baselines(self, reports: Sequence[Report] = ()) -> Scores:
         """What the task's baselines report, as `<baseline>_<metric>`."""
         results: Scores = {}
         for name, cfg in self.env.cfg.task.evaluation.baselines.items():
@@ -214,7 +236,7 @@ class Evaluator:
             with self.env.building():
                 baseline = _TermPolicy(Term(self.env, cfg, f"task.evaluation.baselines.{name}"))
             who = f"the {name} baseline"
-            tally = self.play(baseline, who)
+            tally = self.play(baseline, who, [report.observer(name) for report in reports])
             tally.warn(who, cfg.report)
             scores = tally.means()
             for metric in cfg.report:
@@ -330,8 +352,10 @@ def _check_metric_names(task: TaskCfg) -> None:
 
 
 def _check_task_observers(task: TaskCfg) -> None:
-    for name, cfg in task.evaluation.watchers.items():
-        key = f"task.evaluation.watchers.{name}"
-        kind, _ = cfg.bind(key)
-        if not all(hasattr(kind, method) for method in ("begin", "step", "end", "write")):
-            raise BadKeyError(key, f"{cfg.func} must be a class with begin, step, end and write.")
+    for section, methods in _METHODS.items():
+        for name, cfg in getattr(task.evaluation, section).items():
+            key = f"task.evaluation.{section}.{name}"
+            kind, _ = cfg.bind(key)
+            if not all(hasattr(kind, method) for method in (*methods, "write")):
+                needed = f"{', '.join(methods)} and write"
+                raise BadKeyError(key, f"{cfg.func} must be a class with {needed}.")

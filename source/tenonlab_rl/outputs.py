@@ -28,6 +28,7 @@ _MARKS = {
     CURVES: _PICTURE,
     PROFILE: rb"\AWhere the time of \d+ iteration",
     "evaluation.png": _PICTURE,
+    "report.html": rb'\A<!DOCTYPE html>.{0,200}name="generator" content="Tenon Lab report \d',
     "evaluation_*.h5": rb"\A\x89HDF.*held_asset_path",
     CONFIG: rb"\Aformat_version: \d.*\nagent:",
 }

@@ -198,6 +198,7 @@ def test_the_viewer_plays_until_it_is_interrupted(checkpoint, tmp_path, monkeypa
         ("viewer=web port=0 task.view.opacity={hand:0.5}", "task.view.opacity: no body matches"),
         ("video=out.mp4 task.view.size=[641,480]", "two even numbers"),
         ("+task.evaluation.watchers.plot={func:toy.distance}", "begin, step, end and write"),
+        ("+task.evaluation.reports.page={func:toy.distance}", "observer and write"),
     ],
 )
 def test_mistakes_are_refused_and_leave_nothing(

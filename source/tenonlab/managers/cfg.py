@@ -45,6 +45,11 @@ class EvaluationCfg:
 
     After the last round, each is told to `write(env, folder)`.
     """
+    reports: dict[str, CallCfg] = field(default_factory=dict)
+    """Built likewise. Each gives an `observer(baseline)` for the policy (None) and each baseline.
+
+    When all have played, it is told to `write(env, folder, scores)`.
+    """
 
     def __post_init__(self) -> None:
         require_positive(self, "episodes")
