@@ -24,7 +24,7 @@ class StraightIn:
     rate = 15.0
     path = Path("skill.onnx")
     grasp = make_pose([0, 0, 0.04], HAND_DOWN)
-    part = SimpleNamespace(name="pin", grasp=grasp, grasp_width=0.008, depth=0.02)
+    part = SimpleNamespace(name="pin", grasp=grasp, grasp_width=0.008, depth=0.02, turning=None)
     limits = SimpleNamespace(timeout=5.0, force_limit=30.0, peak_force_limit=50.0)
 
     def __init__(self, stiffness=600.0):

@@ -25,6 +25,7 @@ _ON_SITE = mujoco.mjtTrn.mjTRN_SITE
 _LIMITED = mujoco.mjtLimited.mjLIMITED_TRUE
 _UNLIMITED = mujoco.mjtLimited.mjLIMITED_FALSE
 _HIDDEN_GROUP = 5
+_NO_FORCE = 1e-9  # N or N m. MuJoCo refuses an empty range.
 
 
 def add_servos(file: ModelFile, cfg: ActuatorCfg) -> dict[str, float]:
@@ -141,6 +142,10 @@ def add_sticking_joint(
 ) -> None:
     """Add a slide, or a hinge through `pivot`, that nothing holds but its `dof_frictionloss`."""
     joint = body.add_joint(name=name, axis=axis, armature=armature)
+    # It bears what hangs on it. Gravity compensation must come through its motor, which has none.
+    joint.actgravcomp = True
+    joint.actfrclimited = _LIMITED
+    joint.actfrcrange = [-_NO_FORCE, _NO_FORCE]
     joint.type = mujoco.mjtJoint.mjJNT_SLIDE if pivot is None else mujoco.mjtJoint.mjJNT_HINGE
     joint.pos = np.zeros(3) if pivot is None else pivot
     joint.solimp_friction = STICKING_SOLIMP

@@ -152,6 +152,20 @@ def test_the_plug_holds_below_its_grip_slips_above_it_and_is_put_back_by_a_reset
 
 
 @everywhere
+def test_a_plug_slides_out_of_a_grip_that_is_weaker_than_its_weight(place):
+    with make(place, 2, IN_THE_OPEN, "task.realism.only=[slip]", "task.mass=0.05") as env:
+        parts = env.scene["parts"]
+        parts.grip[:, :2] = 0.05 * 9.81 * torch.tensor([[1.1], [0.9]])
+        env.sim.update_model(torch.ones(2, dtype=torch.bool, device=env.device))
+        tool = parts.tool_pos.clone()
+        plug = parts.plug_pos.clone()
+        hold_still(env, 6)
+        fallen = (plug - parts.plug_pos)[:, 2]
+        assert fallen[0].abs() < 2e-5 and fallen[1] > 2e-3
+        assert (parts.tool_pos - tool)[0].norm() < 2e-5  # The arm is told its payload.
+
+
+@everywhere
 def test_a_seated_plug_that_slips_stays_seated_while_the_hand_goes_on_down(place):
     weak = "task.realism={only: [slip], slip_force: [15, 15]}"
     with make(place, 2, SEATED, weak) as env:
