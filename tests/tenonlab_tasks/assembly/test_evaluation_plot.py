@@ -42,4 +42,5 @@ def test_the_picture_shows_the_episodes_of_the_log(tmp_path, monkeypatch):
 
 def test_without_matplotlib_there_is_no_picture_and_no_error(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    assert played(tmp_path, 0.1)["episodes"] == 24 and not list(tmp_path.iterdir())
+    assert played(tmp_path, 0.1)["episodes"] == 24
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
