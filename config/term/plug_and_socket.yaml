@@ -10,6 +10,11 @@ task:
   mate:                   # of a part whose assembly.yaml states none
     type: null            # straight, thread or bayonet. null: straight, or a built-in part's own
     pitch: null           # m, of a thread. null: as the meshes show it
+  socket:
+    pos: [0.6, 0.0, 0.1935]       # m: the seat of the plug's lower end, give or take socket_spread
+    rpy_degrees: [0.0, 0.0, 0.0]  # about the world's x, y and z; at zero it opens upwards
+  fixtures: {}            # by name: {size: [X, Y, Z], pos: [X, Y, Z]} or {mesh: FILE}; see docs/cell.md
+  grasp: null             # {pos: [X, Y, Z], yaw_degrees: 0} from the seat. null: search for one
 
   decimation: 8           # 15 Hz
   episode_length_s: 5.0
@@ -33,8 +38,11 @@ task:
           mass: ${task.mass}
           mate: ${task.mate}
           friction: 0.6  # a slow slide feels up to a tenth less
-          site: ${robot.impedance.site}
-          fingers: ${robot.selections.fingers}
+          site: ${oc.select:robot.impedance.site,fingertip}
+          fingers: ${oc.select:robot.selections.fingers,null}
+          fixtures: ${task.fixtures}
+          grasp: ${task.grasp}
+          reset: ${oc.select:task.events.reset_parts.params,null}  # what the arm must reach
       sensor_model: {func: tenonlab_tasks.assembly.mdp.sensor_model.SensorModel}
       tare: null  # perfect sensors need none
       pose_estimator: {func: tenonlab_tasks.assembly.mdp.skill_state.PoseEstimator}
@@ -52,7 +60,8 @@ task:
       func: tenonlab_tasks.assembly.mdp.events.ResetParts
       mode: reset
       params:
-        socket_pos: [0.6, 0.0, 0.1935]
+        socket_pos: ${task.socket.pos}
+        socket_rpy_degrees: ${task.socket.rpy_degrees}
         socket_spread: 0.05
         socket_yaw_degrees: [0.0, 10.0]
 

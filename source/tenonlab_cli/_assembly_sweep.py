@@ -113,7 +113,7 @@ def _check_part(
 ) -> ConfigData:
     """Whether the meshes obstruct each other on the way in. The run reuses what is loaded here."""
     from tenonlab_tasks.assembly.cell.assembly import load_once
-    from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
+    from tenonlab_tasks.assembly.cell.staging import stage
     from tenonlab_tasks.assembly.cell.turning_mates import mate_of
     from tenonlab_tasks.assembly.parts.settings import MateSettings
 
@@ -121,7 +121,7 @@ def _check_part(
     if settings.inputs(source) != inputs:
         raise FileError("A file of this run has changed since the sweep began. Run it again.")
     mate = mate_of(source, task["axis"], parse(MateSettings, task.get("mate") or {}, "task.mate"))
-    assembly = load_once(source, task["units"], mate, FRANKA_HAND)
+    assembly = load_once(source, task["units"], mate, stage(task).gripper)
     return {"jammed": assembly.obstruction > 0}
 
 

@@ -1,8 +1,11 @@
-"""Report an assembly's size, gap, symmetry, grasp and defects, and draw its cross-section."""
+"""Report an assembly's size, gap, symmetry, grasp and defects, and draw it and its cell."""
 
 import argparse
 import math
 import os
+import re
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,15 +19,18 @@ from tenonlab_cli._part_flags import with_plug
 if TYPE_CHECKING:
     from trimesh import Trimesh
 
+    from tenonlab_cli._inspect_cell import InspectedCell
     from tenonlab_tasks.assembly.cell.assembly import Assembly
     from tenonlab_tasks.assembly.cell.grasp import Grasp
     from tenonlab_tasks.assembly.cell.seat import Seat
     from tenonlab_tasks.assembly.parts.catalogue import Source
     from tenonlab_tasks.assembly.parts.settings import PartSettings
+    from tenonlab_tasks.assembly.skill.turning_plan import Turn
 
 _TIGHT = 0.095e-3  # m
 _OUT_OF_PHASE = math.radians(30.0)
 _FLAGS = {"units": "--units", "axis": "--axis", "mate.type": "--mate", "mate.pitch": "--pitch"}
+_OVERRIDE = re.compile(r"[+~]*(robot|task)(\.[^=/]+)?=.*", re.DOTALL)
 _EXAMPLES = """examples:
   tenonlab inspect round_peg
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
@@ -34,27 +40,37 @@ _EXAMPLES = """examples:
   tenonlab inspect gear.step base.step shaft.3mf
   tenonlab inspect parts/dial --symmetry none
   tenonlab inspect parts/lid --mate thread
+  tenonlab inspect round_peg robot=ur5e task.socket.rpy_degrees=[90,0,0] --cell cell.png
 
 A part's folder may hold its settings in assembly.yaml. Its units, axis and mate win over the flags,
-and --density, --mass and --symmetry win over it. STEP, 3MF and GLB files state their own unit."""
+and --density, --mass and --symmetry win over it. STEP, 3MF and GLB files state their own unit.
+The cell is that of `train`, with its keys robot, task.socket, task.fixtures and task.grasp."""
 
 
 def main(argv: list[str]) -> None:
-    args = _parse(argv)
+    overrides = [word for word in argv if _OVERRIDE.fullmatch(word)]
+    args = _parse([word for word in argv if word not in overrides])
 
     from tenonlab_tasks.assembly.parts import catalogue
 
     sources = catalogue.find(_assembly_id(args), args.assets_dir, key=catalogue.INSPECTED)
-    if args.picture is not None:
-        _check_picture(args.picture, len(sources))
+    for flag, picture in (("--picture", args.picture), ("--cell", args.cell)):
+        if picture is not None:
+            _check_picture(picture, flag, len(sources))
+    if args.cell is not None and args.cell == args.picture:
+        raise ConfigError("--picture and --cell name the same file. Give each its own.")
 
     given = _given_settings(args)
+
+    from tenonlab_cli._inspect_cell import InspectedCell
+
+    cell = InspectedCell(overrides)
 
     # One bad assembly must not hide the others.
     failures = []
     for source in sources:
         try:
-            _inspect(source, given, args.picture)
+            _inspect(source, given, cell, args)
         except TenonError as error:
             failures.append(error)
     if failures:
@@ -90,6 +106,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     )
     parser.add_argument(
         "--picture", metavar="FILE", help="where to save the cross-section (default: in the cache)"
+    )
+    parser.add_argument(
+        "--cell", metavar="FILE", help="where to save the cell's picture (default: in the cache)"
     )
     return parser.parse_intermixed_args(_join_negative_axis(argv))
 
@@ -130,25 +149,26 @@ def _given_settings(args: argparse.Namespace) -> "PartSettings":
         raise BadKeyError(_FLAGS.get(error.key, f"--{error.key}"), error.problem) from None
 
 
-def _check_picture(picture: str, num_assemblies: int) -> None:
-    refuse_placeholder(picture, "--picture", "section.png")
+def _check_picture(picture: str, flag: str, num_assemblies: int) -> None:
+    refuse_placeholder(picture, flag, "section.png")
     if Path(picture).suffix.lower() not in SUFFIXES:
         raise ConfigError(
-            f"--picture names a file that ends in {', '.join(SUFFIXES)}, such as section.png"
+            f"{flag} names a file that ends in {', '.join(SUFFIXES)}, such as section.png"
         )
     if num_assemblies > 1:
-        raise ConfigError("--picture is for one assembly. Name only one, or leave --picture out.")
-    _require_free(_expanded(picture))
+        raise ConfigError(f"{flag} is for one assembly. Name only one, or leave {flag} out.")
+    _require_free(_expanded(picture), flag)
 
 
 def _expanded(path: str) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib raises for `~draft`)
 
 
-def _require_free(picture: Path) -> None:
-    from tenonlab_tasks.assembly.cell.picture import PICTURE_SIZE
+def _require_free(path: Path, flag: str) -> None:
+    from tenonlab_tasks.assembly.cell import cell_picture, picture
 
-    refuse_foreign(picture, picture_of_size(*PICTURE_SIZE), "--picture")
+    size = cell_picture.PICTURE_SIZE if flag == "--cell" else picture.PICTURE_SIZE
+    refuse_foreign(path, picture_of_size(*size), flag)
 
 
 def _with_flags(message: str) -> str:
@@ -158,8 +178,12 @@ def _with_flags(message: str) -> str:
     return message
 
 
-def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> None:
+def _inspect(
+    source: "Source", given: "PartSettings", cell: "InspectedCell", args: argparse.Namespace
+) -> None:
+    from tenonlab_cli._inspect_cell import grasp_override
     from tenonlab_tasks.assembly.cell.assembly import load
+    from tenonlab_tasks.assembly.cell.picture import draw_sections
     from tenonlab_tasks.assembly.cell.turning_mates import mate_of
     from tenonlab_tasks.assembly.parts import catalogue, sections
     from tenonlab_tasks.assembly.parts.settings import settle
@@ -167,7 +191,9 @@ def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> No
     units = "m" if given.units is None else given.units
     axis = "+z" if given.axis is None else given.axis
     mate = mate_of(source, axis, given.mate)
-    assembly = load(source, units, mate=mate).with_settings(settle(source, given))
+    assembly = load(source, units, gripper=cell.layout.gripper, mate=mate)
+    stance = cell.stance(assembly.with_settings(settle(source, given)))
+    assembly = stance.assembly
     clearance = sections.clearance(assembly.plug, assembly.socket)
     print(assembly.name)
     settings_file = catalogue.settings_file(source)
@@ -182,14 +208,20 @@ def _inspect(source: "Source", given: "PartSettings", picture: str | None) -> No
     _print_row("socket", _describe_mesh(assembly.socket))
     _print_row("mass", f"{assembly.mass * 1e3:.1f} g for the plug")
     _print_row("gap", _describe_clearance(clearance.distance))
-    _print_row("mate", *_describe_mate(assembly))
+    _print_row("mate", *_describe_mate(assembly, stance.turn))
     _print_row("lift", _describe_way_out(assembly))
     _print_row("seat", _describe_seat(assembly))
     _print_row("symmetry", *_describe_symmetry(assembly))
     _print_row("seated", _describe_tolerances(assembly.seat))
-    _print_row("grasp", _describe_grasp(assembly.grasp))
+    _print_row("grasp", _describe_grasp(assembly.grasp), grasp_override(assembly))
+    _print_row("arm", cell.describe_arm(stance))
     _print_row("defects", *_describe_defects(assembly))
-    _print_row("picture", _save_picture(assembly, clearance.height, picture))
+    sections_of = partial(draw_sections, assembly, height=clearance.height)
+    _print_row("picture", _save_picture(sections_of, assembly.name, args.picture, "--picture"))
+    name = f"cells/{assembly.name}"
+    _print_row("cell", _save_picture(partial(cell.draw, stance), name, args.cell, "--cell"))
+    if stance.problem is not None:
+        raise ConfigError(stance.problem)
 
 
 def _print_row(label: str, first_line: str, *more_lines: str) -> None:
@@ -212,13 +244,12 @@ def _describe_clearance(distance: float) -> str:
     return f"{text}: an INTERFERENCE, for the parts overlap" if distance < 0 else text
 
 
-def _describe_mate(assembly: "Assembly") -> list[str]:
+def _describe_mate(assembly: "Assembly", turn: "Turn") -> list[str]:
     from tenonlab_tasks.assembly.cell import strokes
 
     route = assembly.route
     if route is None:
         return ["a straight push"]
-    turn, _ = strokes.plan_strokes(assembly, outwards=False)
     lines = [
         str(route),
         f"push to {route.entry_height * 1e3:.1f} mm above the seat, then turn by "
@@ -301,21 +332,20 @@ def _describe_defects(assembly: "Assembly") -> list[str]:
     return defects or ["none"]
 
 
-def _save_picture(assembly: "Assembly", height: float, asked_for: str | None) -> str:
+def _save_picture(draw: Callable[[Path], None], name: str, asked_for: str | None, flag: str) -> str:
     """Return where the picture went, or why there is none."""
     from tenonlab.base.files import cache_dir
-    from tenonlab_tasks.assembly.cell.picture import draw_sections
 
-    path = _expanded(asked_for) if asked_for else cache_dir() / "inspect" / f"{assembly.name}.png"
+    path = _expanded(asked_for) if asked_for else cache_dir() / "inspect" / f"{name}.png"
     try:
-        _require_free(path)
-        draw_sections(assembly, path, height)
+        _require_free(path, flag)
+        draw(path)
     except (MissingExtraError, FileError) as error:
         if asked_for:
             raise
         return f"none. {error}"
     except OSError as error:
         raise FileError(
-            f"Cannot write {path}: {error.strerror}. Name another file with --picture."
+            f"Cannot write {path}: {error.strerror}. Name another file with {flag}."
         ) from None
     return str(path)

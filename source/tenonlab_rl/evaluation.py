@@ -87,7 +87,7 @@ def evaluate(
         The mean of each metric, `mean_reward`, `<baseline>_<metric>` for what the baselines
         report, and the counts `episodes`, `evaluation_faults` and `faulted_episodes`. Then
         the `summary_entries()` of each scene component that has that method, and those of the
-        observer that a component's `summary_observer()` makes to follow the policy.
+        observers that a component's `summary_observers()` makes to follow the policy.
 
     Raises:
         RunError: More than a tenth of the episodes met a bad value.
@@ -102,7 +102,7 @@ def evaluate(
             reports = _build_all(env, "reports") if folder else []
 
         components = env.scene.components.values()
-        meters = [own.summary_observer() for own in components if hasattr(own, "summary_observer")]
+        meters = [each for own in components for each in getattr(own, "summary_observers", list)()]
 
         results: Scores = {"episodes": evaluator.rounds * env.num_envs}
         recorders = [report.observer(None) for report in reports]

@@ -11,7 +11,7 @@ from cad_files import assembly, block, pin, plain_3mf, step
 from part_files import box, peg_and_block
 from tenonlab_cli.main import main
 from tenonlab_deploy import Skill
-from tenonlab_tasks.assembly.rehearsal.run_parts import parts_of
+from tenonlab_tasks.assembly.rehearsal.run_parts import workplace_of
 
 FILE = "Jo's pièce (2).STEP"
 
@@ -89,6 +89,6 @@ def test_from_a_step_file_to_the_rehearsals_parts(tmp_path, monkeypatch, capsys)
     assert "warning" not in capsys.readouterr().err
 
     monkeypatch.chdir(tmp_path / "run")
-    parts = parts_of(Skill("."))
+    parts = workplace_of(Skill(".")).parts
     assert parts.assembly.mass == pytest.approx(0.025)
     assert parts.true_clearance == pytest.approx(0.4e-3, rel=0.05)

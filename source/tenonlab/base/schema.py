@@ -183,6 +183,14 @@ def require_positive(cfg: object, *names: str) -> None:
             raise BadKeyError(name, f"must be {bound}, and is {value}.")
 
 
+def require_finite(cfg: object, *names: str) -> None:
+    """The same for vectors: each holds finite numbers, or is null."""
+    for name in names:
+        vector = getattr(cfg, name) or ()
+        if not all(map(math.isfinite, vector)):
+            raise BadKeyError(name, f"must be finite, and is {list(vector)}.")
+
+
 def require_c_int(cfg: object, *names: str) -> None:
     """The same for a count that MuJoCo or Warp takes: each fits into 32 bits, or is null."""
     for name in names:

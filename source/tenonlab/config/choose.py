@@ -45,11 +45,11 @@ def skill_of(protocol: ConfigValue) -> str | None:
 
 
 def choose_again(stored: ConfigData, choices: Sequence[Choice]) -> ConfigData:
-    """A stored config with another `sim`. Its task may be named again, and no other group."""
+    """A stored config with another `sim` or `robot`. Its task may be named again, and no more."""
     for group, name in choices:
-        if group == "sim":
-            merged = merge_files("train", [("task", stored["task"]["name"]), ("sim", name)])
-            stored = stored | {"sim": merged["sim"]}
+        if group in ("sim", "robot") and group in stored:
+            merged = merge_files("train", [("task", stored["task"]["name"]), (group, name)])
+            stored = stored | {group: merged[group]}
         elif group != "task" or registry.find_task(name).name != stored["task"]["name"]:
             raise BadKeyError(
                 group, "cannot be chosen again for a stored run. Override its keys one by one."

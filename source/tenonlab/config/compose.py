@@ -22,7 +22,7 @@ def compose(
         overrides: Choices of a file and overrides of a value, as in `["task=ant", "seed=1"]`.
         primary: The file in `config/` to start from.
         stored: A config to start from instead of the files, such as a checkpoint's. Of its
-            groups, only `sim` can be chosen again.
+            groups, only `sim` and `robot` can be chosen again.
 
     Returns:
         The config, which `tenonlab.make` checks and builds.

@@ -7,7 +7,8 @@ from copy import deepcopy
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.schema import ConfigData, ConfigValue
 
-_REFERENCE = re.compile(r"\$\{([\w.]+)\}")
+_REFERENCE = re.compile(r"\$\{(?:oc\.select:)?([\w.]+)(?:,\s*\w+)?\}")
+"""`${KEY}`, or `${oc.select:KEY,DEFAULT}` for a key that may be absent."""
 _CHOICE = re.compile(r"\$\{oc\.select:([\w.]+)\.\$\{([\w.]+)\},\s*(\d+\.?\d*)\}")
 """A number from a table, by the value of another key, or else a default."""
 _LONGEST_CHAIN = 16  # references; a longer chain is taken for a loop

@@ -68,7 +68,8 @@ def restore_references(
         section = value_at(restored, path[:-1])
         if not isinstance(section, dict) or section.get(path[-1]) is None:
             continue
-        if value_at(resolved, path) == value_at(resolved, original):
+        stands_in = "oc.select" in value_at(before, path) and value_at(resolved, original) is None
+        if stands_in or value_at(resolved, path) == value_at(resolved, original):
             section[path[-1]] = value_at(before, path)
         else:
             logging.getLogger("tenonlab").warning(

@@ -11,8 +11,8 @@ from tenonlab.managers.randomizer import Field, Layer, Operation, Randomizer
 from tenonlab.math.masks import as_index, assign
 from tenonlab.mdp.randomizers import Distribution, DistributionParams, Sampler, model_field
 from tenonlab.sim.actuators import STICKING_SOLIMP, sticking_solref
+from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.entity import Entity
-from tenonlab.sim.motor_limits import JointValues
 from tenonlab.sim.selection import SceneEntityCfg
 
 

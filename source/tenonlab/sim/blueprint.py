@@ -27,7 +27,10 @@ from tenonlab.sim.ground import Floor
 from tenonlab.sim.model_file import ModelFile, listed
 from tenonlab.sim.options import Options
 from tenonlab.sim.pose_checks import check_pose
+from tenonlab.sim.tool import add_tool
 from tenonlab.sim.whole_model import adopt_scene_settings, write_into_elements
+
+_HIDDEN_GROUP = 5
 
 
 class Blueprint:
@@ -38,6 +41,7 @@ class Blueprint:
     Attributes:
         spec: The model of one env, which all envs share. An entity's elements are called
             `<entity>/<name>` in it. Lengths are in m, and angles in rad.
+        entities: The keys of each entity's robot file, by its name.
         hooks: Kernels to run before every substep. A component may append its own.
         num_envs: The number of envs that the scene will have.
         fewest_envs: How few it could do with. A component that needs an env for each of several
@@ -47,6 +51,7 @@ class Blueprint:
     def __init__(self, num_envs: int, physics: PhysicsCfg, sim: SimCfg) -> None:
         self.num_envs = num_envs
         self.fewest_envs = 1
+        self.entities: dict[str, EntityCfg] = {}
         self.hooks: list[SubstepHook] = []
         self.spec = mujoco.MjSpec()
         self.spec.compiler.degree = False
@@ -73,16 +78,29 @@ class Blueprint:
             cfg: The keys of its robot file.
         """
         file = ModelFile(name, cfg)
+        self.entities[name] = cfg
         self._files.append(file)
         self._options.add(file)
         write_into_elements(file)
         take_out_keyframes(file)
         place_root(file)
+        if cfg.tool is not None and cfg.impedance is not None:
+            add_tool(file, cfg.tool, cfg.impedance.site)
         for body in file.spec.bodies[1:]:
             body.simple = False  # MuJoCo's short cut would forbid moving its centre of mass later.
         self._add_actuators(file)
         self._attach(file)
         self._floor.take_over(file)
+
+    def add_force_sensor(self, body: str) -> None:
+        """Give a body a site and a sensor of its own name, for the force from its parent."""
+        self.spec.body(body).add_site(name=body, group=_HIDDEN_GROUP)
+        self.spec.add_sensor(
+            name=body,
+            type=mujoco.mjtSensor.mjSENS_FORCE,
+            objtype=mujoco.mjtObj.mjOBJ_SITE,
+            objname=body,
+        )
 
     def show_mesh(
         self, body: str, vertices: np.ndarray, faces: np.ndarray, rgba: tuple[float, ...]
@@ -95,17 +113,7 @@ class Blueprint:
             faces: (faces, 3) indices of vertices, anticlockwise as seen from outside.
             rgba: Red, green, blue and opacity, each from 0 to 1.
         """
-        mesh = self.spec.add_mesh(name=body, uservert=vertices.ravel(), userface=faces.ravel())
-        mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
-        self.spec.body(body).add_geom(
-            name=body,
-            type=mujoco.mjtGeom.mjGEOM_MESH,
-            meshname=body,
-            contype=0,
-            conaffinity=0,
-            mass=0,
-            rgba=rgba,
-        )
+        add_visual_mesh(self.spec, body, body, vertices, faces, rgba)
 
     def compile(self) -> mujoco.MjModel:
         """Compile `spec`. The scene calls it, and a component may do so earlier to see its geoms.
@@ -193,6 +201,28 @@ class Blueprint:
         for file in self._files:
             check_pose(model, data, file, self._floor)
         return data
+
+
+def add_visual_mesh(
+    spec: mujoco.MjSpec,
+    body: str,
+    name: str,
+    vertices: np.ndarray,
+    faces: np.ndarray,
+    rgba: tuple[float, ...],
+) -> None:
+    """`Blueprint.show_mesh` for any spec, with a `name` for the mesh and its geom."""
+    mesh = spec.add_mesh(name=name, uservert=vertices.ravel(), userface=faces.ravel())
+    mesh.inertia = mujoco.mjtMeshInertia.mjMESH_INERTIA_SHELL
+    spec.body(body).add_geom(
+        name=name,
+        type=mujoco.mjtGeom.mjGEOM_MESH,
+        meshname=name,
+        contype=0,
+        conaffinity=0,
+        mass=0,
+        rgba=rgba,
+    )
 
 
 def _name_unnamed_sensors(spec: mujoco.MjSpec) -> None:

@@ -6,19 +6,13 @@ from typing import ClassVar, Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.origin import refuse_unless_stored
-from tenonlab.base.schema import CallCfg, require_c_int, require_positive
+from tenonlab.base.schema import CallCfg, require_c_int, require_finite, require_positive
+from tenonlab.sim.arm_cfg import DatasheetCfg, GripperCfg, ToolCfg
 
 PerJoint = float | dict[str, float]
 """One value for all joints, or a table from name patterns to values."""
 OptionValue = int | float | str | list[float]
 """An attribute of MJCF's `<option>`."""
-
-
-def _require_finite(cfg: object, *names: str) -> None:
-    for name in names:
-        vector = getattr(cfg, name) or ()
-        if not all(map(math.isfinite, vector)):
-            raise BadKeyError(name, f"must be finite, and is {list(vector)}.")
 
 
 @dataclass(kw_only=True)
@@ -79,7 +73,7 @@ class PhysicsCfg:
 
     def __post_init__(self) -> None:
         require_positive(self, "timestep", "impratio")
-        _require_finite(self, "gravity")
+        require_finite(self, "gravity")
 
 
 @dataclass(kw_only=True)
@@ -138,19 +132,33 @@ class EntityCfg:
     """
     soft_joint_pos_limit_factor: float = 1.0
     """The share of each joint's range that resets and penalties use."""
-    gravity_compensation: bool = False
-    """The motors hold the robot's weight."""
+    gravity_compensation: bool | None = None
+    """The motors hold the robot's weight. Null: if it has a `tool`."""
     self_collisions: bool | None = None
     """Null: as an MJCF file says, and none for a URDF."""
     actuators: dict[str, ActuatorCfg] = field(default_factory=dict)
     file_actuators: bool | str | list[str] = False
     """The file's own actuators to use as they are: all, or those that patterns select."""
     impedance: ImpedanceCfg | None = None
+    """Null: none, or the Franka's if it has a `tool`."""
     selections: dict[str, str | list[str]] = field(default_factory=dict)
     """Name patterns that tasks refer to, as in `${robot.selections.feet}`."""
+    collisions: bool = True
+    """False: its own shapes are only shown, so a URDF's collision meshes may be missing."""
+    tool: ToolCfg | None = None
+    """Where to add the site of `impedance`, and the wrist's sensors."""
+    gripper: GripperCfg | None = None
+    """What a task holds parts with. Null: a Franka Hand."""
+    datasheet: DatasheetCfg = field(default_factory=DatasheetCfg)
 
     def __post_init__(self) -> None:
-        _require_finite(self, "pos", "quat")
+        require_finite(self, "pos", "quat")
+        if self.gravity_compensation is None:
+            self.gravity_compensation = self.tool is not None
+        if self.impedance is None and self.tool is not None:
+            self.impedance = ImpedanceCfg(
+                site="fingertip", stiffness=(3000.0, 50.0), damping=(220.0, 4.0)
+            )
 
 
 @dataclass(kw_only=True)

@@ -4,11 +4,12 @@ Each iteration moves the joints by `J^T (J J^T + damping I)^-1 e`, where `J` is 
 and `e` its error in position and orientation.
 """
 
+import mujoco
+import numpy as np
 import torch
 from torch import Tensor
 
 from tenonlab.base.kernels import Launch, wp
-from tenonlab.sim.backend import Backend
 from tenonlab.sim.kinematics import RIGID, Link, chain, follow_link, jacobian_column, read_pose
 
 wp.set_module_options({"enable_backward": False})
@@ -17,6 +18,7 @@ _MAX_ITERATIONS = 40
 _DAMPING = 1e-4
 _TOLERANCE = 1e-6  # m or rad
 _MAX_STEP = 0.4  # m or rad. The Jacobian holds only nearby, so a far target takes several steps.
+_MAX_JOINT_STEP = 1.0  # rad or m, over all joints
 
 
 @wp.func
@@ -45,33 +47,39 @@ def _pose_error(target: wp.transform, pose: wp.transform) -> wp.spatial_vector:
     return wp.spatial_vector(translation, rotation)
 
 
+@wp.func
+def _is_blocked(position: float, step: float, limits: wp.vec2) -> bool:
+    return (position <= limits[0] and step < 0.0) or (position >= limits[1] and step > 0.0)
+
+
 @wp.kernel
 def _reach(
     first: int,
     stride: int,
     mask: wp.array[wp.bool],
     links: wp.array[Link],
+    limits: wp.array[wp.vec2],
     site_offset: wp.transform,
     body_pos: wp.array2d[float],
     body_quat: wp.array2d[float],
     target_pos: wp.array2d[float],
     target_quat: wp.array2d[float],
     jacobian: wp.array2d[wp.spatial_vector],
+    errors: wp.array[wp.spatial_vector],
     qpos: wp.array2d[float],
 ) -> None:
     world = first + stride * wp.tid()
     if not mask[world]:
         return
     target = read_pose(target_pos, target_quat, world, 0)
-    for _iteration in range(_MAX_ITERATIONS):
+    for iteration in range(_MAX_ITERATIONS + 1):
         # Where the site is.
         frame = wp.transform_identity()
         for index in range(links.shape[0]):
             frame = follow_link(frame, links[index], body_pos, body_quat, qpos, world)
         site = frame * site_offset
         error = _pose_error(target, site)
-        if wp.length(error) < _TOLERANCE:
-            break
+        errors[world] = error
 
         # Its Jacobian, a column for each link, and J J^T + damping I.
         site_pos = wp.transform_get_translation(site)
@@ -83,51 +91,80 @@ def _reach(
                 along, about = jacobian_column(frame, links[index], site_pos)
                 jacobian[world, index] = wp.spatial_vector(along, about)
                 gram += wp.outer(jacobian[world, index], jacobian[world, index])
+        if wp.length(error) < _TOLERANCE or iteration == _MAX_ITERATIONS:
+            break
 
-        # The joints' step.
+        # A joint that would go on past its limit leaves its share to the others.
         clipped_error = error * wp.min(1.0, _MAX_STEP / wp.length(error))
         weights = _solve(gram, clipped_error)
+        gram = wp.identity(6, dtype=float) * _DAMPING
+        for index in range(links.shape[0]):
+            if links[index].kind != RIGID:
+                position = qpos[world, links[index].qpos_address]
+                if _is_blocked(position, wp.dot(jacobian[world, index], weights), limits[index]):
+                    jacobian[world, index] = wp.spatial_vector()
+                gram += wp.outer(jacobian[world, index], jacobian[world, index])
+
+        # The joints' step. Near a singularity, as on the way to a target out of reach, it would
+        # fling the arm about unless the damping grew with the error.
+        weights = _solve(gram, clipped_error)
+        if wp.dot(weights, clipped_error) > _MAX_JOINT_STEP * _MAX_JOINT_STEP:
+            gram += wp.identity(6, dtype=float) * wp.length_sq(clipped_error)
+            weights = _solve(gram, clipped_error)
         for index in range(links.shape[0]):
             if links[index].kind != RIGID:
                 address = links[index].qpos_address
-                joint_step = wp.dot(jacobian[world, index], weights)
-                qpos[world, address] = qpos[world, address] + joint_step
+                moved = qpos[world, address] + wp.dot(jacobian[world, index], weights)
+                qpos[world, address] = wp.clamp(moved, limits[index][0], limits[index][1])
 
 
 class InverseKinematics:
-    """Moves the joints of a chain of hinges and slides so that a site reaches a pose.
-
-    It starts from `sim.qpos`, and writes its result there. It knows no joint limits, and does not
-    tell when a target is out of reach.
+    """Brings a site to a pose by the hinges and slides above it, within their limits.
 
     Args:
-        sim: The simulation.
-        site: The site's name in the model, such as `robot/fingertip`.
+        model: The compiled scene.
+        site: The site's name in it, such as `robot/fingertip`.
+        qpos: (N, nq) float32, such as `sim.qpos`. Each call starts from it, and writes to it.
+        margin: What each joint keeps from its limits, in rad or m, if its range is wide enough.
+
+    Attributes:
+        joints: The model's ids of the chain's joints, from the base on.
+        error: (N, 6) m and rad that were left to go after the last call, in the world's axes.
+        jacobian: (N, links, 6) the site's velocity there for each link. A weld's is zero.
     """
 
-    def __init__(self, sim: Backend, site: str) -> None:
-        device = str(sim.device)
-        model_site = sim.model.site(site)
-        links = chain(sim.model, int(model_site.bodyid[0]), device)
+    def __init__(self, model: mujoco.MjModel, site: str, qpos: Tensor, margin: float = 0.0) -> None:
+        device = str(qpos.device)
+        model_site = model.site(site)
+        links = chain(model, int(model_site.bodyid[0]), device)
         w, x, y, z = model_site.quat
         site_offset = wp.transform(wp.vec3(*model_site.pos), wp.quat(x, y, z, w))
 
-        self._mask = torch.zeros(sim.num_envs, dtype=torch.bool, device=sim.device)
-        self._target_pos = torch.zeros(sim.num_envs, 3, device=sim.device)
-        self._target_quat = torch.zeros(sim.num_envs, 4, device=sim.device)
-        jacobian = wp.zeros((sim.num_envs, len(links)), dtype=wp.spatial_vector, device=device)
+        described = links.numpy()
+        joint_of_link = model.dof_jntid[described["dof_address"]]
+        self.joints: list[int] = joint_of_link[described["kind"] != RIGID].tolist()
+        limits = np.array([_limits(model, joint, margin) for joint in joint_of_link])
+
+        count = len(qpos)
+        self._mask = torch.zeros(count, dtype=torch.bool, device=qpos.device)
+        self._target_pos = qpos.new_zeros(count, 3)
+        self._target_quat = qpos.new_zeros(count, 4)
+        self.error = qpos.new_zeros(count, 6)
+        self.jacobian = qpos.new_zeros(count, len(links), 6)
         arguments = [
             wp.from_torch(self._mask),
             links,
+            wp.array(limits, dtype=wp.vec2, device=device),
             site_offset,
-            wp.from_torch(sim.model_default("body_pos").view(1, -1)),
-            wp.from_torch(sim.model_default("body_quat").view(1, -1)),
+            wp.array(model.body_pos.reshape(1, -1), dtype=float, device=device),
+            wp.array(model.body_quat.reshape(1, -1), dtype=float, device=device),
             wp.from_torch(self._target_pos),
             wp.from_torch(self._target_quat),
-            jacobian,
-            wp.from_torch(sim.qpos),
+            wp.from_torch(self.jacobian, dtype=wp.spatial_vector),
+            wp.from_torch(self.error, dtype=wp.spatial_vector),
+            wp.from_torch(qpos),
         ]
-        self._launch = Launch(_reach, sim.num_envs, arguments, device)
+        self._launch = Launch(_reach, count, arguments, device)
 
     def __call__(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
         """Move the joints. The poses of the bodies follow at the next step or forward pass.
@@ -141,3 +178,11 @@ class InverseKinematics:
         self._target_pos.copy_(pos)
         self._target_quat.copy_(quat)
         self._launch()
+
+
+def _limits(model: mujoco.MjModel, joint: int, margin: float) -> tuple[float, float]:
+    if not model.jnt_limited[joint]:
+        return -np.inf, np.inf
+    low, high = model.jnt_range[joint]
+    margin = min(margin, (high - low) / 20)
+    return low + margin, high - margin

@@ -28,7 +28,7 @@ class ModelFile:
         self.name = name
         self.cfg = cfg
         self.prefix = f"{name}/"
-        self.spec = read_model(cfg.model, cfg.self_collisions)
+        self.spec = read_model(cfg.model, cfg.self_collisions, cfg.collisions)
         _name_unnamed_elements(self.spec)
         self._unedited = self.spec.copy()
 

@@ -14,14 +14,12 @@ from tenonlab.base.kernels import wp
 from tenonlab.base.names import in_order
 from tenonlab.math.masks import assign
 from tenonlab.sim.actuators import is_limited
+from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.kernel_hook import KERNEL_OPTIONS, Call, KernelHook
 from tenonlab.sim.scene import Scene
-
-JointValues = float | list[float] | dict[str, float]
-"""One value for all joints, one for each in the model's order, or a table by name patterns."""
 
 _HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _UNLIMITED = 1e30  # finite in float32

@@ -8,8 +8,9 @@ from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData, Range, parse
+from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.latency import MAX_LATENCY
-from tenonlab.sim.motor_limits import JointValues
+from tenonlab_tasks.assembly.arm_figures import SLIP_FORCE, SLIP_TORQUE, arm_figures
 from tenonlab_tasks.assembly.cell.parts import FRICTION
 from tenonlab_tasks.assembly.turning_terms import turning_terms
 
@@ -67,7 +68,7 @@ _ASSEMBLY = "tenonlab_tasks.assembly"
 class Realism:
     """The keys of `task.realism`. A range is drawn from uniformly, once an episode.
 
-    The arm's figures are a Franka's. docs/realism.md says how to measure each on a robot.
+    The arm's default to a Franka's. docs/realism.md says how to measure each on a robot.
     """
 
     only: list[Kind] | None = None
@@ -85,9 +86,9 @@ class Realism:
     """m: the most by which the plug sits off the planned grasp, on each axis."""
     grasp_tilt_degrees: float = 1.0
     """The most by which it is turned from there, about each axis."""
-    slip_force: Range = (20.0, 40.0)
+    slip_force: Range = SLIP_FORCE
     """N above which the plug slides between the pads."""
-    slip_torque: Range = (0.1, 0.2)
+    slip_torque: Range = SLIP_TORQUE
     """N m above which it turns between them."""
 
     stiffness: Range = (400.0, 1000.0)
@@ -195,6 +196,8 @@ def protocol_terms(
             "Set task.realism.part_friction, or add part_friction to task.realism.without."
         )
     robot = parts.get("robot", "robot")
+    arm = arm_figures(_section(task_keys, "scene", "entities", robot), given)
+    settings = parse(Realism, arm, "task.realism")
     components = _components(settings, robot, parts.get("site", "fingertip"))
     added = {"scene": {"components": components}, "events": events | _events(settings, robot)}
     if "tunings" in _section(task_keys, "evaluation", "baselines", "scripted", "params"):

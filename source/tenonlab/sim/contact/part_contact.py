@@ -103,7 +103,7 @@ class PartContact:
     Args:
         spec: The scene, before it is compiled. The proxies are added to it.
         held_body: The body that carries the held part, whose mesh is in this body's frame.
-        fixed_body: The mocap body that carries the fixed part, likewise.
+        fixed_body: The mocap body that carries the fixed part, likewise, or a child in its frame.
         pairs: The baked parts.
         pair_of_world: (N,) indices: world `i` holds `pairs[pair_of_world[i]]`.
         friction: The coefficient of Coulomb friction between the parts.
@@ -224,8 +224,8 @@ class PartContact:
         scene = _Scene()
         scene.first_env = engine.envs.start
         scene.links = chain(model, model.body(self._held_body).id, self._device)
-        scene.mocap = int(model.body(self._fixed_body).mocapid[0])
-        scene.spheres = find_spheres(model, self._held_body, self._fixed_body)
+        scene.mocap = int(model.body_mocapid[model.body(self._fixed_body).rootid[0]])
+        scene.spheres = find_spheres(model, self._fixed_body)
         scene.timestep = model.opt.timestep
         scene.friction = self._frictions(self._device)
         return scene
@@ -257,7 +257,9 @@ def _check_bodies(spec: mujoco.MjSpec, held_body: str, fixed_body: str) -> None:
             raise ConfigError(
                 f"Part contact names the body {name!r}, which the scene lacks. Add it first."
             )
-    if not spec.body(fixed_body).mocap:
+    fixed = spec.body(fixed_body)
+    shares_frame = not (fixed.joints or any(fixed.pos) or any(fixed.quat[1:]))
+    if not (fixed.mocap or (shares_frame and fixed.parent and fixed.parent.mocap)):
         raise ConfigError(
             f"The fixed part's body {fixed_body!r} must be a mocap body. Set mocap on it."
         )

@@ -37,12 +37,15 @@ class Spheres:
 
 def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str, stiffness: float) -> None:
     """Give each body its spheres, and let each sphere collide with its partner alone."""
+    taken = 0  # by the held body's contacts with other bodies
+    while spec.geom(_sphere_name(held_body, taken)) is not None:
+        taken += PROXIES
     for proxy in range(PROXIES):
         # Off the origin, or the compiler would mark geom_pos as not worth reading.
-        _add_sphere(spec, held_body, proxy, height=_RADIUS)
+        _add_sphere(spec, held_body, taken + proxy, height=_RADIUS)
         _add_sphere(spec, fixed_body, proxy, height=-10 * _RADIUS)
         spec.add_pair(
-            geomname1=_sphere_name(held_body, proxy),
+            geomname1=_sphere_name(held_body, taken + proxy),
             geomname2=_sphere_name(fixed_body, proxy),
             condim=1,
             margin=0,
@@ -56,11 +59,14 @@ def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str, stiffness:
         )
 
 
-def find_spheres(model: mujoco.MjModel, held_body: str, fixed_body: str) -> Spheres:
+def find_spheres(model: mujoco.MjModel, fixed_body: str) -> Spheres:
     """Where the spheres of `add_proxies` lie in the compiled model."""
+    fixed = model.geom(_sphere_name(fixed_body, 0)).id
+    pairs = np.column_stack([model.pair_geom1, model.pair_geom2])
+    (pair,) = pairs[(pairs == fixed).any(axis=1)]
     spheres = Spheres()
-    spheres.held = 3 * model.geom(_sphere_name(held_body, 0)).id
-    spheres.fixed = 3 * model.geom(_sphere_name(fixed_body, 0)).id
+    spheres.held = 3 * int(pair.sum() - fixed)
+    spheres.fixed = 3 * fixed
     return spheres
 
 

@@ -15,7 +15,9 @@ from tenonlab.sim.models.xml_file import parse_xml
 _TERRAIN = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_HFIELD)
 
 
-def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
+def read_model(
+    name: str, self_collisions: bool | None = None, collisions: bool = True
+) -> mujoco.MjSpec:
     """Read an MJCF or URDF file. A warning lists what had to be repaired in a URDF.
 
     Args:
@@ -23,6 +25,7 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
         self_collisions: Whether the model's bodies may collide with each other. None leaves an
             MJCF as it is. For a URDF it means False, since a URDF cannot exempt the links that
             overlap by design.
+        collisions: Whether its shapes collide at all.
 
     Returns:
         The model, not yet compiled.
@@ -37,7 +40,7 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
         if root.tag == "mujoco":
             spec = read_mjcf(path)
         elif root.tag == "robot":
-            spec, repairs = read_urdf(root, path.parent)
+            spec, repairs = read_urdf(root, path.parent, collisions)
         else:
             raise FileError(
                 f"it begins with <{root.tag}>. Name an MJCF (<mujoco>) or a URDF (<robot>) file."
@@ -49,6 +52,8 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
         warn_once(f"Repaired {path} in memory, leaving the file as it is:{listed}")
 
     spec.compiler.fusestatic = False  # Terms select bodies such as feet by name.
+    if not collisions:
+        _switch_off_collisions(spec)
     if self_collisions is False:
         _remove_own_pairs(spec, path)
     if self_collisions is None:
@@ -56,6 +61,14 @@ def read_model(name: str, self_collisions: bool | None = None) -> mujoco.MjSpec:
     if not self_collisions:
         _exclude_self_collisions(spec)
     return spec
+
+
+def _switch_off_collisions(spec: mujoco.MjSpec) -> None:
+    for pair in list(spec.pairs):
+        spec.delete(pair)
+    for geom in spec.geoms:
+        geom.contype = 0
+        geom.conaffinity = 0
 
 
 def _is_robot(body: mujoco.MjsBody) -> bool:

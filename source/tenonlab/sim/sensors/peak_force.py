@@ -36,8 +36,10 @@ class PeakForce(KernelHook):
         site = model.site(int(sensor.objid[0]))
         body = int(site.bodyid[0])
         w, x, y, z = site.quat
+        # With no weight on it, the way that the sensor points does not matter.
+        carrier = body if model.body_subtreemass[body] else 0
         args = [
-            chain(model, body, str(engine.device)),
+            chain(model, carrier, str(engine.device)),
             wp.quat(x, y, z, w),
             wp.vec3(*(model.opt.gravity * model.body_subtreemass[body])),
             int(sensor.adr[0]),

@@ -19,6 +19,7 @@ from tenonlab_tasks.assembly.parts.fit import check_assembled, looks_swapped
 from tenonlab_tasks.assembly.parts.pair import Provenance
 from tenonlab_tasks.assembly.parts.polygons import Mesh
 from tenonlab_tasks.assembly.parts.reading import read_pair
+from tenonlab_tasks.assembly.parts.repair import Surface
 from tenonlab_tasks.assembly.parts.route import Route
 from tenonlab_tasks.assembly.parts.settings import (
     PLUG_DENSITY,
@@ -132,6 +133,15 @@ class Assembly:
         """The poses in which the plug counts as seated."""
         return Seat.of(self.origin, self.symmetry, self.settings.tolerances, self.route)
 
+    @cached_property
+    def from_other_side(self) -> "Assembly":
+        """The same grasp with the hand turned half round, which a parallel gripper cannot tell."""
+        yaw = self.grasp.yaw - np.copysign(np.pi, self.grasp.yaw)
+        return replace(self, grasp=replace(self.grasp, yaw=float(yaw)))
+
+    def with_grasp(self, grasp: Grasp) -> "Assembly":
+        return replace(self, grasp=grasp, digest=_digest(self.plug, self.socket, grasp))
+
     def with_settings(self, settings: PartSettings) -> "Assembly":
         """The same parts, with the weight, the symmetry and the tolerances of `settings`."""
         self.provenance.warn_if_overruled(settings.units)
@@ -203,7 +213,7 @@ def _prepare(
     warn_of_holes(source, solids)
 
     route = solids.fit.route
-    obstacle = solids.socket.triangles if route is None else swept(solids.socket.triangles, route)
+    obstacle = obstacle_of(solids.socket.triangles, route)
     grasp = choose_grasp(solids.plug.triangles, obstacle, gripper, turns=route is not None)
     if not grasp.clear:
         swapped = looks_swapped(solids.plug.triangles, solids.socket.triangles)
@@ -227,7 +237,7 @@ def _prepare(
         through=solids.fit.drop > _BLIND_HOLE_SLACK,
         obstruction=solids.fit.obstruction,
         mass=plug_mass(source.name, settings, solids.plug.volume),
-        digest=_digest(solids, grasp),
+        digest=_digest(solids.plug, solids.socket, grasp),
         grasp=grasp,
         repairs={"plug": solids.plug.notes, "socket": solids.socket.notes},
         mate=mate,
@@ -237,6 +247,11 @@ def _prepare(
         provenance=provenance,
         route=route,
     )
+
+
+def obstacle_of(triangles: np.ndarray, route: Route | None) -> np.ndarray:
+    """What the hand must clear of fixed triangles (F, 3, 3). One that turns does so at any yaw."""
+    return triangles if route is None else swept(triangles, route)
 
 
 def load_once(source: Source, units: str, mate: Mate, gripper: Gripper) -> Assembly:
@@ -274,10 +289,10 @@ def _followed_point(solids: Solids, frame: WorkingFrame) -> np.ndarray:
     return np.zeros(3)
 
 
-def _digest(solids: Solids, grasp: Grasp) -> str:
+def _digest(
+    plug: Surface | trimesh.Trimesh, socket: Surface | trimesh.Trimesh, grasp: Grasp
+) -> str:
     boxes = grasp.boxes.round(5) + 0.0  # Adding zero turns -0.0 into 0.0.
-    plug = solids.plug
-    socket = solids.socket
     content = hashlib.sha256()
     for array in (plug.vertices, plug.faces, socket.vertices, socket.faces, boxes):
         content.update(str(array.shape).encode())

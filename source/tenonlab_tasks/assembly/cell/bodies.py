@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tenonlab.base.errors import ConfigError
 from tenonlab.sim.actuators import add_damped_joint, add_sticking_joint
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.contact import PartContact, PartPair, bake
@@ -24,17 +23,6 @@ RELEASE_JOINTS = tuple(f"release_{kind}{axis}" for kind in ("", "r") for axis in
 # What locks them in a closed hand: an armature and a damping, for a slide and for a hinge.
 _SLIDE_LOCK = (5.0, 1e7)  # kg, N s/m
 _HINGE_LOCK = (0.05, 1e5)  # kg m², Nm s/rad
-
-
-def require_hand(blueprint: Blueprint, robot: str, site: str, fingers: tuple[str, str]) -> None:
-    """Refuse a robot that lacks the tool's site or the fingers."""
-    has_site = blueprint.spec.site(f"{robot}/{site}") is not None
-    has_fingers = all(blueprint.spec.body(f"{robot}/{finger}") for finger in fingers)
-    if not (has_site and has_fingers):
-        raise ConfigError(
-            f"'{robot}' needs the site '{site}' and the bodies '{fingers[0]}' and '{fingers[1]}'. "
-            "Correct robot.impedance.site or robot.selections.fingers."
-        )
 
 
 def add_bodies(

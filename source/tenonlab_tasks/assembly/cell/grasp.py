@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import maximum_filter1d
 
+from tenonlab.base.errors import ConfigError
 from tenonlab_tasks.assembly.cell.gripper import Gripper
 from tenonlab_tasks.assembly.parts import heights
 from tenonlab_tasks.assembly.parts.polygons import bounds_of
@@ -44,9 +45,10 @@ class Grasp:
 
     Attributes:
         pos: (3,) the tool frame's origin, between the fingertips.
-        yaw: The fingers close along y, turned by this about z. In radians, within ±π/2.
+        yaw: The fingers close along y, turned by this about z. In radians.
         width: The distance between the pads.
-        boxes: (3, 10) two fingers and the palm, each as a centre, a quaternion wxyz and half sizes.
+        boxes: (n, 10) a centre, a quaternion wxyz and half sizes each. The first three are the
+            fingertips and the palm.
         clearance: The least distance of the boxes from the socket, seated and all the way in.
         overlap: The height from the fingers' ends up to where the pads last touch the plug.
         clear: False if no real grasp exists, and the hand floats just clear of the socket.
@@ -105,6 +107,19 @@ def choose_grasp(
     return search.grasp(_best(pinches), clear=True)
 
 
+def grasp_at(
+    plug: np.ndarray, socket: np.ndarray, gripper: Gripper, pos: np.ndarray, yaw: float
+) -> Grasp:
+    """Close the fingers with the tool at `pos`, (3,), and at `yaw`. The rest is as for the search.
+
+    Raises:
+        ConfigError: If they cannot hold the plug there.
+    """
+    search = _Search(plug, socket, gripper)
+    u, _, tool_z = hand_axes(yaw) @ pos
+    return search.grasp(search.pinch_at(yaw, u, tool_z - gripper.tool_height), clear=True)
+
+
 def hand_axes(yaw: float) -> np.ndarray:
     """(3, 3) the directions u, v and z of a hand at `yaw`, as rows, in the working frame."""
     cos = np.cos(yaw)
@@ -122,7 +137,7 @@ class _Search:
         self.plug_radius = np.linalg.norm(plug_bounds[1, :2])
         self.plug = heights.skyline(plug, heights.Grid.over(plug_bounds, 0.4e-3, max_lines=150))
 
-        reach = self.plug_radius + np.linalg.norm(gripper.palm_size[:2]) / 2 + _WIDEST_MARGIN
+        reach = self.plug_radius + gripper.radius + _WIDEST_MARGIN
         in_reach = np.clip(bounds_of(socket), -reach, reach)
         self.socket = heights.skyline(socket, heights.Grid.over(in_reach, 0.6e-3, max_lines=250))
 
@@ -145,6 +160,32 @@ class _Search:
                 pinch = self._at_best_depth(yaw, u, depths, closed, turned_socket)
                 if pinch is not None:
                     yield pinch
+
+    def pinch_at(self, yaw: float, u: float, z: float) -> _Pinch:
+        """The fingers closed on the plug, with their ends at `z`."""
+        gripper = self.gripper
+        lowest = max(self.plug_top - gripper.palm_height, 0.0)
+        highest = self.plug_top - _GRADES[-1].min_overlap
+        if not lowest - _STEP <= z <= highest + _STEP:
+            raise ConfigError(
+                f"the pads hold the plug with the tool {lowest + gripper.tool_height:.4f} to "
+                f"{highest + gripper.tool_height:.4f} m above its lower end. "
+                "Give `pos` a z within that, in metres."
+            )
+        plug = self.plug[self.plug[:, 2] >= z]
+        levels = ((self.plug_top - plug[:, 2]) / _STEP).astype(int)
+        plug_u, plug_v, _ = _turned(plug, yaw)
+        count = int((self.plug_top - z) / _STEP) + 1
+        closed = _close_fingers(gripper, plug_u - u, plug_v, levels, count)
+        v_low, v_high, overlap = (each[-1] for each in closed)
+        if overlap <= 0:
+            raise ConfigError("the pads miss the plug there. Bring `pos` nearer to its middle.")
+        if v_high - v_low > gripper.stroke:
+            raise ConfigError(
+                f"the plug is {(v_high - v_low) * 1e3:.1f} mm wide there, and the gripper opens "
+                f"to {gripper.stroke * 1e3:.1f} mm. Grip elsewhere, or at another yaw."
+            )
+        return _Pinch(yaw=yaw, u=u, v_low=v_low, v_high=v_high, z=z, overlap=overlap, score=0.0)
 
     def floating_places(self) -> Iterator[_Pinch]:
         """For each yaw, the lowest place for fingers that cannot reach the plug or span it."""
@@ -171,18 +212,9 @@ class _Search:
     def grasp(self, pinch: _Pinch, clear: bool) -> Grasp:
         """The whole hand at a pinch, in the working frame."""
         gripper = self.gripper
-        half_finger = np.array(gripper.finger_size) / 2
-        half_palm = np.array(gripper.palm_size) / 2
-        half_sizes = np.array([half_finger, half_finger, half_palm])
-        centres = np.array(
-            [
-                [pinch.u, pinch.v_high + half_finger[1], pinch.z + half_finger[2]],
-                [pinch.u, pinch.v_low - half_finger[1], pinch.z + half_finger[2]],
-                [pinch.u, pinch.v_middle, pinch.z + gripper.palm_height + half_palm[2]],
-            ]
-        )
+        centres, half_sizes = _boxes(gripper, pinch)
         tool = np.array([[pinch.u, pinch.v_middle, pinch.z + gripper.tool_height]])
-        quat = [np.cos(pinch.yaw / 2), 0, 0, np.sin(pinch.yaw / 2)]
+        quats = np.tile([np.cos(pinch.yaw / 2), 0, 0, np.sin(pinch.yaw / 2)], (len(centres), 1))
 
         from_centres = _turned(self.socket, pinch.yaw).T[:, None] - centres
         # On its way in, a box passes through all the space above it.
@@ -192,7 +224,7 @@ class _Search:
             pos=_turned(tool, -pinch.yaw)[:, 0],
             yaw=float(pinch.yaw),
             width=float(pinch.v_high - pinch.v_low),
-            boxes=np.hstack([_turned(centres, -pinch.yaw).T, np.tile(quat, (3, 1)), half_sizes]),
+            boxes=np.hstack([_turned(centres, -pinch.yaw).T, quats, half_sizes]),
             clearance=float(np.linalg.norm(outside_boxes, axis=-1).min()),
             overlap=float(pinch.overlap),
             clear=clear,
@@ -230,6 +262,19 @@ class _Search:
                 grade=grade,
             )
         return None
+
+
+def _boxes(gripper: Gripper, pinch: _Pinch) -> tuple[np.ndarray, np.ndarray]:
+    """The centres and the half sizes, (n, 3) each, in the hand's frame."""
+    fingers = [
+        (pad + side * size[1] / 2, underside, size)
+        for size, underside in gripper.finger_boxes
+        for pad, side in ((pinch.v_high, 1), (pinch.v_low, -1))
+    ]
+    palm = [(pinch.v_middle, underside, size) for size, underside in gripper.palm_boxes]
+    boxes = [*fingers[:2], *palm, *fingers[2:]]
+    centres = [(pinch.u, v, pinch.z + underside + size[2] / 2) for v, underside, size in boxes]
+    return np.array(centres), np.array([size for _, _, size in boxes]) / 2
 
 
 def _best(pinches: Iterable[_Pinch]) -> _Pinch:
@@ -302,13 +347,15 @@ def _lowest_z(
     margin: float,
 ) -> np.ndarray:
     """For each pair of pads, how low the fingers can end with the hand `margin` from the socket."""
-    half_thickness = gripper.finger_size[1] / 2
-    finger_v = np.array([v_low - half_thickness, v_high + half_thickness])
-    finger_footprint = np.array(gripper.finger_size[:2]) + 2 * margin
-    palm_footprint = np.array(gripper.palm_size[:2]) + 2 * margin
-    under_fingers = _highest_under(socket, u, finger_v, finger_footprint).max(axis=0)
-    under_palm = _highest_under(socket, u, (v_low + v_high) / 2, palm_footprint)
-    return np.maximum(under_fingers, under_palm - gripper.palm_height) + margin
+    lowest = []
+    for size, underside in gripper.finger_boxes:
+        v = np.array([v_low - size[1] / 2, v_high + size[1] / 2])
+        footprint = np.array(size[:2]) + 2 * margin
+        lowest.append(_highest_under(socket, u, v, footprint).max(axis=0) - underside)
+    for size, underside in gripper.palm_boxes:
+        footprint = np.array(size[:2]) + 2 * margin
+        lowest.append(_highest_under(socket, u, (v_low + v_high) / 2, footprint) - underside)
+    return np.max(lowest, axis=0) + margin
 
 
 def _highest_under(points: np.ndarray, u: float, v: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -13,8 +13,9 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.inputs import note_input
 from tenonlab.base.moved import HasMovedAttributes
-from tenonlab.base.origin import current_origin
-from tenonlab.base.schema import ConfigValue
+from tenonlab.base.notices import warn_once
+from tenonlab.base.origin import current_origin, refuse_unless_stored
+from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
@@ -22,9 +23,13 @@ from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.peak_force import PeakForce
-from tenonlab_tasks.assembly.cell import bodies, seat_summary, strokes, visuals
+from tenonlab.sim.tool import WRIST_FORCE, WRIST_TORQUE
+from tenonlab_tasks.assembly.cell import bodies, seat_summary, visuals
 from tenonlab_tasks.assembly.cell.assembly import Assembly, load_once
-from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
+from tenonlab_tasks.assembly.cell.fixture_contact import HitCounter, add_fixture_contact
+from tenonlab_tasks.assembly.cell.fixtures import FixturesSetting
+from tenonlab_tasks.assembly.cell.holding import GraspCfg
+from tenonlab_tasks.assembly.cell.layout import Layout
 from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.cell.overlap import OverlapMeter
 from tenonlab_tasks.assembly.cell.resolution import ContactSetting
@@ -46,7 +51,6 @@ if TYPE_CHECKING:
 
 HAND_DOWN = (0.0, 1.0, 0.0, 0.0)  # half a turn about x
 FRICTION = 0.6
-WRIST_FORCE = "wrist_force"  # a sensor of the robot's model
 DEFAULT_GRIP = (30.0, 30.0, 0.15)  # N, N, Nm
 
 
@@ -58,7 +62,7 @@ class Parts(Component, HasMovedAttributes):
 
     Args:
         assembly_id: A built-in part, an id, a folder, a list of these, or `all`.
-        fingers: The robot's two finger bodies.
+        fingers: The robot's two finger bodies. One with a `tool` needs none.
         assets_dir: Where ids are looked up. None: `TENONLAB_ASSETS`, then the cache.
         units: Those of the mesh files, unless a part's `assembly.yaml` states its own.
         axis: The way that the plug leaves, in the files' frame; likewise.
@@ -73,6 +77,10 @@ class Parts(Component, HasMovedAttributes):
         mass: The plug's, in kg, in place of `density`.
         mate: How the plugs go in, unless a part's `assembly.yaml` says. None: with a straight push.
         outwards: Whether the plan is to turn them out of their sockets, and not in.
+        reset: The parameters of `ResetParts`, by which a grasp and a posture are chosen that reach
+            every draw. None: the arm's default pose, and no check.
+        fixtures: Boxes and meshes round the socket that the plug and the gripper collide with.
+        grasp: Where the gripper holds the plug. None: the best that a search finds.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
@@ -84,6 +92,7 @@ class Parts(Component, HasMovedAttributes):
         hand_quat: (num_envs, 4) wxyz. The body that carries the tool, in the world frame.
         peak_force: (num_envs,) N. The greatest size of `contact_force` in the substeps of the last
             control step.
+        fixture_force: (num_envs,) N. The same for the force on the fixtures.
         friction: (num_envs,) the coefficient between the parts. It may be written.
         grip: (num_envs, 3). The force, N, above which the plug slides across the fingers and along
             them, and the torque, Nm, above which it turns. After a write, call `sim.update_model`.
@@ -92,6 +101,7 @@ class Parts(Component, HasMovedAttributes):
         plan: The planned grasp and the disassembly distance of each env. If any plug turns, it is
             a `TurningPlan`.
         turns: The planned turn of each assembly.
+        layout: The gripper, the socket's place and the fixtures.
         assemblies: The loaded assemblies, which `assembly_of_env`, (num_envs,), indexes.
     """
 
@@ -99,7 +109,7 @@ class Parts(Component, HasMovedAttributes):
         self,
         blueprint: Blueprint,
         assembly_id: ConfigValue,
-        fingers: tuple[str, str],
+        fingers: tuple[str, str] | None = None,
         assets_dir: str | None = None,
         units: str = "m",
         axis: str = "+z",
@@ -114,6 +124,9 @@ class Parts(Component, HasMovedAttributes):
         mass: float | None = None,
         mate: MateSettings | None = None,
         outwards: bool = False,
+        reset: ConfigData | None = None,
+        fixtures: FixturesSetting = None,
+        grasp: GraspCfg | None = None,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -126,19 +139,22 @@ class Parts(Component, HasMovedAttributes):
         self.units = units
         self.axis = axis
         given = _given_settings(units, StraightMate(axis).axis, density, mass, symmetry, tolerances)
-        self.assemblies = []
+        self.layout = Layout(blueprint, robot, site, fingers, reset, fixtures, grasp)
+        self._stances = []
         for source in self.sources:
-            assembly = load_once(source, units, mate_of(source, axis, mate), FRANKA_HAND)
-            self.assemblies.append(assembly.with_settings(settle(source, given)))
-        planned = [strokes.plan_strokes(assembly, outwards) for assembly in self.assemblies]
-        self.turns = [turn for turn, _ in planned]
-        self._grasp_yaws = [yaw for _, yaw in planned]
+            assembly = load_once(source, units, mate_of(source, axis, mate), self.layout.gripper)
+            stance = self.layout.stance(assembly.with_settings(settle(source, given)), outwards)
+            if stance.problem is not None:
+                refuse_unless_stored(BadKeyError("task.socket", stance.problem))
+            self._stances.append(stance)
+        self.assemblies = [stance.assembly for stance in self._stances]
+        self.turns = [stance.turn for stance in self._stances]
+        self._grasp_yaws = [stance.grasp_yaw for stance in self._stances]
         self._assembly_of_env = np.arange(blueprint.num_envs) % len(self.assemblies)
 
-        bodies.require_hand(blueprint, robot, site, fingers)
         self.robot = robot
-        self.site = f"{robot}/{site}"
-        self.fingers = [f"{robot}/{finger}" for finger in fingers]
+        self.site = self.layout.site
+        self.fingers = self.layout.fingers
         releases = any(turn.way for turn in self.turns)
         bodies.add_bodies(blueprint, self.assemblies, self.site, self.fingers, slips, releases)
         self._slips = slips
@@ -148,6 +164,17 @@ class Parts(Component, HasMovedAttributes):
         self._peak = PeakForce(f"{robot}/{WRIST_FORCE}")
         if blueprint.spec.sensor(f"{robot}/{WRIST_FORCE}") is not None:  # Or `bind` refuses it.
             blueprint.hooks.append(self._peak)
+        self._on_fixtures = None
+        if self.layout.fixtures.cfgs:
+            self._on_fixtures = add_fixture_contact(
+                blueprint,
+                self.layout.fixtures,
+                self.assemblies,
+                self.contact,
+                self._assembly_of_env,
+                friction,
+            )
+        _warn_of_ghosts(blueprint, robot)
 
     def bind(self, scene: Scene) -> None:
         self.follow_moves_into(scene)  # For terms that use its released attributes.
@@ -161,6 +188,7 @@ class Parts(Component, HasMovedAttributes):
         self.rotation = scene.state.zeros("rotation", 3, 3)
         # Each step writes it anew before any term reads it, so no checkpoint needs it.
         self.peak_force = torch.zeros(scene.sim.num_envs, device=scene.sim.device)
+        self.fixture_force = torch.zeros_like(self.peak_force)
         self.friction = self.contact.friction(scene.sim.device)
         self.grip = self._bind_grip() if self._slips else None
         self._bind_parts()
@@ -170,7 +198,19 @@ class Parts(Component, HasMovedAttributes):
 
     def per_env(self, value: Callable[[Assembly], ArrayLike]) -> Tensor:
         """Some value of each env's assembly, as a float32 tensor (num_envs, ...)."""
-        return self._dealt([value(assembly) for assembly in self.assemblies])
+        return self._dealt(np.array([value(assembly) for assembly in self.assemblies]))
+
+    def postures(self) -> tuple[Tensor, Tensor] | None:
+        """The arm's columns of `qpos`, and the (num_envs, joints) from which to reach a start.
+
+        None if its default pose serves every assembly.
+        """
+        postures = [stance.posture for stance in self._stances]
+        if all(posture is None for posture in postures):
+            return None
+        reach = self.layout.reach
+        columns = torch.tensor(reach.addresses, dtype=torch.long, device=self._sim.device)
+        return columns, self._dealt([reach.home if own is None else own for own in postures])
 
     def hold(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
         """Fix the plug in the hand.
@@ -200,15 +240,19 @@ class Parts(Component, HasMovedAttributes):
         """For `summary.json`: whatever makes `seated` differ from the benchmark's test."""
         return seat_summary.entries(self.assemblies)
 
-    def summary_observer(self) -> OverlapMeter:
-        """It follows an evaluation's episodes, and adds `overlap` to the summary."""
-        return OverlapMeter(self)
+    def summary_observers(self) -> list[OverlapMeter | HitCounter]:
+        """They follow an evaluation, and add `overlap` and `hit_fixture` to its summary."""
+        if self._on_fixtures is None:
+            return [OverlapMeter(self)]
+        return [OverlapMeter(self), HitCounter(self.fixture_force)]
 
     def reset(self, mask: Tensor) -> None:
         assign(self.peak_force, mask, 0.0)
 
     def end_step(self, dt: float) -> None:
         self._peak.take(self.peak_force)
+        if self._on_fixtures is not None:
+            self._on_fixtures.take(self.fixture_force)
         self._locate_plug()
 
     def refresh(self, mask: Tensor) -> None:
@@ -216,7 +260,8 @@ class Parts(Component, HasMovedAttributes):
 
     def edit_visuals(self, spec: MjSpec, index: int) -> None:
         assembly = self.assemblies[self._assembly_of_env[index]]
-        visuals.show_assembly(spec, assembly, self.assemblies[0], self.fingers)
+        fixtures = self.layout.fixtures.whole(assembly)
+        visuals.show_assembly(spec, assembly, self.assemblies[0], self.fingers, fixtures)
 
     def _dealt(self, by_assembly: ArrayLike) -> Tensor:
         values = np.array(by_assembly, dtype=np.float32)
@@ -258,7 +303,7 @@ class Parts(Component, HasMovedAttributes):
         self._tool_pos_in_hand = sim.model_default("site_pos")[site]
         self._tool_quat_in_hand = sim.model_default("site_quat")[site]
         self._wrist_force = robot.sensor(WRIST_FORCE)
-        self._wrist_torque = robot.sensor("wrist_torque")
+        self._wrist_torque = robot.sensor(WRIST_TORQUE)
         self._centre_of_mass = sim.subtree_com[:, hand]
         weight = sim.model.opt.gravity * sim.model.body_subtreemass[hand]
         self._weight = torch.tensor(weight, device=sim.device).float()
@@ -268,6 +313,17 @@ class Parts(Component, HasMovedAttributes):
         socket_axes = sim.xmat[:, self._socket]
         self.offset.copy_(to_local(socket_axes, self.plug_pos - sim.xpos[:, self._socket]))
         torch.bmm(socket_axes.mT, sim.xmat[:, self._plug], out=self.rotation)
+
+
+def _warn_of_ghosts(blueprint: Blueprint, robot: str) -> None:
+    others = [name for name in blueprint.entities if name != robot]
+    if blueprint.spec.geom("ground") is not None:
+        others.append("the ground")
+    if others:
+        warn_once(
+            f"The plug passes through {', '.join(others)}. "
+            "List what it and the gripper must not pass under task.fixtures."
+        )
 
 
 def _given_settings(

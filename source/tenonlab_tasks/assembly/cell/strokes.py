@@ -14,17 +14,17 @@ from tenonlab_tasks.assembly.skill.turning_plan import NO_TURN, Turn
 HAND_YAWS = (math.radians(-100.0), math.radians(165.0))
 OPENING = 0.003  # m by which each open finger clears the plug
 
-_HOME_YAW = sum(HAND_YAWS) / 2
 _TURN_SPEED = 1.3  # rad/s, on the whole
 _REGRIP_SECONDS = 2.3
 
 
-def plan_strokes(assembly: Assembly, outwards: bool) -> tuple[Turn, float]:
+def plan_strokes(assembly: Assembly, outwards: bool, shift: float = 0.0) -> tuple[Turn, float]:
     """The plug's turn, and the yaw of the grasp: the assembly's, or half turns from it.
 
     Args:
         assembly: The parts.
         outwards: Whether the plug starts seated, and is to come out.
+        shift: rad by which the hand's yaws differ from `HAND_YAWS`, in another cell.
     """
     route = assembly.route
     if route is None:
@@ -33,7 +33,8 @@ def plan_strokes(assembly: Assembly, outwards: bool) -> tuple[Turn, float]:
     angle = route.entry_yaw - route.seat_yaw if outwards else route.turn
     way = math.copysign(1.0, angle)
 
-    low, high = HAND_YAWS
+    low, high = np.add(HAND_YAWS, shift)
+    home = (low + high) / 2
     lowest = low + (start_yaw + assembly.grasp.yaw - low) % REGRIP_ANGLE
     strokes = {
         float(yaw): high - yaw if way > 0 else yaw - low
@@ -41,7 +42,7 @@ def plan_strokes(assembly: Assembly, outwards: bool) -> tuple[Turn, float]:
     }
     # The longest first stroke, or of those that are long enough, that with the straightest wrist.
     hand_yaw = max(
-        strokes, key=lambda yaw: (min(strokes[yaw], abs(angle)), -abs(yaw + angle / 2 - _HOME_YAW))
+        strokes, key=lambda yaw: (min(strokes[yaw], abs(angle)), -abs(yaw + angle / 2 - home))
     )
     turn = Turn(
         way=way,

@@ -1,7 +1,9 @@
 """The ways into the socket that the imitation reward follows: a user's, or our recordings."""
 
 import hashlib
+import json
 import logging
+from collections.abc import Iterable
 from dataclasses import asdict, astuple
 from functools import partial
 from pathlib import Path
@@ -9,18 +11,21 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
+from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import cached, locate
 from tenonlab.base.inputs import recording_inputs
 from tenonlab.base.origin import refuse_unless_stored
+from tenonlab.base.schema import ConfigData
 from tenonlab.config.build import make
 from tenonlab.config.compose import compose
 from tenonlab.config.references import literal
 from tenonlab.sim.contact import ContactCfg
 from tenonlab_tasks.assembly.cell.assembly import PLUG_DENSITY, Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.cell.placement import RESET_KEY
 from tenonlab_tasks.assembly.cell.turning_mates import settings_of
 from tenonlab_tasks.assembly.demonstrations import poses, trajectory_file
 from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
@@ -32,6 +37,9 @@ POINTS = 100
 TURNING_PATHS = 16  # Each takes long to simulate, and they differ only above the socket.
 MAX_TURNING_PATHS = 64  # of a user's that are used, since every point of them is tried
 CACHE_VERSION = 1
+
+_UPRIGHT = Rotation.identity()
+_PARTS = "task.scene.components.parts.params"
 
 _log = logging.getLogger("tenonlab")
 # A scene's files are judged once, as it is built. Its plot then shows what its reward followed.
@@ -58,10 +66,10 @@ def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
         if users_file is not None:
             key = (users_file, source.name)
             if key not in read:
-                read[key] = _read_users(users_file, assembly)
+                read[key] = _read_users(users_file, assembly, _mount(parts))
             groups.append(read[key])
         else:
-            entry = _cache_entry(assembly, _contact_of(parts, source))
+            entry = _cache_entry(assembly, _contact_of(parts, source), _cell_key(parts))
             groups.append(cached(entry, partial(_simulate, parts, source, threads), _read_cached))
     size = max(group.shape[2] for group in groups)
     groups = [np.pad(group, [(0, 0), (0, 0), (0, size - group.shape[2])]) for group in groups]
@@ -85,18 +93,24 @@ def _users_file(source: Source, given: str | None) -> Path | None:
     return None
 
 
-def _read_users(path: Path, assembly: Assembly) -> np.ndarray:
+def _read_users(path: Path, assembly: Assembly, mount: Rotation) -> np.ndarray:
     if assembly.route is not None:
-        return _read_users_turning(path, assembly, assembly.route)
+        return _read_users_turning(path, assembly, assembly.route, mount)
     tool_paths = trajectory_file.read_tool_paths(path)
+    tool_paths = _upright(tool_paths, _as_recorded(tool_paths, assembly, mount))
     fault = fault_of(tool_paths, assembly.disassembly_distance, may_jam=assembly.obstruction > 0)
     if fault is not None:
         refuse_unless_stored(FileError(f"{path} does not suit {assembly.name}: {fault}"))
     return _leading_inwards([path - path[0] for path in tool_paths])
 
 
-def _read_users_turning(path: Path, assembly: Assembly, route: Route) -> np.ndarray:
+def _read_users_turning(
+    path: Path, assembly: Assembly, route: Route, mount: Rotation
+) -> np.ndarray:
     tool_paths, rotations = trajectory_file.read_turning_paths(path)
+    mount = _as_recorded(tool_paths, assembly, mount)
+    tool_paths = _upright(tool_paths, mount)
+    rotations = _upright_quats(rotations, mount)
     fault = fault_of(tool_paths, assembly.disassembly_distance, may_jam=False)
     if fault is None:
         pairs = zip(tool_paths, rotations, strict=True)
@@ -109,12 +123,70 @@ def _read_users_turning(path: Path, assembly: Assembly, route: Route) -> np.ndar
     return _leading_inwards(outwards[:MAX_TURNING_PATHS])
 
 
+def _mount(parts: Parts) -> Rotation:
+    """The socket's tilt in the world. Its yaw does not matter, since paths go along its axis."""
+    placement = parts.layout.placement
+    if placement is None or not any(placement.socket_rpy_degrees[:2]):
+        return _UPRIGHT
+    return placement.mount
+
+
+def _as_recorded(tool_paths: list[np.ndarray], assembly: Assembly, mount: Rotation) -> Rotation:
+    """A file may be of this cell, or of the same part standing upright: it leads out of one."""
+    if mount is _UPRIGHT:
+        return mount
+    beginnings = []
+    for points in tool_paths:
+        is_out = np.linalg.norm(points - points[0], axis=1) > assembly.disassembly_distance / 2
+        beginnings.append(points[is_out.argmax()] - points[0])
+    way_out = np.sum(beginnings, axis=0)
+    return mount if mount.inv().apply(way_out)[2] > way_out[2] else _UPRIGHT
+
+
+def _upright(paths: Iterable[np.ndarray], mount: Rotation) -> list[np.ndarray]:
+    return [points if mount is _UPRIGHT else points @ mount.as_matrix() for points in paths]
+
+
+def _upright_quats(paths: Iterable[np.ndarray], mount: Rotation) -> list[np.ndarray]:
+    if mount is _UPRIGHT:
+        return list(paths)
+    return [(mount.inv() * Rotation.from_quat(quats)).as_quat() for quats in paths]
+
+
+def _cell_settings(parts: Parts) -> ConfigData:
+    """The keys that give `task=disassembly` this scene's arm, socket pose, fixtures and grasp."""
+    layout = parts.layout
+    settings = {
+        "robot": asdict(layout.robot_cfg),
+        "task.fixtures": {name: asdict(cfg) for name, cfg in layout.fixtures.cfgs.items()},
+        "task.grasp": layout.grasp and asdict(layout.grasp),
+        f"{_PARTS}.site": parts.site.partition("/")[2],
+        f"{_PARTS}.fingers": [finger.partition("/")[2] for finger in parts.fingers],
+    }
+    if layout.placement is not None:
+        placed = asdict(layout.placement).items()
+        settings |= {f"{RESET_KEY}.{key}": value for key, value in placed if "socket" in key}
+    return literal(json.loads(json.dumps(settings)))  # A config holds lists, and no tuples.
+
+
+def _cell_key(parts: Parts) -> str:
+    """What tells the cell in a cache entry's name, the content of its files included."""
+    layout = parts.layout
+    model = layout.reach.model
+    content = hashlib.sha256(json.dumps(_cell_settings(parts), sort_keys=True).encode())
+    for array in (model.body_pos, model.body_quat, model.body_mass, model.jnt_range):
+        content.update(array.tobytes())
+    for mesh in layout.fixtures.meshes.values():
+        content.update(mesh.triangles.tobytes())
+    return content.hexdigest()[:12]
+
+
 def _contact_of(parts: Parts, source: Source) -> ContactCfg:
     return parts.contact.cfg_of(parts.sources.index(source))
 
 
-def _cache_entry(assembly: Assembly, contact: ContactCfg) -> str:
-    key = assembly.digest
+def _cache_entry(assembly: Assembly, contact: ContactCfg, cell: str) -> str:
+    key = f"{assembly.digest}-{cell}"
     if contact != ContactCfg():
         values = np.array(astuple(contact), "<f8")
         key += "-" + hashlib.sha256(values.tobytes()).hexdigest()[:16]
@@ -135,7 +207,10 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
         "task.scene.components.parts.params.contact": asdict(_contact_of(parts, source)),
         "sim.threads": threads,
     }
-    config = compose(["task=disassembly"]).merge(settings)
+    config = compose(["task=disassembly"])
+    config = config.with_source(config.source | {"robot": {}}).merge(
+        settings | _cell_settings(parts)
+    )
     # What this env reads is no input of the run, which may well find the cache filled.
     count = PATHS if assembly.route is None else TURNING_PATHS
     with recording_inputs(), make(config, count, auto_reset=False) as env:
@@ -143,12 +218,12 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
     if not recording.came_out:
         said = "%s: the plug jams on its way out, so the demonstrations stop there."
         _log.warning(said, source.name)
-    tool_paths = recording.trajectories[trajectory_file.TOOL_POS]
+    tool_paths = _upright(recording.trajectories[trajectory_file.TOOL_POS], _mount(parts))
     if assembly.route is None:
         outwards = [points - points[0] for points in tool_paths]
     else:
         rotations = np.roll(recording.trajectories[trajectory_file.PLUG_QUAT], -1, axis=2)
-        pairs = zip(tool_paths, rotations, strict=True)
+        pairs = zip(tool_paths, _upright_quats(rotations, _mount(parts)), strict=True)
         outwards = [poses.outward_poses(points, quats, assembly) for points, quats in pairs]
     paths = _leading_inwards(outwards)
     with path.open("wb") as file:

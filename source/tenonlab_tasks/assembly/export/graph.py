@@ -75,7 +75,7 @@ class SkillGraph:
         for kept, last in zip(env.state.tensors.values(), tensors[len(inputs) :], strict=True):
             kept.copy_(torch.where(begins[0], kept, last))
         outputs = self.step(env, inputs, begins)[: len(self.output_names)]
-        return (*outputs, *env.state.tensors.values())
+        return (*(output for output in outputs if output is not None), *env.state.tensors.values())
 
     def build(self, part: Tensor) -> RobotEnv:
         """An env whose state includes the network's."""

@@ -13,7 +13,15 @@ from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
 from tenonlab.math.random import Random
-from tenonlab.math.rotation import quat_apply, quat_from_rotvec, quat_from_yaw, quat_inv, quat_mul
+from tenonlab.math.rotation import (
+    matrix_from_quat,
+    quat_apply,
+    quat_from_euler,
+    quat_from_rotvec,
+    quat_from_yaw,
+    quat_inv,
+    quat_mul,
+)
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.inverse_kinematics import InverseKinematics
 from tenonlab_tasks.assembly.cell import strokes
@@ -53,6 +61,8 @@ class ResetParts:
             the socket is always centred and straight.
         protocol: Which of the `protocols` holds.
         protocols: The errors of each protocol, by its name.
+        socket_rpy_degrees: The socket's turns about the world's x, y and z, in this order. At zero
+            it opens upwards. Its yaw, the plug's start and the goal's error are about its own axis.
 
     Attributes:
         floor: (num_envs,) the share of the lowest start's height that holds. A curriculum may
@@ -69,11 +79,15 @@ class ResetParts:
         spread: float = 0.0,
         protocol: str | None = None,
         protocols: dict[str, Errors] | None = None,
+        socket_rpy_degrees: tuple[float, float, float] = (0.0, 0.0, 0.0),
     ) -> None:
         self._errors = _errors_of(protocol, protocols or {})
         self._parts = env.scene.get("parts", Parts)
         self._sensors = env.scene.get("sensor_model", SensorModel)
         self._socket_centre = torch.tensor(socket_pos, device=env.device)
+        mount = quat_from_euler(torch.tensor(socket_rpy_degrees, device=env.device).deg2rad())
+        self._mount = mount.expand(env.num_envs, 4)
+        self._mount_axes = matrix_from_quat(mount)
         self._socket_spread = socket_spread
         self._least_yaw, self._most_yaw = map(math.radians, socket_yaw_degrees)
         self._spread = spread
@@ -85,11 +99,13 @@ class ResetParts:
         self._lowest = self._rim + clearance[0] if clearance else torch.zeros_like(self._rim)
         self._highest = self._rim + clearance[1] if clearance else torch.zeros_like(self._rim)
         self.floor = env.state.register("floor", torch.ones(env.num_envs, device=env.device))
-        self._start_quat = None
+        self._start_quat: Tensor | None = None
         if isinstance(self._parts.plan, TurningPlan):
             self._plan_turns(env, self._parts.plan, starts_seated=not clearance)
 
-        self._inverse_kinematics = InverseKinematics(env.sim, self._parts.site)
+        self._inverse_kinematics = InverseKinematics(env.sim.model, self._parts.site, env.sim.qpos)
+        self._qpos = env.sim.qpos
+        self._postures = self._parts.postures()
         self._impedance_target = env.scene.get(self._parts.robot, Entity).impedance_target()
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
@@ -102,7 +118,9 @@ class ResetParts:
             goal_quat = quat_mul(goal_quat, self._start_quat)
         free = (height > self._rim + FREE_ABOVE_RIM).unsqueeze(1)
         lateral = env.rng.uniform(-self._spread, self._spread, 2) * free
-        plug_pos = socket_pos + torch.cat([lateral, height.unsqueeze(1)], dim=1)
+        plug_pos = (
+            socket_pos + torch.cat([lateral, height.unsqueeze(1)], dim=1) @ self._mount_axes.T
+        )
 
         grasp_pos, grasp_quat = self._grasp(env.rng, mask)
         # In the open the hand is straight as far as the robot knows, since any other pose would
@@ -133,13 +151,14 @@ class ResetParts:
         """Also tell the robot of it. Returns its position, its quaternion and the goal's."""
         pos = self._socket_centre + rng.uniform(-self._socket_spread, self._socket_spread, 3)
         yaw = rng.uniform(self._least_yaw, self._most_yaw)
-        quat = quat_from_yaw(yaw)
+        quat = quat_mul(self._mount, quat_from_yaw(yaw))
         assign(self._parts.socket_pos, mask, pos)
         assign(self._parts.socket_quat, mask, quat)
 
         yaw_error = math.radians(self._errors.goal_yaw_degrees) * rng.uniform(-1.0, 1.0)
-        goal_quat = quat_from_yaw(yaw + yaw_error)
-        self._sensors.tell_goal(rng.normal(pos, self._goal_std, 3), goal_quat, mask)
+        goal_quat = quat_mul(self._mount, quat_from_yaw(yaw + yaw_error))
+        goal_pos = rng.normal(pos @ self._mount_axes, self._goal_std, 3) @ self._mount_axes.T
+        self._sensors.tell_goal(goal_pos, goal_quat, mask)
         return pos, quat, goal_quat
 
     def _grasp(self, rng: Random, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,6 +174,10 @@ class ResetParts:
         return pos, quat
 
     def _move_tool(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
+        if self._postures is not None:
+            columns, postures = self._postures
+            now = self._qpos.index_select(1, columns)
+            self._qpos.index_copy_(1, columns, postures.where(mask.unsqueeze(1), now))
         self._inverse_kinematics(pos, quat, mask)
         target_pos, target_quat = self._impedance_target
         assign(target_pos, mask, pos)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.notices import warn_once
 from tenonlab_tasks.assembly.parts import built_in, formats, selection, sizes, suffixes
 from tenonlab_tasks.assembly.parts.formats.common import Polygons, Solid
 from tenonlab_tasks.assembly.parts.pair import Pair, Provenance
@@ -19,6 +20,7 @@ from tenonlab_tasks.assembly.parts.source import Source
 from tenonlab_tasks.assembly.parts.tessellation import fine_enough
 from tenonlab_tasks.assembly.parts.union import unite
 
+_SOLID_DEVIATION = 0.05e-3  # m from the surfaces of a STEP file that is no part
 _MAX_AREA = 200  # times the longest side squared. A cube has 6, and a dense heat sink about 60.
 
 
@@ -59,6 +61,33 @@ def read_pair(source: Source, units: str, axis: str = "+z") -> Pair:
     if any(map(suffixes.is_step, source.files)):
         return fine_enough(source.name, partial(_read, source, unit), axis)
     return _read(source, unit, deviation=None)
+
+
+def read_solid(path: Path, units: str | None, largest: float) -> Mesh:
+    """All that one file holds, as one mesh in metres.
+
+    Args:
+        path: The file.
+        units: Its unit of length, if it states none. None: metres.
+        largest: m. A longer mesh is refused, as is one of under 2 mm.
+    """
+    polygons = formats.read(path, _SOLID_DEVIATION)
+    length = _longest_side(polygons.vertices[polygons.corners])
+    pieces = _all_pieces(polygons)
+    stated = polygons.unit
+    if suffixes.is_gltf(path) and length > largest:  # See `_doubting_gltf`.
+        stated = None
+        pieces = [replace(piece, unit=None) for piece in pieces]
+    if stated and units not in (None, stated):
+        warn_once(f"{path} states its unit, {stated}, so `units: {units}` is not used.")
+    metres = length * _scale(stated, units or "m")
+    if not sizes.SMALLEST <= metres <= largest:
+        cure = "Export it again." if stated else "Give it `units`: m, cm, mm or in."
+        raise ConfigError(
+            f"{path} is {metres:.3g} m across, and must be {sizes.SMALLEST:g} to {largest:g} m. "
+            f"{cure}"
+        )
+    return unite([_in_metres(path, piece, units or "m") for piece in pieces])
 
 
 def _read(source: Source, unit: str, deviation: float | None) -> Pair:

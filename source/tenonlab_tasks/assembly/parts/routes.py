@@ -61,7 +61,7 @@ def along_thread(overlap: Overlap, helix: Helix) -> Route | None:
     if free_at_seat.all():
         return None
     # Parts that were mated by their faces have their threads out of phase, so any yaw may be it.
-    nearest = min(np.flatnonzero(free_at_seat), key=lambda ray: min(ray, RAYS - ray))
+    nearest = min(np.flatnonzero(free_at_seat).tolist(), key=lambda ray: min(ray, RAYS - ray))
     first, last = _run(free_at_seat, nearest if nearest <= RAYS // 2 else nearest - RAYS)
     seat_yaw = (first + last) / 2 * RAY_ANGLE
     per_metre = 2 * np.pi / helix.lead

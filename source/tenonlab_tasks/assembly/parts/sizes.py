@@ -9,7 +9,7 @@ from tenonlab.base.errors import ConfigError
 METRES_PER_UNIT = {"m": 1.0, "cm": 0.01, "mm": 0.001, "in": 0.0254}
 
 _LIKELIEST_UNITS = ("mm", "m", "in", "cm")
-_MIN_SIZE = 2e-3  # m, of a part's longest side
+SMALLEST = 2e-3  # m, of a part's longest side
 _MAX_SIZE = {"plug": 0.3, "socket": 1.0}  # m, likewise
 
 
@@ -22,11 +22,11 @@ class Size(NamedTuple):
 
 
 def is_possible(role: str, metres: float) -> bool:
-    return _MIN_SIZE <= metres <= _MAX_SIZE[role]
+    return SMALLEST <= metres <= _MAX_SIZE[role]
 
 
 def allowed(role: str) -> str:
-    return f"a {role} must be {_MIN_SIZE * 1e3:g} to {_MAX_SIZE[role] * 1e3:g} mm"
+    return f"a {role} must be {SMALLEST * 1e3:g} to {_MAX_SIZE[role] * 1e3:g} mm"
 
 
 def check_unit(sizes: Sequence[Size], unit: str) -> None:

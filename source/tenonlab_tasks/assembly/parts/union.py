@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from manifold3d import Manifold, Mesh64, OpType
 from trimesh.graph import connected_component_labels
+from trimesh.intersections import slice_faces_plane
 
 from tenonlab_tasks.assembly.parts.edges import Edges
 from tenonlab_tasks.assembly.parts.polygons import Mesh, vector_areas
@@ -33,6 +34,20 @@ def unite(meshes: Sequence[Mesh]) -> Mesh:
         return meshes[0]
     mesh = Mesh(np.array(union.vert_properties)[:, :3], np.array(union.tri_verts, int))
     return _unshared(mesh.triangles[~_in_crack(mesh)] + origin)
+
+
+def within_box(mesh: Mesh, bounds: np.ndarray) -> Mesh:
+    """What lies of a mesh within `bounds`, (2, 3). One that is not closed is cut open."""
+    surface = repair(mesh.vertices, mesh.faces)
+    low, high = bounds
+    if _is_closed(surface.faces):
+        solid = Manifold(Mesh64(surface.vertices, surface.faces.astype(np.uint64)))
+        common = (solid ^ Manifold.cube(high - low).translate(low)).to_mesh64()
+        return Mesh(np.array(common.vert_properties)[:, :3], np.array(common.tri_verts, int))
+    cut = Mesh(surface.vertices, surface.faces)
+    for inwards, corner in zip([*np.eye(3), *-np.eye(3)], [low] * 3 + [high] * 3, strict=True):
+        cut = Mesh(*slice_faces_plane(*cut, inwards, corner)[:2])
+    return cut
 
 
 def _in_crack(mesh: Mesh) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A simulated Franka cell behind the driver protocol. It runs as fast as it computes."""
+"""A simulated cell behind the driver protocol. It runs as fast as it computes."""
 
 from collections import deque
 
@@ -9,12 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 from tenonlab.base.errors import ConfigError
 from tenonlab_deploy.driver import ArmFault, Array, Impedance, Reading
 from tenonlab_deploy.geometry import describe, difference, displaced, lengths, make_pose
+from tenonlab_tasks.assembly.rehearsal.arm import Arm
 from tenonlab_tasks.assembly.rehearsal.conditions import Conditions
 from tenonlab_tasks.assembly.rehearsal.controller import BLEND_TIME, ImpedanceController
-from tenonlab_tasks.assembly.rehearsal.model import CYCLE, JOINTS, build_model
+from tenonlab_tasks.assembly.rehearsal.model import CYCLE, build_model
 from tenonlab_tasks.assembly.rehearsal.stand_in import StandIn
 
-_READY = np.array([0.0, 0.0, 0.0, -2.2, 0.0, 2.2, np.pi / 4])  # rad: elbow up, hand down
 _STOP_TIME = 0.2  # s for which the arm is watched after it stops pulling
 HELD_CYCLES = 20  # An impact between rigid blocks lasts one or two.
 
@@ -24,6 +24,7 @@ class Cell:
 
     Args:
         parts: The plug and the socket.
+        arm: The robot.
         socket_pose: (4, 4) the socket file's frame in the base's, as the skill is told it.
         grasp: (4, 4) the tool's pose in the plug file's frame, as the skill planned it.
         tool_pose: (4, 4) where the tool begins.
@@ -40,6 +41,7 @@ class Cell:
     def __init__(
         self,
         parts: StandIn,
+        arm: Arm,
         socket_pose: Array,
         grasp: Array,
         tool_pose: Array,
@@ -50,13 +52,14 @@ class Cell:
         socket_error = displaced(np.eye(4), conditions.socket_error)
         true_socket = socket_pose @ file_from_working @ socket_error
         true_grasp = displaced(np.linalg.solve(file_from_working, grasp), conditions.grasp_error)
-        self.model = build_model(parts, true_socket, true_grasp, conditions)
+        self.model = build_model(parts, arm, true_socket, true_grasp, conditions)
         self.data = mujoco.MjData(self.model)
         self.parts = parts
         self.peak_force = 0.0
         self.held_force = 0.0
 
         self._from_base = np.linalg.inv(true_socket)
+        self._ready = arm.ready
         self._conditions = conditions
         self._rng = rng
         self._controller: ImpedanceController | None = None
@@ -78,7 +81,7 @@ class Cell:
         return Reading(time, pose, (wrench.reshape(2, 3) @ pose[:3, :3].T).ravel())
 
     def start(self, impedance: Impedance) -> None:
-        self._controller = ImpedanceController(self.model, self.data, impedance)
+        self._controller = ImpedanceController(self.model, self.data, len(self._ready), impedance)
         self._period = 1 / impedance.rate
         self._period_end = self._cycle * CYCLE
         self._run(self._controller, 5 * BLEND_TIME)
@@ -147,9 +150,11 @@ class Cell:
 
     def _bring_tool_to(self, pose: Array) -> None:
         """Damped least squares, from the ready pose."""
-        joints = self.data.qpos[:JOINTS]
-        joints[:] = _READY
-        low, high = self.model.jnt_range[:JOINTS].T
+        count = len(self._ready)
+        joints = self.data.qpos[:count]
+        joints[:] = self._ready
+        is_limited = self.model.jnt_limited[:count, None]
+        low, high = np.where(is_limited, self.model.jnt_range[:count], [-np.inf, np.inf]).T
         site = self.model.site("tool").id
         jacobian = np.zeros((6, self.model.nv))
         for _ in range(100):
@@ -160,7 +165,7 @@ class Cell:
                 mujoco.mj_step1(self.model, self.data)
                 return
             mujoco.mj_jacSite(self.model, self.data, jacobian[:3], jacobian[3:], site)
-            arm = jacobian[:, :JOINTS]
+            arm = jacobian[:, :count]
             step = arm.T @ np.linalg.solve(arm @ arm.T + 1e-4 * np.eye(6), error)
             joints[:] = (joints + step.clip(-0.3, 0.3)).clip(low, high)
         raise ConfigError(

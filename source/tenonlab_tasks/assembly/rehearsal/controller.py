@@ -10,7 +10,7 @@ import mujoco
 import numpy as np
 
 from tenonlab_deploy.driver import Array, Impedance
-from tenonlab_tasks.assembly.rehearsal.model import CYCLE, JOINTS
+from tenonlab_tasks.assembly.rehearsal.model import CYCLE
 
 MAX_TORQUE_STEP = 1.0  # Nm a cycle
 CUTOFF = 100.0  # Hz, of the low-pass on commanded torques
@@ -28,24 +28,27 @@ _BLEND_CYCLES = round(10 * BLEND_TIME / CYCLE)  # after which nothing is left to
 class ImpedanceController:
     """Pulls the site `tool` towards a target, which is at first where it stands.
 
-    It writes its torques to `data.qfrc_applied`, and reads the last ones from there.
+    It writes its torques to `data.qfrc_applied`, and reads the last ones from there. The arm's
+    `joints` are the model's first.
     """
 
-    def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, impedance: Impedance) -> None:
+    def __init__(
+        self, model: mujoco.MjModel, data: mujoco.MjData, joints: int, impedance: Impedance
+    ) -> None:
         self._model = model
         self._data = data
         self._site = model.site("tool").id
         # Views, since looking one up costs as much as the arithmetic on it.
         self._pos = data.site_xpos[self._site]
         self._quat = data.xquat[model.site_bodyid[self._site]]
-        self._joint_pos = data.qpos[:JOINTS]
-        self._joint_vel = data.qvel[:JOINTS]
-        self._coriolis = data.qfrc_bias[:JOINTS]
-        self._torque = data.qfrc_applied[:JOINTS]
+        self._joint_pos = data.qpos[:joints]
+        self._joint_vel = data.qvel[:joints]
+        self._coriolis = data.qfrc_bias[:joints]
+        self._torque = data.qfrc_applied[:joints]
 
         jacobian = np.zeros((6, model.nv))
         self._linear, self._angular = np.split(jacobian, 2)
-        self._jacobian = jacobian[:, :JOINTS]
+        self._jacobian = jacobian[:, :joints]
         self._error = np.zeros(6)
         self._shift, self._turn = np.split(self._error, 2)
         self._scratch = np.zeros((2, 4))
@@ -98,7 +101,9 @@ class ImpedanceController:
     def _project(self) -> None:
         """The null space changes little from one target to the next, so it is found only then."""
         mujoco.mj_jacSite(self._model, self._data, self._linear, self._angular, self._site)
-        self._null_space = np.eye(JOINTS) - np.linalg.pinv(self._jacobian) @ self._jacobian
+        self._null_space = (
+            np.eye(len(self._posture)) - np.linalg.pinv(self._jacobian) @ self._jacobian
+        )
 
 
 def _clip(values: Array, low: Array | float, high: Array | float) -> Array:

@@ -12,16 +12,13 @@ import numpy as np
 from tenonlab.base.errors import ConfigError
 from tenonlab_deploy import Skill
 from tenonlab_deploy.driver import Array
-from tenonlab_deploy.geometry import displaced, make_pose, rotation_from_rpy
+from tenonlab_deploy.geometry import displaced
 from tenonlab_deploy.loop import run
 from tenonlab_deploy.plan import make_plan
 from tenonlab_tasks.assembly.rehearsal.cell import Cell
 from tenonlab_tasks.assembly.rehearsal.conditions import draw_conditions
-from tenonlab_tasks.assembly.rehearsal.run_parts import parts_of
-from tenonlab_tasks.assembly.rehearsal.stand_in import StandIn
+from tenonlab_tasks.assembly.rehearsal.run_parts import Workplace, workplace_of
 
-_SEATS = np.array([(0.45, -0.15, 0.05), (0.6, 0.15, 0.25)])  # m: where a seated tool may be
-_WIDEST_YAW = np.radians(30)  # of the hand
 _APPROACH = 0.01  # m from the start pose, outwards and at the most sideways
 
 
@@ -114,7 +111,7 @@ def make_cell(
         skill: One that lies in its run's folder.
         seed: Draws the socket's place, the cell's errors and the readings' noise.
         socket_pose: (4, 4) the socket file's frame in the base's, as the skill is to be told it.
-            None: drawn, in front of the robot and opening upwards.
+            None: drawn.
         without: Fields of `Conditions` to leave as in a perfect cell.
 
     Returns:
@@ -123,25 +120,28 @@ def make_cell(
     Raises:
         TenonError: If the part cannot be rehearsed, or the arm cannot reach the socket.
     """
-    return _make_cell(skill, parts_of(skill), seed, socket_pose, without)
+    return _make_cell(skill, workplace_of(skill), seed, socket_pose, without)
 
 
 def _make_cell(
-    skill: Skill, parts: StandIn, seed: int, socket_pose: Array | None, without: Collection[str]
+    skill: Skill,
+    workplace: Workplace,
+    seed: int,
+    socket_pose: Array | None,
+    without: Collection[str],
 ) -> tuple[Cell, Array]:
     if seed < 0:
         raise ConfigError(f"The seed cannot be {seed}. Give 0 or more.")
     # Streams of their own, so that giving a pose changes nothing else.
     placing, erring, approaching, reading = np.random.default_rng(seed).spawn(4)
     if socket_pose is None:
-        yaw = placing.uniform(-_WIDEST_YAW, _WIDEST_YAW)
-        hand_down = rotation_from_rpy(np.array([np.pi, 0.0, yaw]))
-        socket_pose = make_pose(placing.uniform(*_SEATS), hand_down) @ np.linalg.inv(skill.grasp)
+        socket_pose = workplace.places(skill, placing)
     # The tool's z points the way in.
     away = np.array([*approaching.uniform(-1.0, 1.0, 2), -1.0, 0.0, 0.0, 0.0]) * _APPROACH
     tool_pose = skill.start_pose(socket_pose) @ displaced(np.eye(4), away)
     conditions = draw_conditions(erring).without(without)
-    return Cell(parts, socket_pose, skill.grasp, tool_pose, conditions, reading), socket_pose
+    parts, arm, *_ = workplace
+    return Cell(parts, arm, socket_pose, skill.grasp, tool_pose, conditions, reading), socket_pose
 
 
 def rehearse(
@@ -167,10 +167,10 @@ def rehearse(
     """
     if episodes < 1:
         raise ConfigError(f"A rehearsal cannot have {episodes} episodes. Give 1 or more.")
-    parts = parts_of(skill)
+    workplace = workplace_of(skill)
     ended = []
     for each in range(seed, seed + episodes):
-        cell, told = _make_cell(skill, parts, each, socket_pose, without)
+        cell, told = _make_cell(skill, workplace, each, socket_pose, without)
         plan = make_plan(skill, cell, told, robot="sim")
         with TemporaryDirectory() as folder:
             outcome = run(plan, cell, log_of(each) if log_of else Path(folder, "log"))
@@ -178,4 +178,4 @@ def rehearse(
         ended.append(Episode(each, cell.is_seated(), *outcome, *forces))
         if on_episode:
             on_episode(ended[-1])
-    return Report(parts.describe(), ended)
+    return Report(workplace.describe(), ended)

@@ -1,25 +1,18 @@
 """The rehearsal's MuJoCo model. Of training's it shares only the arm's links and their inertias."""
 
-from importlib.resources import files
-
 import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from tenonlab_deploy.driver import Array
+from tenonlab_tasks.assembly.rehearsal.arm import ARMATURE, DRY_FRICTION, VISCOUS_FRICTION, Arm
 from tenonlab_tasks.assembly.rehearsal.conditions import Conditions
 from tenonlab_tasks.assembly.rehearsal.stand_in import Block, StandIn
 
 CYCLE = 1e-3  # s
-JOINTS = 7  # The arm's come first, and the grasp's after them.
 
-# The FR3 of franky-sim 1.0.4, joint by joint.
-ARMATURE = (0.195, 0.195, 0.195, 0.195, 0.074, 0.074, 0.074)  # kg m²
-DRY_FRICTION = (1.137, 1.137, 1.137, 1.137, 0.763, 0.44, 0.248)  # Nm
-VISCOUS_FRICTION = 0.21  # Nms/rad
-
-GRIP_FORCE = 42.0  # N at which the plug slips: the Franka Hand's 70 N, at a friction of 0.6
-GRIP_TORQUE = 0.2  # Nm at which it turns between the pads
+PAD_FRICTION = 0.6  # The plug slips at this share of the grip's force.
+PAD_LEVER = 0.2 / 42  # m. A Franka Hand's 42 N of friction hold 0.2 Nm.
 
 # Contact begins softly at the skin and hardens through it, so that blocks push each other apart
 # before they meet. Once they overlapped, a plug that slid along would catch on the next block's
@@ -29,7 +22,7 @@ _FRICTION_HARDNESS = 1000.0  # times that, so that a plug that sticks does not c
 
 
 def build_model(
-    parts: StandIn, socket_pose: Array, grasp: Array, conditions: Conditions
+    parts: StandIn, arm: Arm, socket_pose: Array, grasp: Array, conditions: Conditions
 ) -> mujoco.MjModel:
     """The arm with the plug in its hand, and the socket.
 
@@ -38,14 +31,14 @@ def build_model(
 
     Args:
         parts: The blocks.
+        arm: The robot. Its joints come first in the model, and the grasp's after them.
         socket_pose: (4, 4) the socket's working frame, in the base's.
         grasp: (4, 4) the tool's true pose in the plug's working frame.
         conditions: Gives the friction of the parts and of the joints.
     """
-    spec = _arm(conditions.joint_friction)
-    fingertip = spec.site("fingertip")
+    spec, gripper = arm.links()
+    _set_physics(spec, arm, conditions.joint_friction)
     # It is all but massless, as a Franka's model takes the hand's inertia out of its wrench.
-    gripper = fingertip.parent.add_body(name="gripper", pos=fingertip.pos, quat=fingertip.quat)
     _set_inertia(gripper, mass=1e-6, centre=np.zeros(3))
     gripper.add_site(name="tool")
     for kind in (mujoco.mjtSensor.mjSENS_FORCE, mujoco.mjtSensor.mjSENS_TORQUE):
@@ -71,20 +64,18 @@ def build_model(
     return spec.compile()
 
 
-def _arm(joint_friction: float) -> mujoco.MjSpec:
-    spec = mujoco.MjSpec.from_string((files("tenonlab_tasks") / "robots/franka.xml").read_text())
+def _set_physics(spec: mujoco.MjSpec, arm: Arm, joint_friction: float) -> None:
     spec.option.timestep = CYCLE
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
     spec.option.impratio = _FRICTION_HARDNESS
     spec.option.gravity = (0.0, 0.0, 0.0)  # A Franka adds its own weight to the commanded torques.
-    for element in (*spec.sensors, *spec.geoms):
-        spec.delete(element)
-    for joint, armature, friction in zip(spec.joints, ARMATURE, DRY_FRICTION, strict=True):
+    frictions = arm.from_the_wrist(DRY_FRICTION) if arm.dry_friction is None else arm.dry_friction
+    armatures = arm.from_the_wrist(ARMATURE)
+    for joint, armature, friction in zip(spec.joints, armatures, frictions, strict=True):
         joint.armature = armature
         joint.damping[0] = VISCOUS_FRICTION
         _set_dry_friction(joint, joint_friction * friction)
-    return spec
 
 
 def _add_plug(gripper: mujoco.MjsBody, parts: StandIn, grasp: Array) -> mujoco.MjsBody:
@@ -92,11 +83,12 @@ def _add_plug(gripper: mujoco.MjsBody, parts: StandIn, grasp: Array) -> mujoco.M
     plug = gripper.add_body(name="plug", **_placed(np.linalg.inv(grasp)))
     _set_inertia(plug, parts.assembly.mass, centre=grasp[:3, 3])
     across, closing, along = grasp[:3, :3].T
+    holds = PAD_FRICTION * parts.assembly.gripper.grip_force
     # Contact is as stiff as what it stops is heavy, so without armature a light plug sinks in.
     for kind, axis, friction, armature in (
-        (mujoco.mjtJoint.mjJNT_SLIDE, across, GRIP_FORCE, 0.5),
-        (mujoco.mjtJoint.mjJNT_SLIDE, along, GRIP_FORCE, 0.5),
-        (mujoco.mjtJoint.mjJNT_HINGE, closing, GRIP_TORQUE, 5e-4),
+        (mujoco.mjtJoint.mjJNT_SLIDE, across, holds, 0.5),
+        (mujoco.mjtJoint.mjJNT_SLIDE, along, holds, 0.5),
+        (mujoco.mjtJoint.mjJNT_HINGE, closing, holds * PAD_LEVER, 5e-4),
     ):
         joint = plug.add_joint(type=kind, pos=grasp[:3, 3], axis=axis)
         joint.armature = armature

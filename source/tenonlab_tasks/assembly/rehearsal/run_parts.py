@@ -1,17 +1,25 @@
-"""The parts that a skill was trained on, from the config that its run saved."""
+"""The parts and the cell that a skill was trained in, from the config that its run saved."""
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
 
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.names import in_order
 from tenonlab.base.schema import parse
 from tenonlab.config.yaml_file import read_config_file
 from tenonlab_deploy import Skill
+from tenonlab_deploy.driver import Array
 from tenonlab_tasks.assembly.cell.assembly import load_once
-from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND
+from tenonlab_tasks.assembly.cell.layout import Layout
 from tenonlab_tasks.assembly.cell.mate import StraightMate
+from tenonlab_tasks.assembly.cell.staging import stage
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.settings import PartSettings, settle
+from tenonlab_tasks.assembly.rehearsal.arm import Arm
+from tenonlab_tasks.assembly.rehearsal.places import Places, choose_places
 from tenonlab_tasks.assembly.rehearsal.stand_in import StandIn, stand_in
 
 _stand_in_once = lru_cache(maxsize=8)(stand_in)
@@ -19,8 +27,20 @@ _stand_in_once = lru_cache(maxsize=8)(stand_in)
 _SEAT_KEYS = ("symmetry", "tolerances")
 
 
-def parts_of(skill: Skill) -> StandIn:
-    """The blocks of a skill's part. They are remembered until a mesh file changes.
+class Workplace(NamedTuple):
+    parts: StandIn
+    arm: Arm
+    places: Places
+    fixtures: list[str]
+    """The names of the run's, which a rehearsal leaves out."""
+
+    def describe(self) -> str:
+        left_out = f" Its fixtures are left out: {', '.join(self.fixtures)}." * bool(self.fixtures)
+        return self.parts.describe() + left_out
+
+
+def workplace_of(skill: Skill) -> Workplace:
+    """What a skill is rehearsed with. The blocks are remembered until a mesh file changes.
 
     Raises:
         FileError: If the run's config is not beside the skill, or the meshes have changed.
@@ -49,16 +69,28 @@ def parts_of(skill: Skill) -> StandIn:
         sources = catalogue.find(assembly_id, params.get("assets_dir"))
     except ConfigError as error:
         raise ConfigError(f"A rehearsal needs the meshes that {path} names. {error}") from None
+    layout = stage(config["task"])
     mate = StraightMate(params.get("axis", "+z"))
     of_the_seat = parse(PartSettings, {key: params[key] for key in _SEAT_KEYS if params.get(key)})
-    for source in sources:
-        if source.name == name:
-            assembly = load_once(source, params.get("units", "m"), mate, FRANKA_HAND)
-            if assembly.digest == skill.part.digest:
-                as_trained = assembly.with_settings(settle(source, of_the_seat))
-                as_trained = replace(as_trained, mass=skill.part.plug_mass)
-                return replace(_stand_in_once(assembly), assembly=as_trained)
+    for source in (source for source in sources if source.name == name):
+        assembly = load_once(source, params.get("units", "m"), mate, layout.gripper)
+        stance = layout.stance(assembly, outwards=False)
+        if stance.assembly.digest == skill.part.digest:
+            as_trained = stance.assembly.with_settings(settle(source, of_the_seat))
+            as_trained = replace(as_trained, mass=skill.part.plug_mass)
+            parts = replace(_stand_in_once(stance.assembly), assembly=as_trained)
+            arm = _arm(layout, layout.reach.home if stance.posture is None else stance.posture)
+            return Workplace(parts, arm, choose_places(layout, stance), list(layout.fixtures.cfgs))
     raise FileError(
         f"The meshes that {path} names are not those of the skill's part '{name}'. "
         "Restore them as they were in training, or train again."
     )
+
+
+def _arm(layout: Layout, ready: Array) -> Arm:
+    given = layout.robot_cfg.datasheet.joint_friction
+    friction = None
+    if given is not None:
+        joints = layout.reach.joint_names
+        friction = np.array(in_order("robot.datasheet.joint_friction", given, joints, "joint", 0.0))
+    return Arm(layout.reach.model, layout.site, ready, friction)

@@ -31,6 +31,7 @@ class Push(StraightIn):
         self.grasp = assembly.file_from_working @ planned_grasp(assembly)
         self.part = SimpleNamespace(name=assembly.name, digest=assembly.digest, depth=assembly.lift)
         self.part.plug_mass = assembly.mass
+        self.part.turning = None
         self.verdict = verdict
         self.aside = aside
 

@@ -29,7 +29,7 @@ class Mesh(NamedTuple):
 
 
 def load_meshes(
-    robot: Element, folder: Path, mesh_folder: str
+    robot: Element, folder: Path, mesh_folder: str, collides: bool
 ) -> tuple[dict[str, Mesh], list[str]]:
     """Read every mesh, and put an alias in place of its file name in the URDF.
 
@@ -41,6 +41,7 @@ def load_meshes(
         robot: The URDF's root element, which is edited in place.
         folder: The folder of the URDF.
         mesh_folder: The `meshdir` of its `<mujoco>` element, or an empty string.
+        collides: False if the collision meshes count as visual ones.
 
     Returns:
         The meshes by alias, and a sentence on each repair.
@@ -60,7 +61,7 @@ def load_meshes(
                     files = _find_mesh(written, folder, mesh_folder)
                     mesh = _read_first(files)
                 except FileError as problem:
-                    if shape.tag == "collision":
+                    if shape.tag == "collision" and collides:
                         raise _collision_mesh_error(link, written, problem, folder) from None
                     link.remove(shape)
                     left_out.setdefault(str(problem), []).append(written)
@@ -90,7 +91,8 @@ def _collision_mesh_error(
 ) -> FileError:
     return FileError(
         f"link '{link.get('name')}' collides as the mesh '{written}', which {problem}. "
-        f"Put an STL or OBJ file of that name in {folder}, or remove that <collision>."
+        f"Put an STL or OBJ file of that name in {folder}, or remove that <collision>. "
+        "An arm that touches only parts needs none: give its robot file `collisions: false`."
     )
 
 

@@ -23,12 +23,15 @@ from tenonlab.sim.models.urdf.tree import repair_tree
 _TAGS_THAT_MUJOCO_READS = ("link", "joint", "material", "mujoco")
 
 
-def read_urdf(robot: Element, folder: Path) -> tuple[mujoco.MjSpec, list[str]]:
+def read_urdf(
+    robot: Element, folder: Path, collides: bool = True
+) -> tuple[mujoco.MjSpec, list[str]]:
     """Repair a URDF and read it.
 
     Args:
         robot: The file's root element, which is edited in place.
         folder: The folder of the file, around which its meshes are sought.
+        collides: Whether its collision meshes are needed.
 
     Returns:
         The model, and a sentence on each repair and on each kind of thing that it lacks.
@@ -53,7 +56,7 @@ def read_urdf(robot: Element, folder: Path) -> tuple[mujoco.MjSpec, list[str]]:
     repairs += repair_tree(robot)
     tags = SimulatorTags(robot)
     ignored = name_ignored(robot, tags.honoured)  # Before any repair removes an element.
-    meshes, mesh_repairs = load_meshes(robot, folder, mesh_folder)
+    meshes, mesh_repairs = load_meshes(robot, folder, mesh_folder, collides)
     repairs += mesh_repairs
     repairs += repair_inertias(robot)
     joints = Joints(robot)
