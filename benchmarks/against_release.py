@@ -3,7 +3,7 @@
     python -m benchmarks.against_release [--commit 2c07e26] [--seeds 0 1 2] [key=value ...]
 
 The two take turns, after one short run each that fills the caches. Without overrides the job is
-that of `make train`.
+that of `make train`. `--now` gives overrides to this checkout alone.
 """
 
 import argparse
@@ -47,6 +47,7 @@ def main() -> None:
     parser.add_argument("--commit", default="2c07e26")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--metric", default="seated", help="the key of the summary to show")
+    parser.add_argument("--now", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("overrides", nargs="*", default=["task=assembly"])
     args = parser.parse_args()
 
@@ -56,16 +57,17 @@ def main() -> None:
         release = Path(scratch, "release")
         shutil.unpack_archive(archive, release)
         folder = Path(scratch, "run")
-        for checkout in (release, ROOT):
-            train(checkout, folder, [*args.overrides, "max_iterations=1"])
+        for checkout, own in ((release, []), (ROOT, args.now)):
+            train(checkout, folder, [*args.overrides, *own, "max_iterations=1"])
 
         print(
-            f"| Seed | Seconds at {args.commit} | Now | Ratio | `{args.metric}` | Now | Weights |"
+            f"| Seed | Seconds at {args.commit} | Now | Ratio | `{args.metric}` | Now | Weights "
+            "| Ratio of `train_seconds` |"
         )
-        print("| --- " * 7 + "|")
+        print("| --- " * 8 + "|")
         for seed in args.seeds:
             old = train(release, folder, [*args.overrides, f"seed={seed}"])
-            new = train(ROOT, folder, [*args.overrides, f"seed={seed}"])
+            new = train(ROOT, folder, [*args.overrides, *args.now, f"seed={seed}"])
             same = old.weights.keys() == new.weights.keys() and all(
                 torch.equal(old.weights[name], new.weights[name]) for name in old.weights
             )
@@ -73,7 +75,8 @@ def main() -> None:
                 f"| {seed} | {old.seconds:.1f} | {new.seconds:.1f} "
                 f"| {new.seconds / old.seconds:.2f} "
                 f"| {old.summary[args.metric]:.3f} | {new.summary[args.metric]:.3f} "
-                f"| {'identical' if same else 'differ'} |",
+                f"| {'identical' if same else 'differ'} "
+                f"| {new.summary['train_seconds'] / old.summary['train_seconds']:.2f} |",
                 flush=True,
             )
 

@@ -34,7 +34,8 @@ def test_the_worked_example_leads_from_a_step_file_to_a_rehearsal_and_to_another
         assert main([command, *arguments, *SHORTER.get(command, "").split()]) == 0
     said = capsys.readouterr().out
     assert "ur5e reaches every draw" in said and "fixtures are left out: table" in said
-    assert "of 2 episodes" in said and Path("runs/pin/report.html").is_file()
+    assert "of 2 episodes" in said
+    assert "met a fixture in 0.0%" in Path("runs/pin/report.html").read_text(encoding="utf-8")
     assert "hit_fixture" in json.loads(Path("runs/pin/summary.json").read_text())
 
     assert main(["play", "checkpoint=runs/pin", "robot=franka", "episodes=2", "num_envs=2"]) == 0

@@ -32,6 +32,7 @@ class Findings:
     Attributes:
         players: The policy, and then each baseline.
         overlap: The deepest in the policy's episodes, in m.
+        hit_fixture: The share of those that met a fixture. None if there is no fixture.
         settings: The main ones, by their titles.
         config: All of them, as YAML.
     """
@@ -40,6 +41,7 @@ class Findings:
     players: Sequence[Player]
     step_seconds: float
     overlap: float
+    hit_fixture: float | None
     settings: Mapping[str, str]
     config: str
 
@@ -65,7 +67,7 @@ def page(findings: Findings) -> str:
         tag("h2", "Results"),
         tag(
             "div",
-            tag("div", *_results(players), *_overlap(findings)),
+            tag("div", *_results(players), *_overlap(findings), *_hits(findings)),
             figures.time_to_seat(players, findings.step_seconds),
             figures.force_against_time(players, findings.step_seconds),
             figures.success_against_goal_error(players),
@@ -131,6 +133,12 @@ def _overlap(findings: Findings) -> list[Element]:
         )
         paragraphs.append(tag("p", warning, class_="warning"))
     return paragraphs
+
+
+def _hits(findings: Findings) -> list[Element]:
+    if findings.hit_fixture is None:
+        return []
+    return [tag("p", f"It met a fixture in {findings.hit_fixture:.1%} of its episodes.")]
 
 
 def _failures(findings: Findings) -> list[Element]:

@@ -46,6 +46,7 @@ class AssemblyReport:
             players=self._players(),
             step_seconds=env.step_dt,
             overlap=scores["overlap"],
+            hit_fixture=scores.get("hit_fixture"),
             settings=_main_settings(env),
             config=yaml.safe_dump(env.config, allow_unicode=True, sort_keys=False),
         )
@@ -61,11 +62,14 @@ class AssemblyReport:
 
 def _main_settings(env: ManagerBasedRLEnv) -> dict[str, str]:
     task = env.config["task"]
+    layout = env.scene.get("parts", Parts).layout
     settings = {
         "Protocol": task.get("protocol"),
         "Changes to it": _listed(task.get("realism")),
         "Mate": _listed(task.get("mate")),
-        "Robot": Path(env.config["robot"]["model"]).stem,
+        "Robot": Path(layout.robot_cfg.model).stem,
+        "Socket": _listed(task.get("socket")),
+        "Fixtures": ", ".join(layout.fixtures.cfgs),
         "Control": f"{1 / env.step_dt:g} Hz, for {env.max_episode_length * env.step_dt:g} s",
         "Simulation": env.config["sim"]["backend"],
     }
