@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tenonlab.base.errors import BadKeyError, TenonError
+from tenonlab.config.check import check
 from tenonlab.config.compose import compose
 from tenonlab_cli._arguments import read_overrides, split_argument
 from tenonlab_tasks.assembly.cell.assembly import Assembly
@@ -27,6 +28,8 @@ class InspectedCell:
                     "It has flags for a part's settings; see --help.",
                 )
         self._config = compose(["task=assembly", *read_overrides(overrides)])
+        if overrides:
+            check(self._config)  # The cell reads only some keys, and would miss a typo in others.
         with self._config.tracing_keys():
             self.layout = stage(self._config.resolved["task"])
         if self.layout.placement is None:

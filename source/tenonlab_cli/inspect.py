@@ -31,6 +31,7 @@ _TIGHT = 0.095e-3  # m
 _OUT_OF_PHASE = math.radians(30.0)
 _FLAGS = {"units": "--units", "axis": "--axis", "mate.type": "--mate", "mate.pitch": "--pitch"}
 _OVERRIDE = re.compile(r"[+~]*(robot|task)(\.[^=/]+)?=.*", re.DOTALL)
+_ANY_KEY = re.compile(r"[+~]*[\w.]+=")
 _EXAMPLES = """examples:
   tenonlab inspect round_peg
   tenonlab inspect 00015 --assets_dir ~/datasets/automate
@@ -50,6 +51,9 @@ The cell is that of `train`, with its keys robot, task.socket, task.fixtures and
 def main(argv: list[str]) -> None:
     overrides = [word for word in argv if _OVERRIDE.fullmatch(word)]
     args = _parse([word for word in argv if word not in overrides])
+    # Another of `train`'s keys, such as seed=1, is refused as a key and not sought as a file.
+    overrides += [word for word in args.socket if _is_key(word)]
+    args.socket = [word for word in args.socket if word not in overrides]
 
     from tenonlab_tasks.assembly.parts import catalogue
 
@@ -77,6 +81,10 @@ def main(argv: list[str]) -> None:
         message = "\n".join(str(error) for error in failures)
         kind = ConfigError if isinstance(failures[0], ConfigError) else type(failures[0])
         raise kind(_with_flags(message))
+
+
+def _is_key(word: str) -> bool:
+    return _ANY_KEY.match(word) is not None and not os.path.lexists(word)
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:

@@ -57,6 +57,13 @@ def test_the_grasp_that_inspect_prints_can_be_given_back(capsys):
     assert found[2] in said and found[1].split(",")[0] in said and not warnings
 
 
-def test_inspect_refuses_a_key_that_it_would_not_use(capsys):
-    assert main(["inspect", "round_peg", "task.units=mm"]) == 2
+@pytest.mark.parametrize("key", ["task.units=mm", "seed=1", "socket.pos=[1,0,0]"])
+def test_inspect_refuses_a_key_that_it_would_not_use(key, capsys):
+    assert main(["inspect", "round_peg", key]) == 2
     assert "takes only the cell's keys" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("key", ["task.socket.yaw", "task.events.reset_parts.params.socket_sprad"])
+def test_inspect_refuses_a_typo_as_train_does(key, capsys):
+    assert main(["inspect", "round_peg", f"{key}=0"]) == 2
+    assert f"{key}: unknown key" in capsys.readouterr().err

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
+from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import ConfigData, parse
 from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.config import registry
+from tenonlab.config.references import is_read_whole
 from tenonlab.config.variant import with_variant
 from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg
@@ -26,7 +28,8 @@ def check(config: Config) -> EnvCfg:
     refuse_untrusted_names(resolved, config.origin)
     with config.tracing_keys():
         varied = with_variant(resolved["task"])
-    task = _without_settings(varied, config.settings)
+        _refuse_unread_keys(config)
+    task = _without_settings(varied, frozenset(key for key in config.settings if "." not in key))
     if "guard" in resolved and resolved["guard"] is None:
         raise BadKeyError("guard", "cannot be removed. To turn it off, set guard.mode=off.")
     # The other keys at the top are the trainer's, which checks them itself.
@@ -34,6 +37,23 @@ def check(config: Config) -> EnvCfg:
     data = {key: resolved[key] for key in env_keys if key in resolved}
     with config.tracing_keys():
         return parse(EnvCfg, data | {"task": task})
+
+
+def _refuse_unread_keys(config: Config) -> None:
+    """A setting that is read key by key, as `task.socket` is, meets no schema that would."""
+    task_keys = [field.name for field in fields(TaskCfg)]
+    for name, section in config.resolved["task"].items():
+        prefix = f"{name}."
+        known = sorted(key[len(prefix) :] for key in config.settings if key.startswith(prefix))
+        if name in task_keys or not known or not isinstance(section, dict):
+            continue
+        unread = [str(key) for key in section if str(key) not in known]
+        if not unread or is_read_whole(config.source, f"task.{name}"):
+            continue
+        error = BadKeyError(f"task.{name}.{unread[0]}", f"unknown key. {suggest(unread[0], known)}")
+        if any(f"task.{name}" in text for text in config.origin.typed):
+            raise error
+        refuse_unless_stored(error)
 
 
 def _without_settings(task: ConfigData, settings: frozenset[str]) -> ConfigData:

@@ -26,6 +26,8 @@ _ASSIGNMENT = re.compile(r"\+{0,2}(?P<key>[\w.]+)=(?P<value>.*)", re.DOTALL)
 _ORDINARY = re.compile(r"[\w./+~-]*", re.ASCII)
 _IN_QUOTES = re.compile(r"'(\\.|[^'\\])*'|\"(\\.|[^\"\\])*\"", re.DOTALL)
 _TWO_FILES = re.compile(r"\{\s*(plug|socket)\s*:(.*),\s*(plug|socket)\s*:(.*)\}", re.DOTALL)
+# A character that Hydra refuses in the key, or a name in quotes in a mapping.
+_ODD_NAME = re.compile(r"""^[^=]*[^\w.+~=-][^=]*=|[{,]\s*(["'])[^"']*\1\s*:""", re.ASCII)
 # A `${` that is not escaped, and opens neither a reference nor a resolver's call.
 _STRAY_OPENING = re.compile(r"(?<!\\)((?:\\\\)*)\$\{(?!\s*[\w.\[\]]+\s*(\}|[:$].*\}))")
 
@@ -196,6 +198,11 @@ def _keeping_paths(value: ConfigValue) -> ConfigValue:
 
 
 def _unreadable(text: str) -> ConfigError:
+    if _ODD_NAME.search(text):
+        return ConfigError(
+            f"Cannot read the override {text!r}. Write key=value, with names of only a-z, A-Z, "
+            "0-9, _ and -, and no quotes round them. A YAML file may have any name as a key."
+        )
     return ConfigError(
         f"Cannot read the override {text!r}. Write key=value, as in num_envs=64. Close each "
         'bracket and quote, and within brackets put text in "double quotes".'

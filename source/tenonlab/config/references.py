@@ -71,9 +71,19 @@ def expanded(source: ConfigData, value: ConfigValue) -> ConfigValue:
 
 
 def task_settings(source: ConfigData) -> frozenset[str]:
-    """The keys under `task` that something refers to, such as `assembly_id`."""
-    keys = _REFERENCE.findall(repr(source))
-    return frozenset(key.split(".")[1] for key in keys if key.startswith("task."))
+    """The keys under `task` that something refers to: `assembly_id`, `socket` and `socket.pos`."""
+    paths = [path[1:] for path in referred_paths(source) if path[0] == "task" and path[1:]]
+    return frozenset(".".join(path[:length]) for path in paths for length in (1, 2))
+
+
+def referred_paths(source: ConfigData) -> list[list[str]]:
+    """The path of each reference in `source`."""
+    return [key.split(".") for key in _REFERENCE.findall(repr(source))]
+
+
+def is_read_whole(source: ConfigData, key: str) -> bool:
+    """Whether a reference takes all of a section, or picks from it by another key's value."""
+    return re.search(rf"[{{:]\s*{re.escape(key)}\s*([,}}\[]|\.\$)", repr(source)) is not None
 
 
 def original_key(source: ConfigData, key: str) -> str:

@@ -13,6 +13,7 @@ from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.origin import Origin
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.base.trust import untrusted
+from tenonlab.config.references import referred_paths, value_at
 
 
 def resolve(source: ConfigData, origin: Origin) -> ConfigData:
@@ -22,6 +23,7 @@ def resolve(source: ConfigData, origin: Origin) -> ConfigData:
             tree = OmegaConf.create(source)
             resolved = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
         except OmegaConfBaseException as error:
+            _require_sections(source)
             reason = str(error).splitlines()[0]
             raise BadKeyError(error.full_key or "config", f"{reason}. Give it a value.") from None
         except RecursionError:
@@ -29,6 +31,22 @@ def resolve(source: ConfigData, origin: Origin) -> ConfigData:
                 "A ${...} in the config refers to a section that holds it. Give it a value."
             ) from None
     return cast(ConfigData, resolved)
+
+
+def _require_sections(source: ConfigData) -> None:
+    """Blame a section that was replaced by one value, and not the key that refers into it."""
+    paths = referred_paths(source)
+    for *parent, name in paths:
+        section = value_at(source, parent)
+        if not parent or isinstance(section, dict) or name.isdecimal() or "${" in str(section):
+            continue
+        key = ".".join(parent)
+        holder = value_at(source, parent[:-1])
+        is_needed = f"${{{key}.{name}}}" in repr(source)  # `oc.select` can do without it.
+        if is_needed and isinstance(holder, dict) and parent[-1] in holder:
+            names = ", ".join(dict.fromkeys(path[-1] for path in paths if path[:-1] == parent))
+            problem = f"must keep its keys ({names}), and is {section!r}."
+            raise BadKeyError(key, f"{problem} Set one of them, as in {key}.{name}=...") from None
 
 
 @contextmanager

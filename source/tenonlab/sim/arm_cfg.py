@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tenonlab.base.errors import BadKeyError
+from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import require_finite, require_positive
 
 Vector = tuple[float, float, float]
@@ -13,6 +14,9 @@ JointValues = float | list[float] | dict[str, float]
 
 _LARGEST_GRIPPER = 0.5  # m. A greater length was most likely given in millimetres.
 _FARTHEST_TOOL = 1.0  # m; likewise
+_HEAVIEST_TOOL = 100.0  # kg. More was most likely given in grams.
+_USUAL_RADIANS = (math.pi / 4, math.pi / 2, math.pi)
+_ROUNDING = 0.002  # rad, as in 3.14
 
 
 @dataclass(kw_only=True)
@@ -31,8 +35,10 @@ class ToolCfg:
     def __post_init__(self) -> None:
         require_finite(self, "pos", "rpy_degrees")
         _require_metres("pos", math.hypot(*self.pos), _FARTHEST_TOOL)
-        if not 0 <= self.mass < math.inf:
-            raise BadKeyError("mass", f"must be 0 kg or more, and is {self.mass}.")
+        warn_of_radians("The tool's rpy_degrees", *self.rpy_degrees)
+        if not 0 <= self.mass <= _HEAVIEST_TOOL:
+            problem = f"must be 0 to {_HEAVIEST_TOOL:g} kg, and is {self.mass:g}. Give it in kg."
+            raise BadKeyError("mass", problem)
 
 
 @dataclass(kw_only=True)
@@ -50,6 +56,7 @@ class ShapeCfg:
 
     def __post_init__(self) -> None:
         require_finite(self, "size", "rpy_degrees")
+        warn_of_radians(f"The rpy_degrees of {self.mesh or 'a box'}", *self.rpy_degrees)
         if (self.size is None) == (self.mesh is None):
             raise BadKeyError("size", "give either the `size` of a box or a `mesh` file.")
         if self.size is not None and min(self.size) <= 0:
@@ -100,6 +107,14 @@ class DatasheetCfg:
     """The most, rad/s."""
     joint_friction: JointValues | None = None
     """Dry friction, N m."""
+
+
+def warn_of_radians(name: str, *degrees: float) -> None:
+    """A URDF's angles are radians. Copied as degrees, they would leave a thing all but unturned."""
+    for angle in degrees:
+        if any(abs(abs(angle) - usual) < _ROUNDING for usual in _USUAL_RADIANS):
+            meant = round(math.degrees(angle))
+            warn_once(f"{name}: {angle:g} looks like radians. If it is, write {meant}.")
 
 
 def _require_metres(key: str, length: float, most: float) -> None:

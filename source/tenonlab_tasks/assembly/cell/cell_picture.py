@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -22,6 +23,7 @@ PICTURE_SIZE = (15, 5.5)  # in
 
 _PIXELS = 450
 _MARGIN = 0.06  # of a view's width
+_ROUND_SEAT = 0.03  # m of the socket that the close view holds
 _LIGHT = np.array([-0.35, 0.5, 0.79])  # in a view's axes
 _AMBIENT = 0.45
 _OUTLINE = 0.02  # of a view's width: a jump in depth that is drawn as a line
@@ -55,11 +57,12 @@ def draw_cell(layout: Layout, placement: Placement, stance: Stance, path: Path) 
         *((mesh.triangles, FIXTURE_COLOUR) for mesh in layout.fixtures.whole(assembly).values()),
     ]
     parts = [(own @ axes.T + placement.socket_pos, np.array(rgba[:3])) for own, rgba in in_socket]
-    arm = solids_of(reach.model, qpos)
+    arm = arm_solids(layout, qpos)
 
     everything = np.concatenate([own for own, _ in arm + parts[:2]]).reshape(-1, 3)
     hand = start[:3] + np.outer([-0.3, 1.0], axes[:, 2]) * assembly.gripper.height
-    near = np.vstack([hand, parts[0][0].reshape(-1, 3), placement.socket_pos])
+    mouth = assembly.socket.vertices.clip(-_ROUND_SEAT, _ROUND_SEAT) @ axes.T + placement.socket_pos
+    near = np.vstack([hand, parts[0][0].reshape(-1, 3), placement.socket_pos, mouth])
     views = [
         _View("From the side", np.eye(3)[[0, 2, 1]] * [[1], [1], [-1]], ("x", "z"), everything),
         _View("From above", np.eye(3), ("x", "y"), everything),
@@ -70,6 +73,16 @@ def draw_cell(layout: Layout, placement: Placement, stance: Stance, path: Path) 
         _draw(panel, arm + parts, view)
     figure.suptitle(assembly.name + (": this cell does not work" if stance.problem else ""))
     save_figure(figure, path)
+
+
+def arm_solids(layout: Layout, qpos: np.ndarray) -> list[Solid]:
+    """Without the rods that stand for shapeless links and end at the tool: they hide the grasp."""
+    data = mujoco.MjData(layout.reach.model)
+    data.qpos = qpos
+    mujoco.mj_kinematics(layout.reach.model, data)
+    tool = data.site(layout.site).xpos
+    solids = solids_of(layout.reach.model, qpos)
+    return [solid for solid in solids if np.linalg.norm(solid[0] - tool, axis=2).min() > 1e-9]
 
 
 def _draw(panel: "Axes", solids: list[Solid], view: _View) -> None:

@@ -34,6 +34,10 @@ def gripper_of(cfg: GripperCfg | None) -> Gripper:
     if pad_length > length + 1e-6:
         problem = f"is {pad_length:g} m long, and the finger only {length:g} m. Shorten it."
         raise BadKeyError(f"{KEY}.pad", problem)
+    width = float(np.ptp(finger.triangles[..., 0]))
+    if cfg.pad is not None and pad_width > width + 1e-6:
+        problem = f"is {pad_width:g} m across, and the finger only {width:g} m. Narrow it."
+        raise BadKeyError(f"{KEY}.pad", problem)
     return Gripper(
         name="gripper",
         finger_size=fingertip,

@@ -7,7 +7,7 @@ import numpy as np
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import blame, require_finite
-from tenonlab.sim.arm_cfg import Vector
+from tenonlab.sim.arm_cfg import Vector, warn_of_radians
 from tenonlab_tasks.assembly.cell import fixtures as fixtures_module
 from tenonlab_tasks.assembly.cell.assembly import Assembly, obstacle_of
 from tenonlab_tasks.assembly.cell.fixtures import Fixtures
@@ -31,6 +31,7 @@ class GraspCfg:
         require_finite(self, "pos")
         if not abs(self.yaw_degrees) <= 360:
             raise BadKeyError("yaw_degrees", f"must be within ±360, and is {self.yaw_degrees}.")
+        warn_of_radians(f"{KEY}.yaw_degrees", self.yaw_degrees)
 
 
 def held(assembly: Assembly, fixtures: Fixtures, given: GraspCfg | None) -> Assembly:

@@ -6,12 +6,14 @@ from itertools import product
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import ConfigData, Range, parse, require_finite
-from tenonlab.sim.arm_cfg import Vector
+from tenonlab.sim.arm_cfg import Vector, warn_of_radians
 
 RESET_KEY = "task.events.reset_parts.params"
 
 _YAW_STEP = 30.0  # degrees at the most between the yaws that are tried
+_WIDEST_SPREAD = 1.0  # m. More was most likely given in millimetres.
 _WANDER = 0.005  # m by which the goal's error and the search widen the plug's starts
 _PULLED_OUT = 0.025  # m above the rim, to which a plug goes that starts seated
 
@@ -29,6 +31,11 @@ class Placement:
 
     def __post_init__(self) -> None:
         require_finite(self, "socket_pos", "socket_rpy_degrees", "socket_yaw_degrees", "clearance")
+        warn_of_radians("task.socket.rpy_degrees", *self.socket_rpy_degrees)
+        for key, spread in (("socket_spread", self.socket_spread), ("spread", self.spread)):
+            if abs(spread) > _WIDEST_SPREAD:
+                problem = f"must be at most {_WIDEST_SPREAD:g} m, and is {spread:g}."
+                raise BadKeyError(key, f"{problem} Give it in metres.")
 
     @classmethod
     def of(cls, reset_params: ConfigData | None) -> "Placement | None":

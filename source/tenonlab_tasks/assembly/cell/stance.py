@@ -17,6 +17,7 @@ from tenonlab_tasks.assembly.skill.turning import REGRIP_ANGLE
 from tenonlab_tasks.assembly.skill.turning_plan import Turn
 
 _MOST_POSTURES = 6
+_JOINTS_FOR_ANY_POSE = 6
 _TURN_STEP = math.radians(40.0)  # at the most between the poses of a stroke that are tried
 # The range of the hand's yaw is moved by these, until it fits into the wrist's.
 _STROKE_SHIFTS = np.radians(sorted(range(-165, 181, 15), key=abs))
@@ -117,6 +118,9 @@ def _problem(reach: Reach, stances: list[Stance], placement: Placement, miss: Mi
     if miss.count_unreached < count:
         share = f"only {count - miss.count_unreached} of {count} poses that span its draws"
         cure = f"{cure[:-1]}, or narrow socket_spread or socket_yaw_degrees in {RESET_KEY}."
+    if len(reach.joint_names) < _JOINTS_FOR_ANY_POSE:
+        joints = ", ".join(reach.joint_names)
+        cure = f"Only {joints} move the tool: is robot.tool.link the arm's last link? {cure}"
     for shift in _NEARBY:
         moved = replace(placement, socket_pos=tuple(placement.socket_pos + shift))
         if _best(reach, stances[:_STANCES_NEARBY], moved)[1] is None:

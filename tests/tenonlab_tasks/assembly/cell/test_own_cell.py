@@ -16,17 +16,21 @@ import tenonlab
 from backends import EVERYWHERE, sim_overrides
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.schema import parse
+from tenonlab.config.check import check
 from tenonlab.config.compose import compose
 from tenonlab.managers.term import Term
 from tenonlab.sim.arm_cfg import GripperCfg
 from tenonlab_rl.evaluation import evaluate
+from tenonlab_tasks.assembly.cell.cell_picture import arm_solids
 from tenonlab_tasks.assembly.cell.hand import gripper_of, shapes_of
+from tenonlab_tasks.assembly.cell.staging import stage
 from tenonlab_tasks.assembly.demonstrations import paths
 from tenonlab_tasks.assembly.demonstrations.recording import write_disassembly
 from tenonlab_tasks.assembly.mdp.success import seated
 
 MANUAL = Path(__file__).parents[4] / "docs" / "cell.md"
 RESET = "task.events.reset_parts.params"
+SLOWER = "task.episode_lengths_s.hard=8"
 LEVEL = "task.socket.rpy_degrees=[90,0,0]"
 TABLE = "task.fixtures.table={size: [1, 1, 0.02], pos: [0, 0, -0.015]}"
 
@@ -140,12 +144,52 @@ def test_a_nuts_strokes_move_into_the_wrists_range():
         ("task.grasp.pos=[0,0,30]", "^task.grasp: .*0.0090 to 0.0510 m above"),
         ("task.grasp.pos=[0.02,0,0.03]", "the pads miss the plug"),
         ("task.grasp.pos=[0,0,0.015]", "would meet the socket"),
+        (f"{RESET}.socket_spread=50", "socket_spread: .*Give it in metres"),
+        ("task.socket.yaw=10", "^task.socket.yaw: unknown key. Choose from: pos, rpy_degrees"),
+        ("task.socket={rpy: [90, 0, 0]}", "^task.socket.rpy: unknown key"),
+        ("task.socket=null", r"^task.socket: must keep its keys \(pos, rpy_degrees\)"),
+        ("task.socket=[0.5,0,0.2]", "^task.socket: must keep its keys.*task.socket.pos="),
+        ("task.fixtures.my table={size: [1, 1, 1]}", "with names of only"),
+        ('task.fixtures={"a b": {size: [1, 1, 1]}}', "no quotes round them"),
+        ("robot.tool={link: panda_hand, mass: 900}", "mass: .*Give it in kg"),
+        ("robot={tool: {link: panda_link2}, joint_pos: 0}", "is robot.tool.link the arm's last"),
         ("robot.selections.fingers=[a,b]", "give the robot a `tool"),
     ],
 )
 def test_a_cell_that_cannot_work_is_refused_by_cause(override, message):
     with pytest.raises(ConfigError, match=message):
         make(override)
+
+
+def test_a_section_keeps_a_key_whose_reference_was_overridden_and_any_if_it_is_read_whole():
+    check(plain().override(f"{RESET}.socket_pos=[0.5,0,0.2]"))
+    check(plain().override("task.max_force=${task.episode_lengths_s.realistic}", SLOWER))
+
+
+def test_angles_that_look_like_radians_are_warned_of(caplog):
+    turned = ["task.socket.rpy_degrees=[0,-1.571,0]", "robot.tool.rpy_degrees=[0,0,3.14]"]
+    given = ["task.grasp={pos: [0, 0, 0.03], yaw_degrees: 0.785}"]
+    given += ["task.fixtures.a={size: [1, 1, 1], rpy_degrees: [1.57, 1.5, 0]}"]
+    stage(plain("robot=ur5e").override(*turned, *given).resolved["task"])
+    assert set(re.findall(r"radians. If it is, write (\S+)\.", caplog.text)) == {
+        "-90",
+        "180",
+        "45",
+        "90",
+    }
+
+
+def test_the_picture_has_no_rod_between_the_pads():
+    layout = stage(plain("robot=ur5e").resolved["task"])
+    model = layout.reach.model
+    for finger, side in zip(layout.fingers, (0.03, -0.03), strict=True):
+        model.body(finger).pos[1] = side
+    assert len(arm_solids(layout, model.qpos0)) == (model.geom_group < 3).sum()
+
+
+def test_a_pad_that_is_wider_than_its_finger_is_refused():
+    with pytest.raises(ConfigError, match=r"robot.gripper.pad: is 0.1 m across"):
+        make("robot.gripper.pad=[0.1,0.01]", robot="ur5e")
 
 
 def test_the_place_that_a_refusal_suggests_is_within_reach():
