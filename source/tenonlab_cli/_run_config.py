@@ -72,6 +72,9 @@ def _config_to_start_from(overrides: Sequence[str]) -> Config | None:
     """The config that `resume=` or `checkpoint=` brings along, if any."""
     resume = value_given(overrides, "resume")
     if resume is not None:
+        if isinstance(value_given(overrides, "robot"), str):
+            problem = "cannot be chosen again for a run that is resumed."
+            raise BadKeyError("robot", f"{problem} Start from its policy with checkpoint=.")
         return stored_config(Checkpoint(resume, "resume"), overrides)
 
     checkpoint = value_given(overrides, "checkpoint")

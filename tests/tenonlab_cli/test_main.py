@@ -67,6 +67,7 @@ REFUSALS = [
     (["train", "resume=absent"], "there is no"),
     (["train", "resume=../toy/summary.json"], "not a Tenon Lab checkpoint"),
     (["train", "resume=../toy", "task=assembly"], "cannot be chosen again"),
+    (["train", "resume=../toy", "robot=ur5e"], "Start from its policy with checkpoint="),
     (["play"], "checkpoint: is missing"),
     (["play", "checkpoint=../toy", "episods=3"], "Did you mean 'episodes'"),
     (["play", "checkpoint=../toy", "episodes=0"], "above 0"),
