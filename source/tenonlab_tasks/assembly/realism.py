@@ -12,7 +12,7 @@ from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.latency import MAX_LATENCY
 from tenonlab_tasks.assembly.arm_figures import SLIP_FORCE, SLIP_TORQUE, arm_figures
 from tenonlab_tasks.assembly.cell.parts import FRICTION
-from tenonlab_tasks.assembly.turning_terms import turning_terms
+from tenonlab_tasks.assembly.turning_terms import section, turning_terms
 
 PROTOCOL = "realistic"
 
@@ -44,7 +44,7 @@ KEYS_OF_KIND: dict[Kind, tuple[str, ...]] = {
     "wrench_filter": ("wrench_filter",),
     "pose_noise": ("position_noise", "rotation_noise_degrees"),
     "latency": ("latency",),
-    "part_friction": ("part_friction",),
+    "part_friction": ("part_friction", "thread_friction"),
 }
 _ABOVE_ZERO = (*KEYS_OF_KIND["slip"], *KEYS_OF_KIND["limits"], "stiffness", "angular_stiffness")
 # A value beyond these was most likely given in millimetres or milliseconds.
@@ -131,6 +131,8 @@ class Realism:
 
     part_friction: Range = (0.3, 1.0)
     """The coefficient between plug and socket."""
+    thread_friction: Range = (0.1, 0.4)
+    """The same where their mate is a thread."""
 
     def __post_init__(self) -> None:
         for key in (each.name for each in fields(self) if each.name not in ("only", "without")):
@@ -172,18 +174,18 @@ def protocol_terms(
     given = realism or {}
     settings = parse(Realism, given, "task.realism")
     _remark_on_unused(given, settings, protocol)
-    reset = _section(task_keys, "events", "reset_parts", "params")
-    parts = _section(task_keys, "scene", "components", "parts", "params")
+    reset = section(task_keys, "events", "reset_parts", "params")
+    parts = section(task_keys, "scene", "components", "parts", "params")
     if not reset or not parts:
         return {}
 
     turning = turning_terms(task_keys)
 
     # Listed under every protocol, so that a mistyped name is told of this one too.
-    standard = _section(reset, "protocols", "standard")
+    standard = section(reset, "protocols", "standard")
     errors = standard | settings.of("goal", "grasp")
     events = {"reset_parts": {"params": {"protocols": {PROTOCOL: errors}}}}
-    known = [*_section(reset, "protocols"), PROTOCOL]
+    known = [*section(reset, "protocols"), PROTOCOL]
     for name in (episode_lengths_s or {}).keys() - known:
         problem = f"there is no such protocol. {suggest(name, known)}"
         raise BadKeyError(f"task.episode_lengths_s.{name}", problem)
@@ -196,14 +198,20 @@ def protocol_terms(
             "Set task.realism.part_friction, or add part_friction to task.realism.without."
         )
     robot = parts.get("robot", "robot")
-    arm = arm_figures(_section(task_keys, "scene", "entities", robot), given)
+    arm = arm_figures(section(task_keys, "scene", "entities", robot), given)
     settings = parse(Realism, arm, "task.realism")
     components = _components(settings, robot, parts.get("site", "fingertip"))
     added = {"scene": {"components": components}, "events": events | _events(settings, robot)}
-    if "tunings" in _section(task_keys, "evaluation", "baselines", "scripted", "params"):
+    if "tunings" in section(task_keys, "evaluation", "baselines", "scripted", "params"):
         spiral = {"params": {"tunings": {PROTOCOL: _SPIRAL_TUNING}}}
         added["evaluation"] = {"baselines": {"scripted": spiral}}
-    return added
+    # These come first, since a stage that turning adds reads the sensor model.
+    return _merged(added, turning)
+
+
+def _merged(first: ConfigData, second: ConfigData) -> ConfigData:
+    shared = {key: _merged(first[key], second[key]) for key in first.keys() & second.keys()}
+    return first | second | shared
 
 
 def _components(settings: Realism, robot: str, site: str) -> ConfigData:
@@ -268,7 +276,7 @@ def _events(settings: Realism, robot: str) -> ConfigData:
         ),
         "part_friction": (
             f"{_ASSEMBLY}.mdp.events.RandomizePartFriction",
-            {"friction": settings.part_friction},
+            {"friction": settings.part_friction, "thread_friction": settings.thread_friction},
         ),
     }
     return {
@@ -319,11 +327,3 @@ def _numbers(value: JointValues | Range | None) -> list[float]:
 
 def _middle(bounds: Range) -> float:
     return sum(bounds) / 2
-
-
-def _section(section: ConfigData, *path: str) -> ConfigData:
-    """The mapping at `path`, or an empty one. Whatever else is there, the schema will refuse."""
-    for name in path:
-        inner = section.get(name)
-        section = inner if isinstance(inner, dict) else {}
-    return section

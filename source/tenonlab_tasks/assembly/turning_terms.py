@@ -1,17 +1,25 @@
 """What a thread or a bayonet adds to the tasks. With straight mates alone, that is nothing."""
 
-from tenonlab.base.errors import BadKeyError, TenonError
+from tenonlab.base.errors import TenonError
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigData, parse
 from tenonlab.config.variant import Instead
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.settings import MateSettings, PartSettings, settle
 
-EPISODE_LENGTHS = {"bayonet": 8.0, "thread": 20.0}  # s, in place of a straight push's
-_STRAIGHT_LENGTH = 5.0  # s
+# In s, by the mate.
+EPISODE_LENGTHS = {"straight": 5.0, "bayonet": 8.0, "thread": 20.0}
+REALISTIC_LENGTHS = {"straight": 10.0, "bayonet": 30.0, "thread": 30.0}
 
 _MDP = "tenonlab_tasks.assembly.mdp"
 _STRAIGHT_VERDICT = f"{_MDP}.skill_state.SeatDetector"
+# The search's terms, and those that take their place where a plug turns.
+_TURNED = {
+    _STRAIGHT_VERDICT: f"{_MDP}.turning_state.TurnedSeatDetector",
+    f"{_MDP}.search_state.HoleSeatDetector": f"{_MDP}.turning_search.TurnedHoleSeatDetector",
+    f"{_MDP}.search_state.HoleFilter": f"{_MDP}.turning_search.TurnedHoleFilter",
+    f"{_MDP}.wobble_action.WobbleAction": f"{_MDP}.turning_search.TurnedWobbleAction",
+}
 
 
 def turning_terms(task_keys: ConfigData) -> ConfigData:
@@ -19,11 +27,6 @@ def turning_terms(task_keys: ConfigData) -> ConfigData:
     kinds = _turning_kinds(section(task_keys, "scene", "components", "parts", "params"))
     if not kinds:
         return {}
-    if task_keys.get("protocol") == "realistic":
-        raise BadKeyError(
-            "task.protocol",
-            f"realistic has no teacher or baseline for a {min(kinds)} yet. Use standard or hard.",
-        )
 
     outwards = not section(task_keys, "events", "reset_parts", "params").get("clearance")
     components: ConfigData = {
@@ -32,13 +35,14 @@ def turning_terms(task_keys: ConfigData) -> ConfigData:
         "fingers": {"func": f"{_MDP}.fingers.Fingers"},
         "pose_estimator": {},
     }
-    own_verdict = section(task_keys, "scene", "components", "verdict").get("func")
-    if not outwards and own_verdict in (None, _STRAIGHT_VERDICT):
-        components["verdict"] = {"func": Instead(f"{_MDP}.turning_state.TurnedSeatDetector")}
+    if not outwards:
+        own = section(task_keys, "scene", "components")
+        components |= _turned(own | {"verdict": own.get("verdict") or {"func": _STRAIGHT_VERDICT}})
+    turn_action = {"turn": {"func": f"{_MDP}.turning_state.TurnAction"}}
     turn_state = {"terms": {"turn": {"func": f"{_MDP}.turning_state.turn_state"}}}
     added: ConfigData = {
         "scene": {"components": components},
-        "actions": {"turn": {"func": f"{_MDP}.turning_state.TurnAction"}},
+        "actions": _turned(section(task_keys, "actions")) | turn_action,
         "observations": {"policy": turn_state},
         "terminations": {"dropped": {"func": f"{_MDP}.fingers.dropped"}},
     }
@@ -46,8 +50,9 @@ def turning_terms(task_keys: ConfigData) -> ConfigData:
         added["rewards"] = {"threaded": {"func": f"{_MDP}.rewards.threaded", "weight": 0.1}}
     if outwards:
         added["observations"]["critic"] = turn_state
-    if _has_straight_length(task_keys):
-        added["episode_length_s"] = Instead(max(EPISODE_LENGTHS[kind] for kind in kinds))
+    lengths = REALISTIC_LENGTHS if task_keys.get("protocol") == "realistic" else EPISODE_LENGTHS
+    if _has_default_length(task_keys, lengths["straight"]):
+        added["episode_length_s"] = Instead(max(lengths[kind] for kind in kinds))
     return added
 
 
@@ -59,6 +64,11 @@ def section(keys: ConfigData, *path: str) -> ConfigData:
     return keys
 
 
+def _turned(terms: ConfigData) -> ConfigData:
+    funcs = {name: str(section(terms, name).get("func")) for name in terms}
+    return {name: {"func": Instead(_TURNED[f])} for name, f in funcs.items() if f in _TURNED}
+
+
 def _turning_kinds(parts: ConfigData) -> set[str]:
     given = PartSettings(mate=parse(MateSettings, parts.get("mate") or {}, "task.mate"))
     try:
@@ -66,10 +76,10 @@ def _turning_kinds(parts: ConfigData) -> set[str]:
         mates = [settle(source, given).mate for source in sources]
     except TenonError:
         return set()  # Building the parts reports it, under their own key.
-    return {mate.type for mate in mates if mate and mate.type in EPISODE_LENGTHS}
+    return {mate.type for mate in mates if mate and mate.type in ("bayonet", "thread")}
 
 
-def _has_straight_length(task_keys: ConfigData) -> bool:
+def _has_default_length(task_keys: ConfigData, default: float) -> bool:
     typed = {override.lstrip("+").partition("=")[0] for override in current_origin().typed}
-    is_default = task_keys.get("episode_length_s") == _STRAIGHT_LENGTH
+    is_default = task_keys.get("episode_length_s") == default
     return is_default and "task.episode_length_s" not in typed

@@ -25,12 +25,14 @@ from tenonlab_tasks.assembly.demonstrations.paths import insertion_paths
 from tenonlab_tasks.assembly.mdp.fingers import dropped
 from tenonlab_tasks.assembly.mdp.success import extracted, seated
 from tenonlab_tasks.assembly.parts import built_in
+from tenonlab_tasks.assembly.scripted.wobble_teacher import WobbleTeacher
 from tenonlab_tasks.assembly.skill import turning
 from tenonlab_tasks.assembly.skill.readings import Goal, Readings
 from tenonlab_tasks.assembly.skill.turning_plan import Turn, TurningPlan
 from turning_parts import baseline, make, pull
 
 NO_GOAL_ERROR = "task.events.reset_parts.params.protocols.standard.goal_std=0"
+REALISTIC = "task.protocol=realistic"
 TURN = torch.tensor([[0.0] * 6 + [1.0]])
 
 
@@ -72,6 +74,21 @@ def test_a_push_alone_seats_neither_and_the_script_seats_a_mixed_scene():
         assert seated(env).all() and env.scene["verdict"].seated.all()
         pull(env, newtons=10)
         assert seated(env).tolist() == [True, True, False]
+
+
+def test_the_teacher_turns_a_mixed_scene_in_on_a_real_arm():
+    with make("assembly", ["bayonet", "nut_and_bolt", "round_peg"], 3, REALISTIC) as env:
+        bayonet, thread, peg = env.scene["parts"].friction.tolist()
+        assert 0.1 <= thread <= 0.4 and min(bayonet, peg) >= 0.3
+        with env.building():
+            teacher = WobbleTeacher(env)
+        has_regripped = False
+        while not env.scene["verdict"].seated.all():
+            assert env.episode_length_buf.max() < env.max_episode_length
+            env.step(teacher(env))
+            assert not dropped(env).any()
+            has_regripped |= bool(env.scene["fingers"].is_open[1])
+        assert has_regripped and seated(env).all()
 
 
 def test_a_nut_that_is_let_go_in_the_air_is_dropped():
@@ -145,8 +162,7 @@ def test_the_variant_follows_the_mate():
     assert task("task.assembly_id=bayonet").episode_length_s == 8
     assert task("task.mate.type=thread").episode_length_s == 20
     assert task("task.mate.type=thread", "task.episode_length_s=5").episode_length_s == 5
-    with pytest.raises(ConfigError, match=r"realistic has no teacher .* bayonet"):
-        task("task.assembly_id=bayonet", "task.protocol=realistic")
+    assert task("task.assembly_id=bayonet", REALISTIC).episode_length_s == 30
     with pytest.raises(ConfigError, match="lacks the terms"):
         make("disassembly", "bayonet", 1, "task.variant=null")
 

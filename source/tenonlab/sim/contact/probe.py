@@ -28,6 +28,8 @@ from tenonlab.sim.contact.motion import Motion
 from tenonlab.sim.contact.tolerances import Tolerances
 
 _ABSENT = 1.0e6  # m: the gap of a plane that is not there
+_PARALLEL = 0.2  # the sine up to which a wall runs along a surface
+_STEEPEST = 0.9  # the slant above which the side that a surface faces is lost in the field's error
 
 
 @wp.struct
@@ -99,8 +101,14 @@ def planes_alongside(
     passes = smaller(slanted, there + Numbers(rubbing))
 
     # The wall's plane keeps a point out of a convex rim too, if the point is on its free side.
-    normals = unit(directions)
-    to_wall = there - pair_dots(normals, along)
+    walls = unit(directions)
+    to_wall = there - pair_dots(walls, along)
+    # What a chamfer meets beyond the rim is no wall to it. It slides on the rim, by its own plane.
+    askew = wp.abs(pair_dots(walls, unit(downhill))) - Numbers(_PARALLEL)
+    own = unit(nearest + downhill)
+    normals = walls + scaled(own - walls, if_positive(askew, Numbers(1.0), Numbers()))
+    to_wall = if_positive(askew, wp.cw_mul(gaps, pair_dots(own, nearest)), to_wall)
+    passes = smaller(passes, if_positive(askew, Numbers(_STEEPEST) - slopes, passes))
     taken = if_positive(smaller(passes, to_wall + Numbers(rubbing)), Numbers(1.0), Numbers())
     planes = if_positive(taken, larger(to_wall, smaller(gaps, Numbers())), gaps)
     # Further from where its surface passes, a point leaves the contact to its neighbours.

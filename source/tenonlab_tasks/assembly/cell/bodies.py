@@ -23,6 +23,7 @@ RELEASE_JOINTS = tuple(f"release_{kind}{axis}" for kind in ("", "r") for axis in
 # What locks them in a closed hand: an armature and a damping, for a slide and for a hinge.
 _SLIDE_LOCK = (5.0, 1e7)  # kg, N s/m
 _HINGE_LOCK = (0.05, 1e5)  # kg m², Nm s/rad
+_TRACE_OF_MASS = 1e-6  # kg
 
 
 def add_bodies(
@@ -50,6 +51,10 @@ def add_bodies(
         add_sticking_joint(holder, across, (1, 0, 0), SLIP_ARMATURE, timestep)
         add_sticking_joint(holder, along, (0, 0, 1), SLIP_ARMATURE, timestep)
         add_sticking_joint(holder, turn, (0, 1, 0), TURN_ARMATURE, timestep, spec.site(site).pos)
+    if slips and releases:  # MuJoCo wants a mass between two bodies' joints.
+        holder.explicitinertial = True
+        holder.mass = _TRACE_OF_MASS
+        holder.inertia = [_TRACE_OF_MASS * INERTIA_PER_MASS] * 3
     if releases:
         # The last joint turns about the hand's z, so only it goes far as the hand turns back.
         holder = holder.add_body(name="release")

@@ -7,26 +7,30 @@ import trimesh
 from scipy import ndimage
 
 from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.cell.resolution import is_tight
 from tenonlab_tasks.assembly.cell.seat import BELOW_TOLERANCE
 from tenonlab_tasks.assembly.parts.play import angular_play
 from tenonlab_tasks.assembly.parts.resting import resting_heights
 from tenonlab_tasks.assembly.skill.height_map import CELL, LEAN_STEP, LEANS, REACH, SIDE
+from tenonlab_tasks.assembly.skill.turning_plan import faces_back
 
 LEAST_EDGE_RADIUS = 0.002  # m
 FLOOR = -0.015  # m: where a plug that meets nothing is taken to stop
 LEDGE = 0.0005  # m of fall that a stroke cannot climb back
 CLIFF = 0.003  # m between two leans, which means that the hole admits only one of them
+CANT = 0.07  # rad
+MOST_CORNERS = 8  # More are a gear's teeth.
 
 
 @lru_cache(maxsize=128)  # Training, evaluation and export each build an env.
 def height_table(assembly: Assembly) -> np.ndarray:
     """(SIDE * SIDE, 2 L + 1) float32, as `HeightMap.table` holds it for one part."""
     plug, socket = _in_grip_frame(assembly)
-    leans = np.outer(LEANS, [LEAN_STEP, 0.0])
+    leans = np.outer(LEANS, [LEAN_STEP, 0.0]) + np.array([0.0, cant(assembly)])
     heights = resting_heights(plug, socket, leans, CELL, REACH).clip(min=FLOOR)
     # A fit may be tighter than the pixels, but the seat is known to be in reach.
     seat = (LEANS.index(0), REACH, REACH)
-    heights[seat] = min(heights[seat], 0.0)
+    heights[seat] = min(heights[seat], assembly.route.entry_height if assembly.route else 0.0)
 
     lowest = ndimage.minimum_filter(heights, size=(1, 3, 3))
     highest = ndimage.maximum_filter(heights, size=(1, 3, 3))
@@ -36,6 +40,22 @@ def height_table(assembly: Assembly) -> np.ndarray:
     lowest = np.where(lowest - at_next_lean > CLIFF, at_next_lean, lowest)
     channels = np.concatenate([lowest, highest, barrier[None]])
     return np.ascontiguousarray(channels.reshape(-1, SIDE * SIDE).T)
+
+
+@lru_cache(maxsize=128)
+def half_width(assembly: Assembly) -> float:
+    """In m, along x."""
+    plug, _ = _in_grip_frame(assembly)
+    return float(plug.extents[0]) / 2
+
+
+def cant(assembly: Assembly) -> float:
+    """In rad about y, so that the plug leads with a corner, which dips in from afar.
+
+    A straight edge would lie on the rim until it is exactly over a tight hole.
+    """
+    has_corners = 1 <= assembly.seat.order <= MOST_CORNERS
+    return CANT if has_corners and assembly.route is None and is_tight(assembly) else 0.0
 
 
 def edge_radius(assembly: Assembly) -> float:
@@ -80,8 +100,17 @@ def play(assembly: Assembly) -> float:
 
 
 def _in_grip_frame(assembly: Assembly) -> tuple[trimesh.Trimesh, trimesh.Trimesh]:
-    turn = trimesh.transformations.rotation_matrix(-assembly.grasp.yaw, [0, 0, 1])
-    return assembly.plug.copy().apply_transform(turn), assembly.socket.copy().apply_transform(turn)
+    """The plug, at the yaw at which it enters, and the socket."""
+    yaw = assembly.grasp.yaw
+    entry_yaw = 0.0
+    if assembly.route is not None:
+        yaw += np.pi if faces_back(np.cos(yaw), np.sin(yaw)) else 0.0
+        entry_yaw = assembly.route.entry_yaw
+    return _turned(assembly.plug, -yaw), _turned(assembly.socket, -yaw - entry_yaw)
+
+
+def _turned(mesh: trimesh.Trimesh, yaw: float) -> trimesh.Trimesh:
+    return mesh.copy().apply_transform(trimesh.transformations.rotation_matrix(yaw, [0, 0, 1]))
 
 
 def _highest(assembly: Assembly) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The grasp in a user's cell: the one that they give, or one that keeps clear of their fixtures."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from tenonlab_tasks.assembly.cell import fixtures as fixtures_module
 from tenonlab_tasks.assembly.cell.assembly import Assembly, obstacle_of
 from tenonlab_tasks.assembly.cell.fixtures import Fixtures
 from tenonlab_tasks.assembly.cell.grasp import Grasp, choose_grasp, grasp_at
+from tenonlab_tasks.assembly.cell.resolution import is_tight
 
 KEY = "task.grasp"
 
@@ -44,7 +45,7 @@ def held(assembly: Assembly, fixtures: Fixtures, given: GraspCfg | None) -> Asse
     }
     if given is not None:
         return assembly.with_grasp(_given_grasp(assembly, given, in_the_way))
-    if not in_the_way:
+    if not in_the_way and not _is_held_low(assembly):
         return assembly
 
     grasp = _search(assembly, list(in_the_way.values()))
@@ -62,7 +63,15 @@ def held(assembly: Assembly, fixtures: Fixtures, given: GraspCfg | None) -> Asse
 def _search(assembly: Assembly, fixtures: list[np.ndarray]) -> Grasp:
     obstacle = _obstacle(assembly, fixtures)
     turns = assembly.route is not None
-    return choose_grasp(assembly.plug.triangles, obstacle, assembly.gripper, turns)
+    gripper = assembly.gripper
+    if _is_held_low(assembly):
+        gripper = replace(gripper, pad_length=gripper.palm_height)  # So the search goes deeper.
+    return choose_grasp(assembly.plug.triangles, obstacle, gripper, turns)
+
+
+def _is_held_low(assembly: Assembly) -> bool:
+    """A tight peg is pushed against the walls, and a long lever would turn it in the hand."""
+    return assembly.route is None and is_tight(assembly)
 
 
 def _obstacle(assembly: Assembly, fixtures: list[np.ndarray]) -> np.ndarray:

@@ -69,6 +69,11 @@ def suitable_resolution(assembly: Assembly) -> Resolution:
     return "coarse"
 
 
+def is_tight(assembly: Assembly) -> bool:
+    """Whether the fit is close enough, and true enough, to need a finer contact and search."""
+    return suitable_resolution(assembly) != "coarse"
+
+
 def tightness(assembly: Assembly) -> Tightness:
     """That of the assembly's fit, kept in the cache."""
 

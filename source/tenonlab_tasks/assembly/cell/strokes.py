@@ -15,7 +15,7 @@ HAND_YAWS = (math.radians(-100.0), math.radians(165.0))
 OPENING = 0.003  # m by which each open finger clears the plug
 
 _TURN_SPEED = 1.3  # rad/s, on the whole
-_REGRIP_SECONDS = 2.3
+_REGRIP_SECONDS = 3.0
 
 
 def plan_strokes(assembly: Assembly, outwards: bool, shift: float = 0.0) -> tuple[Turn, float]:

@@ -9,6 +9,7 @@ On the robot's side, with no access to the true state:
     search_state.py, search_observations.py, wobble_action.py
                              the same three for a real arm, under the realistic protocol
     turning_state.py         what a thread or a bayonet adds to either
+    turning_search.py        what it changes in the search for a real arm
 
 In simulation only, where the true state of `cell.parts.Parts` may be read:
 

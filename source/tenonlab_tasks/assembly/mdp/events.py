@@ -207,12 +207,25 @@ class RandomizeGrip:
 
 
 class RandomizePartFriction:
-    """Draw the coefficient of friction between plug and socket from the range `friction`."""
+    """Draw the coefficient of friction between plug and socket.
 
-    def __init__(self, env: ManagerBasedRLEnv, friction: Range) -> None:
-        _require_sizes(friction=friction)
-        self._range = friction
-        self._friction = env.state.register("friction", env.scene.get("parts", Parts).friction)
+    Args:
+        friction: Its range.
+        thread_friction: That where the mate is a thread. None: the same.
+    """
+
+    def __init__(
+        self, env: ManagerBasedRLEnv, friction: Range, thread_friction: Range | None = None
+    ) -> None:
+        in_thread = thread_friction or friction
+        _require_sizes(friction=friction, thread_friction=in_thread)
+        parts = env.scene.get("parts", Parts)
+        self._range: Range | tuple[Tensor, ...] = friction
+        if any(turn.slope for turn in parts.turns):
+            self._range = parts.per_env(
+                lambda each: in_thread if each.route and each.route.is_thread else friction
+            ).unbind(1)
+        self._friction = env.state.register("friction", parts.friction)
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:
         assign(self._friction, mask, env.rng.uniform(*self._range))

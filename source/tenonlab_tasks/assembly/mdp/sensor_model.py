@@ -14,13 +14,16 @@ from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors import ForceTorqueSensor
 from tenonlab_tasks.assembly.cell.height_table import (
+    cant,
     edge_radius,
+    half_width,
     height_table,
     lean_sign,
     play,
     rim_width,
 )
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.cell.resolution import is_tight
 from tenonlab_tasks.assembly.skill.height_map import HeightMap
 from tenonlab_tasks.assembly.skill.readings import Goal, Readings
 
@@ -126,6 +129,9 @@ class SensorModel(Component):
             lean_sign=parts.per_env(lean_sign).unsqueeze(1),
             rim_width=parts.per_env(rim_width).unsqueeze(1),
             play=parts.per_env(play).unsqueeze(1),
+            half_width=parts.per_env(half_width).unsqueeze(1),
+            is_tight=parts.per_env(is_tight).unsqueeze(1),
+            cant=parts.per_env(cant).unsqueeze(1),
         )
 
     def _bind_gains(self, robot: Entity) -> None:

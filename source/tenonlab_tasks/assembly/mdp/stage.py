@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.state import State
-from tenonlab.math.masks import assign
+from tenonlab.math.masks import assign, rows
 from tenonlab.sim.component import Component
 from tenonlab.sim.scene import Scene
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
@@ -92,6 +92,13 @@ def allocate(registry: State, like: S) -> S:
     return like._make(
         registry.zeros(name, *tensor.shape[1:], dtype=tensor.dtype)
         for name, tensor in zip(like._fields, like, strict=True)
+    )
+
+
+def choose(mask: Tensor, chosen: S, other: S) -> S:
+    """One state in the envs of `mask`, and the other elsewhere."""
+    return chosen._make(
+        torch.where(rows(mask, one), one, two) for one, two in zip(chosen, other, strict=True)
     )
 
 

@@ -61,10 +61,9 @@ class TurnedSeatDetector(SeatDetector):
 
     def advance(self, last: Verdict, dt: float) -> Verdict:
         pushed = super().advance(last, dt)
-        tracker = self._tracker
-        turned = turning_verdict.is_seated(pushed, tracker.state, self._estimate, tracker.plan)
-        seated = torch.where(tracker.plan.turns, last.seated | turned, pushed.seated)
-        return pushed._replace(seated=seated)
+        plan = self._tracker.plan
+        turned = turning_verdict.is_seated(pushed.rested, self._tracker.state, self._estimate, plan)
+        return pushed._replace(seated=torch.where(plan.turns, last.seated | turned, pushed.seated))
 
 
 def turn_state(env: ManagerBasedRLEnv) -> Tensor:

@@ -10,6 +10,7 @@ from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.mdp.actions import SkillAction
 from tenonlab_tasks.assembly.mdp.search_state import GripEstimator
+from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 from tenonlab_tasks.assembly.skill import grip_frame, wobble
 from tenonlab_tasks.assembly.skill.action import Target, tool_pose
 from tenonlab_tasks.assembly.skill.wobble import Command, Servo, Tuning, Wobble
@@ -53,7 +54,8 @@ class WobbleAction(SkillAction[Servo]):
             raise ConfigError(f"max_force must be above 0 N, and is {max_force}.")
         self._estimate = env.scene.get("grip_estimator", GripEstimator).state
         self.tuning = tuning or Tuning()
-        self._wobble = Wobble(self.tuning, strokes_per_second, env.step_dt, env.device)
+        is_tight = env.scene.get("sensor_model", SensorModel).height_map().is_tight
+        self._wobble = Wobble(self.tuning, strokes_per_second, env.step_dt, env.device, is_tight)
         speed = min(SPEED_PER_FORCE * max_force, MAX_SPEED)
         press = min(PRESS_PER_FORCE * max_force, MAX_PRESS)
         least = [

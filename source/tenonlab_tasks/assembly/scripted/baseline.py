@@ -4,11 +4,23 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab_tasks.assembly.cell.assembly import Assembly
+from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.cell.resolution import is_tight
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
 from tenonlab_tasks.assembly.mdp.turning_state import turns
 from tenonlab_tasks.assembly.scripted.spiral import Tuning, spiral_step
 from tenonlab_tasks.assembly.scripted.turning import SearchThenTurn, TurnTuning
+
+TIGHT_TUNING = Tuning(
+    radius=(0.00035, 0.0039),
+    sweep_seconds=2.1,
+    press=0.0044,
+    gain=1.7,
+    lean_degrees=3.0,
+    twist_degrees=0.43,
+)
 
 
 class SpiralSearch:
@@ -20,6 +32,7 @@ class SpiralSearch:
         tunings: The spiral's parameters, by the protocol that they were tuned for.
         action_name: The task's `PlugStepAction`.
         turn_tuning: When a thread or a bayonet is turned, and how. None: the defaults.
+        tight_tuning: What holds under `standard` if every fit is tight. None: the defaults.
     """
 
     def __init__(
@@ -30,12 +43,16 @@ class SpiralSearch:
         tunings: dict[str, Tuning],
         action_name: str = "plug",
         turn_tuning: TurnTuning | None = None,
+        tight_tuning: Tuning | None = None,
     ) -> None:
         if protocol not in tunings:
             raise ConfigError(
                 f"the spiral is not tuned for the protocol '{protocol}'. Add it to params.tunings."
             )
         self._tuning = tunings[protocol]
+        assemblies = env.scene.get("parts", Parts).assemblies
+        if protocol == "standard" and all(map(_is_tight_push, assemblies)):
+            self._tuning = tight_tuning or TIGHT_TUNING
         self._turns_per_second = turns_per_second
         self._mapping = action_mapping(env, action_name)
         self._turn = None
@@ -54,3 +71,7 @@ class SpiralSearch:
         )
         action = self._mapping.action_for(step)
         return action if self._turn is None else self._turn(action)
+
+
+def _is_tight_push(assembly: Assembly) -> bool:
+    return assembly.route is None and is_tight(assembly)

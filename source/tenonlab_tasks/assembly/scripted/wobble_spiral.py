@@ -15,7 +15,10 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.masks import assign
 from tenonlab_tasks.assembly.scripted import pace
 from tenonlab_tasks.assembly.scripted.pace import Pace, ramp
+from tenonlab_tasks.assembly.scripted.turning import NEAR_ENTRY
 from tenonlab_tasks.assembly.scripted.wobble_script import WobbleScript
+from tenonlab_tasks.assembly.scripted.wobble_turn import Turn
+from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 from tenonlab_tasks.assembly.skill.wobble import Command, Servo
 
 CENTRE_GAIN = 0.4  # the share of the way that the wobble's centre goes in a step
@@ -37,6 +40,22 @@ class Spiral:
     """The share of the wobble for a plug that has just got stuck below its first landing."""
     follow: float = 0.36
     """The share of the way to a sinking plug that the spiral's centre goes in a step."""
+    search_seconds: float = 2.0
+    """For which it must have got a nut no deeper, before that is turned."""
+
+
+# Tuned anew for a scene in which every fit is tight.
+TIGHT_SPIRAL = Spiral(
+    sway=(0.0012, 0.0045),
+    stroke=(0.0021, 0.0041),
+    sweep_seconds=5.7,
+    lean_degrees=13.0,
+    dip=0.0013,
+    twist_degrees=3.3,
+    jammed=0.26,
+    follow=0.42,
+)
+TIGHT_PACE = Pace(search_press=10.6, insert_press=15.0, ease=0.8, sunk=0.0005)
 
 
 class WobbleSpiral(WobbleScript):
@@ -46,6 +65,7 @@ class WobbleSpiral(WobbleScript):
         spiral: Its shape. None: the defaults.
         descent: How fast and how hard it goes down. None: the defaults.
         action_name: The task's `WobbleAction`.
+        turn: How a thread or a bayonet is turned. None: the defaults.
     """
 
     def __init__(
@@ -54,10 +74,12 @@ class WobbleSpiral(WobbleScript):
         spiral: Spiral | None = None,
         descent: Pace | None = None,
         action_name: str = "wobble",
+        turn: Turn | None = None,
     ) -> None:
-        super().__init__(env, action_name)
-        self._spiral = spiral or Spiral()
-        self._pace = descent or Pace()
+        super().__init__(env, action_name, turn)
+        is_tight = bool(self.shape.is_tight.all())
+        self._spiral = spiral or (TIGHT_SPIRAL if is_tight else Spiral())
+        self._pace = descent or (TIGHT_PACE if is_tight else Pace())
         self._centre = env.state.zeros("centre", 2)
 
     def reset(self, mask: Tensor) -> None:
@@ -84,6 +106,12 @@ class WobbleSpiral(WobbleScript):
             speed=pace.speed(estimate, servo, height, self.rim, clear, self._pace),
             press=pace.press(self.progress, sinking, seated, self._pace),
         )
+
+    def is_in(self, plan: TurningPlan) -> Tensor:
+        above_entry = self.estimate.offset[:, 2] - plan.entry_height
+        has_searched = self.descent.stalled > self._spiral.search_seconds
+        is_in = torch.where(plan.is_thread, has_searched, above_entry < NEAR_ENTRY)
+        return is_in.unsqueeze(1) * self.progress.landed
 
     def _amplitude(self) -> Tensor:
         spiral = self._spiral

@@ -15,8 +15,11 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.mdp.search_state import HoleEstimator, HoleFilter
 from tenonlab_tasks.assembly.scripted import pace
 from tenonlab_tasks.assembly.scripted.pace import Pace, ramp
+from tenonlab_tasks.assembly.scripted.tight_fit import Tight, TightFit
 from tenonlab_tasks.assembly.scripted.wobble_script import WobbleScript
+from tenonlab_tasks.assembly.scripted.wobble_turn import Turn
 from tenonlab_tasks.assembly.skill import grip_frame
+from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 from tenonlab_tasks.assembly.skill.wobble import Command, Servo
 
 SAFE_TORQUE = 0.07  # Nm between the pads
@@ -67,6 +70,8 @@ class Search:
     """The same for the hole's x, since a hole that seems far off is partly slip."""
     compliance: float = 0.3
     """rad by which the hand yields about y to each Nm from the hole."""
+    centred: float = 0.0009
+    """m within which a nut must surely be of its bolt's axis, to be turned."""
 
 
 class _Situation(NamedTuple):
@@ -92,6 +97,8 @@ class WobbleTeacher(WobbleScript):
         search: How. None: the defaults.
         descent: How fast and how hard. None: the defaults.
         action_name: The task's `WobbleAction`.
+        turn: How a thread or a bayonet is turned. None: the defaults.
+        tight: What changes in a tight fit. None: the defaults.
     """
 
     def __init__(
@@ -100,21 +107,38 @@ class WobbleTeacher(WobbleScript):
         search: Search | None = None,
         descent: Pace | None = None,
         action_name: str = "wobble",
+        turn: Turn | None = None,
+        tight: Tight | None = None,
     ) -> None:
-        super().__init__(env, action_name)
+        super().__init__(env, action_name, turn)
         self._search = search or Search()
         self._pace = descent or Pace()
         self._belief = env.scene.get("hole_filter", HoleFilter).state
+        self._tight = TightFit(env, self.shape, tight or Tight())
         self._hole = env.scene.get("hole_estimator", HoleEstimator).state
 
     def command(self, servo: Servo) -> Command:
         situation = self._situation()
-        return Command(
+        loose = Command(
             centre_step=self._centre_step(servo, situation),
             amplitude=self._amplitude(situation),
             speed=self._speed(servo, situation),
             press=self._press(situation),
         )
+        return self._tight(loose, servo, situation.searching)
+
+    def is_in(self, plan: TurningPlan) -> Tensor:
+        hole = self._hole
+        above_entry = hole.height - plan.entry_height.unsqueeze(1)
+        miss = (hole.hole - self.estimate.offset[:, :2]).norm(dim=1, keepdim=True)
+        doubt = miss.maximum(hole.spread.norm(dim=1, keepdim=True))
+        is_centred = ramp(doubt, self._search.centred * 1.5, self._search.centred)
+        funnel = self.rim - plan.entry_height.unsqueeze(1)
+        is_nut_in = is_centred * ramp(above_entry, 0.65 * funnel, 0.45 * funnel)
+        # A nut that lands on its bolt's very axis shows the filter no rim.
+        is_stalled = ramp(self.descent.stalled.unsqueeze(1), 2.0, 3.0)
+        is_nut_in = is_nut_in.maximum(is_stalled * self._tight.is_held())
+        return torch.where(plan.is_thread.unsqueeze(1), is_nut_in, ramp(above_entry, 0.002, 0.001))
 
     def _situation(self) -> _Situation:
         progress = self.progress
@@ -143,7 +167,7 @@ class WobbleTeacher(WobbleScript):
         estimate = self.estimate
         mean_x, mean_y = self._hole.hole.split(1, dim=1)
         wanted = [
-            mean_x.lerp(self._hole.likeliest_x, now.searching),
+            mean_x.lerp(self._hole.likeliest_x, now.searching) + self._tight.aim(),
             mean_y,
             torch.zeros_like(mean_x),
             now.inserting.maximum(now.stuck) * self._righting(),

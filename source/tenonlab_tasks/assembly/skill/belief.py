@@ -31,6 +31,7 @@ SLOPE = 0.0003  # m of fall between a hypothesis's neighbours that is as much a 
 DOUBT = 3e-8  # the share of the prior that each step adds, so that a wrong belief can recover
 DRIFT = 0.000018  # m by which the height's bias may change in a step
 TRAVEL_DRIFT = 0.08  # m more for each m that the plug sinks or slips, since it meets other faces
+SETTLED = 0.00005  # m: the spread at which a canted plug's bias is taken as known
 NOISY_LEAN = 0.15  # rad at which the map's error, from the grasp's, equals the noise
 STILL = 0.00012  # m a step that noise alone explains
 NOVEL = 0.0006  # m a step from which a measurement is wholly new
@@ -116,10 +117,14 @@ def advance(
     found = evidence(height, variance + noise, noise, heights, _downhill(heights), force, weight)
     weight = weight * (found.likelihood.log() * _novelty(estimate)).exp()
     weight = weight / weight.sum(1, keepdim=True) + DOUBT * _prior(device, model)
+    # A canted plug sinks so gradually that a bias which went on adapting would explain it away.
+    is_settled = (height_map.cant > 0) & (last.variance < SETTLED**2)
     return Belief(
         weight=weight,
-        bias=last.bias + variance * found.pull,
-        variance=variance * (1 - variance * found.precision),
+        bias=torch.where(is_settled, last.bias, last.bias + variance * found.pull),
+        variance=torch.where(
+            is_settled, last.variance, variance * (1 - variance * found.precision)
+        ),
         slipped=last.slipped + slip,
         chances=_chances(weight, heights, height, variance),
     )

@@ -40,6 +40,12 @@ class HeightMap(NamedTuple):
     """(N, 1) m: how far from the hole the plug can go along y before it falls off the rim."""
     play: Tensor
     """(N, 1) rad: how far the walls let the seated plug lean about y."""
+    half_width: Tensor
+    """(N, 1) m: the plug's, along x."""
+    is_tight: Tensor
+    """(N, 1): 1 for a fit that wedges unless the hand yields to the walls' torque, or else 0."""
+    cant: Tensor
+    """(N, 1) rad about y at which the plug searches, and at which the table holds."""
 
     def around(self, lateral: Tensor, lean: Tensor, shifts: Tensor) -> Heights:
         """The heights on a square grid about a place. Beyond its edge the map repeats that edge.

@@ -24,3 +24,6 @@ class Plan:
         self.disassembly_distance = disassembly_distance
         self.seat_height = (disassembly_distance / 3).clamp(max=SEAT_HEIGHT)
         self.plug_axes_in_tool = matrix_from_quat(quat_inv(grasp_quat)).contiguous()
+        # The same two in the goal's axes, as the plug enters.
+        self.entry_grasp_pos = grasp_pos
+        self.goal_axes_in_tool = self.plug_axes_in_tool

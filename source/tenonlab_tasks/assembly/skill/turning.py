@@ -32,14 +32,15 @@ REGRIP_ANGLE = math.pi
 REST_SECONDS = 0.15  # for the arm to come to rest
 NEAR_END = math.radians(4.0)  # of a stroke or of the turn
 NEAR_RETURN = math.radians(2.0)
+UNDER_WAY = 0.15  # rad from the entry, within which a plug counts as unturned
 
 # A nut that was let go may be gripped askew. Its thread tells so, by the torque that it tilts with.
 TILT_PER_TORQUE = 0.012  # rad in a step, for each Nm
 MOST_TILT_TORQUE = 0.3  # Nm. More is an impact.
 
 # A catch is judged over this part of the turn past it, in periods of the thread.
-WATCHED = (0.05, 0.6)
-MOST_STRAY = 0.7  # of that of a nut which rides level on its bolt
+WATCHED = (-0.2, 0.6)
+MOST_STRAY = 0.5  # of that of a nut which rides level on its bolt
 
 
 class Turning(NamedTuple):
@@ -64,8 +65,8 @@ class Turning(NamedTuple):
     missed: Tensor
     """(N,) what has been added to the turn, for each time that the thread did not catch."""
     moments: Tensor
-    """(N, 3): the integrals of 1, u and u² over the watched part of this try, where u is the height
-    less what a thread accounts for. The angle is in periods, and u in pitches."""
+    """(N, 3): the integrals of 1, u and uφ over the watched part φ of this try, where u is the
+    height less what a thread accounts for. φ is in periods, and u in pitches."""
     caught: Tensor
     """(N,) booleans: the plug has followed the helix. Once true, it stays so."""
 
@@ -73,6 +74,11 @@ class Turning(NamedTuple):
     def is_open(self) -> Tensor:
         """(N,) booleans: whether the hand is to be open."""
         return (self.phase >= OPENING) & (self.phase < CLOSING)
+
+    @property
+    def in_this_try(self) -> Tensor:
+        """(N,) rad that the plug is past the yaw at which it enters."""
+        return self.turned - self.missed
 
     def to_go(self, plan: TurningPlan) -> Tensor:
         """(N,) rad that the plug has yet to turn."""
@@ -111,7 +117,7 @@ def advance(
     was_open = last.is_open
     held_axes = tool_axes @ last.grasp_axes
     held_pos = tool_pos - to_world(held_axes, last.grasp_pos)
-    is_guided = plan.is_thread & (last.turned - last.missed > plan.catch_angle / 2)
+    is_guided = plan.is_thread & (last.in_this_try > plan.catch_angle / 2)
     held_axes = _where(is_guided, _askew(readings, tool_pos - held_pos) @ held_axes, held_axes)
     is_new_grasp = was_open | is_guided
     plug_axes = _where(was_open, last.plug_axes, held_axes)
@@ -151,7 +157,7 @@ def tool_in_goal(readings: Readings) -> tuple[Tensor, Tensor]:
 
 def features(state: Turning, plan: TurningPlan) -> Tensor:
     """(N, 8): the network's inputs. How far the turn is, and whether a thread has caught."""
-    in_this_try = state.turned - state.missed
+    in_this_try = state.in_this_try
     columns = [
         (10 * in_this_try).tanh(),
         (in_this_try - plan.catch_angle).tanh(),
@@ -174,12 +180,13 @@ def _askew(readings: Readings, tool_from_plug: Tensor) -> Tensor:
 
 
 def _judge_catch(state: Turning, step: Tensor, plan: TurningPlan) -> Turning:
-    past_catch = (state.turned - state.missed - plan.catch_angle) / plan.period
+    past_catch = (state.in_this_try - plan.catch_angle) / plan.period
     is_watched = plan.is_thread & ~state.caught & (past_catch > WATCHED[0])
     pitch = (plan.slope.abs() * plan.period).clamp(min=1e-6)
     u = (state.plug_pos[:, 2] - plan.slope * state.turned) / pitch
-    powers = torch.stack([torch.ones_like(u), u, u * u], dim=1)
-    moments = state.moments + powers * (step / plan.period).unsqueeze(1)
+    step = step / plan.period
+    integrands = [torch.ones_like(u), u, u * (state.moments[:, 0] + step / 2)]
+    moments = state.moments + torch.stack(integrands, dim=1) * step.unsqueeze(1)
 
     is_due = is_watched & ((past_catch > WATCHED[1]) | (state.to_go(plan) < 2 * NEAR_END))
     follows = _stray(moments) < MOST_STRAY
@@ -191,11 +198,9 @@ def _judge_catch(state: Turning, step: Tensor, plan: TurningPlan) -> Turning:
 
 
 def _stray(moments: Tensor) -> Tensor:
-    """The standard deviation of u. It is 0 on the helix, and 1 for a nut that rides level."""
-    span, total, squares = moments.unbind(1)
-    span = span.clamp(min=0.02)
-    variance = (squares / span - (total / span).square()).clamp(min=0.0)
-    return (12 * variance).sqrt() / span * (moments[:, 0] > 0.02)
+    """The slope of u, by least squares: 0 on the helix, and 1 for a nut that rides level."""
+    span, total, weighted = moments.unbind(1)
+    return 12 * (weighted - total * span / 2) / span.clamp(min=0.1) ** 3 * (span > 0.1)
 
 
 def _regrip(state: Turning, plan: TurningPlan, dt: float, finger_seconds: float) -> Turning:

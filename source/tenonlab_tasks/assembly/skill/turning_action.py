@@ -33,11 +33,19 @@ from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 LEAD_STEP = 0.015  # rad by which the lead may grow in a step, from rest
 LEAD_GROWTH = 1.4  # and the factor besides
 RETURN_LEAD = 0.34  # rad. It turns a Panda's last joint at 2.2 rad/s, and that allows 2.6.
+LEAST_RETURN_LEAD = 0.03  # rad, which overcomes that joint's friction
+RETURN_GROWTH = 0.5  # rad/s
+RETURN_BRAKING = 0.35  # of the angle that is left
 
 # The disturbance is in proportion to the lead. This is how it is learned, as a ratio.
 LEARNING_RATE = 0.35
 SMALL_LEAD = 0.06  # rad, below which a step teaches little
 MOST_DISTURBANCE = (0.02, 0.02, 0.0, 0.4, 0.4, 0.0)  # m and rad for each rad of lead
+
+# A soft arm's open hand would wander as it turns back, so a servo steadies it.
+STEADYING = 1.0  # of its error, added to the target
+TRIM_RATE = 0.2  # of that error, added in each step
+MOST_TRIM = (0.008, 0.008, 0.008, 0.06, 0.06, 0.0)  # m and rad
 
 
 class Pose(NamedTuple):
@@ -49,6 +57,11 @@ class Pose(NamedTuple):
     def error_of(self, other: "Pose") -> Tensor:
         """(N, 6) m and rad from the other pose to this one."""
         return torch.cat([self.pos - other.pos, small_rotvec(self.axes @ other.axes.mT)], dim=1)
+
+    def moved(self, by: Tensor) -> "Pose":
+        """This pose after a shift and a turn, (N, 6) m and rad."""
+        shift, turn = by.split(3, dim=1)
+        return Pose(self.pos + shift, matrix_from_quat(quat_from_rotvec(turn)) @ self.axes)
 
     def where(self, mask: Tensor, other: "Pose") -> "Pose":
         """This pose in the envs of `mask`, and the other elsewhere."""
@@ -72,6 +85,8 @@ class Drive(NamedTuple):
     """(N, 6) m and rad from the tool to that target, when it was given."""
     disturbance: Tensor
     """(N, 6) m and rad of the springs' stretch that each rad of lead takes up."""
+    trim: Tensor
+    """(N, 6) m and rad: the integral of the open hand's error, against the joints' friction."""
 
 
 class Turner:
@@ -89,12 +104,13 @@ class Turner:
         self._lag = damping / stiffness / dt  # in steps
         self._max_torque = max_torque
         self._most_disturbance = stiffness.new_tensor(MOST_DISTURBANCE)
+        self._most_trim = stiffness.new_tensor(MOST_TRIM)
 
     def start(self, state: Turning) -> Drive:
         zeros = torch.zeros_like(state.turned)
         six_zeros = zeros.unsqueeze(1) * self._lag
         anywhere = (state.plug_pos, state.plug_axes)  # They count for nothing without a lead.
-        return Drive(zeros, zeros, *anywhere, *anywhere, six_zeros, six_zeros)
+        return Drive(zeros, zeros, *anywhere, *anywhere, six_zeros, six_zeros, six_zeros)
 
     def step(
         self,
@@ -128,25 +144,27 @@ class Turner:
             plug_axes, plan.grasp_pos
         )
         plug_axes = plug_axes @ turning.spin(state, plan, lead)
-        shift, tilt = (disturbance * lead.unsqueeze(1)).split(3, dim=1)
-        holding = Pose(
-            plug_pos + to_world(plug_axes, state.grasp_pos) + shift,
-            matrix_from_quat(quat_from_rotvec(tilt)) @ plug_axes @ state.grasp_axes.mT,
-        )
+        tool_pos = plug_pos + to_world(plug_axes, state.grasp_pos)
+        turned = Pose(tool_pos, plug_axes @ state.grasp_axes.mT)
+        holding = turned.moved(disturbance * lead.unsqueeze(1))
 
         # In a regrip the tool stays where it was, which takes the load off, and turns about its z.
         begins = holds | ((state.phase == EASING) & (state.phase_time == 0))
         here = Pose(tool.pos, tool.axes @ _about_tool(-state.hand, plan))
         rest = here.where(begins, Pose(last.rest_pos, last.rest_axes))
-        back = (plan.first_stroke - state.hand - REGRIP_ANGLE).clamp(min=-RETURN_LEAD)
-        hand = state.hand + back * (state.phase == RETURNING)
-        pose = holding.where(holds, Pose(rest.pos, rest.axes @ _about_tool(hand, plan)))
+        hand = state.hand - _return_lead(state, plan) * (state.phase == RETURNING)
+        off = Pose(rest.pos, rest.axes @ _about_tool(state.hand, plan)).error_of(tool)
+        trim = (last.trim + TRIM_RATE * off) * ~holds.unsqueeze(1)
+        trim = trim.maximum(-self._most_trim).minimum(self._most_trim)
+        steadying = trim + STEADYING * off + disturbance * (hand - state.hand).unsqueeze(1)
+        free = Pose(rest.pos, rest.axes @ _about_tool(hand, plan)).moved(steadying)
+        pose = holding.where(holds, free)
 
         target = Target(
             goal.pos + to_world(goal.axes, pose.pos), quat_from_matrix(goal.axes @ pose.axes)
         )
         stretch = pose.error_of(tool)
-        return target, Drive(state.turned + lead, lead, *rest, *pose, stretch, disturbance)
+        return target, Drive(state.turned + lead, lead, *rest, *pose, stretch, disturbance, trim)
 
     def _lead(
         self, last: Drive, turn: Tensor, torque: Tensor, state: Turning, plan: TurningPlan
@@ -171,6 +189,14 @@ class Turner:
         error = unexplained - last.disturbance * lead
         learned = last.disturbance + LEARNING_RATE * error * lead / (lead * lead + SMALL_LEAD**2)
         return learned.maximum(-self._most_disturbance).minimum(self._most_disturbance)
+
+
+def _return_lead(state: Turning, plan: TurningPlan) -> Tensor:
+    """(N,) rad. It grows and fades gently, since the torque of a jerk swings the whole arm."""
+    left = state.hand + REGRIP_ANGLE - plan.first_stroke
+    fading = LEAST_RETURN_LEAD + RETURN_BRAKING * left
+    growing = LEAST_RETURN_LEAD + RETURN_GROWTH * state.phase_time
+    return fading.minimum(growing).clamp(max=RETURN_LEAD)
 
 
 def _about_tool(angle: Tensor, plan: TurningPlan) -> Tensor:

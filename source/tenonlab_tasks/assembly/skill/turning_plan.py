@@ -1,11 +1,14 @@
 """What the robot knows of a plug that it must turn."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
+from tenonlab.math.rotation import matrix_from_quat, quat_from_yaw, to_world
 from tenonlab_tasks.assembly.skill.plan import Plan
+
+Number = TypeVar("Number", Tensor, float)
 
 
 class Turn(NamedTuple):
@@ -32,6 +35,14 @@ class Turn(NamedTuple):
 NO_TURN = Turn(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)
 
 
+def faces_back(cos: Number, sin: Number) -> Tensor | bool:
+    """Whether the grip's frame is half a turn from a hand of this yaw on a plug that turns.
+
+    The wrist's range decides between two yaws that pinch alike, and one height map serves both.
+    """
+    return cos + 0.01 * sin < 0  # Lopsided, since a right angle is a usual yaw.
+
+
 class TurningPlan(Plan):
     """A plan that also has each field of `Turn`, as a tensor (N,).
 
@@ -55,6 +66,12 @@ class TurningPlan(Plan):
             self.catch_angle,
         ) = turns.T.contiguous()
         self.turns = self.way != 0
+        entry = matrix_from_quat(quat_from_yaw(self.start_yaw))
+        self.entry_grasp_pos = to_world(entry, grasp_pos)
+        cos, sin, _ = self.plug_axes_in_tool[:, 0].unbind(1)
+        half_turn = torch.pi * (self.turns & faces_back(cos, sin))
+        grip = matrix_from_quat(quat_from_yaw(self.start_yaw + half_turn))
+        self.goal_axes_in_tool = self.plug_axes_in_tool @ grip.mT
         self.is_thread = self.slope != 0
         # A nut's seat is often less than the goal's error below its rim, so no height will do.
         self.seat_height = torch.where(self.is_thread, -1.0, self.seat_height)

@@ -10,7 +10,7 @@ Across the axis the servo controls the pose. With e its error and v the referenc
 
 where the last term learns the error that repeats with each stroke. Along the axis the servo
 controls the measured force, by admittance. So neither depends much on the arm's stiffness or its
-dry friction.
+dry friction. In a tight fit the centre also yields to the walls' torque.
 
 A pose here has five entries: x and y in m, and then the rotation vector in rad.
 """
@@ -38,7 +38,10 @@ MAX_SPRING = 0.04  # m by which the target may be below the plug: 16 N at 400 N/
 MAX_LIFT = 0.01  # m by which it may be above
 MAX_RETREAT = 0.04  # m/s
 SMOOTHING = 0.4  # the share of the newest command in the amplitudes
-_GAINS = ("proportional", "integral", "lead", "friction", "resonant")
+BLOCKING_TORQUES = (0.12, 0.3)  # Nm about z from which a twist may be blocked, and from which it is
+MORE_YAW = 0.12  # rad further from the goal, for a gear that meshes one tooth over
+TWIST_GROWTH = 0.06  # rad/s at which it then grows again
+_GAINS = ("proportional", "integral", "lead", "friction", "resonant", "yielding")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +71,8 @@ class Tuning:
     wrist, whose inertia would drag the plug's end along."""
     admittance: float = 0.005
     """m/s for each N of error in the force along the axis."""
+    yielding: tuple[float, float, float] = (0.18, 0.45, 0.18)
+    """rad/s by which the centre turns with each Nm about x, y and z, in a tight fit."""
 
     def __post_init__(self) -> None:
         require_positive(self, "strokes_per_sway", "strokes_per_twist", "admittance")
@@ -93,6 +98,10 @@ class Command(NamedTuple):
     """(N, 1) m/s downwards while nothing resists. Negative lifts."""
     press: Tensor
     """(N, 1) N, above 0: the force along the axis at which the descent stops."""
+
+    def lerp(self, other: "Command", share: Tensor) -> "Command":
+        """A blend with `share`, (N, 1), of the other."""
+        return Command(*(a.lerp(b, share) for a, b in zip(self, other, strict=True)))
 
 
 class Servo(NamedTuple):
@@ -130,10 +139,18 @@ def start(estimate: Estimate) -> Servo:
 
 
 class Wobble:
-    """The servo's law, for a control step of `dt` seconds. A stroke goes there and back."""
+    """The servo's law, for a control step of `dt` seconds. A stroke goes there and back.
+
+    Plugs yield to torque where `is_tight`, (N, 1), is 1. None: nowhere.
+    """
 
     def __init__(
-        self, tuning: Tuning, strokes_per_second: float, dt: float, device: torch.device
+        self,
+        tuning: Tuning,
+        strokes_per_second: float,
+        dt: float,
+        device: torch.device,
+        is_tight: Tensor | None = None,
     ) -> None:
         def per_axis(pair: Pair) -> Tensor:
             return torch.tensor([pair[0]] * 2 + [pair[1]] * 3, device=device)
@@ -147,8 +164,13 @@ class Wobble:
         self._friction = per_axis(tuning.friction)
         self._resonant = per_axis(tuning.resonant)
         self._resonant_phase = per_axis(tuning.resonant_phase)
+        yielding = torch.tensor([0.0, 0.0, *tuning.yielding], device=device)
+        tight = torch.zeros(1, 1, device=device) if is_tight is None else is_tight
+        self._yielding = dt * yielding * tight
+        self._tight_yaw = tight * torch.tensor([0.0, 0.0, 0.0, 0.0, 1.0], device=device)
+        self._most_growth = 1 + (TWIST_GROWTH * dt - 1) * self._tight_yaw[:, 1:]
         self._creep = per_axis(CREEP)
-        self._max_centre = per_axis(MAX_CENTRE)
+        self._max_centre = per_axis(MAX_CENTRE) + MORE_YAW * self._tight_yaw
         self._max_lag = per_axis(MAX_LAG)
         self._max_integral = per_axis(MAX_INTEGRAL)
         self._max_resonant = per_axis(MAX_RESONANT)
@@ -159,11 +181,14 @@ class Wobble:
     def step(self, last: Servo, command: Command, estimate: Estimate) -> tuple[Tensor, Servo]:
         """The plug's target, (N, 6) as an offset and a rotation vector, and the state after it."""
         pose = pose_of(estimate)
+        last = self._let_go_of_twist(last, pose, estimate.wrench[:, 5:])
         phase = last.phase
         error = last.centre + self._offset(last.amplitude, phase) - pose
-        centre = pose + _within(last.centre + command.centre_step - pose, self._max_lag)
+        centre_step = command.centre_step + self._yielding * estimate.wrench[:, 1:]
+        centre = pose + _within(last.centre + centre_step - pose, self._max_lag)
         centre = _within(centre, self._max_centre)
         amplitude = last.amplitude.lerp(command.amplitude, SMOOTHING)
+        amplitude = amplitude.minimum(last.amplitude + self._most_growth)
         integral = _within(last.integral + self._integral * self._dt * error, self._max_integral)
         clock = torch.stack([phase.cos(), phase.sin()], dim=1)
         learned = clock * (self._resonant * error).unsqueeze(1)
@@ -183,6 +208,17 @@ class Wobble:
         height = self._height(last.height, command, estimate)
         servo = Servo(centre, amplitude, phase + self._phase_step, integral, resonant, height)
         return torch.cat([target[:, :2], height, target[:, 2:]], dim=1), servo
+
+    def _let_go_of_twist(self, servo: Servo, pose: Tensor, torque: Tensor) -> Servo:
+        """A twist that meets the walls has found the yaw, and would only wedge the plug."""
+        low, high = BLOCKING_TORQUES
+        blocked = ((torque.abs() - low) / (high - low)).clamp(0.0, 1.0) * self._tight_yaw
+        return servo._replace(
+            centre=servo.centre.lerp(pose, blocked),
+            amplitude=servo.amplitude * (1 - blocked[:, 1:]),
+            integral=servo.integral * (1 - blocked),
+            resonant=servo.resonant * (1 - blocked.unsqueeze(1)),
+        )
 
     def _offset(self, amplitude: Tensor, phase: Tensor) -> Tensor:
         """(N, 5) from the centre."""

@@ -123,6 +123,13 @@ def test_a_peg_that_rubs_along_a_tight_hole_feels_friction_and_not_the_rim(is_ro
     np.testing.assert_allclose(np.array(rig.wrenches)[-30:, 0, 2], 2.5, atol=0.3)
 
 
+def test_a_chamfer_that_is_steeper_than_its_friction_leads_a_peg_into_a_tight_hole():
+    starts = [[x, y, 0.5] for x, y in ((0.15, 0), (0.2, 0.1), (0.3, 0), (0.1, 0.35), (0.4, 0.1))]
+    rig = Rig([resolved(round_pair(0.05, chamfer=0.5))], starts, friction=0.6)
+    rig.run(100, target_speed=(0.0, 0.0, -0.01))
+    assert (rig.position[:, 2] < -2 * MM).all()
+
+
 @pytest.mark.parametrize("is_round", [True, False])
 def test_random_pushes_overlap_a_tight_pair_by_under_three_hundredths(is_round):
     solids = round_pair(0.05, chamfer=0.5) if is_round else square_pair(0.05)

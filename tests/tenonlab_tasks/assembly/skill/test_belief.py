@@ -28,7 +28,8 @@ def plan(count=1, yaw=0.0):
 
 
 def height_map(table, count=1):
-    return HeightMap(torch.as_tensor(table), torch.zeros(count, dtype=torch.long), *[None] * 4)
+    part = torch.zeros(count, dtype=torch.long)
+    return HeightMap(torch.as_tensor(table), part, *[None] * 6, cant=torch.zeros(count, 1))
 
 
 @pytest.fixture(scope="module")
