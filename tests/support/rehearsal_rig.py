@@ -1,13 +1,16 @@
 """A rehearsal's cell with the plug just above the rim, for pushes whose outcome is known."""
 
 from functools import cache
+from importlib.resources import files
 
+import mujoco
 import numpy as np
 
 from tenonlab_deploy.driver import Impedance
 from tenonlab_deploy.geometry import displaced, make_pose, rotation_from_rpy
 from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.parts.catalogue import Source
+from tenonlab_tasks.assembly.rehearsal.arm import Arm
 from tenonlab_tasks.assembly.rehearsal.cell import Cell
 from tenonlab_tasks.assembly.rehearsal.conditions import Conditions
 from tenonlab_tasks.assembly.rehearsal.stand_in import stand_in
@@ -19,6 +22,13 @@ RATE = 15
 @cache
 def built_in(name):
     return stand_in(load(Source(name)))
+
+
+@cache
+def franka():
+    path = files("tenonlab_tasks") / "robots/franka.xml"
+    ready = np.array([0.0, 0.0, 0.0, -2.2, 0.0, 2.2, np.pi / 4])
+    return Arm(mujoco.MjModel.from_xml_string(path.read_text()), "fingertip", ready)
 
 
 def planned_grasp(assembly):
@@ -38,15 +48,16 @@ class Rig(Cell):
     def __init__(self, parts, at, stiffness=1000.0, error_clip=0.1, yaw=0.0, **conditions):
         parts = built_in(parts) if isinstance(parts, str) else parts
         assembly = parts.assembly
-        files = assembly.file_from_working
+        in_files = assembly.file_from_working
         grasp = planned_grasp(assembly)
         socket = make_pose([0.5, 0.0, 0.15], rotation_from_rpy(np.array([0, 0, yaw])))
         self.rim = displaced(socket @ grasp, np.array([0, 0, assembly.lift, 0, 0, 0]))
         self.felt = []
         super().__init__(
             parts,
-            socket @ np.linalg.inv(files),
-            files @ grasp,
+            franka(),
+            socket @ np.linalg.inv(in_files),
+            in_files @ grasp,
             self.place(at),
             Conditions(**conditions),
             np.random.default_rng(0),

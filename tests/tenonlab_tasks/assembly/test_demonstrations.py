@@ -139,5 +139,7 @@ def test_the_simulation_has_the_tasks_contact_settings_and_an_entry_for_each(
     with tenonlab.make("disassembly", 1, [override]) as env:
         demonstrations.insertion_paths(env.scene["parts"], None, 1)
     assert simulated == [cfg]
-    usual = demonstrations._cache_entry(peg, ContactCfg())
-    assert usual == f"demonstrations/{peg.digest}-v1.npz" != demonstrations._cache_entry(peg, cfg)
+    with tenonlab.make("disassembly", 1) as env:
+        demonstrations.insertion_paths(env.scene["parts"], None, 1)
+    assert simulated == [cfg, ContactCfg()]
+    assert len(list(tmp_path.glob(f"demonstrations/{peg.digest}-*.npz"))) == 2

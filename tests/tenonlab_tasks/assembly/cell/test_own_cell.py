@@ -301,18 +301,12 @@ def test_the_realistic_protocol_takes_the_arms_datasheet_and_grip():
         assert env.cfg.task.scene.components["motor_limits"].params["speed"] == 3.1416
 
 
-@pytest.fixture
-def franka_urdf():
-    path = Path(os.environ.get("TENONLAB_ASSETS", "")).parent / "robots" / "franka.urdf"
-    if not path.is_file():
-        pytest.skip("Franka's URDF is not beside TENONLAB_ASSETS")
-    return path
-
-
-def test_the_manuals_robot_file_makes_frankas_urdf_assemble(franka_urdf):
+def test_the_manuals_robot_file_makes_frankas_urdf_assemble(reference_urdf):
     keys = yaml.safe_load(re.search(r"```yaml\n(model:.*?)```", MANUAL.read_text(), re.DOTALL)[1])
     config = plain()
-    config = config.with_source(config.source | {"robot": keys | {"model": str(franka_urdf)}})
+    config = config.with_source(
+        config.source | {"robot": keys | {"model": str(reference_urdf("franka"))}}
+    )
     with tenonlab.make(config, 8, auto_reset=False) as env, make(num_envs=8) as ours:
         assert spiral_seats(env) == 1 and joints_within_limits(env)
         ours.sim.qpos.copy_(env.sim.qpos)
