@@ -32,10 +32,12 @@ def main():
     args = parser.parse_args()
 
     checkpoint = Checkpoint(args.run)
-    agent = check_run(checkpoint.config)[0].agent
+    run, task = check_run(checkpoint.config)
+    if "plug" not in task.actions:
+        parser.error("the pull needs the step action. Give a run under standard or hard.")
     with Evaluator(checkpoint.config, args.episodes, seed=1) as evaluator, torch.inference_mode():
         env = evaluator.env
-        policy = ActorPolicy(env, agent, checkpoint.contents["actor_state_dict"])
+        policy = ActorPolicy(env, run.agent, checkpoint.contents["actor_state_dict"])
         parts = env.scene["parts"]
         wrist = torch.zeros(2)
         for _ in range(env.max_episode_length):
