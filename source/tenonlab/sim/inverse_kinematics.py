@@ -4,12 +4,15 @@ Each iteration moves the joints by `J^T (J J^T + damping I)^-1 e`, where `J` is 
 and `e` its error in position and orientation.
 """
 
+from typing import NamedTuple
+
 import mujoco
 import numpy as np
 import torch
 from torch import Tensor
 
 from tenonlab.base.kernels import Launch, wp
+from tenonlab.sim.backend import Backend
 from tenonlab.sim.kinematics import RIGID, Link, chain, follow_link, jacobian_column, read_pose
 
 wp.set_module_options({"enable_backward": False})
@@ -118,23 +121,39 @@ def _reach(
                 qpos[world, address] = wp.clamp(moved, limits[index][0], limits[index][1])
 
 
-class InverseKinematics:
+class Request(NamedTuple):
+    """The Warp arrays that a solver reads at each launch."""
+
+    qpos: wp.array
+    """(N, nq). It starts from these, and writes its result to them."""
+    pos: wp.array
+    """(N, 3) the site's targets in the world frame, m."""
+    quat: wp.array
+    """(N, 4) wxyz."""
+    mask: wp.array
+    """(N,) booleans: the rows to move."""
+
+
+class Solver:
     """Brings a site to a pose by the hinges and slides above it, within their limits.
 
     Args:
         model: The compiled scene.
         site: The site's name in it, such as `robot/fingertip`.
-        qpos: (N, nq) float32, such as `sim.qpos`. Each call starts from it, and writes to it.
+        request: What to solve.
+        device: Warp's name for the device of those arrays.
         margin: What each joint keeps from its limits, in rad or m, if its range is wide enough.
 
     Attributes:
+        launch: Call it to solve.
         joints: The model's ids of the chain's joints, from the base on.
-        error: (N, 6) m and rad that were left to go after the last call, in the world's axes.
-        jacobian: (N, links, 6) the site's velocity there for each link. A weld's is zero.
+        error: (N,) the six m and rad that were then left to go, in the world's axes.
+        jacobian: (N, links) the site's velocity there for each link. A weld's is zero.
     """
 
-    def __init__(self, model: mujoco.MjModel, site: str, qpos: Tensor, margin: float = 0.0) -> None:
-        device = str(qpos.device)
+    def __init__(
+        self, model: mujoco.MjModel, site: str, request: Request, device: str, margin: float = 0.0
+    ) -> None:
         model_site = model.site(site)
         links = chain(model, int(model_site.bodyid[0]), device)
         w, x, y, z = model_site.quat
@@ -145,26 +164,35 @@ class InverseKinematics:
         self.joints: list[int] = joint_of_link[described["kind"] != RIGID].tolist()
         limits = np.array([_limits(model, joint, margin) for joint in joint_of_link])
 
-        count = len(qpos)
-        self._mask = torch.zeros(count, dtype=torch.bool, device=qpos.device)
-        self._target_pos = qpos.new_zeros(count, 3)
-        self._target_quat = qpos.new_zeros(count, 4)
-        self.error = qpos.new_zeros(count, 6)
-        self.jacobian = qpos.new_zeros(count, len(links), 6)
+        count = len(request.mask)
+        self.error = wp.zeros(count, dtype=wp.spatial_vector, device=device)
+        self.jacobian = wp.zeros((count, len(links)), dtype=wp.spatial_vector, device=device)
         arguments = [
-            wp.from_torch(self._mask),
+            request.mask,
             links,
             wp.array(limits, dtype=wp.vec2, device=device),
             site_offset,
             wp.array(model.body_pos.reshape(1, -1), dtype=float, device=device),
             wp.array(model.body_quat.reshape(1, -1), dtype=float, device=device),
-            wp.from_torch(self._target_pos),
-            wp.from_torch(self._target_quat),
-            wp.from_torch(self.jacobian, dtype=wp.spatial_vector),
-            wp.from_torch(self.error, dtype=wp.spatial_vector),
-            wp.from_torch(qpos),
+            request.pos,
+            request.quat,
+            self.jacobian,
+            self.error,
+            request.qpos,
         ]
-        self._launch = Launch(_reach, count, arguments, device)
+        self.launch = Launch(_reach, count, arguments, device)
+
+
+class InverseKinematics:
+    """A `Solver` on `sim.qpos`. It does not tell when a target is out of reach: `Reach` does."""
+
+    def __init__(self, sim: Backend, site: str) -> None:
+        self._mask = torch.zeros(sim.num_envs, dtype=torch.bool, device=sim.device)
+        self._target_pos = torch.zeros(sim.num_envs, 3, device=sim.device)
+        self._target_quat = torch.zeros(sim.num_envs, 4, device=sim.device)
+        tensors = (sim.qpos, self._target_pos, self._target_quat, self._mask)
+        request = Request(*map(wp.from_torch, tensors))
+        self._launch = Solver(sim.model, site, request, str(sim.device)).launch
 
     def __call__(self, pos: Tensor, quat: Tensor, mask: Tensor) -> None:
         """Move the joints. The poses of the bodies follow at the next step or forward pass.

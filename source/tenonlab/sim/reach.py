@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import mujoco
 import numpy as np
-import torch
 
+from tenonlab.base.kernels import wp
 from tenonlab.sim.default_state import DEFAULT_STATE
-from tenonlab.sim.inverse_kinematics import InverseKinematics
+from tenonlab.sim.inverse_kinematics import Request, Solver
 
 LIMIT_MARGIN = 0.05  # rad or m that a joint keeps from its limits
 _REACHED = 1e-4  # m or rad
@@ -33,6 +33,31 @@ class Miss(NamedTuple):
     reason: str
 
 
+class Copies:
+    """Copies of an arm on the host, one for each row of `qpos`, (N, nq)."""
+
+    def __init__(self, model: mujoco.MjModel, site: str, qpos: np.ndarray) -> None:
+        count = len(qpos)
+        self._request = Request(
+            qpos=wp.array(qpos, dtype=float, device="cpu"),
+            pos=wp.zeros((count, 3), dtype=float, device="cpu"),
+            quat=wp.zeros((count, 4), dtype=float, device="cpu"),
+            mask=wp.ones(count, dtype=wp.bool, device="cpu"),
+        )
+        self.solver = Solver(model, site, self._request, "cpu", LIMIT_MARGIN)
+
+    @property
+    def qpos(self) -> np.ndarray:
+        return np.array(self._request.qpos.numpy(), dtype=float)
+
+    def move(self, poses: np.ndarray) -> np.ndarray:
+        """Bring the site to `poses`, (N, 7), and return the (N, 6) m and rad that are left."""
+        self._request.pos.numpy()[:] = poses[:, :3]
+        self._request.quat.numpy()[:] = poses[:, 3:]
+        self.solver.launch()
+        return np.array(self.solver.error.numpy())
+
+
 class Reach:
     """The arm that carries one site of a compiled scene.
 
@@ -47,7 +72,7 @@ class Reach:
         self.model = model
         self._site = site
         self._qpos = np.array(model.key(DEFAULT_STATE).qpos)
-        self._joints = self._solver(self._qpos[None])[0].joints
+        self._joints = Copies(model, site, self._qpos[None]).solver.joints
         self.joint_names = [model.joint(joint).name.partition("/")[2] for joint in self._joints]
         self.addresses = model.jnt_qposadr[self._joints]
         self.home = self._qpos[self.addresses]
@@ -61,10 +86,9 @@ class Reach:
         """
         low, high = self._ranges.clip(self.home[:, None] - np.pi, self.home[:, None] + np.pi).T
         guesses = np.random.default_rng(0).uniform(low, high, (_GUESSES, len(low)))
-        solver, qpos = self._solver(self._full(np.vstack([self.home, guesses])))
-        _move(solver, np.tile(pose, (len(qpos), 1)))
-        errors = solver.error.norm(dim=1).numpy()
-        found = qpos.numpy()[errors <= errors.min() + _REACHED][:, self.addresses].astype(float)
+        arms = self._copies(np.vstack([self.home, guesses]))
+        errors = np.linalg.norm(arms.move(np.tile(pose, (_GUESSES + 1, 1))), axis=1)
+        found = arms.qpos[errors <= errors.min() + _REACHED][:, self.addresses]
 
         distinct: list[np.ndarray] = []
         for posture in sorted(found, key=self._cost):
@@ -82,20 +106,20 @@ class Reach:
         Returns:
             None if every pose is reached, within the joints' limits and off any singularity.
         """
-        solver, qpos = self._solver(self._full(np.tile(posture, (len(paths), 1))))
+        arms = self._copies(np.tile(posture, (len(paths), 1)))
         unreached = np.zeros(len(paths), dtype=bool)
         singular = np.zeros(len(paths), dtype=bool)
         worst = None
         for point in range(paths.shape[1]):
-            _move(solver, paths[:, point])
-            errors = solver.error.norm(dim=1).numpy()
-            scaled = solver.jacobian.numpy() * np.repeat([1.0, _LEVER], 3)
+            left = arms.move(paths[:, point])
+            errors = np.linalg.norm(left, axis=1)
+            scaled = arms.solver.jacobian.numpy() * np.repeat([1.0, _LEVER], 3)
             freedom = np.linalg.svd(scaled, compute_uv=False)[:, : len(self._joints)].min(axis=1)
             is_first_unreached = errors.max() > _REACHED and not unreached.any()
             if is_first_unreached or (worst is None and freedom.min() < _SINGULAR):
                 path = int(errors.argmax() if is_first_unreached else freedom.argmin())
-                joints = qpos.numpy()[path, self.addresses]
-                worst = (path, point, self._reason(joints, solver.error[path].numpy()))
+                joints = arms.qpos[path, self.addresses]
+                worst = (path, point, self._reason(joints, left[path]))
             unreached |= errors > _REACHED
             singular |= freedom < _SINGULAR
         return None if worst is None else Miss(int(unreached.sum()), int(singular.sum()), *worst)
@@ -107,13 +131,12 @@ class Reach:
 
     def solve(self, posture: np.ndarray, pose: np.ndarray) -> np.ndarray:
         """The scene's whole `qpos`, with the site moved from a posture to a pose (7,)."""
-        solver, qpos = self._solver(self._full(posture[None]))
-        _move(solver, pose[None])
-        return qpos[0].numpy().astype(float)
+        arms = self._copies(posture[None])
+        arms.move(pose[None])
+        return np.array(arms.qpos[0])
 
-    def _solver(self, start: np.ndarray) -> tuple[InverseKinematics, torch.Tensor]:
-        qpos = torch.tensor(start, dtype=torch.float32)
-        return InverseKinematics(self.model, self._site, qpos, LIMIT_MARGIN), qpos
+    def _copies(self, postures: np.ndarray) -> Copies:
+        return Copies(self.model, self._site, self._full(postures))
 
     def _full(self, postures: np.ndarray) -> np.ndarray:
         qpos = np.tile(self._qpos, (len(postures), 1))
@@ -136,8 +159,3 @@ class Reach:
         room = np.abs(self._ranges - posture[:, None]).min(axis=1)
         names = [self.joint_names[index] for index in np.flatnonzero(room < _AT_LIMIT)]
         return f"{reason}, with {', '.join(names)} at a limit" if names else reason
-
-
-def _move(solver: InverseKinematics, poses: np.ndarray) -> None:
-    pos, quat = torch.tensor(poses, dtype=torch.float32).split([3, 4], dim=1)
-    solver(pos, quat, torch.ones(len(poses), dtype=torch.bool))

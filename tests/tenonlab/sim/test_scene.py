@@ -118,9 +118,7 @@ def test_inverse_kinematics_reaches_the_pose_in_the_masked_envs(franka_cfg):
         quat_mul(quat_from_rotvec(turns), torch.tensor([0.0, 1.0, 0.0, 0.0])),
         sim.qpos.clone(),
     )
-    InverseKinematics(sim.model, "robot/fingertip", sim.qpos)(
-        pos, quat, torch.tensor([True, True, False])
-    )
+    InverseKinematics(sim, "robot/fingertip")(pos, quat, torch.tensor([True, True, False]))
     scene.forward(ALL)
     np.testing.assert_allclose(scene["robot"].data.site_pos_w[:2, 0], pos[:2], atol=1e-5)
     np.testing.assert_allclose((sim.xquat[:2, hand] * quat[:2]).sum(1).abs(), 1.0, atol=1e-6)

@@ -3,14 +3,12 @@
 import mujoco
 import numpy as np
 import pytest
-import torch
 
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab.base.schema import parse
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.cfg import EntityCfg, PhysicsCfg, SimCfg
-from tenonlab.sim.inverse_kinematics import InverseKinematics
-from tenonlab.sim.reach import LIMIT_MARGIN, Reach
+from tenonlab.sim.reach import LIMIT_MARGIN, Copies, Reach
 
 FRANKA = "package://tenonlab_tasks/robots/franka.xml"
 SITE = "robot/fingertip"
@@ -102,15 +100,14 @@ def test_the_solver_never_leaves_the_limits_and_reports_its_true_error(franka):
     rng = np.random.default_rng(0)
     targets = np.hstack([rng.uniform(-1, 1, (200, 3)), rng.normal(size=(200, 4))])
     targets[:, 3:] /= np.linalg.norm(targets[:, 3:], axis=1, keepdims=True)
-    qpos = torch.tensor(franka.key(0).qpos).float().repeat(200, 1)
-    solver = InverseKinematics(franka, SITE, qpos)
-    solver(*torch.tensor(targets).float().split([3, 4], dim=1), torch.ones(200, dtype=torch.bool))
+    arms = Copies(franka, SITE, np.tile(franka.key(0).qpos, (200, 1)))
+    left = arms.move(targets)
 
-    low, high = franka.jnt_range.T.astype(np.float32)
-    assert (qpos.numpy() >= low).all() and (qpos.numpy() <= high).all()
-    assert ((qpos.numpy() == low) | (qpos.numpy() == high)).any(axis=1).sum() > 20
-    reached = np.array([pose_at(franka, row)[:3] for row in qpos.numpy()])
-    assert solver.error[:, :3].numpy() == pytest.approx(targets[:, :3] - reached, abs=1e-5)
+    room = np.minimum(arms.qpos - franka.jnt_range[:, 0], franka.jnt_range[:, 1] - arms.qpos)
+    assert room.min() > LIMIT_MARGIN - 1e-6
+    assert (room < LIMIT_MARGIN + 1e-6).any(axis=1).sum() > 20
+    reached = np.array([pose_at(franka, row)[:3] for row in arms.qpos])
+    assert left[:, :3] == pytest.approx(targets[:, :3] - reached, abs=1e-5)
 
 
 def test_a_posture_is_found_for_any_pose_that_the_arm_can_take(franka):

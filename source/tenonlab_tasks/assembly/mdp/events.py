@@ -103,7 +103,7 @@ class ResetParts:
         if isinstance(self._parts.plan, TurningPlan):
             self._plan_turns(env, self._parts.plan, starts_seated=not clearance)
 
-        self._inverse_kinematics = InverseKinematics(env.sim.model, self._parts.site, env.sim.qpos)
+        self._inverse_kinematics = InverseKinematics(env.sim, self._parts.site)
         self._qpos = env.sim.qpos
         self._postures = self._parts.postures()
         self._impedance_target = env.scene.get(self._parts.robot, Entity).impedance_target()

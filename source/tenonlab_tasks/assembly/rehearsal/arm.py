@@ -41,7 +41,8 @@ class Arm(NamedTuple):
         spec.compiler.degree = False
         body = spec.worldbody
         for link in map(model.body, chain):
-            body = body.add_body(pos=link.pos, quat=link.quat, explicitinertial=True)
+            body = body.add_body(name=link.name, pos=link.pos, quat=link.quat)
+            body.explicitinertial = True
             body.mass = link.mass[0]
             body.inertia = link.inertia
             body.ipos = link.ipos
