@@ -14,8 +14,12 @@ Solid = tuple[np.ndarray, np.ndarray]
 """Triangles (F, 3, 3) in the world frame, in m, and their colour (3,)."""
 
 
-def solids_of(model: mujoco.MjModel, qpos: np.ndarray) -> list[Solid]:
-    """All that is visible at these joint positions. A link that has no shape is drawn as a rod."""
+def solids_of(model: mujoco.MjModel, qpos: np.ndarray, tool: str) -> list[Solid]:
+    """All that is visible at these joint positions.
+
+    A link that has no shape is drawn as a rod, unless that would end at the site `tool` and hide
+    the grasp.
+    """
     data = mujoco.MjData(model)
     data.qpos = qpos
     mujoco.mj_kinematics(model, data)
@@ -31,7 +35,9 @@ def solids_of(model: mujoco.MjModel, qpos: np.ndarray) -> list[Solid]:
             drawn.add(model.geom_bodyid[geom])
     for body, parent in enumerate(model.body_parentid):
         ends = data.xpos[[parent, body]]
-        if parent and parent not in drawn and np.ptp(ends, axis=0).max() > 2 * _LINK_RADIUS:
+        is_long = np.ptp(ends, axis=0).max() > 2 * _LINK_RADIUS
+        ends_at_tool = np.linalg.norm(ends - data.site(tool).xpos, axis=1).min() < _LINK_RADIUS
+        if parent and parent not in drawn and is_long and not ends_at_tool:
             rod = trimesh.creation.cylinder(_LINK_RADIUS, segment=ends, sections=_SECTIONS)
             solids.append((rod.triangles, np.array(_LINK_COLOUR)))
     return solids

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-import mujoco
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -57,7 +56,7 @@ def draw_cell(layout: Layout, placement: Placement, stance: Stance, path: Path) 
         *((mesh.triangles, FIXTURE_COLOUR) for mesh in layout.fixtures.whole(assembly).values()),
     ]
     parts = [(own @ axes.T + placement.socket_pos, np.array(rgba[:3])) for own, rgba in in_socket]
-    arm = arm_solids(layout, qpos)
+    arm = solids_of(reach.model, qpos, layout.site)
 
     everything = np.concatenate([own for own, _ in arm + parts[:2]]).reshape(-1, 3)
     hand = start[:3] + np.outer([-0.3, 1.0], axes[:, 2]) * assembly.gripper.height
@@ -73,16 +72,6 @@ def draw_cell(layout: Layout, placement: Placement, stance: Stance, path: Path) 
         _draw(panel, arm + parts, view)
     figure.suptitle(assembly.name + (": this cell does not work" if stance.problem else ""))
     save_figure(figure, path)
-
-
-def arm_solids(layout: Layout, qpos: np.ndarray) -> list[Solid]:
-    """Without the rods that stand for shapeless links and end at the tool: they hide the grasp."""
-    data = mujoco.MjData(layout.reach.model)
-    data.qpos = qpos
-    mujoco.mj_kinematics(layout.reach.model, data)
-    tool = data.site(layout.site).xpos
-    solids = solids_of(layout.reach.model, qpos)
-    return [solid for solid in solids if np.linalg.norm(solid[0] - tool, axis=2).min() > 1e-9]
 
 
 def _draw(panel: "Axes", solids: list[Solid], view: _View) -> None:

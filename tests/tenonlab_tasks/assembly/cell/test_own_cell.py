@@ -20,8 +20,8 @@ from tenonlab.config.check import check
 from tenonlab.config.compose import compose
 from tenonlab.managers.term import Term
 from tenonlab.sim.arm_cfg import GripperCfg
+from tenonlab.sim.view.solids import solids_of
 from tenonlab_rl.evaluation import evaluate
-from tenonlab_tasks.assembly.cell.cell_picture import arm_solids
 from tenonlab_tasks.assembly.cell.hand import gripper_of, shapes_of
 from tenonlab_tasks.assembly.cell.staging import stage
 from tenonlab_tasks.assembly.demonstrations import paths
@@ -184,7 +184,7 @@ def test_the_picture_has_no_rod_between_the_pads():
     model = layout.reach.model
     for finger, side in zip(layout.fingers, (0.03, -0.03), strict=True):
         model.body(finger).pos[1] = side
-    assert len(arm_solids(layout, model.qpos0)) == (model.geom_group < 3).sum()
+    assert len(solids_of(model, model.qpos0, layout.site)) == (model.geom_group < 3).sum()
 
 
 def test_a_pad_that_is_wider_than_its_finger_is_refused():
