@@ -134,6 +134,10 @@ class SensorModel(Component):
             cant=parts.per_env(cant).unsqueeze(1),
         )
 
+    def all_tight_pushes(self) -> bool:
+        """Whether every part's meshes show a tight fit that goes straight in."""
+        return all(each.route is None and is_tight(each) for each in self._parts.assemblies)
+
     def _bind_gains(self, robot: Entity) -> None:
         stiffness = robot.impedance.stiffness
         damping = robot.impedance.damping

@@ -4,10 +4,8 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab_tasks.assembly.cell.assembly import Assembly
-from tenonlab_tasks.assembly.cell.parts import Parts
-from tenonlab_tasks.assembly.cell.resolution import is_tight
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
+from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
 from tenonlab_tasks.assembly.mdp.turning_state import turns
 from tenonlab_tasks.assembly.scripted.spiral import Tuning, spiral_step
@@ -50,8 +48,7 @@ class SpiralSearch:
                 f"the spiral is not tuned for the protocol '{protocol}'. Add it to params.tunings."
             )
         self._tuning = tunings[protocol]
-        assemblies = env.scene.get("parts", Parts).assemblies
-        if protocol == "standard" and all(map(_is_tight_push, assemblies)):
+        if protocol == "standard" and env.scene.get("sensor_model", SensorModel).all_tight_pushes():
             self._tuning = tight_tuning or TIGHT_TUNING
         self._turns_per_second = turns_per_second
         self._mapping = action_mapping(env, action_name)
@@ -71,7 +68,3 @@ class SpiralSearch:
         )
         action = self._mapping.action_for(step)
         return action if self._turn is None else self._turn(action)
-
-
-def _is_tight_push(assembly: Assembly) -> bool:
-    return assembly.route is None and is_tight(assembly)
