@@ -16,7 +16,7 @@ from tenonlab.base.errors import ClosedError, ConfigError
 from tenonlab.base.notices import warn_once
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigValue
-from tenonlab.base.tape import between_graphs
+from tenonlab.base.tape import between_graphs, call_between_graphs
 from tenonlab.captured_step import CapturedStep, can_capture
 from tenonlab.env_cfg import EnvCfg
 from tenonlab.guard import Fault
@@ -371,7 +371,7 @@ class ManagerBasedRLEnv(gym.Env):
             if (substep + substeps) % per_control == 0:
                 self.rng.tick()
             for observer in self._observers:
-                between_graphs(observer.after_physics)(self, substeps * self.physics_dt)
+                call_between_graphs(observer.after_physics, self, substeps * self.physics_dt)
         self.scene.end_step(self.step_dt)
         self.episode_length_buf += 1
         self._count_step()
@@ -438,12 +438,12 @@ class ManagerBasedRLEnv(gym.Env):
 
     def _notify_step(self) -> None:
         for observer in self._observers:
-            between_graphs(observer.step)(self)
+            call_between_graphs(observer.step, self)
 
     def _notify_reset(self, mask: Tensor) -> None:
         if self._observers and self.sim.may_be_any(mask):
             for observer in self._observers:
-                between_graphs(observer.after_reset)(self, mask)
+                call_between_graphs(observer.after_reset, self, mask)
 
     def _as_batch(self, value: Tensor | np.ndarray, name: str, like: Tensor) -> Tensor:
         tensor = torch.as_tensor(value, device=self.device)

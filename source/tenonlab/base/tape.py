@@ -31,12 +31,17 @@ def between_graphs(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
-        tape = _capturing.get()
-        if tape is None:
-            return function(*args, **kwargs)
-        return cast(T, tape.interrupt(partial(function, *args, **kwargs)))
+        return call_between_graphs(function, *args, **kwargs)
 
     return call
+
+
+def call_between_graphs(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """One call of any callable, as `between_graphs` would make it."""
+    tape = _capturing.get()
+    if tape is None:
+        return function(*args, **kwargs)
+    return cast(T, tape.interrupt(partial(function, *args, **kwargs)))
 
 
 class CaptureError(Exception):

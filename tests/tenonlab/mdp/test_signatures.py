@@ -32,6 +32,7 @@ NO_RANGES = {
     "ImpedanceCfg.damping",
     "SensorModel.stiffness",
     "ViewCfg.size",
+    "GripperCfg.pad",
     "Tuning.coupling",  # The wobble's: two phases, and then position and rotation.
     "Tuning.friction",
     "Tuning.integral",

@@ -47,7 +47,7 @@ def test_the_kernel_agrees_with_the_torch_path(batch, n, m, gamma, radius, ragge
 
 def test_torchs_threads_share_the_work(monkeypatch):
     counts, launch = [], sweep.Launch
-    monkeypatch.setattr(sweep, "Launch", lambda *args: counts.append(args[-1]) or launch(*args))
+    monkeypatch.setattr(sweep, "Launch", lambda *args: counts.append(args[4]) or launch(*args))
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
     assert_solvers_agree(
         tuple(random_pairs(101, 60, 70)),
