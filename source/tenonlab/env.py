@@ -89,13 +89,12 @@ class ManagerBasedRLEnv(gym.Env):
         self.step_dt = self.physics_dt * cfg.task.decimation
         self.metadata = {"render_modes": list(_RENDER_MODES), "render_fps": 1 / self.step_dt}
         self.auto_reset = auto_reset
-        self.max_episode_length_s = cfg.task.episode_length_s
-        self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
         self._origin = current_origin()
         self._observers: tuple[Observer, ...] = ()
         try:
             with self.building():
                 self._build_scene()
+                self._set_episode_length()
                 self._build_managers()
                 self._build_guard()
                 self._build_spaces()
@@ -279,6 +278,11 @@ class ManagerBasedRLEnv(gym.Env):
         self._all_envs = torch.ones(self.num_envs, dtype=torch.bool, device=self.device)
         self.scene.reset(self._all_envs)
         self.scene.forward(self._all_envs)
+
+    def _set_episode_length(self) -> None:
+        least = self.scene.blueprint.least_episode_length_s
+        self.max_episode_length_s = max(self.cfg.task.episode_length_s, least)
+        self.max_episode_length = max(1, math.ceil(self.max_episode_length_s / self.step_dt - 1e-6))
 
     def _build_managers(self) -> None:
         task = self.cfg.task

@@ -46,11 +46,14 @@ class Blueprint:
         num_envs: The number of envs that the scene will have.
         fewest_envs: How few it could do with. A component that needs an env for each of several
             things raises it, so that a run knows beforehand whether its evaluation has enough.
+        least_episode_length_s: A component may raise it, if what it finds in its files takes
+            longer than `task.episode_length_s`.
     """
 
     def __init__(self, num_envs: int, physics: PhysicsCfg, sim: SimCfg) -> None:
         self.num_envs = num_envs
         self.fewest_envs = 1
+        self.least_episode_length_s = 0.0
         self.entities: dict[str, EntityCfg] = {}
         self.hooks: list[SubstepHook] = []
         self.spec = mujoco.MjSpec()

@@ -12,9 +12,15 @@ from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.latency import MAX_LATENCY
 from tenonlab_tasks.assembly.arm_figures import SLIP_FORCE, SLIP_TORQUE, arm_figures
 from tenonlab_tasks.assembly.cell.parts import FRICTION
-from tenonlab_tasks.assembly.turning_terms import section, turning_terms
+from tenonlab_tasks.assembly.turning_terms import (
+    REALISTIC_LENGTHS,
+    has_default_length,
+    section,
+    turning_terms,
+)
 
 PROTOCOL = "realistic"
+GEAR_SECONDS = 20.0  # of an episode
 
 Kind = Literal[
     "goal",
@@ -201,6 +207,8 @@ def protocol_terms(
     arm = arm_figures(section(task_keys, "scene", "entities", robot), given)
     settings = parse(Realism, arm, "task.realism")
     components = _components(settings, robot, parts.get("site", "fingertip"))
+    if has_default_length(task_keys, REALISTIC_LENGTHS["straight"]):
+        components["parts"]["params"]["gear_seconds"] = GEAR_SECONDS
     added = {"scene": {"components": components}, "events": events | _events(settings, robot)}
     if "tunings" in section(task_keys, "evaluation", "baselines", "scripted", "params"):
         spiral = {"params": {"tunings": {PROTOCOL: _SPIRAL_TUNING}}}

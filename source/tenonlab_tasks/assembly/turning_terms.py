@@ -51,7 +51,7 @@ def turning_terms(task_keys: ConfigData) -> ConfigData:
     if outwards:
         added["observations"]["critic"] = turn_state
     lengths = REALISTIC_LENGTHS if task_keys.get("protocol") == "realistic" else EPISODE_LENGTHS
-    if _has_default_length(task_keys, lengths["straight"]):
+    if has_default_length(task_keys, lengths["straight"]):
         added["episode_length_s"] = Instead(max(lengths[kind] for kind in kinds))
     return added
 
@@ -79,7 +79,8 @@ def _turning_kinds(parts: ConfigData) -> set[str]:
     return {mate.type for mate in mates if mate and mate.type in ("bayonet", "thread")}
 
 
-def _has_default_length(task_keys: ConfigData, default: float) -> bool:
+def has_default_length(task_keys: ConfigData, default: float) -> bool:
+    """Whether the user has left `task.episode_length_s` at its `default`."""
     typed = {override.lstrip("+").partition("=")[0] for override in current_origin().typed}
     is_default = task_keys.get("episode_length_s") == default
     return is_default and "task.episode_length_s" not in typed

@@ -19,7 +19,6 @@ FLOOR = -0.015  # m: where a plug that meets nothing is taken to stop
 LEDGE = 0.0005  # m of fall that a stroke cannot climb back
 CLIFF = 0.003  # m between two leans, which means that the hole admits only one of them
 CANT = 0.07  # rad
-MOST_CORNERS = 8  # More are a gear's teeth.
 
 
 @lru_cache(maxsize=128)  # Training, evaluation and export each build an env.
@@ -54,7 +53,7 @@ def cant(assembly: Assembly) -> float:
 
     A straight edge would lie on the rim until it is exactly over a tight hole.
     """
-    has_corners = 1 <= assembly.seat.order <= MOST_CORNERS
+    has_corners = assembly.seat.order >= 1 and not assembly.seat.has_teeth
     return CANT if has_corners and assembly.route is None and is_tight(assembly) else 0.0
 
 

@@ -81,6 +81,7 @@ class Parts(Component, HasMovedAttributes):
             every draw. None: the arm's default pose, and no check.
         fixtures: Boxes and meshes round the socket that the plug and the gripper collide with.
         grasp: Where the gripper holds the plug. None: the best that a search finds.
+        gear_seconds: The least length of an episode, if any plug has teeth to mesh.
 
     Attributes:
         offset: (num_envs, 3) m. The plug's origin in the socket's frame; zero when it is seated.
@@ -127,6 +128,7 @@ class Parts(Component, HasMovedAttributes):
         reset: ConfigData | None = None,
         fixtures: FixturesSetting = None,
         grasp: GraspCfg | None = None,
+        gear_seconds: float = 0.0,
     ) -> None:
         self.sources = catalogue.find(assembly_id, assets_dir)
         if len(self.sources) > blueprint.num_envs:
@@ -148,6 +150,8 @@ class Parts(Component, HasMovedAttributes):
                 refuse_unless_stored(BadKeyError("task.socket", stance.problem))
             self._stances.append(stance)
         self.assemblies = [stance.assembly for stance in self._stances]
+        if any(assembly.seat.has_teeth for assembly in self.assemblies):
+            blueprint.least_episode_length_s = max(blueprint.least_episode_length_s, gear_seconds)
         self.turns = [stance.turn for stance in self._stances]
         self._grasp_yaws = [stance.grasp_yaw for stance in self._stances]
         self._assembly_of_env = np.arange(blueprint.num_envs) % len(self.assemblies)

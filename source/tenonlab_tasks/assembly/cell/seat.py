@@ -16,6 +16,7 @@ TILT_DEGREES = 3.0
 YAW_DEGREES = 10.0
 TILT_TOLERANCE = math.radians(TILT_DEGREES)
 
+_MOST_CORNERS = 8
 _ON_AXIS = 0.01e-3  # m
 
 
@@ -68,6 +69,11 @@ class Seat:
     def limits_yaw(self) -> bool:
         """Whether any yaw is out of tolerance. None is, for a gear of fine teeth."""
         return 0 < self.order * self.yaw_degrees < 180
+
+    @property
+    def has_teeth(self) -> bool:
+        """Whether the plug is a gear or a spline, and no polygon."""
+        return self.order > _MOST_CORNERS
 
     def unusual_tolerances(self) -> dict[str, float]:
         """The tolerances that are not the benchmark's, by their attribute's name."""

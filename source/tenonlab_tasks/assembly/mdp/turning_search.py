@@ -46,6 +46,11 @@ class TurnedWobbleAction(WobbleAction):
         self._turning = env.scene.get("turning", TurnTracker).state
         super().__init__(env, strokes_per_second, max_force, tuning)
 
+    def yields(self, env: ManagerBasedRLEnv) -> Tensor:
+        # The stage `turning` yields to a thread's torque. Two such loops would make a nut rattle.
+        is_thread = env.scene.get("turning", TurnTracker).plan.is_thread
+        return super().yields(env) * ~is_thread.unsqueeze(1)
+
     def act(self, last: Servo, actions: Tensor) -> tuple[Target, Servo]:
         target, servo = super().act(last, actions)
         return target, choose(self._turning.phase == HOLDING, servo, self.start())

@@ -85,7 +85,7 @@ class TurnAction(SkillAction[Drive]):
 
     action_dim = 1
 
-    def __init__(self, env: ManagerBasedRLEnv, speed: float = 2.0, max_torque: float = 0.5) -> None:
+    def __init__(self, env: ManagerBasedRLEnv, speed: float = 2.0, max_torque: float = 0.3) -> None:
         for name, value in (("speed", speed), ("max_torque", max_torque)):
             if not 0 < value < math.inf:
                 raise ConfigError(f"{name} must be above 0, and is {value}.")

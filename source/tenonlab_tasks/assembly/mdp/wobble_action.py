@@ -54,8 +54,8 @@ class WobbleAction(SkillAction[Servo]):
             raise ConfigError(f"max_force must be above 0 N, and is {max_force}.")
         self._estimate = env.scene.get("grip_estimator", GripEstimator).state
         self.tuning = tuning or Tuning()
-        is_tight = env.scene.get("sensor_model", SensorModel).height_map().is_tight
-        self._wobble = Wobble(self.tuning, strokes_per_second, env.step_dt, env.device, is_tight)
+        yields = self.yields(env)
+        self._wobble = Wobble(self.tuning, strokes_per_second, env.step_dt, env.device, yields)
         speed = min(SPEED_PER_FORCE * max_force, MAX_SPEED)
         press = min(PRESS_PER_FORCE * max_force, MAX_PRESS)
         least = [
@@ -71,6 +71,10 @@ class WobbleAction(SkillAction[Servo]):
         self._least = torch.tensor(least, device=env.device)
         self._most = torch.tensor(most, device=env.device)
         super().__init__(env)
+
+    def yields(self, env: ManagerBasedRLEnv) -> Tensor:
+        """(num_envs, 1): 1 where the servo yields to the walls' torque, and else 0."""
+        return env.scene.get("sensor_model", SensorModel).height_map().is_tight
 
     def start(self) -> Servo:
         return wobble.start(self._estimate)

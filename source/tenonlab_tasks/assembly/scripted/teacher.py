@@ -12,10 +12,14 @@ from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import small_rotvec
+from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
+from tenonlab_tasks.assembly.cell.resolution import is_tight
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
 from tenonlab_tasks.assembly.mdp.turning_state import turns
+from tenonlab_tasks.assembly.parts.symmetry import CONTINUOUS
+from tenonlab_tasks.assembly.scripted.pace import ramp
 from tenonlab_tasks.assembly.scripted.spiral import FUNNEL_SLOPE, SEAT_HEIGHT
 from tenonlab_tasks.assembly.scripted.turning_teacher import TurnWhenIn
 
@@ -27,6 +31,13 @@ LEAST_RADIUS = 0.0004  # m
 RADIUS_PER_MISS = 1.2  # the circle's radius at most, in units of the way to the hole
 LEAST_TWIST = math.radians(0.5)
 MISS_RATE = 0.15  # the share of the newest step in the running mean of the miss
+
+# For a round plug in a tight fit.
+FELT_WITHIN = (0.001, 0.0016)  # m from the hole: surely, and hardly
+SWEEP_RADIUS = (0.0005, 0.0033)  # m
+SWEEP_SECONDS = 3.0
+SWEEP_GAIN = 2.4
+SWEEP_PRESS = 2.0  # times the usual, so that a chamfer which catches also holds
 
 
 class PrivilegedTeacher:
@@ -63,6 +74,7 @@ class PrivilegedTeacher:
         self._press = press
         self._gain = gain
         self._lean = math.radians(lean_degrees)
+        self._is_round_and_tight = self._parts.per_env(_is_round_and_tight).bool()
         self._miss = env.state.zeros("miss", 2)
         self._turning = TurnWhenIn(env, action_name) if turns(env) else None
 
@@ -87,7 +99,23 @@ class PrivilegedTeacher:
         self._miss.copy_(torch.where(searching, mean_miss, lateral).T)
         growing = self._radius * self._descent.stalled.sqrt()
         radius = LEAST_RADIUS + torch.minimum(growing, RADIUS_PER_MISS * self._miss.norm(dim=1))
-        return self._gain * (radius * outwards - lateral)
+        homing = self._gain * (radius * outwards - lateral)
+        return homing.lerp(self._sweep(outwards), self._is_blind() * searching)
+
+    def _is_blind(self) -> Tensor:
+        """From 0 to 1. A round, tight plug feels nothing of its hole until it is nearly over it.
+
+        The way there would then be noise to the actor, whose mean is to circle on the spot.
+        """
+        miss = self._parts.offset[:, :2].norm(dim=1)
+        return ramp(miss, *FELT_WITHIN) * self._is_round_and_tight
+
+    def _sweep(self, outwards: Tensor) -> Tensor:
+        """A spiral about the goal."""
+        least, greatest = SWEEP_RADIUS
+        swept = (self._descent.stalled / SWEEP_SECONDS).clamp(max=1.0)
+        radius = least + (greatest - least) * swept.sqrt()
+        return SWEEP_GAIN * (radius * outwards - self._estimate.offset[:, :2].T)
 
     def _down(self, searching: Tensor, above_rim: Tensor) -> Tensor:
         # The approach goes by the estimate, since the actor has had no contact yet.
@@ -96,7 +124,8 @@ class PrivilegedTeacher:
         too_low = funnel - (estimated[:, 2] - self._parts.plan.disassembly_distance)
         approach = too_low.clamp(max=0.0) - self._press
         down = torch.where(above_rim < INSIDE_BELOW, -self._mapping.scale[2], approach)
-        down = torch.where(searching, -self._press, down)
+        press = self._press * (1 + (SWEEP_PRESS - 1) * self._is_round_and_tight)
+        down = torch.where(searching, -press, down)
         return torch.maximum(down, SEAT_GAIN * (SEAT_HEIGHT - self._parts.offset[:, 2]))
 
     def _turn(self, searching: Tensor, outwards: Tensor, angle: Tensor) -> Tensor:
@@ -105,3 +134,7 @@ class PrivilegedTeacher:
         twist = (LEAST_TWIST + tilt_error[:, 2].abs() / 2) * (angle / 2).sin() * searching
         turn = torch.stack([self._lean * outwards[1], -self._lean * outwards[0], twist], dim=1)
         return turn - self._mapping.straighten * tilt_error
+
+
+def _is_round_and_tight(assembly: Assembly) -> bool:
+    return assembly.route is None and assembly.seat.order == CONTINUOUS and is_tight(assembly)

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_tasks.assembly.mdp.search_state import GripEstimator, HoleEstimator, ProgressTracker
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker
 from tenonlab_tasks.assembly.scripted.pace import ramp
+from tenonlab_tasks.assembly.skill import grip_frame
 from tenonlab_tasks.assembly.skill.height_map import HeightMap
 from tenonlab_tasks.assembly.skill.wobble import Command, Servo
 
@@ -35,9 +37,9 @@ class Tight:
     chamfer: float = 0.00025
     """The dip from which a round plug that is held is on its chamfer."""
 
-    aim: float = 0.39
+    aim: float = 0.35
     """How far short of the hole a canted plug strokes, in units of its edge's radius."""
-    rim_lean: float = 0.056
+    rim_lean: float = 0.06
     rim_stroke: float = 1.3
     """A factor on the stroke in a loose fit."""
     rim_press: float = 4.7
@@ -45,40 +47,50 @@ class Tight:
     """The filter's spread along y at which the corner counts as caught."""
     still: float = 0.0003
     """The mean travel in a step, up to which a plug is held."""
-    load: float = 3.0
+    load: float = 2.7
     """The mean force along y from which it is."""
-    off_wall: float = 0.002
+    off_wall: float = 0.0018
     """How far from the believed wall a corner may be caught."""
 
-    push_x: float = 3.3
+    push_x: float = 3.0
     """The force with which a caught corner is pushed on."""
-    push_y: float = 1.5
-    advance_x: float = 0.00026
+    push_y: float = 1.7
+    advance_x: float = 0.00046
     """The step for each N by which that force falls short."""
-    advance_y: float = 0.00008
+    advance_y: float = 0.0001
     corner_stroke: float = 0.001
-    corner_rock: float = 0.02
+    corner_rock: float = 0.027
     corner_twist: float = 0.07
     corner_press: float = 4.2
-    wall_press: float = 3.0
+    wall_press: float = 3.5
     """More of it, once the corner has stopped at the wall."""
+    light_press: float = 2.0
+    """What is left of both when the rim's friction is about to turn the plug between the pads."""
+    slipping: Range = (0.06, 0.114)
+    """Nm about the pads, over which the press falls to that."""
 
     inside: float = 0.00075
-    """The depth below the rim from which the plug is in."""
+    """The depth below the rim from which a round plug is in."""
+    corner_inside: float = 0.00025
+    """The same for a canted one, beyond what it sinks with its high edge still on the rim."""
+    blend: float = 0.00025
+    """To either side of those depths, in which the hand changes over."""
+    ledge: float = 0.9
+    """Where a stalled plug bears, in half widths behind its axis, if that edge is on the rim."""
     above_rim: float = 0.00042
     """How far above the rim a tilted plug is taken to have landed."""
-    give: float = 0.00011
+    give: float = 0.00015
     """The step by which it yields to each N from the side."""
-    righting: float = 0.3
+    righting: float = 0.23
     """The share of the way to upright that it goes in a step, while it is barely in."""
-    deep_righting: float = 0.066
+    deep_righting: float = 0.1
     """The same further down, where the walls know better."""
-    past_upright: float = 0.024
+    past_upright: float = 0.031
     """For a canted plug, which the push has turned between the pads."""
     stalled_sway: float = 0.0012
-    stalled_stroke: float = 0.001
-    stalled_lean: float = 0.014
-    stalled_twist: float = 0.085
+    stalled_stroke: float = 0.0009
+    stalled_lean: float = 0.02
+    stalled_twist: float = 0.07
     stalled_press: float = 15.0
     tipping: float = 0.095
     """Nm: the most that the press may give about the pads, if the plug bears on its very edge."""
@@ -96,6 +108,7 @@ class TightFit:
         self._descent = env.scene.get("descent", DescentTracker).descent
         self._hole = env.scene.get("hole_estimator", HoleEstimator).state
         self._progress = env.scene.get("progress", ProgressTracker).state
+        self._plan = estimator.plan
         self._shape = shape
         self._is_canted = shape.cant.sign()
         self._ones = torch.ones_like(shape.cant)
@@ -121,10 +134,21 @@ class TightFit:
         depth = (self._rim - self._hole.height).maximum(sunk - tight.above_rim)
         dip = depth + self._estimate.tilt[:, :1].abs() * self._shape.edge_radius
         on_chamfer = self.is_held() * ramp(dip, tight.chamfer / 2, tight.chamfer)
-        is_deep = ramp(depth, 0.6 * tight.inside, 1.4 * tight.inside)
-        inside = is_deep.maximum(on_chamfer * (1 - self._is_canted))
+        inside = self._is_deep(depth).maximum(on_chamfer * (1 - self._is_canted))
         command = outside.lerp(self._in_hole(loose, servo, depth, searching), inside)
         return loose.lerp(command, self._shape.is_tight)
+
+    def _is_deep(self, depth: Tensor) -> Tensor:
+        tight = self._tight
+        shape = self._shape
+        on_edge = 0.9 * shape.cant * shape.half_width
+        level = (tight.inside * self._ones).lerp(tight.corner_inside + on_edge, self._is_canted)
+        # A plug that has turned in the hand seems deep, while its high edge lies on the rim.
+        mean = self._progress.mean_wrench
+        lever = mean[:, 4:5] / (mean[:, 2:3].clamp(min=4.0) * shape.half_width)
+        is_stalled = ramp(self._descent.stalled.unsqueeze(1), 0.1, 0.3)
+        on_ledge = ramp(lever, tight.ledge / 2, tight.ledge) * is_stalled * self._is_canted
+        return ramp(depth, level - tight.blend, level + tight.blend) * (1 - on_ledge)
 
     def _sweep(self, loose: Command, searching: Tensor) -> Command:
         tight = self._tight
@@ -166,13 +190,14 @@ class TightFit:
             -0.1 * GAIN * servo.centre[:, 4:],
         ]
         at_wall = ramp(-mean_x, 0.7 * tight.push_x, 0.95 * tight.push_x)
+        press = tight.corner_press + tight.wall_press * at_wall
         return Command(
             centre_step=torch.cat(steps, dim=1),
             amplitude=self._columns(
                 0.0, tight.corner_stroke, tight.corner_rock, tight.corner_twist
             ),
             speed=loose.speed,
-            press=tight.corner_press + tight.wall_press * at_wall,
+            press=press.lerp(tight.light_press * self._ones, self._is_slipping()),
         )
 
     def _in_hole(self, loose: Command, servo: Servo, depth: Tensor, searching: Tensor) -> Command:
@@ -202,6 +227,11 @@ class TightFit:
             speed=loose.speed.lerp(loose.speed.minimum(tight.slow_speed * self._ones), is_wide),
             press=press.minimum(self._most_press()),
         )
+
+    def _is_slipping(self) -> Tensor:
+        of_late = self._progress.mean_wrench.lerp(self._estimate.wrench, 0.3)
+        torque = grip_frame.pad_torque(self._estimate._replace(wrench=of_late), self._plan)
+        return ramp(torque, *self._tight.slipping)
 
     def _most_press(self) -> Tensor:
         return self._tight.tipping / self._shape.half_width

@@ -27,6 +27,8 @@ LEAST_STROKE = 0.0025  # m; with less, friction holds the plug still
 SHORTEST_LEVER = 0.025  # m from the pads to the plug's end; a shorter plug hardly turns
 MOST_RIGHTING = 0.045  # rad by which the hand turns about y
 
+STILL = 0.00012  # m a step that noise alone explains
+
 
 @dataclass(kw_only=True)
 class Search:
@@ -135,10 +137,16 @@ class WobbleTeacher(WobbleScript):
         is_centred = ramp(doubt, self._search.centred * 1.5, self._search.centred)
         funnel = self.rim - plan.entry_height.unsqueeze(1)
         is_nut_in = is_centred * ramp(above_entry, 0.65 * funnel, 0.45 * funnel)
-        # A nut that lands on its bolt's very axis shows the filter no rim.
-        is_stalled = ramp(self.descent.stalled.unsqueeze(1), 2.0, 3.0)
-        is_nut_in = is_nut_in.maximum(is_stalled * self._tight.is_held())
+        is_nut_in = is_nut_in.maximum(self._rests_in_chamfer(funnel))
         return torch.where(plan.is_thread.unsqueeze(1), is_nut_in, ramp(above_entry, 0.002, 0.001))
+
+    def _rests_in_chamfer(self, funnel: Tensor) -> Tensor:
+        """(N, 1). A nut that lands near its bolt's axis shows the filter no rim."""
+        stalled = self.descent.stalled.unsqueeze(1)
+        sunk = self.progress.landing_height - self.estimate.offset[:, 2:]
+        has_sunk = ramp(sunk, 0.25 * funnel, 0.45 * funnel) * ramp(stalled, 1.0, 1.8)
+        is_still = ramp(self.progress.mean_shift[:, 1:2], 2 * STILL, STILL)
+        return is_still * has_sunk.maximum(ramp(stalled, 4.0, 5.0))
 
     def _situation(self) -> _Situation:
         progress = self.progress

@@ -22,8 +22,14 @@ class Turn:
     """N along the axis, by which a nut's chamfer centres it."""
     speed: float = 0.017
     """m/s downwards, while nothing bears the plug."""
-    give: float = 0.00011
+    pace: float = 0.45
+    """The share of the action's greatest speed. A faster turn tilts a soft arm's hand."""
+    give: float = 0.00005
     """m a step by which the plug yields to each N from the side."""
+    search_press: float = 5.0
+    """N at most on a nut that seeks its bolt. More would tip it over in the hand."""
+    search_lean: float = 0.04
+    """rad at most, likewise. Its chamfer finds the bolt, and a wide swing would throw it off."""
 
 
 class WobbleTurn:
@@ -42,8 +48,18 @@ class WobbleTurn:
         away = self._state.in_this_try.abs().unsqueeze(1)
         under_way = ramp(away, UNDER_WAY / 2, UNDER_WAY) * self.plan.is_thread.unsqueeze(1)
         share = is_in.maximum(under_way) * self.plan.turns.unsqueeze(1)
-        blend = search.lerp(self._held(), share)
-        return torch.cat([self._action.action_for(blend), 2 * share - 1], dim=1)
+        blend = self._gentler(search).lerp(self._held(), share)
+        return torch.cat([self._action.action_for(blend), self._turn.pace * (2 * share - 1)], dim=1)
+
+    def _gentler(self, search: Command) -> Command:
+        turn = self._turn
+        strokes, lean, twist = search.amplitude.split([2, 1, 1], dim=1)
+        lean = lean.clamp(-turn.search_lean, turn.search_lean)
+        for_nut = search._replace(
+            amplitude=torch.cat([strokes, lean, 0 * twist], dim=1),
+            press=search.press.clamp(max=turn.search_press),
+        )
+        return search.lerp(for_nut, self.plan.is_thread.unsqueeze(1).float())
 
     def _held(self) -> Command:
         turn = self._turn

@@ -18,7 +18,7 @@ from tenonlab.base.schema import require_positive
 from tenonlab_tasks.assembly.skill.estimator import Estimate
 from tenonlab_tasks.assembly.skill.grip_frame import pad_torque
 from tenonlab_tasks.assembly.skill.height_map import CELL, HeightMap, Heights
-from tenonlab_tasks.assembly.skill.likelihood import evidence
+from tenonlab_tasks.assembly.skill.likelihood import TOUCH_FORCE, Evidence, evidence
 from tenonlab_tasks.assembly.skill.plan import Plan
 
 STRIDE = 2  # cells of the height map between hypotheses
@@ -32,6 +32,7 @@ DOUBT = 3e-8  # the share of the prior that each step adds, so that a wrong beli
 DRIFT = 0.000018  # m by which the height's bias may change in a step
 TRAVEL_DRIFT = 0.08  # m more for each m that the plug sinks or slips, since it meets other faces
 SETTLED = 0.00005  # m: the spread at which a canted plug's bias is taken as known
+UNTOUCHED = 0.0005  # m: a spread of the bias that no contact has narrowed
 NOISY_LEAN = 0.15  # rad at which the map's error, from the grasp's, equals the noise
 STILL = 0.00012  # m a step that noise alone explains
 NOVEL = 0.0006  # m a step from which a measurement is wholly new
@@ -115,7 +116,13 @@ def advance(
     noise = model.noise**2 * (1 + (lean / NOISY_LEAN) ** 2)
     force = estimate.wrench[:, :3]
     found = evidence(height, variance + noise, noise, heights, _downhill(heights), force, weight)
-    weight = weight * (found.likelihood.log() * _novelty(estimate)).exp()
+    # A tight plug all but always lands on the rim. One that seems too low before that has a wrong
+    # height, and the few hypotheses that put it in the hole must not take all the weight.
+    is_untouched = last.variance.amin(dim=1, keepdim=True) > UNTOUCHED**2
+    is_early = is_untouched & (force.norm(dim=1, keepdim=True) < TOUCH_FORCE)
+    counts = 1 - height_map.is_tight * is_early
+    found = Evidence(found.likelihood, counts * found.precision, counts * found.pull)
+    weight = weight * (found.likelihood.log() * _novelty(estimate) * counts).exp()
     weight = weight / weight.sum(1, keepdim=True) + DOUBT * _prior(device, model)
     # A canted plug sinks so gradually that a bias which went on adapting would explain it away.
     is_settled = (height_map.cant > 0) & (last.variance < SETTLED**2)

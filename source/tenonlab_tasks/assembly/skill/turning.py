@@ -30,17 +30,19 @@ from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 HOLDING, EASING, OPENING, RETURNING, SETTLING, CLOSING = range(6)
 REGRIP_ANGLE = math.pi
 REST_SECONDS = 0.15  # for the arm to come to rest
+MOST_SETTLING = 0.8  # s for the open hand to come back to the planned grasp
+NEAR_GRASP = 0.0008  # m
 NEAR_END = math.radians(4.0)  # of a stroke or of the turn
 NEAR_RETURN = math.radians(2.0)
 UNDER_WAY = 0.15  # rad from the entry, within which a plug counts as unturned
 
 # A nut that was let go may be gripped askew. Its thread tells so, by the torque that it tilts with.
-TILT_PER_TORQUE = 0.012  # rad in a step, for each Nm
+TILT_PER_TORQUE = 0.008  # rad in a step, for each Nm
 MOST_TILT_TORQUE = 0.3  # Nm. More is an impact.
 
 # A catch is judged over this part of the turn past it, in periods of the thread.
 WATCHED = (-0.2, 0.6)
-MOST_STRAY = 0.5  # of that of a nut which rides level on its bolt
+MOST_STRAY = 0.7  # of that of a nut which rides level on its bolt
 
 
 class Turning(NamedTuple):
@@ -209,9 +211,11 @@ def _regrip(state: Turning, plan: TurningPlan, dt: float, finger_seconds: float)
     is_back = stroke_left > REGRIP_ANGLE - NEAR_RETURN
     fingers_move = (state.phase == OPENING) | (state.phase == CLOSING)
     waited = state.phase_time + dt > torch.where(fingers_move, finger_seconds, REST_SECONDS)
+    is_aside = (state.grasp_pos - plan.grasp_pos).norm(dim=1) > NEAR_GRASP
+    is_settling = (state.phase == SETTLING) & is_aside & (state.phase_time < MOST_SETTLING)
     holds = state.phase == HOLDING
     returns = state.phase == RETURNING
-    ends = (holds & runs_out) | (returns & is_back) | (~holds & ~returns & waited)
+    ends = (holds & runs_out) | (returns & is_back) | (~holds & ~returns & waited & ~is_settling)
     following = (state.phase + 1) * (state.phase != CLOSING)
     return state._replace(
         phase=torch.where(ends, following, state.phase),

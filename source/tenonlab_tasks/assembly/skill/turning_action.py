@@ -45,6 +45,7 @@ MOST_DISTURBANCE = (0.02, 0.02, 0.0, 0.4, 0.4, 0.0)  # m and rad for each rad of
 # A soft arm's open hand would wander as it turns back, so a servo steadies it.
 STEADYING = 1.0  # of its error, added to the target
 TRIM_RATE = 0.2  # of that error, added in each step
+STRAYED = 0.002  # m of that error at which it turns back half as fast
 MOST_TRIM = (0.008, 0.008, 0.008, 0.06, 0.06, 0.0)  # m and rad
 
 
@@ -152,8 +153,11 @@ class Turner:
         begins = holds | ((state.phase == EASING) & (state.phase_time == 0))
         here = Pose(tool.pos, tool.axes @ _about_tool(-state.hand, plan))
         rest = here.where(begins, Pose(last.rest_pos, last.rest_axes))
-        hand = state.hand - _return_lead(state, plan) * (state.phase == RETURNING)
+        # The open hand goes to the planned grasp, or each regrip's error would add to the last's.
+        planned = state.plug_pos + to_world(state.plug_axes, plan.grasp_pos)
+        rest = Pose(planned, rest.axes).where(state.is_open, rest)
         off = Pose(rest.pos, rest.axes @ _about_tool(state.hand, plan)).error_of(tool)
+        hand = state.hand - _return_lead(state, plan, off) * (state.phase == RETURNING)
         trim = (last.trim + TRIM_RATE * off) * ~holds.unsqueeze(1)
         trim = trim.maximum(-self._most_trim).minimum(self._most_trim)
         steadying = trim + STEADYING * off + disturbance * (hand - state.hand).unsqueeze(1)
@@ -191,12 +195,16 @@ class Turner:
         return learned.maximum(-self._most_disturbance).minimum(self._most_disturbance)
 
 
-def _return_lead(state: Turning, plan: TurningPlan) -> Tensor:
-    """(N,) rad. It grows and fades gently, since the torque of a jerk swings the whole arm."""
+def _return_lead(state: Turning, plan: TurningPlan, off: Tensor) -> Tensor:
+    """(N,) rad. It grows and fades gently, since the torque of a jerk swings the whole arm.
+
+    It also eases off for a hand that has strayed, by `off` (N, 6).
+    """
     left = state.hand + REGRIP_ANGLE - plan.first_stroke
     fading = LEAST_RETURN_LEAD + RETURN_BRAKING * left
     growing = LEAST_RETURN_LEAD + RETURN_GROWTH * state.phase_time
-    return fading.minimum(growing).clamp(max=RETURN_LEAD)
+    steady = RETURN_LEAD / (1 + (off[:, :3].norm(dim=1) / STRAYED) ** 2)
+    return fading.minimum(growing).minimum(steady)
 
 
 def _about_tool(angle: Tensor, plan: TurningPlan) -> Tensor:
