@@ -1,6 +1,7 @@
 """The grasp in a user's cell: the one that they give, or one that keeps clear of their fixtures."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -45,8 +46,8 @@ def held(assembly: Assembly, fixtures: Fixtures, given: GraspCfg | None) -> Asse
     }
     if given is not None:
         return assembly.with_grasp(_given_grasp(assembly, given, in_the_way))
-    if not in_the_way and not _is_held_low(assembly):
-        return assembly
+    if not in_the_way:
+        return _held_low(assembly) if _is_held_low(assembly) else assembly
 
     grasp = _search(assembly, list(in_the_way.values()))
     if assembly.grasp.clear and not grasp.clear:
@@ -58,6 +59,11 @@ def held(assembly: Assembly, fixtures: Fixtures, given: GraspCfg | None) -> Asse
             "robot.gripper longer fingers. `tenonlab inspect` draws the cell.",
         )
     return assembly.with_grasp(grasp)
+
+
+@lru_cache(maxsize=128)  # A run's envs then share one object, and all that is cached for it.
+def _held_low(assembly: Assembly) -> Assembly:
+    return assembly.with_grasp(_search(assembly, []))
 
 
 def _search(assembly: Assembly, fixtures: list[np.ndarray]) -> Grasp:

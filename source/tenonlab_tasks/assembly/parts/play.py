@@ -9,6 +9,7 @@ lean θ about y moves two heights apart by θ |z₁ - z₂|, so
 import numpy as np
 import trimesh
 
+from tenonlab_tasks.assembly.parts.ragged import spread
 from tenonlab_tasks.assembly.parts.sections import cut
 
 _NUM_LEVELS = 20
@@ -47,15 +48,22 @@ def _faces(mesh: trimesh.Trimesh, z: float, lines: np.ndarray) -> tuple[np.ndarr
 
     Each is (lines, crossings) m of x, filled up with NaN.
     """
-    (x0, y0), (x1, y1) = cut(mesh, np.array([0, 0, z]), np.eye(3)).transpose(1, 2, 0)
-    y = lines[:, None]
-    x = x0 + (y - y0) * (x1 - x0) / np.where(y0 == y1, 1.0, y1 - y0)
-    # The material is on a segment's left.
-    return _kept(x, (y0 <= y) & (y < y1)), _kept(x, (y1 <= y) & (y < y0))
+    segments = cut(mesh, np.array([0, 0, z]), np.eye(3))
+    rises = segments[:, 1, 1] > segments[:, 0, 1]  # The material is on a segment's left.
+    return _crossings(segments[rises], lines), _crossings(segments[~rises], lines)
 
 
-def _kept(values: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    return np.sort(np.where(mask, values, np.nan), axis=1)[:, : mask.sum(axis=1).max(initial=0)]
+def _crossings(segments: np.ndarray, lines: np.ndarray) -> np.ndarray:
+    first, beyond = np.searchsorted(lines, np.sort(segments[:, :, 1], axis=1)).T
+    segment, step = spread(beyond - first)
+    line = first[segment] + step
+    (x0, y0), (x1, y1) = segments[segment].transpose(1, 2, 0)
+    x = x0 + (lines[line] - y0) * (x1 - x0) / (y1 - y0)
+
+    counts = np.bincount(line, minlength=len(lines))
+    table = np.full((len(lines), counts.max(initial=0)), np.nan)
+    table[spread(counts)] = x[np.argsort(line)]
+    return table
 
 
 def _room(
