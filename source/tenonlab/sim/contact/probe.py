@@ -109,6 +109,9 @@ def planes_alongside(
     normals = walls + scaled(own - walls, if_positive(askew, Numbers(1.0), Numbers()))
     to_wall = if_positive(askew, wp.cw_mul(gaps, pair_dots(own, nearest)), to_wall)
     passes = smaller(passes, if_positive(askew, Numbers(_STEEPEST) - slopes, passes))
+    # A face that is flush with the point's own, and looks the same way, is no wall either.
+    facing = -pair_dots(walls, rotated(probe.motion.rotation, geometry.normals[block]))
+    passes = smaller(passes, if_positive(askew, passes, facing))
     taken = if_positive(smaller(passes, to_wall + Numbers(rubbing)), Numbers(1.0), Numbers())
     planes = if_positive(taken, larger(to_wall, smaller(gaps, Numbers())), gaps)
     # Further from where its surface passes, a point leaves the contact to its neighbours.

@@ -37,9 +37,9 @@ class Tight:
     chamfer: float = 0.00025
     """The dip from which a round plug that is held is on its chamfer."""
 
-    aim: float = 0.35
+    aim: float = 0.26
     """How far short of the hole a canted plug strokes, in units of its edge's radius."""
-    rim_lean: float = 0.06
+    rim_lean: float = 0.065
     rim_stroke: float = 1.3
     """A factor on the stroke in a loose fit."""
     rim_press: float = 4.7
@@ -52,26 +52,26 @@ class Tight:
     off_wall: float = 0.0018
     """How far from the believed wall a corner may be caught."""
 
-    push_x: float = 3.0
+    push_x: float = 2.8
     """The force with which a caught corner is pushed on."""
     push_y: float = 1.7
-    advance_x: float = 0.00046
+    advance_x: float = 0.00068
     """The step for each N by which that force falls short."""
     advance_y: float = 0.0001
     corner_stroke: float = 0.001
-    corner_rock: float = 0.027
-    corner_twist: float = 0.07
-    corner_press: float = 4.2
-    wall_press: float = 3.5
+    corner_rock: float = 0.033
+    corner_twist: float = 0.078
+    corner_press: float = 3.5
+    wall_press: float = 3.7
     """More of it, once the corner has stopped at the wall."""
-    light_press: float = 2.0
+    light_press: float = 2.2
     """What is left of both when the rim's friction is about to turn the plug between the pads."""
     slipping: Range = (0.06, 0.114)
     """Nm about the pads, over which the press falls to that."""
 
     inside: float = 0.00075
     """The depth below the rim from which a round plug is in."""
-    corner_inside: float = 0.00025
+    corner_inside: float = 0.00027
     """The same for a canted one, beyond what it sinks with its high edge still on the rim."""
     blend: float = 0.00025
     """To either side of those depths, in which the hand changes over."""
@@ -92,6 +92,8 @@ class Tight:
     stalled_lean: float = 0.02
     stalled_twist: float = 0.07
     stalled_press: float = 15.0
+    slip_press: float = 4.3
+    """What is left of the press on a canted plug that is about to turn between the pads."""
     tipping: float = 0.095
     """Nm: the most that the press may give about the pads, if the plug bears on its very edge."""
     slow_speed: float = 0.027
@@ -221,6 +223,7 @@ class TightFit:
         stroke = tight.stalled_stroke * (1 + is_wide)
         wobble = self._columns(tight.stalled_sway, stroke, tight.stalled_lean, twist)
         press = loose.press.lerp(tight.stalled_press * self._ones, searching)
+        press = press.lerp(tight.slip_press * self._ones, self._is_slipping() * self._is_canted)
         return Command(
             centre_step=torch.cat(steps, dim=1),
             amplitude=stalled * wobble,

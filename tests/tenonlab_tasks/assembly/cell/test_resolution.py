@@ -123,6 +123,19 @@ def test_a_peg_that_rubs_along_a_tight_hole_feels_friction_and_not_the_rim(is_ro
     np.testing.assert_allclose(np.array(rig.wrenches)[-30:, 0, 2], 2.5, atol=0.3)
 
 
+@pytest.mark.parametrize("speed", [0.004, -0.004])
+def test_a_peg_whose_ends_are_flush_with_the_sockets_faces_slides_out_freely(speed):
+    pairs = []
+    for width in (5.3, 7.1, 9.7):  # Whether a point of the end lies near the wall is chance.
+        hole = box(width + 0.1, 0.7 * width + 0.1, -5, 5)
+        socket = box(width + 3, width + 3, 0, 3) - hole
+        pairs.append(resolved((box(width, 0.7 * width, 0, 3), socket)))
+    rig = Rig(pairs, [[0.0, 0.0, 0.0]] * 3)
+    rig.run(60, target_speed=(0.0, 0.0, speed))
+    assert (np.abs(rig.position[:, 2]) > 1.0).all()
+    assert np.abs(np.array(rig.wrenches)).max() < 0.01
+
+
 def test_a_chamfer_that_is_steeper_than_its_friction_leads_a_peg_into_a_tight_hole():
     starts = [[x, y, 0.5] for x, y in ((0.15, 0), (0.2, 0.1), (0.3, 0), (0.1, 0.35), (0.4, 0.1))]
     rig = Rig([resolved(round_pair(0.05, chamfer=0.5))], starts, friction=0.6)
