@@ -89,6 +89,7 @@ def test_the_teacher_turns_a_mixed_scene_in_on_a_real_arm():
             assert not dropped(env).any()
             has_regripped |= bool(env.scene["fingers"].is_open[1])
         assert has_regripped and seated(env).all()
+        assert env.scene["fingers"].plug_shift[1].norm() < 0.0015  # It is held as planned again.
 
 
 def test_a_nut_that_is_let_go_in_the_air_is_dropped():
@@ -128,7 +129,7 @@ def test_a_blocked_turn_keeps_to_its_torque():
         env.scene["parts"].plan.angle.fill_(2.0)  # The groove ends after 1.05 rad.
         for _ in range(45):
             env.step(TURN)
-        assert env.scene["parts"].contact_wrench()[0, 5] == pytest.approx(-0.5, abs=0.1)
+        assert env.scene["parts"].contact_wrench()[0, 5] == pytest.approx(-0.3, abs=0.06)
 
 
 @pytest.mark.parametrize("name", ["bayonet", "nut_and_bolt"])

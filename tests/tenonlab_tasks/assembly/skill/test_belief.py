@@ -27,9 +27,10 @@ def plan(count=1, yaw=0.0):
     return Plan(torch.tensor([[0, 0, 0.04]] * count), quat, torch.full((count,), DEPTH))
 
 
-def height_map(table, count=1):
+def height_map(table, count=1, is_tight=False):
+    zeros = torch.zeros(count, 1)
     part = torch.zeros(count, dtype=torch.long)
-    return HeightMap(torch.as_tensor(table), part, *[None] * 6, cant=torch.zeros(count, 1))
+    return HeightMap(torch.as_tensor(table), part, *[None] * 5, zeros + is_tight, cant=zeros)
 
 
 @pytest.fixture(scope="module")
@@ -46,9 +47,9 @@ def estimate(offset, lean=0.0, force=(0, 0, 0), shift_x=0.0):
     return Estimate(offset, tilt, shift, wrench)
 
 
-def follow(estimates, assembly):
+def follow(estimates, assembly, is_tight=False):
     count = len(estimates[0].offset)
-    known = height_map(height_table(assembly), count)
+    known = height_map(height_table(assembly), count, is_tight)
     state = belief.start(estimates[0], MODEL)
     for last, each in itertools.pairwise(estimates):
         each = each._replace(shift=torch.cat([each.offset - last.offset, each.tilt - last.tilt], 1))
@@ -100,6 +101,14 @@ def test_in_the_open_it_keeps_the_prior(assembly):
     _, summary = follow([estimate([0.001, 0.0, 0.03])] * 10, assembly)
     assert summary.hole.abs().max() < 1e-6
     assert summary.spread[0].numpy() == pytest.approx(MODEL.spread, rel=0.02)
+
+
+def test_a_tight_plug_that_seems_low_before_it_lands_is_not_taken_to_be_in_the_hole(assembly):
+    way = [estimate([0.0, 0.0, DEPTH + above]) for above in np.linspace(0.004, -0.003, 12)]
+    _, loose = follow(way, assembly)
+    _, tight = follow(way, assembly, is_tight=True)
+    assert loose.spread.max() < MODEL.spread / 2
+    assert tight.spread[0].numpy() == pytest.approx(MODEL.spread, rel=0.02)
 
 
 def test_a_plug_that_sinks_is_over_the_hole(assembly):
