@@ -216,7 +216,7 @@ def _prepare(
     obstacle = obstacle_of(solids.socket.triangles, route)
     grasp = choose_grasp(solids.plug.triangles, obstacle, gripper, turns=route is not None)
     if not grasp.clear:
-        swapped = looks_swapped(solids.plug.triangles, solids.socket.triangles)
+        swapped = route is None and looks_swapped(solids.plug.triangles, solids.socket.triangles)
         _log.warning(
             "%s: the fingers cannot hold the plug and stay clear of the socket, so the hand "
             "carries it from just above. A real %s would need another tool. "

@@ -146,7 +146,8 @@ class WobbleTeacher(WobbleScript):
         sunk = self.progress.landing_height - self.estimate.offset[:, 2:]
         has_sunk = ramp(sunk, 0.25 * funnel, 0.45 * funnel) * ramp(stalled, 1.0, 1.8)
         is_still = ramp(self.progress.mean_shift[:, 1:2], 2 * STILL, STILL)
-        return is_still * has_sunk.maximum(ramp(stalled, 4.0, 5.0))
+        # One that landed deep shows no sinking either. But to turn a nut that is not in loses it.
+        return is_still * has_sunk.maximum(ramp(stalled, 10.0, 11.0))
 
     def _situation(self) -> _Situation:
         progress = self.progress

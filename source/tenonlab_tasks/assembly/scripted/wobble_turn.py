@@ -28,6 +28,8 @@ class Turn:
     """m a step by which the plug yields to each N from the side."""
     search_press: float = 5.0
     """N at most on a nut that seeks its bolt. More would tip it over in the hand."""
+    search_stroke: float = 1.7
+    """A factor on its strokes."""
     search_lean: float = 0.04
     """rad at most, likewise. Its chamfer finds the bolt, and a wide swing would throw it off."""
 
@@ -56,7 +58,7 @@ class WobbleTurn:
         strokes, lean, twist = search.amplitude.split([2, 1, 1], dim=1)
         lean = lean.clamp(-turn.search_lean, turn.search_lean)
         for_nut = search._replace(
-            amplitude=torch.cat([strokes, lean, 0 * twist], dim=1),
+            amplitude=torch.cat([turn.search_stroke * strokes, lean, 0 * twist], dim=1),
             press=search.press.clamp(max=turn.search_press),
         )
         return search.lerp(for_nut, self.plan.is_thread.unsqueeze(1).float())

@@ -45,7 +45,7 @@ MOST_DISTURBANCE = (0.02, 0.02, 0.0, 0.4, 0.4, 0.0)  # m and rad for each rad of
 # A soft arm's open hand would wander as it turns back, so a servo steadies it.
 STEADYING = 1.0  # of its error, added to the target
 TRIM_RATE = 0.2  # of that error, added in each step
-STRAYED = 0.002  # m of that error at which it turns back half as fast
+STRAYED = 0.0015  # m of that error at which it turns back half as fast
 MOST_TRIM = (0.008, 0.008, 0.008, 0.06, 0.06, 0.0)  # m and rad
 
 
