@@ -1,4 +1,4 @@
-"""Download the pegs, gears and nuts of NIST's task board into the cache."""
+"""Download the pegs, gears and nuts of NIST's task board into the cache, with git."""
 
 import textwrap
 

@@ -1,6 +1,6 @@
 """What a thread or a bayonet adds to the tasks. With straight mates alone, that is nothing."""
 
-from tenonlab.base.errors import TenonError
+from tenonlab.base.errors import BadKeyError, TenonError
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigData, parse
 from tenonlab.config.variant import Instead
@@ -70,7 +70,10 @@ def _turned(terms: ConfigData) -> ConfigData:
 
 
 def _turning_kinds(parts: ConfigData) -> set[str]:
-    given = PartSettings(mate=parse(MateSettings, parts.get("mate") or {}, "task.mate"))
+    mate_keys = parts.get("mate") or {}
+    if isinstance(mate_keys, str):
+        raise BadKeyError("task.mate", f"has keys of its own. Write task.mate.type={mate_keys}.")
+    given = PartSettings(mate=parse(MateSettings, mate_keys, "task.mate"))
     try:
         sources = catalogue.find(parts.get("assembly_id"), parts.get("assets_dir"))
         mates = [settle(source, given).mate for source in sources]

@@ -9,6 +9,7 @@ import numpy as np
 import trimesh
 
 from tenonlab.base.errors import ConfigError
+from tenonlab.base.notices import warn_once
 from tenonlab_tasks.assembly.cell.grasp import Grasp, choose_grasp
 from tenonlab_tasks.assembly.cell.gripper import FRANKA_HAND, Gripper
 from tenonlab_tasks.assembly.cell.mate import Mate, WorkingFrame
@@ -131,7 +132,15 @@ class Assembly:
     @cached_property
     def seat(self) -> Seat:
         """The poses in which the plug counts as seated."""
-        return Seat.of(self.origin, self.symmetry, self.settings.tolerances, self.route)
+        seat = Seat.of(self.origin, self.symmetry, self.settings.tolerances, self.route)
+        held_below = self.disassembly_distance if self.route is None else self.route.held_below
+        if self.settings.tolerances.depth is not None and seat.above > held_below:
+            warn_once(
+                f"{self.name}: the tolerance of depth reaches {seat.above * 1e3:g} mm above the "
+                f"seat, and from {held_below * 1e3:.2g} mm the socket does not hold the plug. So a "
+                f"loose one counts as seated. Give a depth of under {held_below:.2g}, in metres."
+            )
+        return seat
 
     @cached_property
     def from_other_side(self) -> "Assembly":

@@ -75,9 +75,9 @@ class Seat:
         """Whether the plug is a gear or a spline, and no polygon."""
         return self.order > _MOST_CORNERS
 
-    def unusual_tolerances(self) -> dict[str, float]:
-        """The tolerances that are not the benchmark's, by their attribute's name."""
-        usual = vars(Seat(self.point, self.order))
+    def unusual_tolerances(self, route: Route | None = None) -> dict[str, float]:
+        """The tolerances that are not the benchmark's for such a mate, by their name."""
+        usual = vars(Seat.of(self.point, Symmetry(1, (0.0, 0.0)), Tolerances(), route))
         names = usual.keys() - {"point", "order"}
         return {name: v for name, v in vars(self).items() if name in names and v != usual[name]}
 

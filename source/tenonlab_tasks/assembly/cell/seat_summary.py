@@ -19,7 +19,7 @@ def entries(assemblies: Sequence[Assembly]) -> Entries:
 
 
 def _unusual(assembly: Assembly) -> Entries:
-    tolerances = assembly.seat.unusual_tolerances()
+    tolerances = assembly.seat.unusual_tolerances(assembly.route)
     unusual: Entries = {f"tolerance_{name}": value for name, value in tolerances.items()}
     symmetry = assembly.settings.symmetry
     if symmetry is not None and symmetry != "auto":

@@ -63,7 +63,7 @@ class TurningMate(Mate):
         elif measured.is_undercut:
             cure = f"Check task.axis={self.axis}, and that the two parts do not overlap."
         else:
-            cure = "It pulls straight out: set task.mate.type=straight."
+            cure = "It pulls straight out: set task.mate.type=straight, with no pitch."
         raise ConfigError(f"{name}: {self.why_not()} {cure}")
 
 

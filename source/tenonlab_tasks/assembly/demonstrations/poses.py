@@ -46,7 +46,8 @@ def fault_of_turns(paths: list[np.ndarray], route: Route) -> str | None:
         if turn / needed < _TURNED:
             return (
                 f"path {index} turns the plug by {math.degrees(turn):.0f} deg, and it comes free "
-                f"at {math.degrees(needed):.0f} deg. Give the plug's own rotation as '{PLUG_QUAT}' "
-                f"if the hand grips anew, since '{TOOL_QUAT}' then turns back."
+                f"at {math.degrees(needed):.0f} deg. Check that it is this part's, and that its "
+                f"quaternions are xyzw. If the hand grips anew, '{TOOL_QUAT}' turns back: give the "
+                f"plug's own rotation as '{PLUG_QUAT}'."
             )
     return None

@@ -142,8 +142,8 @@ class ResetParts:
         for assembly, turn in zip(self._parts.assemblies, self._parts.turns, strict=True):
             if turn.way and strokes.seconds(turn) + 1 > env.max_episode_length_s:
                 warn_once(
-                    f"{assembly.name}: its turn takes about {strokes.seconds(turn):.0f} s, and an "
-                    f"episode has {env.max_episode_length_s:g} s. "
+                    f"{assembly.name}: its turn takes about {strokes.seconds(turn):.0f} s after "
+                    f"the search, and an episode has {env.max_episode_length_s:g} s in all. "
                     f"Set task.episode_length_s={strokes.seconds(turn) + 12:.0f}."
                 )
 

@@ -80,7 +80,7 @@ class MateSettings:
     """How the plug goes in.
 
     Attributes:
-        type: None leaves it to the file, and is otherwise "straight".
+        type: None leaves it to the file, and is otherwise "straight", or "thread" with a pitch.
         pitch: A thread's, in m. None finds it from the meshes, which also show the thread's hand.
             A negative one says that it is left-handed.
     """
@@ -91,16 +91,18 @@ class MateSettings:
     def __post_init__(self) -> None:
         if self.pitch is None:
             return
+        if self.type is None:
+            object.__setattr__(self, "type", "thread")  # The dataclass is frozen.
         if self.type != "thread":
-            raise BadKeyError(
-                "pitch", "is for a thread. Set the mate's type to thread, or omit it."
-            )
+            problem = f"is for a thread, and the mate is {self.type}. Leave the pitch out."
+            raise BadKeyError("pitch", problem)
         least, most = _PITCHES
         if not least <= abs(self.pitch) <= most:
+            meant = self.pitch if least <= abs(self.pitch) / 1000 <= most else 2
             raise BadKeyError(
                 "pitch",
                 f"is in metres, from {least:g} to {most:g}, and is {self.pitch:g}. "
-                "For 2 mm, write 0.002.",
+                f"For {meant:g} mm, write {meant / 1000:g}.",
             )
 
     def __str__(self) -> str:
@@ -241,10 +243,10 @@ def blaming_the_file(source: Source) -> Iterator[None]:
     except ConfigError as error:
         own = read_settings(source)
         message = str(error)
+        if own.mate is not None:
+            message = _with_mates_as_in_a_file(message)
         for name in _OF_THE_FILES:
             if getattr(own, name) is not None:
-                message = re.sub(rf"task\.({name}\.\w+)=([\w.-]*\w)", r"`\1: \2`", message)
-                message = re.sub(rf"task\.({name}\.\w+)", r"`\1`", message)
                 message = re.sub(rf"task\.{name}=([+-]?\w+)", rf"`{name}: \1`", message)
                 message = message.replace(f"task.{name}", f"`{name}`")
         if message != str(error):
@@ -254,6 +256,13 @@ def blaming_the_file(source: Source) -> Iterator[None]:
         if message == str(error):
             raise
         raise ConfigError(message) from None
+
+
+def _with_mates_as_in_a_file(message: str) -> str:
+    pitch = r"task\.mate\.pitch=([\w.-]*\w)"
+    thread = r"`mate: {type: thread, pitch: \1}`"
+    message = re.sub(rf"(?:task\.mate\.type=thread )?{pitch}", thread, message)
+    return re.sub(r"task\.mate\.type=(\w+)", r"`mate: \1`", message)
 
 
 def _without_overruled_weight(

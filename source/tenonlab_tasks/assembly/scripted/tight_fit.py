@@ -31,10 +31,10 @@ class Tight:
     """The most that a round plug moves along x in a step."""
     sweep_sway: float = 0.5
     """This and the next three are factors on the search in a loose fit."""
-    sweep_stroke: float = 0.44
-    sweep_lean: float = 1.7
+    sweep_stroke: float = 0.55
+    sweep_lean: float = 2.1
     sweep_press: float = 1.6
-    chamfer: float = 0.00025
+    chamfer: float = 0.0004
     """The dip from which a round plug that is held is on its chamfer."""
 
     aim: float = 0.26

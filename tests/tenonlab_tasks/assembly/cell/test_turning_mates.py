@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,16 @@ import pytest
 
 from part_files import box, loaded, peg_and_block, save, solid
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
+from tenonlab.config.check import check
+from tenonlab.config.compose import compose
 from tenonlab_cli.inspect import main as inspect
-from tenonlab_tasks.assembly.cell import strokes
+from tenonlab_tasks.assembly.cell import seat_summary, strokes
 from tenonlab_tasks.assembly.cell.assembly import load
 from tenonlab_tasks.assembly.cell.mate import StraightMate
 from tenonlab_tasks.assembly.cell.turning_mates import BayonetMate, ThreadMate, mate_of
 from tenonlab_tasks.assembly.parts import sections
 from tenonlab_tasks.assembly.parts.catalogue import Source, find
-from tenonlab_tasks.assembly.parts.settings import MateSettings
+from tenonlab_tasks.assembly.parts.settings import MateSettings, Tolerances
 from turning_parts import key_and_lock, nut_and_bolt, screw_and_plate
 
 
@@ -118,8 +121,8 @@ def test_a_bayonet_is_seated_only_when_it_is_locked():
         (key_and_lock, StraightMate(), "set task.mate.type=bayonet."),
         (key_and_lock, ThreadMate(), "set task.mate.type=bayonet."),
         (lambda: key_and_lock(slot_bottom=-10), BayonetMate(), "foot of a slot"),
-        (peg_and_block, ThreadMate(), "set task.mate.type=straight."),
-        (peg_and_block, BayonetMate(), "set task.mate.type=straight."),
+        (peg_and_block, ThreadMate(), "set task.mate.type=straight, with no pitch."),
+        (peg_and_block, BayonetMate(), "set task.mate.type=straight"),
     ],
 )
 def test_a_wrong_mate_is_refused_with_the_right_one(tmp_path, parts, mate, cure):
@@ -129,7 +132,10 @@ def test_a_wrong_mate_is_refused_with_the_right_one(tmp_path, parts, mate, cure)
 
 @pytest.mark.parametrize(
     ("settings", "cause"),
-    [({"pitch": 0.002}, "is for a thread"), ({"type": "thread", "pitch": 2.0}, "in metres")],
+    [
+        ({"type": "bayonet", "pitch": 0.002}, "is for a thread"),
+        ({"type": "thread", "pitch": 1.25}, "in metres.*For 1.25 mm, write 0.00125"),
+    ],
 )
 def test_a_bad_pitch_is_refused(settings, cause):
     with pytest.raises(BadKeyError, match=cause):
@@ -146,11 +152,36 @@ def test_a_parts_file_states_its_mate(tmp_path, caplog, capsys):
     assert "a bayonet that locks 90 deg clockwise" in capsys.readouterr().out
 
     file.write_text("mate: {type: thread, pitch: 0.002}")
-    with pytest.raises(ConfigError, match=r"assembly\.yaml.*set `mate\.type: bayonet`"):
+    with pytest.raises(ConfigError, match=r"assembly\.yaml.*set `mate: bayonet`"):
         load(source)
     file.write_text("mate: screw")
     with pytest.raises(FileError, match=r"mate\.type"):
         load(source)
+
+
+def test_the_cure_that_a_parts_file_is_given_works_as_it_is_spelt(tmp_path):
+    source = save(tmp_path, *nut_and_bolt())
+    file = tmp_path / "assembly.yaml"
+    file.write_text("mate: straight")
+    with pytest.raises(ConfigError) as refusal:
+        load(source)
+    file.write_text(str(refusal.value).split("`")[1])
+    assert load(source).route.pitch == 0.002
+
+
+def test_a_pitch_alone_means_a_thread_and_a_bare_word_is_told_its_key():
+    assert mate_of(Source("nut_and_bolt"), given=MateSettings(pitch=0.00175)).pitch == 0.00175
+    with pytest.raises(ConfigError, match=r"Write task\.mate\.type=thread"):
+        check(compose(["task=assembly", "task.mate=thread"]))
+
+
+def test_a_nuts_own_tolerances_are_usual_and_a_depth_that_frees_it_is_warned_of(caplog):
+    nut = load(Source("nut_and_bolt"))
+    assert seat_summary.entries([nut]) == {}
+    assert "loose" not in caplog.text
+    lax = nut.with_settings(replace(nut.settings, tolerances=Tolerances(depth=0.004)))
+    assert seat_summary.entries([lax]) == {"tolerance_above": 0.004, "tolerance_below": 0.004}
+    assert "a loose one counts as seated" in caplog.text
 
 
 def test_inspect_names_its_own_flags():
