@@ -28,7 +28,7 @@ class Turn:
     """m a step by which the plug yields to each N from the side."""
     search_press: float = 5.0
     """N at most on a nut that seeks its bolt. More would tip it over in the hand."""
-    search_stroke: float = 1.7
+    search_stroke: float = 1.4
     """A factor on its strokes."""
     search_lean: float = 0.04
     """rad at most, likewise. Its chamfer finds the bolt, and a wide swing would throw it off."""
