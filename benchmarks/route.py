@@ -33,7 +33,7 @@ VARIANTS = {"with": [], "without": ["task.rewards.imitation=null"]}
 
 
 def steps_to_goal(folder, overrides):
-    """Train there, unless that is done. None if the goal is never reached."""
+    """Train there, unless that is done. Returns the steps, and whether they reach the goal."""
     # These only after `prepare_process`.
     from tenonlab.config.compose import compose
     from tenonlab_rl.checkpoint import Checkpoint
@@ -44,13 +44,13 @@ def steps_to_goal(folder, overrides):
         train(compose(overrides).merge({"run_dir": str(folder)}))
     summary = json.loads((folder / "summary.json").read_text())
     if summary["seated"] < GOAL:
-        return None
+        return summary["env_steps"], False
 
     # `stop_at` looks only every 20 iterations or so.
     *earlier, last = map(Checkpoint, checkpoints_in(folder / "checkpoints"))
     while earlier and seated(earlier[-1]) >= GOAL:
         last = earlier.pop()
-    return last.contents["progress"]["env_steps"]
+    return last.contents["progress"]["env_steps"], True
 
 
 def seated(checkpoint):
@@ -77,12 +77,13 @@ def main():
     print(f"| SoftDTW | {' | '.join(f'Seed {seed}' for seed in args.seeds)} | Mean |")
     print("| --- |" + " ---: |" * (len(args.seeds) + 1))
     for name, own in VARIANTS.items():
-        steps = []
+        results = []
         for seed in args.seeds:
             overrides = [*FROM_SCRATCH, *own, *args.overrides, f"seed={seed}"]
-            steps.append(steps_to_goal(Path(args.out, f"{name}_{seed}").absolute(), overrides))
-        steps.append(None if None in steps else mean(steps))
-        cells = ["never" if each is None else f"{each:,.0f}" for each in steps]
+            results.append(steps_to_goal(Path(args.out, f"{name}_{seed}").absolute(), overrides))
+        counts, reached = zip(*results, strict=True)
+        results.append((mean(counts), all(reached)))
+        cells = [f"{'' if is_reached else 'over '}{steps:,.0f}" for steps, is_reached in results]
         print(f"| {name.capitalize()} | {' | '.join(cells)} |", flush=True)
 
 
