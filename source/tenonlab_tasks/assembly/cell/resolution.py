@@ -28,7 +28,7 @@ _FINE = ContactCfg(
     friction_gap=0.02e-3,  # Below the clearance, or a plug that speeds up rubs on every wall.
     frictionless_slack=0.004e-3,
     braking_depth=0.01e-3,
-    stiffness=1e7,
+    stiffness=1e8,  # A hand that swings as its plug drops in wedges it with thousands of newtons.
 )
 _FINEST = replace(
     _FINE,
