@@ -28,6 +28,7 @@ SHORTEST_LEVER = 0.025  # m from the pads to the plug's end; a shorter plug hard
 MOST_RIGHTING = 0.045  # rad by which the hand turns about y
 
 STILL = 0.00012  # m a step that noise alone explains
+LAST_RESORT = (12.0, 13.0)  # s into an episode, from when a nut that lies still is turned anyway
 
 
 @dataclass(kw_only=True)
@@ -147,7 +148,8 @@ class WobbleTeacher(WobbleScript):
         has_sunk = ramp(sunk, 0.25 * funnel, 0.45 * funnel) * ramp(stalled, 1.0, 1.8)
         is_still = ramp(self.progress.mean_shift[:, 1:2], 2 * STILL, STILL)
         # One that landed deep shows no sinking either. But to turn a nut that is not in loses it.
-        return is_still * has_sunk.maximum(ramp(stalled, 10.0, 11.0))
+        is_late = ramp(self.progress.elapsed, *LAST_RESORT)
+        return is_still * has_sunk.maximum(is_late)
 
     def _situation(self) -> _Situation:
         progress = self.progress
