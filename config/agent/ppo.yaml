@@ -1,4 +1,5 @@
-# rsl_rl's own keys.
+# rsl_rl's own keys, but for `mirror`.
+mirror: []  # also learn from each step's mirror images: left_right, front_back
 num_steps_per_env: 24
 save_interval: 50
 logger: tensorboard

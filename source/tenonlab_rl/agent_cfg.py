@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Literal
 
@@ -15,6 +15,7 @@ import rsl_rl.utils
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import ConfigData, ConfigValue, arguments, convert, require_positive
+from tenonlab.sim.mirror import Plane
 
 # rsl_rl supplies these arguments itself, so a config cannot give them.
 _SUPPLIED_TO_MODELS = ("obs", "obs_groups", "obs_set", "output_dim")
@@ -57,6 +58,8 @@ class AgentCfg:
     critic: ConfigData
     algorithm: ConfigData
     logger: str | ConfigData = "tensorboard"
+    mirror: list[Plane] = field(default_factory=list)
+    """Not a key of rsl_rl's: the planes of its symmetry augmentation."""
     torch_compile_mode: Literal["default", "max-autotune-no-cudagraphs"] | None = None
 
     def __post_init__(self) -> None:

@@ -24,9 +24,11 @@ from tenonlab.base.errors import RunError
 from tenonlab.env import ManagerBasedRLEnv, Observations
 from tenonlab.managers.log import Log
 from tenonlab_rl.agent_cfg import AgentCfg
+from tenonlab_rl.arithmetic import threads_for
 from tenonlab_rl.checkpoint import RankState, SharedState
 from tenonlab_rl.footprint import require_room_for_learner
 from tenonlab_rl.policy import load_weights
+from tenonlab_rl.symmetry import Augmentation, augmentation
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD
 
@@ -59,6 +61,7 @@ class Learner:
         # These are the networks themselves, inside any wrapper of `torch.compile`.
         self.actor: MLPModel = self.ppo.get_policy()
         self._critic: MLPModel = getattr(self.ppo.critic, "_orig_mod", self.ppo.critic)
+        self._num_weights = sum(weight.numel() for weight in self.actor.parameters())
 
     def stagger_episodes(self) -> None:
         """Give the first episodes random lengths, or the envs would always time out together."""
@@ -74,7 +77,9 @@ class Learner:
             if dagger:
                 dagger.label()
             at_horizon = self._about_to_reach_finite_horizon()
-            groups, reward, terminated, truncated, extras = env.step(self.ppo.act(obs))
+            with threads_for(env.num_envs, self._num_weights):
+                action = self.ppo.act(obs)
+            groups, reward, terminated, truncated, extras = env.step(action)
             obs = self._batch(groups)
             ended = terminated | truncated
             self._episode_totals[0] += reward
@@ -96,15 +101,20 @@ class Learner:
     def update(self, dagger: DAgger | None = None) -> dict[str, float]:
         """Learn from the rollout, and return the losses and statistics under rsl_rl's log keys."""
         statistics: dict[str, float] = {}
+        is_mirrored = isinstance(self.ppo.symmetry, Augmentation)
+        samples = self.env.num_envs * self._steps_per_env * (2 if is_mirrored else 1)
         try:
-            if dagger:
-                losses = dagger.update(self.ppo)
-            else:
-                losses, statistics = self.ppo.update()
+            with threads_for(samples // self.ppo.num_mini_batches, self._num_weights):
+                if dagger:
+                    losses = dagger.update(self.ppo)
+                else:
+                    losses, statistics = self.ppo.update()
         except RuntimeError:
             # The sampler is the first to trip over a NaN weight, and says nothing of use.
             self._require_finite({})
             raise
+        if is_mirrored:
+            losses.pop("symmetry", None)  # It is not computed.
         self._require_finite(losses)
         return {f"Loss/{name}": value for name, value in losses.items()} | statistics
 
@@ -170,6 +180,7 @@ class Learner:
         options = asdict(cfg) | {"multi_gpu": multi_gpu}
         with contextlib.redirect_stdout(io.StringIO()):  # rsl_rl prints its networks.
             ppo = algorithm.construct_algorithm(obs, as_vec_env, options, str(env.device))
+        ppo.symmetry = augmentation(env, cfg, self._obs_groups) or ppo.symmetry
         ppo.train_mode()
         distribution = ppo.get_policy().distribution
         if type(distribution).sample is GaussianDistribution.sample:
@@ -195,7 +206,8 @@ class Learner:
             return reward
         critic = self.ppo.critic
         hidden_state = critic.get_hidden_state()
-        value = critic(self._batch(final_obs)).squeeze(1)
+        with threads_for(self.env.num_envs, self._num_weights):
+            value = critic(self._batch(final_obs)).squeeze(1)
         critic.reset(hidden_state=hidden_state)  # This extra call must not advance it.
         return torch.where(cut_short, reward + self.ppo.gamma * value, reward)
 
