@@ -30,6 +30,14 @@ class Run(NamedTuple):
     weights: dict
 
 
+def unpack(commit: str, scratch: str) -> Path:
+    """The files of a commit, in a new folder under `scratch`."""
+    archive = Path(scratch, "release.zip")
+    subprocess.run(["git", "archive", "--output", archive, commit], cwd=ROOT, check=True)
+    shutil.unpack_archive(archive, Path(scratch, "release"))
+    return Path(scratch, "release")
+
+
 def train(checkout: Path, folder: Path, overrides: list[str]) -> Run:
     command = [sys.executable, checkout / "scripts" / "train.py", *overrides, f"run_dir={folder}"]
     variables = os.environ | {"PYTHONPATH": str(checkout / "source")}
@@ -52,10 +60,7 @@ def main() -> None:
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as scratch:
-        archive = Path(scratch, "release.zip")
-        subprocess.run(["git", "archive", "--output", archive, args.commit], cwd=ROOT, check=True)
-        release = Path(scratch, "release")
-        shutil.unpack_archive(archive, release)
+        release = unpack(args.commit, scratch)
         folder = Path(scratch, "run")
         for checkout, own in ((release, []), (ROOT, args.now)):
             train(checkout, folder, [*args.overrides, *own, "max_iterations=1"])

@@ -19,7 +19,7 @@ import numpy as np
 
 from tenonlab_cli.main import prepare_process
 
-TARGET = 0.75  # of the bare batch's speed
+TARGET = 0.85  # of the bare batch's speed
 ACTION_STD = 0.4
 WARM_UP = 25  # Steps, which take the robots past their first landing.
 

@@ -36,7 +36,7 @@ def test_it_finds_plain_generic_and_made_kernels():
         and "tenonlab_tasks.assembly.demonstrations.imitation._match" in found
     )
     assert sum("sweep_kernel" in label for label in found) == 8
-    overloads = found["tenonlab.sim.contact.part_contact._update"].overloads.values()
+    overloads = found["tenonlab.sim.contact.substep.update_kernel(True)"].overloads.values()
     assert any(overload.adj.arg_types["qpos"].dtype is wp.float32 for overload in overloads)
 
 

@@ -31,6 +31,14 @@ def notices() -> Iterator[None]:
         log.propagate = old_propagate
 
 
+def announce_first_run() -> None:
+    """Call it before importing torch, which takes seconds. Warp alone is quick to load."""
+    from tenonlab.base.kernels import has_compiled_before
+
+    if not has_compiled_before():
+        log.info("This is a first run, so it compiles its kernels. Later runs start sooner.")
+
+
 class _NoticeHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""

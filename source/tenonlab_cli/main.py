@@ -1,6 +1,8 @@
 """The `tenonlab` command, which runs the module of this package that its first argument names."""
 
 import ast
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +19,7 @@ from tenonlab_rl.signals import signal_behind, sigterm_interrupts, terminal_may_
 _STATUS_FAULT = 1
 _STATUS_MISTAKE = 2
 _STATUS_SIGNAL = 128  # plus the signal's number, as a shell reports it
+_OBJECTS_PER_COLLECTION = 50_000  # Python's default is 700
 
 _EXAMPLES = """examples:
   tenonlab train task=assembly
@@ -65,6 +68,10 @@ def prepare_process() -> None:
     # Torch and the engine take turns on the same cores, and Torch's idle threads would spin
     # through the engine's turn.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # The libraries make a million lasting objects. Searching them for garbage, again and again as
+    # they load and once more at the exit, would take seconds.
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def _tell(*lines: str) -> None:

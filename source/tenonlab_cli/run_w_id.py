@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import nearest
-from tenonlab_cli._notices import log
+from tenonlab_cli._notices import announce_first_run, log
 from tenonlab_cli._part_flags import PartParser, part_config
 from tenonlab_cli._summary import print_summary
 
@@ -59,6 +59,7 @@ def main(argv: list[str]) -> None:
     except BadKeyError as error:
         raise _with_own_hint(error, checkpoint) from None
 
+    announce_first_run()
     from tenonlab_rl.train import train
     from tenonlab_tasks.assembly.evaluation.log import EvaluationLog
 

@@ -1,5 +1,6 @@
 """Train a policy on a task, then export and evaluate it."""
 
+from tenonlab_cli._notices import announce_first_run
 from tenonlab_cli._parser import asks_for_help
 from tenonlab_cli._summary import print_summary
 
@@ -49,6 +50,7 @@ def _train_once(argv: list[str]) -> None:
     from tenonlab_cli._resuming import locked_training_config
 
     with locked_training_config(read_overrides(argv)) as config:
+        announce_first_run()
         from tenonlab_rl.train import train
 
         summary = train(config)

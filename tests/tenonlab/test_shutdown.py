@@ -30,7 +30,7 @@ _FAILURES_AND_LEAKS = """
 from unittest.mock import patch
 stages = [f"tenonlab.env.{name}" for name in vars(tenonlab.env) if name.endswith("Manager")]
 stages += [f"tenonlab.env.{name}" for name in ("Scene", "Guard", "batch_space", "Log")]
-stages += ["tenonlab.sim.cpu.share.Batch", "tenonlab.sim.cpu.CpuBackend._bind_hooks"]
+stages += ["tenonlab.sim.cpu.share.Batch", "tenonlab.sim.cpu.CpuBackend._bind_kernels"]
 stages += ["tenonlab.sim.scene.Entity"]
 assert len(stages) == 15
 for stage in stages:

@@ -3,13 +3,15 @@
 Import `wp` from here, so that Warp starts silently.
 """
 
+import logging
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import warp as wp
@@ -17,11 +19,37 @@ import warp as wp
 if TYPE_CHECKING:
     import torch
 
-__all__ = ["Launch", "cpu_count", "in_parallel", "on_torch_stream", "wp"]
+__all__ = [
+    "CPU_FLAGS",
+    "KERNEL_OPTIONS",
+    "Launch",
+    "block_size",
+    "compile_ahead",
+    "cpu_count",
+    "has_compiled_before",
+    "in_parallel",
+    "load",
+    "on_torch_stream",
+    "wp",
+]
 
 WARP = 32  # threads that a GPU runs in lockstep
 _STDERR = 2  # file descriptor
 _NO_DRIVER = b"load the NVIDIA CUDA driver"
+
+# Warp compiles two modules at once only if they have the same `-mllvm` flags, so all share these.
+CPU_FLAGS = " ".join(
+    [
+        # Warp's default stops the vectoriser four operations deep.
+        (wp.config.cpu_compiler_flags or "").replace("max-depth=4", "max-depth=64"),
+        # Or a loop with one float64 in it would fill only half of a register with its float32s.
+        "-mllvm=-vectorizer-maximize-bandwidth",
+    ]
+)
+KERNEL_OPTIONS = {"enable_backward": False, "cpu_compiler_flags": CPU_FLAGS}
+
+_log = logging.getLogger("tenonlab")
+_compiling: dict["wp.Module", Future[object]] = {}
 
 
 def _start_quietly() -> None:
@@ -66,11 +94,49 @@ def in_parallel(calls: Sequence[Callable[[], None]]) -> None:
     others = [_pool(os.getpid()).submit(call) for call in calls[1:]]
     try:
         calls[0]()
-        for other in others:
-            other.result()
+        for call, other in zip(calls[1:], others, strict=True):
+            # A thread that has not begun by now is waiting for a core, and this one is free.
+            if other.cancel():
+                call()
+            else:
+                other.result()
     except BaseException:
-        wait(others)
+        wait([other for other in others if not other.cancelled()])
         raise
+
+
+def compile_ahead(*kernels: "wp.Kernel") -> None:
+    """Begin to compile kernels for the CPU on other cores. A `Launch` of one waits for that."""
+    for module in (kernel.module for kernel in kernels):
+        if module not in _compiling and not module.execs:
+            _compiling[module] = _pool(os.getpid()).submit(module.load, "cpu", 1)
+
+
+if hasattr(os, "register_at_fork"):  # A child would wait for ever for its parent's threads.
+    os.register_at_fork(before=lambda: wait(_compiling.values()))
+
+
+def load(kernel: "wp.Kernel", device: str, block: int) -> None:
+    """Make a kernel ready to launch. If it must be compiled first, a terminal is told."""
+    module = kernel.module
+    if not module.execs and sys.stderr and sys.stderr.isatty():
+        cached = Path(wp.config.kernel_cache_dir or "", module.get_module_identifier(block))
+        if not cached.exists():
+            _log.info("Compiling %s.", kernel.func.__module__)
+    if module in _compiling:
+        _compiling[module].result()
+    if not module.load(device, block):
+        raise RuntimeError(f"Warp did not load {module.name}")
+
+
+def has_compiled_before() -> bool:
+    """Whether Warp's cache holds any kernel."""
+    return any(Path(wp.config.kernel_cache_dir or "").glob("wp_*"))
+
+
+def block_size(device: str, on_gpu: int) -> int:
+    """The threads that a block really has."""
+    return 1 if device == "cpu" and not wp.config.enable_cpu_blocks else on_gpu
 
 
 def on_torch_stream(device: "str | wp.Device") -> AbstractContextManager[object]:
@@ -123,6 +189,9 @@ class Launch:
         self._device = device
         self._args = args  # Kept alive here, because a recorded launch holds raw pointers only.
         self._shares = []
+        if kernel.is_generic:
+            kernel = kernel.add_overload(kernel.infer_argument_types([0, 1, *args]))
+        load(kernel, device, block_size(device, block))
         stride = max(1, min(threads, count)) if device == "cpu" else 1
         for first in range(min(stride, count)):
             items = len(range(first, count, stride))

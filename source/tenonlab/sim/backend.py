@@ -73,6 +73,10 @@ class Engine(Protocol):
     def envs(self) -> range:
         """The envs that these arrays hold: row 0 is env `envs.start`."""
 
+    @property
+    def spreads_work(self) -> bool:
+        """Whether a kernel should be many short threads, as a GPU needs, and not one an env."""
+
     def array(self, name: str) -> wp.array:
         """A live view of a field of MuJoCo's model or data.
 

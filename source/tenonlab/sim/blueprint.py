@@ -44,6 +44,7 @@ class Blueprint:
         entities: The keys of each entity's robot file, by its name.
         hooks: Kernels to run before every substep. A component may append its own.
         num_envs: The number of envs that the scene will have.
+        backend: `cpu` or `warp`.
         fewest_envs: How few it could do with. A component that needs an env for each of several
             things raises it, so that a run knows beforehand whether its evaluation has enough.
         least_episode_length_s: A component may raise it, if what it finds in its files takes
@@ -52,6 +53,7 @@ class Blueprint:
 
     def __init__(self, num_envs: int, physics: PhysicsCfg, sim: SimCfg) -> None:
         self.num_envs = num_envs
+        self.backend = sim.backend
         self.fewest_envs = 1
         self.least_episode_length_s = 0.0
         self.entities: dict[str, EntityCfg] = {}

@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenonlab.base.kernels import Launch, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, wp
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.kinematics import RIGID, Link, chain, follow_link, jacobian_column, read_pose
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _MAX_ITERATIONS = 40
 _DAMPING = 1e-4

@@ -10,8 +10,6 @@ from tenonlab.base.kernels import Launch, wp
 from tenonlab.base.state import State
 from tenonlab.sim.backend import Engine
 
-KERNEL_OPTIONS = {"enable_backward": False}
-
 
 class Call(NamedTuple):
     """A kernel over envs, and its arguments after those that `KernelHook` gives it."""

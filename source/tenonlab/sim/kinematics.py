@@ -10,9 +10,9 @@ from typing import Any
 import mujoco
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 # The kinds of link.
 RIGID = -1

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.base.schema import Range
 from tenonlab.math.masks import assign
 from tenonlab.sim.actuators import IMPEDANCE_TARGET, redirect_impedance
 from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
-from tenonlab.sim.kernel_hook import KERNEL_OPTIONS, Call, KernelHook
+from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.scene import Scene
 
 MAX_LATENCY = 1.0  # s; a longer one was most likely given in milliseconds

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.base.names import in_order
 from tenonlab.math.masks import assign
 from tenonlab.sim.actuators import is_limited
@@ -18,7 +18,7 @@ from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
-from tenonlab.sim.kernel_hook import KERNEL_OPTIONS, Call, KernelHook
+from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.scene import Scene
 
 _HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)

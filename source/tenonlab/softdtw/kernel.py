@@ -7,7 +7,7 @@ its scratch arrays from one group of pairs to the next. Arrays that a call does 
 from functools import cache
 from typing import Any
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import CPU_FLAGS, KERNEL_OPTIONS, wp
 from tenonlab.softdtw.costs import (
     X_SIDE,
     Y_SIDE,
@@ -18,8 +18,21 @@ from tenonlab.softdtw.costs import (
     unpack_gradient_of,
 )
 from tenonlab.softdtw.layout import FROM_RIGHT, ROW_END, WORK_ROWS, fill, length, start_group
-from tenonlab.softdtw.native import barrier, slab64, slab_int, slab_of, span64, span_of, thread
+from tenonlab.softdtw.native import (
+    barrier,
+    flush_subnormals,
+    restore_subnormals,
+    slab64,
+    slab_int,
+    slab_of,
+    span64,
+    span_of,
+    thread,
+)
 from tenonlab.softdtw.recursion import advance_of, retreat_of
+
+# The soft minimum gains from AVX-512, which the compiler would leave unused.
+_WIDE = KERNEL_OPTIONS | {"cpu_compiler_flags": f"{CPU_FLAGS} -mprefer-vector-width=512"}
 
 
 @cache
@@ -41,7 +54,7 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> wp.Kernel:
     unpack_gradient = unpack_gradient_of(real)
     copy_diagonal = copy_diagonal_of(real)
 
-    @wp.kernel(module="unique", enable_backward=False)
+    @wp.kernel(module="unique", module_options=_WIDE if soft else KERNEL_OPTIONS)
     def sweep(
         first: int,
         stride: int,
@@ -64,6 +77,7 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> wp.Kernel:
         y_gradient: wp.array3d[real],
         alignment: wp.array2d[real],
     ) -> None:
+        usual_mode = flush_subnormals()
         block = wp.block_dim()
         worker = (first + stride * wp.tid()) // block
         workers = all_work.shape[0]
@@ -129,5 +143,6 @@ def sweep_kernel(real: Any, soft: bool, backward: bool) -> wp.Kernel:
                     unpack_gradient(group, work, x_lengths, X_SIDE, x_gradient)
                     unpack_gradient(group, work, y_lengths, Y_SIDE, y_gradient)
                 barrier()
+        restore_subnormals(usual_mode)
 
     return sweep

@@ -16,6 +16,46 @@ def thread() -> int:  # type: ignore[empty-body]
     """This thread's place in its block. On the CPU it is the constant 0, as SIMD loops need."""
 
 
+@wp.func_native(
+    """
+    #if defined(__SSE__) && !defined(__CUDA_ARCH__)
+    unsigned mode = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(mode | 0x8040);  // flush to zero, and denormals are zero
+    return mode;
+    #else
+    return 0;
+    #endif
+    """
+)
+def flush_subnormals() -> wp.uint32:
+    """Have this thread take subnormal floats as zero, since x86 is very slow at them.
+
+    Returns:
+        What `restore_subnormals` needs.
+    """
+
+
+@wp.func_native(
+    """
+    #if defined(__SSE__) && !defined(__CUDA_ARCH__)
+    __builtin_ia32_ldmxcsr(mode);
+    #endif
+    """
+)
+def restore_subnormals(mode: wp.uint32) -> None:
+    """Undo `flush_subnormals`."""
+
+
+@cache
+def multiply_add_of(real: Any) -> wp.Function:
+    """`multiply_add(a, b, c)` is `a * b + c`, in one instruction where the processor has it."""
+
+    @wp.func_native("return a * b + c;")
+    def multiply_add(a: real, b: real, c: real) -> real: ...
+
+    return multiply_add
+
+
 @cache
 def slab_of(dtype: Any) -> wp.Function:
     """`slab(array, index)` is `array[index]` of a contiguous array, even one of over 2 GB."""

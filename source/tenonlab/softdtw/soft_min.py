@@ -14,6 +14,7 @@ from functools import cache
 from typing import Any
 
 from tenonlab.base.kernels import wp
+from tenonlab.softdtw.native import multiply_add_of
 
 _LN2 = math.log(2)
 _CUTOFF = -60.0  # A term below 2^-60 cannot change a sum that holds 1.
@@ -38,6 +39,7 @@ def soft_min_of(real: Any) -> wp.Function:
         exponent_bias = 1023
         exp_terms = 14
         log_terms = 11
+    multiply_add = multiply_add_of(real)
     exp_series = [_LN2**k / math.factorial(k) for k in reversed(range(exp_terms))]
     log_series = [2 / (2 * k + 1) for k in reversed(range(log_terms))]
 
@@ -49,7 +51,7 @@ def soft_min_of(real: Any) -> wp.Function:
         whole = wp.rint(power)
         series = real(wp.static(exp_series[0]))
         for k in range(1, exp_terms):
-            series = series * (power - whole) + real(wp.static(exp_series[k]))
+            series = multiply_add(series, power - whole, real(wp.static(exp_series[k])))
         exponent = integer(int(whole) + exponent_bias)
         scale = wp.cast(exponent << integer(mantissa_bits), real)
         return wp.where(matters, series * scale, real(0.0))
@@ -61,26 +63,29 @@ def soft_min_of(real: Any) -> wp.Function:
         z = (value - pivot) / (value + pivot)
         series = real(wp.static(log_series[0]))
         for k in range(1, log_terms):
-            series = series * (z * z) + real(wp.static(log_series[k]))
+            series = multiply_add(series, z * z, real(wp.static(log_series[k])))
         return series * z + (pivot - real(1.0)) * real(_LN2)
 
     @wp.func
     def soft_min(
         a: wp.float64, b: wp.float64, c: wp.float64, gamma: wp.float64, sharpness: wp.float64
     ):
-        least = wp.where(b < a, b, a)
-        least = wp.where(c < least, c, least)
+        b_wins = b < a
+        winner = wp.where(b_wins, b, a)
+        c_wins = c < winner
+        least = wp.where(c_wins, c, winner)
         if gamma > wp.float64(0.0):
-            weight_a = exp2(real((least - a) * sharpness))
-            weight_b = exp2(real((least - b) * sharpness))
-            weight_c = exp2(real((least - c) * sharpness))
-            mass = weight_a + weight_b + weight_c
-            mass = wp.where(mass > real(1.0), mass, real(1.0))  # It is 0 where no path arrives.
+            # The least total's term is 1, so only the two that lost need an exponential.
+            first_loser = exp2(real((least - wp.where(b_wins, a, b)) * sharpness))
+            second_loser = exp2(real((least - wp.where(c_wins, winner, c)) * sharpness))
+            mass = real(1.0) + first_loser + second_loser
+            is_reached = wp.abs(least) < wp.float64(wp.inf)
             least -= gamma * wp.float64(log(mass))
-            share = real(1.0) / mass
-            weight_a *= share
-            weight_b *= share
-            weight_c *= share
+            share = wp.where(is_reached, real(1.0), real(0.0)) / mass
+            winners_term = wp.where(c_wins, second_loser, real(1.0))
+            weight_a = share * wp.where(b_wins, first_loser, winners_term)
+            weight_b = share * wp.where(b_wins, winners_term, first_loser)
+            weight_c = share * wp.where(c_wins, real(1.0), second_loser)
         else:
             weight_a = wp.where(a == least, real(1.0), real(0.0))
             weight_b = wp.where(b == least, real(1.0) - weight_a, real(0.0))

@@ -55,9 +55,9 @@ def _prepare(
     if len(first) == 0 or _transformed(inputs):
         return None
     try:
-        from tenonlab.softdtw.sweep import Sweep, load
+        from tenonlab.softdtw.sweep import Sweep, compiled
 
-        kernel = load(first.dtype, first.device, problem.gamma > 0, backward)
+        kernel = compiled(first.dtype, first.device, problem.gamma > 0, backward)
     except Exception as error:  # Warp raises a bare Exception when a build fails.
         _without_kernels.add(kind)
         message = (

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from tenonlab.base.kernels import Launch, wp
+from tenonlab.base.kernels import Launch, block_size, load, wp
 from tenonlab.softdtw.kernel import sweep_kernel
 from tenonlab.softdtw.layout import REACH_ROWS, TOTALS_ROWS, WORK_ROWS
 from tenonlab.softdtw.problem import Inputs, Problem, are_points, extent
@@ -20,11 +20,10 @@ _CPU_RUN = 1024  # cells on a diagonal: enough to hide a loop's set-up, few enou
 _CELLS_PER_THREAD = 100_000  # less work is done before a thread has won its core back from Torch's
 
 
-def load(dtype: torch.dtype, device: torch.device, soft: bool, backward: bool) -> wp.Kernel:
+def compiled(dtype: torch.dtype, device: torch.device, soft: bool, backward: bool) -> wp.Kernel:
     """The kernel, compiled and ready on the device."""
     kernel = sweep_kernel(_REALS[dtype], soft, backward)
-    if not kernel.module.load(wp.get_device(str(device)), _block_size(device)):
-        raise RuntimeError(f"Warp did not load {kernel.module.name}")
+    load(kernel, str(device), block_size(str(device), _BLOCK))
     return kernel
 
 
@@ -43,7 +42,7 @@ class Sweep:
         width = min(n, m)  # the most cells on a diagonal
         if not ragged:
             width = min(width, max(radius, abs(n - m)) + 1)
-        block = _block_size(like.device)
+        block = block_size(str(like.device), _BLOCK)
         if block == 1:
             workers, lanes = _share_among_threads(pairs, longer, width, threads)
         else:
@@ -97,10 +96,6 @@ class Sweep:
         """(B,) float64: the value of each pair. The next call overwrites it."""
         self._launch()
         return self._values
-
-
-def _block_size(device: torch.device) -> int:
-    return _BLOCK if device.type == "cuda" or wp.config.enable_cpu_blocks else 1
 
 
 def _share_among_threads(pairs: int, length: int, width: int, threads: int) -> tuple[int, int]:

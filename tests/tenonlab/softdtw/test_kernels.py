@@ -1,3 +1,4 @@
+import platform
 import subprocess
 import sys
 import warnings
@@ -136,3 +137,10 @@ def test_numba_is_never_imported():
         "assert 'warp' in sys.modules and 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-W", "error::RuntimeWarning", "-c", program], check=True)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86 is slow at subnormal floats")
+def test_the_kernel_flushes_subnormals_and_leaves_the_thread_as_it_was():
+    x = torch.full((1, 1, 1), 1e-20)
+    assert SoftDTW(gamma=0)(x, torch.zeros(1, 1, 1)) == 0
+    assert x.square() > 0

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _LEAF_SIZE = 4  # triangles
 _MAX_DEPTH = 48  # A search's stack holds one node for each level.

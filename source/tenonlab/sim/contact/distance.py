@@ -3,11 +3,11 @@
 import numpy as np
 import trimesh
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.sim.contact.box_tree import BoxTree, box_tree, nearest_distance, windings
 from tenonlab.sim.contact.slivers import is_slender, rounding_errors, slenderness
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 LEAST_ERROR = 0.0025  # cells
 _LINES_ABOVE = 32.0  # the slenderness from which counting crossings beats summing solid angles

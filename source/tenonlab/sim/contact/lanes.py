@@ -17,15 +17,6 @@ class Vectors(wp.types.matrix((3, LANES), wp.float32)):  # type: ignore[misc]
     """One column each."""
 
 
-KERNEL_OPTIONS = {
-    "enable_backward": False,
-    # Warp's default stops the vectoriser four operations deep.
-    "cpu_compiler_flags": (wp.config.cpu_compiler_flags or "").replace(
-        "recursion-max-depth=4", "recursion-max-depth=64"
-    ),
-}
-
-
 @wp.func
 def repeat(vector: wp.vec3) -> Vectors:
     return stack(Numbers(vector[0]), Numbers(vector[1]), Numbers(vector[2]))

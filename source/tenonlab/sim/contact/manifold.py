@@ -68,29 +68,28 @@ def _spread(tolerances: Tolerances, one: Candidate, other: Candidate, margin: fl
 @wp.func
 def choose_contacts(
     tolerances: Tolerances,
-    candidates: wp.array2d[Candidate],
+    candidates: wp.array[Candidate],
     found: int,
     motion: Motion,
     friction: float,
-    contacts: wp.array2d[Candidate],
-    world: int,
+    contacts: wp.array[Candidate],
 ) -> int:
     """Take the most needed candidate, lower the others' need by what it does for them, and repeat.
 
-    Fills row `world` of `contacts` from the first `found` candidates, and returns their number.
+    Fills `contacts` from the first `found` candidates, and returns their number.
     """
     count = int(found)
     best = wp.int32(0)
     for index in range(1, count):
-        if candidates[world, index].need > candidates[world, best].need:
+        if candidates[index].need > candidates[best].need:
             best = index
 
     taken = wp.int32(0)
     cones = wp.int32(0)
     proxies = wp.int32(0)
     while count > 0 and proxies < PROXIES:
-        chosen = candidates[world, best]
-        contacts[world, taken] = chosen
+        chosen = candidates[best]
+        contacts[taken] = chosen
         taken += 1
         cones += int(gets_friction(tolerances, chosen.next_gap, cones, proxies, friction))
         proxies = taken + (CONE_EDGES - 1) * cones
@@ -103,11 +102,11 @@ def choose_contacts(
         remaining = wp.int32(0)
         greatest_need = wp.float32(0.0)
         for index in range(count):
-            other = candidates[world, index]
+            other = candidates[index]
             spread = _spread(tolerances, other, chosen, margin)
             other.need = wp.min(other.need, spread + chosen.next_gap - other.next_gap)
             if other.need > negligible + 0.3 * wp.max(other.next_gap, 0.0):
-                candidates[world, remaining] = other
+                candidates[remaining] = other
                 if other.need > greatest_need:
                     greatest_need = other.need
                     best = remaining

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 import trimesh
 
-from tenonlab.base.kernels import Launch, cpu_count, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, cpu_count, wp
 from tenonlab.sim.contact.cfg import ContactCfg
 from tenonlab.sim.contact.distance import (
     LEAST_ERROR,
@@ -21,7 +21,7 @@ from tenonlab.sim.contact.distance import (
 )
 from tenonlab.sim.contact.field import BORDER, BRICK, QUANTUM, SIDE, SPLIT, Field
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _BAND = 1.15  # cells from a cell's centre within which a surface counts: half a diagonal and a bit
 _LARGEST_STORED = 32_000  # units of the coarse grid's int16

@@ -9,12 +9,12 @@ that may lie deep in the other part, and those are measured against its triangle
 import numpy as np
 import trimesh
 
-from tenonlab.base.kernels import Launch, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, cpu_count, wp
 from tenonlab.sim.contact.cfg import DEFAULT_CFG
 from tenonlab.sim.contact.distance import IndexedMesh, Surface, signed_distance, unsigned_distance
 from tenonlab.sim.contact.field import field_distances
 from tenonlab.sim.contact.geometry import Geometry, pack
-from tenonlab.sim.contact.lanes import KERNEL_OPTIONS, LANES, lane_of, repeat, rotated
+from tenonlab.sim.contact.lanes import LANES, lane_of, repeat, rotated
 from tenonlab.sim.contact.point_tree import Stack
 from tenonlab.sim.contact.shape import PartPair, outward_mesh
 
@@ -98,7 +98,7 @@ class OverlapGauge:
             rotations = wp.array(to_target[:, :3, :3], dtype=wp.mat33, device="cpu")
             positions = wp.array(to_target[:, :3, 3], dtype=wp.vec3, device="cpu")
             args = [self._geometry, in_held, target.surface, error, rotations, positions, depths]
-            Launch(_depths, len(poses), args)()
+            Launch(_depths, len(poses), args, threads=cpu_count())()
         found: np.ndarray = depths.numpy()
         return found
 

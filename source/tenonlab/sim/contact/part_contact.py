@@ -1,97 +1,37 @@
-"""Part contact in a scene: the hook that moves the proxies before every substep, and its kernel."""
-
-# mypy: disable-error-code="no-untyped-def, call-arg"
+"""Part contact in a scene: the hook that moves the proxies before every substep."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import mujoco
 import numpy as np
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import Launch, wp
+from tenonlab.base.kernels import Launch, compile_ahead, wp
 from tenonlab.sim.contact.cfg import DEFAULT_CFG, ContactCfg
 from tenonlab.sim.contact.geometry import Geometry, pack
-from tenonlab.sim.contact.lanes import KERNEL_OPTIONS
-from tenonlab.sim.contact.manifold import PROXIES, Manifold, choose_contacts, still_holds
-from tenonlab.sim.contact.motion import Motion
+from tenonlab.sim.contact.manifold import PROXIES, Manifold
 from tenonlab.sim.contact.proxies import (
-    Spheres,
     add_proxies,
     find_spheres,
-    place_proxies,
     set_stiffness,
 )
 from tenonlab.sim.contact.query import held_distances
-from tenonlab.sim.contact.search import Candidate, find_candidates
+from tenonlab.sim.contact.search import GPU_SEARCHERS, Candidate
 from tenonlab.sim.contact.shape import PartPair
-from tenonlab.sim.kinematics import Link, chain, chain_motion, read_pose
+from tenonlab.sim.contact.substep import ENGINE_ARRAYS, ContactScene, spread_search, update_kernel
+from tenonlab.sim.kinematics import chain
 
 if TYPE_CHECKING:
     import torch
 
     from tenonlab.sim.backend import Engine
 
-_ENGINE_ARRAYS = ("body_pos", "body_quat", "qpos", "qvel", "mocap_pos", "mocap_quat", "geom_pos")
-_SANE = 1.0e3  # m or rad, of offset or of travel in a substep; beyond it the state has blown up
 
-
-@wp.struct
-class _Scene:
-    first_env: int  # that this engine holds
-    links: wp.array[Link]  # from the world to the held body
-    mocap: int  # the fixed body's
-    spheres: Spheres
-    timestep: float  # s
-    friction: wp.array[float]  # of all envs
-
-
-# The engine's arrays are float64 on the CPU backend and float32 on Warp's, hence `Any`.
-@wp.kernel(module="unique", module_options=KERNEL_OPTIONS)
-def _update(
-    first: int,
-    stride: int,
-    mask: wp.array[wp.bool],
-    continued: bool,
-    scene: _Scene,
-    geometry: Geometry,
-    candidates: wp.array2d[Candidate],
-    contacts: wp.array2d[Candidate],
-    manifolds: wp.array[Manifold],
-    body_pos: wp.array2d[Any],
-    body_quat: wp.array2d[Any],
-    qpos: wp.array2d[Any],
-    qvel: wp.array2d[Any],
-    mocap_pos: wp.array2d[Any],
-    mocap_quat: wp.array2d[Any],
-    geom_pos: wp.array2d[Any],
-):
-    world = first + stride * wp.tid()
-    if not mask[world]:
-        return
-    held, linear, angular = chain_motion(scene.links, body_pos, body_quat, qpos, qvel, world)
-    to_fixed = wp.transform_inverse(read_pose(mocap_pos, mocap_quat, world, scene.mocap))
-    pose = to_fixed * held
-    position = wp.transform_get_translation(pose)
-    turn = wp.transform_vector(to_fixed, angular) * scene.timestep
-    shift = wp.transform_vector(to_fixed, linear) * scene.timestep - wp.cross(turn, position)
-
-    friction = scene.friction[scene.first_env + world]
-    pair = geometry.pairs[geometry.pair_of_world[scene.first_env + world]]
-    tolerances = pair.tolerances
-    motion = Motion()
-    manifold = Manifold()
-    if wp.length(position) + wp.length(shift) + wp.length(turn) < _SANE:  # False for NaN too.
-        motion = Motion(wp.quat_to_matrix(wp.transform_get_rotation(pose)), position, shift, turn)
-        manifold = manifolds[world]
-        if not (continued and still_holds(tolerances, manifold.motion, motion, pair.fixed)):
-            found = find_candidates(geometry, tolerances, pair, motion, candidates, world)
-            count = choose_contacts(
-                tolerances, candidates, found, motion, friction, contacts, world
-            )
-            manifold = Manifold(count, motion)
-    manifolds[world] = manifold
-    place_proxies(tolerances, contacts, manifold, motion, friction, geom_pos, scene.spheres, world)
+def compile_for_cpu() -> None:
+    """Have another core compile the kernels for `sim=cpu`, while this one reads and bakes parts."""
+    types = dict.fromkeys(ENGINE_ARRAYS, wp.array2d[wp.float64])
+    compile_ahead(wp.overload(update_kernel(False), types), held_distances)
 
 
 class PartContact:
@@ -150,19 +90,13 @@ class PartContact:
         device = str(engine.device)
         self._device = device
         self._all_worlds = wp.ones(worlds, dtype=wp.bool, device=device)
+        self._is_spread = engine.spreads_work
         scene = self._scene(engine)
         if "pair_solref" in self.model_fields:
             stiffness = self._stiffness[engine.envs.start : engine.envs.stop]
             set_stiffness(engine.model, scene.spheres, engine.array("pair_solref"), stiffness)
-        self._args = [
-            scene,
-            self._geometry(device),
-            wp.empty((worlds, self._max_candidates), dtype=Candidate, device=device),
-            wp.empty((worlds, PROXIES), dtype=Candidate, device=device),
-            wp.zeros(worlds, dtype=Manifold, device=device),
-            *(engine.array(name) for name in _ENGINE_ARRAYS),
-        ]
-        self._launches: dict[tuple[int, bool], Launch] = {}
+        self._args = [scene, self._geometry(device), *map(engine.array, ENGINE_ARRAYS)]
+        self._launches: dict[tuple[int, bool], list[Launch]] = {}
         # Recorded now, since a step may call from several threads.
         self._launch(self._all_worlds, continued=False)
         self._launch(self._all_worlds, continued=True)
@@ -177,7 +111,8 @@ class PartContact:
         """
         if mask is None:
             mask = self._all_worlds
-        self._launch(mask, continued)()
+        for launch in self._launch(mask, continued):
+            launch()
 
     def cfg_of(self, pair: int) -> ContactCfg:
         """The config in force for one of the pairs."""
@@ -219,15 +154,22 @@ class PartContact:
                 f"Part contact was made for {worlds} worlds, each with its own geom_pos."
             )
 
-    def _scene(self, engine: "Engine") -> _Scene:
+    def _scene(self, engine: "Engine") -> ContactScene:
         model = engine.model
-        scene = _Scene()
+        scene = ContactScene()
         scene.first_env = engine.envs.start
         scene.links = chain(model, model.body(self._held_body).id, self._device)
         scene.mocap = int(model.body_mocapid[model.body(self._fixed_body).rootid[0]])
         scene.spheres = find_spheres(model, self._fixed_body)
         scene.timestep = model.opt.timestep
         scene.friction = self._frictions(self._device)
+        worlds = len(engine.envs)
+        rows = worlds * GPU_SEARCHERS if self._is_spread else worlds
+        with wp.ScopedDevice(self._device):
+            scene.candidates = wp.empty((rows, self._max_candidates), dtype=Candidate)
+            scene.counts = wp.zeros(rows, dtype=int)
+            scene.contacts = wp.empty((worlds, PROXIES), dtype=Candidate)
+            scene.manifolds = wp.zeros(worlds, dtype=Manifold)
         return scene
 
     def _geometry(self, device: str) -> Geometry:
@@ -243,11 +185,15 @@ class PartContact:
             self._frictions_of_device[device] = frictions
         return self._frictions_of_device[device]
 
-    def _launch(self, mask: wp.array, continued: bool) -> Launch:
+    def _launch(self, mask: wp.array, continued: bool) -> list[Launch]:
         key = (id(mask), continued)  # The launch keeps the mask alive, so its id is never reused.
         if key not in self._launches:
             args = [mask, continued, *self._args]
-            self._launches[key] = Launch(_update, len(mask), args, self._device)
+            launches = [Launch(update_kernel(self._is_spread), len(mask), args, self._device)]
+            if self._is_spread:
+                searchers = len(mask) * GPU_SEARCHERS
+                launches.insert(0, Launch(spread_search, searchers, args[:-1], self._device))
+            self._launches[key] = launches
         return self._launches[key]
 
 

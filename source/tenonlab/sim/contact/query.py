@@ -1,9 +1,9 @@
 """The kernel that reads the held parts' distance fields at a caller's points."""
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.sim.contact.field import field_distances
 from tenonlab.sim.contact.geometry import Geometry
-from tenonlab.sim.contact.lanes import KERNEL_OPTIONS, LANES, Vectors
+from tenonlab.sim.contact.lanes import LANES, Vectors
 
 wp.set_module_options(KERNEL_OPTIONS)
 

@@ -30,6 +30,9 @@ from tenonlab.sim.contact.probe import (
 )
 from tenonlab.sim.contact.tolerances import Tolerances
 
+GPU_SEARCHERS = LANES  # threads for each world: one for each of a branch's blocks of points
+ALONE = -1
+
 # The tests of one search, in order.
 _HELD_POINTS = 0  # against the fixed part's field
 _FIXED_POINTS = 1  # against the held part's field
@@ -63,11 +66,23 @@ def _keep(
     world: int,
     count: int,
 ) -> int:
-    """Store a candidate given in the target's frame. In a full row, the least needed one goes."""
+    """Store a candidate given in the target's frame."""
     stored = Candidate(found.point, found.normal, found.gap, found.next_gap, found.need)
     if probe.reverse:
         stored.point = (found.point - probe.motion.position) * probe.motion.rotation
         stored.normal = -(found.normal * probe.motion.rotation)
+    return _store(tolerances, stored, candidates, world, count)
+
+
+@wp.func
+def _store(
+    tolerances: Tolerances,
+    stored: Candidate,
+    candidates: wp.array2d[Candidate],
+    world: int,
+    count: int,
+) -> int:
+    """Add a candidate to a row. In a full one, the least needed goes."""
     if count < tolerances.max_candidates:
         candidates[world, count] = stored
         return count + 1
@@ -118,6 +133,7 @@ def _search_tree(
     tolerances: Tolerances,
     probe: Probe,
     root: int,
+    searcher: int,
     candidates: wp.array2d[Candidate],
     world: int,
     count_before: int,
@@ -142,10 +158,12 @@ def _search_tree(
         step = travel(probe.motion, lane_of(points, 0))
         reach = tolerances.search_margin + wp.length(step)
         if child > 0:
+            takes_all = searcher == ALONE or geometry.children[block + child] > 0
             # Every child is pushed and the far ones are overwritten, which takes no branch.
             for lane in range(LANES):
                 pending[top] = block + child + lane
-                top += int(clearances[lane] < reach + turn * 4.0 * radii[0])
+                is_near = clearances[lane] < reach + turn * 4.0 * radii[0]
+                top += int(is_near) & int(takes_all or lane == searcher)
         elif wp.min(clearances) < reach:
             nearest = unit(directions)
             if tolerances.max_slant < 1.0:
@@ -175,12 +193,15 @@ def find_candidates(
     tolerances: Tolerances,
     pair: Pair,
     motion: Motion,
+    searcher: int,
     candidates: wp.array2d[Candidate],
     world: int,
 ) -> int:
     """Fill row `world` of `candidates`, and return their number.
 
-    `motion` is the held part's, in the fixed part's frame.
+    `motion` is the held part's, in the fixed part's frame. A `searcher` is `ALONE`, or one of
+    `GPU_SEARCHERS`. Those walk the same branches in step, and each takes one lane of the last. The
+    few points that hang higher up are found by all, and the choice of contacts drops the copies.
     """
     count = wp.int32(0)
     tests = wp.where(pair.boxes > 0, _FIRST_BOX + pair.boxes, _GRIPPER_POINTS)
@@ -196,5 +217,17 @@ def find_candidates(
             box = geometry.boxes[pair.first_box + test - _FIRST_BOX]
             probe = Probe(reversed_motion(motion, box.pose), True, pair.held, box.half)
             root = int(pair.fixed_root)
-        count = _search_tree(geometry, tolerances, probe, root, candidates, world, count)
+        count = _search_tree(geometry, tolerances, probe, root, searcher, candidates, world, count)
+    return count
+
+
+@wp.func
+def gather_candidates(
+    tolerances: Tolerances, candidates: wp.array2d[Candidate], counts: wp.array[int], row: int
+) -> int:
+    """Add what the other searchers have found to the first one's `row`, and return the number."""
+    count = int(counts[row])
+    for other in range(row + 1, row + GPU_SEARCHERS):
+        for index in range(counts[other]):
+            count = _store(tolerances, candidates[other, index], candidates, row, count)
     return count

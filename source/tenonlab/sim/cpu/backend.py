@@ -33,6 +33,7 @@ class CpuBackend(Backend):
         threads = min(cfg.threads or cpu_count(), num_envs)
         super().__init__(model, num_envs, torch.device("cpu"), threads)
         _silence_engine()
+        self._has_stepped = False
 
         self.on_substep: Callable[[], None] | None = None
         """For diagnosis: called after each substep, with current fields. It changes no result."""
@@ -45,9 +46,12 @@ class CpuBackend(Backend):
         faults = Faults(self.diverged.numpy(), self.diverged_entry, self.overflow.numpy())
         for share in self._shares:
             share.attach(self._state, derived, faults)
-        self._bind_hooks()
+        self._bind_kernels()
 
     def step(self, substeps: int = 1, continued: bool = False) -> None:
+        if not self._has_stepped:
+            self._has_stepped = True
+            _stop_timers()
         if self.on_substep is None:
             in_parallel([partial(share.step, substeps, continued) for share in self._shares])
             return
@@ -134,10 +138,10 @@ class CpuBackend(Backend):
 
     def _allocate_derived_fields(self) -> dict[str, np.ndarray]:
         """Returns the memory of the fields, in the engine's shapes."""
-        batch = self._shares[0].batch
+        template = mujoco.MjData(self.model)
         arrays = {}
         for name in DERIVED_FIELDS:
-            array = np.zeros((self.num_envs, *batch.bind(name).shape[1:]), np.float32)
+            array = np.zeros((self.num_envs, *getattr(template, name).shape), np.float32)
             arrays[name] = array
             if name.endswith("xmat"):  # The engine keeps a matrix as nine numbers in a row.
                 array = array.reshape(*array.shape[:2], 3, 3)
@@ -150,12 +154,12 @@ class CpuBackend(Backend):
         # The float32 values are those of record, so the engine gets the rounded ones too.
         for share in self._shares:
             share.batch.expand(name)[:] = values[share.rows]
-        self._bind_hooks()
+        self._bind_kernels()
         return torch.from_numpy(values)
 
-    def _bind_hooks(self) -> None:
+    def _bind_kernels(self) -> None:
         for share in self._shares:
-            share.bind_hooks()
+            share.bind_kernels()
 
 
 def _divide_envs(
@@ -180,6 +184,12 @@ def _first_column(field: np.ndarray, state: np.ndarray) -> int:
     if not field.size:
         return 0
     return (field.ctypes.data - state.ctypes.data) // field.itemsize
+
+
+def _stop_timers() -> None:
+    """Every new MjData starts MuJoCo's profiler, process-wide. It costs 3% of a step."""
+    if mujoco.get_mjcb_time() is None:  # Or the user has given it a clock.
+        mujoco.set_mjcb_time(None)
 
 
 def _silence_engine() -> None:

@@ -9,6 +9,7 @@ from mujoco.batch import Batch, SimulationError
 
 from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import DIVERGENCES, AfterSubstepHook, SubstepHook
+from tenonlab.sim.cpu.poses import POSE_FIELDS, Poses, has_only_force_sensors
 
 # How far the engine brings the derived fields up to date after it has stepped.
 _NOTHING = int(mujoco.mjtStage.mjSTAGE_NONE)
@@ -39,6 +40,7 @@ class Share:
     """The envs `envs` out of `num_envs`. It is the `Engine` that its hooks are bound to."""
 
     device = "cpu"
+    spreads_work = False
 
     def __init__(
         self,
@@ -52,18 +54,28 @@ class Share:
         self.envs = envs
         self.num_envs = num_envs
         self.rows = slice(envs.start, envs.stop)
-        self.batch = Batch(model, len(envs), threads)
+        self.batch = _new_batch(model, len(envs), threads)
         self._hooks = hooks
         self._after_hooks = [hook for hook in hooks if isinstance(hook, AfterSubstepHook)]
         self._hook_mask = wp.zeros(len(envs), dtype=wp.bool, device="cpu")
+        self._threads = threads
+        self._poses: Poses | None = None
+        # Hooks may read the engine's own poses, and with their many substeps those cost little.
+        self._finds_poses = not hooks and has_only_force_sensors(model)
+        self._last_stage = _NOTHING if self._finds_poses else _POSITIONS_AND_VELOCITIES
 
     def attach(self, state: np.ndarray, derived: dict[str, np.ndarray], faults: Faults) -> None:
         """Work on this share's rows of the backend's arrays."""
         self._state = state[self.rows]
-        self._derived = [(ours[self.rows], self.batch.bind(name)) for name, ours in derived.items()]
+        self._derived = {name: ours[self.rows] for name, ours in derived.items()}
+        not_copied = POSE_FIELDS if self._finds_poses else ()
+        self._copied = {name: self.batch.bind(name) for name in derived if name not in not_copied}
         self._faults = Faults(*(array[self.rows] for array in faults))
 
-    def bind_hooks(self) -> None:
+    def bind_kernels(self) -> None:
+        """Call it whenever one of the engine's arrays has been replaced."""
+        if self._finds_poses:
+            self._poses = Poses(self, self._derived, self._threads)
         for hook in self._hooks:
             for name in hook.model_fields:
                 self.batch.expand(name)
@@ -87,7 +99,7 @@ class Share:
             for index in range(substeps):
                 self.substep(index, substeps)
         else:
-            self._run(self.batch.step, nstep=substeps, stage=_POSITIONS_AND_VELOCITIES)
+            self._run(self.batch.step, nstep=substeps, stage=self._last_stage)
         self.copy_out()
 
     def begin_step(self, continued: bool) -> None:
@@ -105,7 +117,7 @@ class Share:
         for hook in self._hooks:
             hook.update(continued=self._continued or index > 0)
         is_last = index == substeps - 1
-        self._run(self.batch.step, stage=_POSITIONS_AND_VELOCITIES if is_last else _NOTHING)
+        self._run(self.batch.step, stage=self._last_stage if is_last else _NOTHING)
         for after in self._after_hooks:
             after.after_substep()
 
@@ -130,8 +142,10 @@ class Share:
         """From the engine's state and derived fields to the backend's."""
         with np.errstate(over="ignore"):  # A blow-up becomes infinity, which the guard reports.
             self._state[ids] = self.batch.state[ids]
-            for ours, engines in self._derived:
-                ours[ids] = engines[ids]
+            for name, engines in self._copied.items():
+                self._derived[name][ids] = engines[ids]
+        if self._poses is not None:
+            self._poses.update(ids)
 
     def _engine_field(self, name: str) -> np.ndarray:
         if not hasattr(self.model, name):
@@ -173,3 +187,14 @@ class Share:
         diverged[worlds, fields] = True
         diverged_entry[worlds] = bad_entries[worlds, fields]
         overflow |= warnings[:, _OVERFLOW_WARNINGS, 1].any(axis=1)
+
+
+def _new_batch(model: mujoco.MjModel, size: int, threads: int) -> Batch:
+    """One tree of bodies makes one island at most, so the batch is spared the search for them."""
+    flags = model.opt.disableflags
+    if model.ntree == 1:
+        model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_ISLAND)
+    try:
+        return Batch(model, size, threads)  # It copies the model.
+    finally:
+        model.opt.disableflags = flags

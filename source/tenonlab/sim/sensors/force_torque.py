@@ -11,13 +11,13 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import Range
 from tenonlab.math.masks import assign
 from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
-from tenonlab.sim.kernel_hook import KERNEL_OPTIONS, Call, KernelHook
+from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.sensor import Sensor
 

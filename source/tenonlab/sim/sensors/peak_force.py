@@ -6,9 +6,9 @@ from typing import Any
 
 from torch import Tensor
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.sim.backend import Engine
-from tenonlab.sim.kernel_hook import KERNEL_OPTIONS, Call, KernelHook
+from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.kinematics import Link, chain, follow_link, read_vector
 
 

@@ -9,11 +9,11 @@ import mujoco_warp as mjw
 import torch
 from torch import Tensor
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.sim.backend import DIVERGENCES
 from tenonlab.sim.warp.capacity import CONTACT_DEMAND, ROW_DEMAND
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _BLOWN_UP = int(mjw.OverflowType.BADQACC)
 _QACC = DIVERGENCES.index("qacc")
@@ -44,6 +44,7 @@ class WarpEngine:
     num_envs: int
     warp_model: mjw.Model
     warp_data: mjw.Data
+    spreads_work = True
 
     @property
     def envs(self) -> range:

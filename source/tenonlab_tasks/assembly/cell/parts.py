@@ -20,6 +20,7 @@ from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
+from tenonlab.sim.contact.part_contact import compile_for_cpu
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.peak_force import PeakForce
@@ -138,6 +139,8 @@ class Parts(Component, HasMovedAttributes):
         for source in self.sources:
             for path in filter(None, (*source.files, catalogue.settings_file(source))):
                 note_input(path)
+        if blueprint.backend == "cpu":
+            compile_for_cpu()
         self.units = units
         self.axis = axis
         given = _given_settings(units, StraightMate(axis).axis, density, mass, symmetry, tolerances)

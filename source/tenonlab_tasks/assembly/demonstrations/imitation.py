@@ -23,14 +23,14 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.kernels import Launch, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, wp
 from tenonlab.softdtw.checks import check_gamma
 from tenonlab.softdtw.problem import Problem
 from tenonlab.softdtw.solve import bind
 from tenonlab_tasks.assembly.demonstrations import pose_match
 from tenonlab_tasks.assembly.demonstrations.point_tree import PointTree, build_tree, nearest_point
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _ENVS_PER_THREAD = 256  # Fewer are done sooner than a thread wakes.
 

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenonlab.base.kernels import wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options(KERNEL_OPTIONS)
 
 _LEAF_SIZE = 16  # points, at most
 
