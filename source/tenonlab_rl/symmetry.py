@@ -65,8 +65,8 @@ def augmentation(
             image = _image(env, cfg, groups, plane)
         except NotSymmetricError as error:
             warn_once(
-                f"agent.mirror: {plane} is left out, since {error}. Learning is then slower, so "
-                "raise max_iterations. Take it out of agent.mirror to end this notice."
+                f"agent.mirror: {plane} is left out, since {error}. "
+                "Mend that, or take the plane out of agent.mirror."
             )
             continue
         images += [image, *(earlier.then(image) for earlier in images)]
@@ -76,7 +76,7 @@ def augmentation(
     if own:
         warn_once(
             f"agent.mirror: {' and '.join(own)} must give a state and its mirror image the same "
-            "value. If not, set agent.mirror=[] and raise max_iterations."
+            "value. If not, set agent.mirror=[]."
         )
     return Augmentation(images)
 

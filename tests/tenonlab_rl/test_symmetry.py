@@ -58,7 +58,7 @@ def test_a_batch_is_followed_by_its_image_in_either_plane_or_in_both(learner_wit
 def test_what_cannot_be_mirrored_learns_without_and_is_told(learner_with, caplog, override, cause):
     learner = learner_with(override)
     assert learner.ppo.symmetry is None
-    assert cause in caplog.text and "raise max_iterations" in caplog.text
+    assert cause in caplog.text and "take the plane out" in caplog.text
     learner.collect()
     assert learner.update()["Loss/value"] > 0
 
