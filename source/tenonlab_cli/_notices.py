@@ -33,10 +33,11 @@ def notices() -> Iterator[None]:
 
 def announce_first_run() -> None:
     """Call it before importing torch, which takes seconds. Warp alone is quick to load."""
-    from tenonlab.base.kernels import has_compiled_before
+    from tenonlab.base.kernels import has_compiled_before, warm_up_compiler
 
     if not has_compiled_before():
         log.info("This is a first run, so it compiles its kernels. Later runs start sooner.")
+        warm_up_compiler()
 
 
 class _NoticeHandler(logging.Handler):

@@ -30,6 +30,7 @@ __all__ = [
     "in_parallel",
     "load",
     "on_torch_stream",
+    "warm_up_compiler",
     "wp",
 ]
 
@@ -105,11 +106,27 @@ def in_parallel(calls: Sequence[Callable[[], None]]) -> None:
         raise
 
 
+@cache
+def _compiler(process_id: int) -> ThreadPoolExecutor:
+    """One thread compiles for the CPU, since each would spend a second on Warp's headers."""
+    return ThreadPoolExecutor(1, thread_name_prefix="tenonlab-compiler")
+
+
 def compile_ahead(*kernels: "wp.Kernel") -> None:
-    """Begin to compile kernels for the CPU on other cores. A `Launch` of one waits for that."""
+    """Begin to compile kernels for the CPU on another core. A `Launch` of one waits for that."""
     for module in (kernel.module for kernel in kernels):
         if module not in _compiling and not module.execs:
-            _compiling[module] = _pool(os.getpid()).submit(module.load, "cpu", 1)
+            _compiling[module] = _compiler(os.getpid()).submit(module.load, "cpu", 1)
+
+
+def warm_up_compiler() -> None:
+    """Have the compiler read Warp's headers now, before any real kernel is known."""
+    compile_ahead(_nothing)
+
+
+@wp.kernel(module="unique", module_options=KERNEL_OPTIONS)
+def _nothing() -> None:
+    pass
 
 
 if hasattr(os, "register_at_fork"):  # A child would wait for ever for its parent's threads.
@@ -119,14 +136,18 @@ if hasattr(os, "register_at_fork"):  # A child would wait for ever for its paren
 def load(kernel: "wp.Kernel", device: str, block: int) -> None:
     """Make a kernel ready to launch. If it must be compiled first, a terminal is told."""
     module = kernel.module
-    if not module.execs and sys.stderr and sys.stderr.isatty():
-        cached = Path(wp.config.kernel_cache_dir or "", module.get_module_identifier(block))
-        if not cached.exists():
-            _log.info("Compiling %s.", kernel.func.__module__)
+    if not module.execs and sys.stderr and sys.stderr.isatty() and not _is_cached(module, block):
+        _log.info("Compiling %s.", kernel.func.__module__)
     if module in _compiling:
         _compiling[module].result()
+    elif device == "cpu" and not module.execs and not _is_cached(module, block):
+        _compiler(os.getpid()).submit(module.load, device, block).result()
     if not module.load(device, block):
         raise RuntimeError(f"Warp did not load {module.name}")
+
+
+def _is_cached(module: "wp.Module", block: int) -> bool:
+    return Path(wp.config.kernel_cache_dir or "", module.get_module_identifier(block)).exists()
 
 
 def has_compiled_before() -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, compile_ahead, wp
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.kinematics import RIGID, Link, chain, follow_link, jacobian_column, read_pose
 
@@ -119,6 +119,11 @@ def _reach(
                 address = links[index].qpos_address
                 moved = qpos[world, address] + wp.dot(jacobian[world, index], weights)
                 qpos[world, address] = wp.clamp(moved, limits[index][0], limits[index][1])
+
+
+def compile_solver() -> None:
+    """Have another core compile the solver's kernel for the CPU."""
+    compile_ahead(_reach)
 
 
 class Request(NamedTuple):

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tenonlab.base.kernels import KERNEL_OPTIONS, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, load, wp
 
 wp.set_module_options(KERNEL_OPTIONS)
 
@@ -73,6 +73,7 @@ def box_tree(triangles: np.ndarray) -> BoxTree:
     tree.nodes = wp.array(nodes, dtype=Node, device="cpu")
     padding = _PADDING * float(np.abs(triangles).max())
     arguments = [tree, wp.array(children, dtype=int, device="cpu"), padding]
+    load(_fit_boxes, "cpu", block=1)
     wp.launch(_fit_boxes, len(nodes), arguments, device="cpu")
     return tree
 

@@ -9,7 +9,7 @@ that may lie deep in the other part, and those are measured against its triangle
 import numpy as np
 import trimesh
 
-from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, cpu_count, wp
+from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, compile_ahead, cpu_count, wp
 from tenonlab.sim.contact.cfg import DEFAULT_CFG
 from tenonlab.sim.contact.distance import IndexedMesh, Surface, signed_distance, unsigned_distance
 from tenonlab.sim.contact.field import field_distances
@@ -67,6 +67,11 @@ def _deeper(target: Surface, point: wp.vec3, depth: float) -> float:
     if unsigned_distance(target, point, depth) < depth:
         return depth
     return wp.max(depth, -signed_distance(target, point, 1.0e6))
+
+
+def compile_gauge() -> None:
+    """Have another core compile the gauge's kernel, if that has not begun yet."""
+    compile_ahead(_depths)
 
 
 class OverlapGauge:

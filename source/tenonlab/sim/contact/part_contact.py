@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def compile_for_cpu() -> None:
     """Have another core compile the kernels for `sim=cpu`, while this one reads and bakes parts."""
     types = dict.fromkeys(ENGINE_ARRAYS, wp.array2d[wp.float64])
-    compile_ahead(wp.overload(update_kernel(False), types), held_distances)
+    compile_ahead(held_distances, wp.overload(update_kernel(False), types))
 
 
 class PartContact:
