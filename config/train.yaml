@@ -10,7 +10,8 @@ defaults:
 guard: {}      # on in every task; term/nan_guard.yaml lists its keys
 seed: 0
 num_envs: 128
-max_iterations: 100
+max_iterations: 100  # null: until mastery
+mastery: null     # {level, episodes, max_iterations}: the last training episodes reach this level of the headline metric
 stop_at: null     # stop early once the task's headline metric reaches this
 run_dir: null     # null: a new folder under runs/
 resume: null      # a run folder to continue

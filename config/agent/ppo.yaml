@@ -1,5 +1,6 @@
-# rsl_rl's own keys, but for `mirror`.
+# rsl_rl's own keys, but for the first two.
 mirror: []  # also learn from each step's mirror images: left_right, front_back
+average_iterations: 1  # the policy is a moving average of the actor over about this many iterations
 num_steps_per_env: 24
 save_interval: 50
 logger: tensorboard

@@ -8,7 +8,8 @@ defaults:
   - _self_
 
 num_envs: 128
-max_iterations: 40
+max_iterations: null
+mastery: {level: 0.995, episodes: 500, max_iterations: 40}
 warm_start:
   iterations: 20
   teacher:

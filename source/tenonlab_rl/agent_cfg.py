@@ -60,10 +60,12 @@ class AgentCfg:
     logger: str | ConfigData = "tensorboard"
     mirror: list[Plane] = field(default_factory=list)
     """Not a key of rsl_rl's: the planes of its symmetry augmentation."""
+    average_iterations: int = 1
+    """Nor is this: the policy is a moving average of the actor over about so many iterations."""
     torch_compile_mode: Literal["default", "max-autotune-no-cudagraphs"] | None = None
 
     def __post_init__(self) -> None:
-        require_positive(self, "num_steps_per_env", "save_interval")
+        require_positive(self, "num_steps_per_env", "save_interval", "average_iterations")
         _check_block(self.actor, "actor", rsl_rl.models, _SUPPLIED_TO_MODELS)
         _check_block(self.critic, "critic", rsl_rl.models, _SUPPLIED_TO_MODELS)
         if not self.actor.get("distribution_cfg"):

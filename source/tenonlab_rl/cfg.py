@@ -1,9 +1,11 @@
 """The keys of a training run, checked against each other and the task before anything is built."""
 
+import math
 from dataclasses import dataclass, field, fields
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
+from tenonlab.base.notices import warn_once
 from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import CallCfg, parse, require_positive
 from tenonlab.config.check import check
@@ -52,13 +54,31 @@ class AnnealCfg:
 
 
 @dataclass(kw_only=True)
+class MasteryCfg:
+    """With `max_iterations: null`, a run ends once its own episodes show that it has learnt."""
+
+    level: float
+    """Of the task's headline metric."""
+    episodes: int
+    """The last so many training episodes must reach it in the mean."""
+    max_iterations: int
+    """The length of a run that never does."""
+
+    def __post_init__(self) -> None:
+        require_positive(self, "episodes", "max_iterations")
+        if not math.isfinite(self.level):
+            raise BadKeyError("level", f"must be finite, and is {self.level}.")
+
+
+@dataclass(kw_only=True)
 class RunCfg:
     """The top-level keys of a run. docs/training.md describes each."""
 
     seed: int
     num_envs: int
-    max_iterations: int
+    max_iterations: int | None
     agent: AgentCfg
+    mastery: MasteryCfg | None = None
     run_dir: str | None = None
     resume: str | None = None
     accept_changed_files: bool = False
@@ -72,8 +92,21 @@ class RunCfg:
     def __post_init__(self) -> None:
         if not 0 <= self.seed < SEED_LIMIT:
             raise BadKeyError("seed", f"must be from 0 to {SEED_LIMIT - 1}, and is {self.seed}.")
-        if self.max_iterations < 0:
+        if self.max_iterations is None and self.mastery is None:
+            raise BadKeyError("max_iterations", "is null, and there is no `mastery`. Give either.")
+        if self.most_iterations < 0:
             raise BadKeyError("max_iterations", f"must be 0 or more, and is {self.max_iterations}.")
+
+    @property
+    def most_iterations(self) -> int:
+        if self.max_iterations is not None:
+            return self.max_iterations
+        assert self.mastery is not None
+        return self.mastery.max_iterations
+
+    @property
+    def ends_on_mastery(self) -> bool:
+        return self.max_iterations is None and self.stop_at is None
 
 
 def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
@@ -85,6 +118,7 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
         given = {key: config.resolved[key] for key in run_keys if key in config.resolved}
         run = parse(RunCfg, given)
         _check_metrics(run, task)
+    _warn_of_idle_mastery(run, config)
     _check_annealing(run)
     _check_obs_groups(run.agent, task)
     _check_mini_batches(run)
@@ -103,10 +137,9 @@ def _check_top_level_keys(config: Config) -> None:
 
 
 def _check_metrics(run: RunCfg, task: TaskCfg) -> None:
-    if run.stop_at is not None and task.evaluation.headline is None:
-        raise BadKeyError(
-            "stop_at", "needs a metric to watch. Name one in task.evaluation.headline."
-        )
+    if task.evaluation.headline is None and (run.stop_at is not None or run.ends_on_mastery):
+        key = "mastery" if run.ends_on_mastery else "stop_at"
+        raise BadKeyError(key, "needs a metric to watch. Name one in task.evaluation.headline.")
     for name in task.metrics:
         clash = BadKeyError(
             f"task.metrics.{name}", "summary.json has a key of its own by that name. Rename it."
@@ -115,6 +148,15 @@ def _check_metrics(run: RunCfg, task: TaskCfg) -> None:
             raise clash
         if name in NEWLY_RESERVED_KEYS:
             refuse_unless_stored(clash)
+
+
+def _warn_of_idle_mastery(run: RunCfg, config: Config) -> None:
+    typed = [override.lstrip("+").partition("=")[0] for override in config.origin.typed]
+    idle = [key for key in typed if key.partition(".")[0] == "mastery"]
+    if run.max_iterations is None:
+        idle = [key for key in idle if key != "mastery.max_iterations"]
+    if idle and run.mastery and not run.ends_on_mastery:
+        warn_once(f"{idle[0]} has no effect. It needs max_iterations=null and stop_at=null.")
 
 
 def _check_annealing(run: RunCfg) -> None:

@@ -73,6 +73,9 @@ class SharedState(TypedDict):
     """What all ranks share, as rsl_rl saves it. The normalisers are inside the networks."""
 
     actor_state_dict: dict[str, Tensor]
+    """The policy, which is evaluated and exported."""
+    learning_actor_state_dict: NotRequired[dict[str, Tensor]]
+    """The actor that PPO goes on with, if the policy is a moving average of it."""
     critic_state_dict: dict[str, Tensor]
     optimizer_state_dict: dict[str, object]
 

@@ -62,6 +62,8 @@ class Learner:
         self.actor: MLPModel = self.ppo.get_policy()
         self._critic: MLPModel = getattr(self.ppo.critic, "_orig_mod", self.ppo.critic)
         self._num_weights = sum(weight.numel() for weight in self.actor.parameters())
+        self._average_iterations = cfg.average_iterations
+        self._average: dict[str, Tensor] | None = None
 
     def stagger_episodes(self) -> None:
         """Give the first episodes random lengths, or the envs would always time out together."""
@@ -116,7 +118,13 @@ class Learner:
         if is_mirrored:
             losses.pop("symmetry", None)  # It is not computed.
         self._require_finite(losses)
+        if self._average_iterations > 1:
+            self._update_average()
         return {f"Loss/{name}": value for name, value in losses.items()} | statistics
+
+    def policy_weights(self) -> dict[str, Tensor]:
+        """The `state_dict` to evaluate and export: the actor's moving average, if one is kept."""
+        return self._average or self.actor.state_dict()
 
     @torch.no_grad()
     def set_noise(self, std: float) -> None:
@@ -133,7 +141,11 @@ class Learner:
 
     def shared_state(self) -> SharedState:
         """A copy, which stays as it is while the learner goes on."""
-        return _cloned(self.ppo.save())
+        shared: SharedState = self.ppo.save()
+        if self._average:
+            shared["learning_actor_state_dict"] = shared["actor_state_dict"]
+            shared["actor_state_dict"] = self._average
+        return _cloned(shared)
 
     def rank_state(self) -> RankState:
         """A copy too, on the CPU."""
@@ -159,6 +171,11 @@ class Learner:
         """Continue exactly where `shared_state()` and `rank_state()` were taken."""
         device = self.env.device
         self.load_weights(shared)  # First, because it explains a mismatch and rsl_rl does not.
+        learning = shared.get("learning_actor_state_dict")
+        if learning is not None:
+            if self._average_iterations > 1:
+                self._average = _cloned(self.actor.state_dict())
+            shared = shared | {"actor_state_dict": learning}
         self.ppo.load(shared, None, strict=True)
         self.env.load_state_dict(own["env"])
         self._episode_totals.copy_(own["episode"])
@@ -190,6 +207,16 @@ class Learner:
             fastest = "fused" if "fused" in group else "foreach"
             group[fastest] = True
         return ppo
+
+    def _update_average(self) -> None:
+        """PPO's steps are noisy, and the mean of its last few actors is better than any of them."""
+        weights = self.actor.state_dict()
+        self._average = self._average or _cloned(weights)
+        for name, average in self._average.items():
+            if average.is_floating_point():
+                average.lerp_(weights[name], 1 / self._average_iterations)
+            else:
+                average.copy_(weights[name])
 
     def _batch(self, obs: Observations) -> TensorDict:
         used = {name: obs[name] for name in self._obs_groups}

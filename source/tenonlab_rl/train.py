@@ -79,8 +79,9 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
         resume = run_folder.override("resume", folder)
         saved = f"Stopped after the training, which is saved. Evaluate it with {resume}"
         try:
+            actor = ActorPolicy(env, cfg.agent, learner.policy_weights()).actor
             with run_folder.writing(folder):
-                export_policy(learner.actor, env, cfg.agent.obs_groups["actor"], folder)
+                export_policy(actor, env, cfg.agent.obs_groups["actor"], folder)
                 outputs.require_replaceable(folder, outputs.CURVES)
                 draw_curves(progress.curves, task.name, folder / outputs.CURVES)
             env.close()
@@ -111,7 +112,7 @@ def _evaluate(
     def make_policy(env: ManagerBasedRLEnv) -> ActorPolicy:
         # The evaluation's env has read the files again, perhaps hours later.
         warn_of_changes(changed_inputs(trained_with, inputs, is_same_task=False))
-        return ActorPolicy(env, cfg.agent, learner.actor.state_dict())
+        return ActorPolicy(env, cfg.agent, learner.policy_weights())
 
     with recording_inputs() as inputs:
         return evaluate(

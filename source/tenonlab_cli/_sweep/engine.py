@@ -162,8 +162,8 @@ def _has_finished(folder: Path, job: Job) -> bool:
     checkpoints = run_folder.checkpoints_in(folder / run_folder.CHECKPOINTS)
     if checkpoints and checkpoints[-1] != run_folder.checkpoint_path(folder, iterations):
         return False
-    has_reached_goal = bool(summary.get("stop_at_reached"))
-    return has_reached_goal or iterations >= job.config.resolved["max_iterations"]
+    wanted = job.config.resolved["max_iterations"]  # None: as many as mastery takes.
+    return bool(summary.get("stop_at_reached")) or wanted is None or iterations >= wanted
 
 
 def _release_folder(folder: Path) -> None:

@@ -34,7 +34,7 @@ _log = logging.getLogger("tenonlab")
 
 
 class Loop:
-    """Iterates until `max_iterations`, the goal of `stop_at`, or a signal.
+    """Iterates until `max_iterations` or `mastery`, the goal of `stop_at`, or a signal.
 
     Args:
         learner: In its first state.
@@ -107,10 +107,24 @@ class Loop:
                     self._save()
                 self._stop_if_signalled(signals)
             self._stop_if_signalled(signals)  # A finished run has had no iteration to notice one.
+        if self._has_mastered:
+            _log.info(
+                "The task is mastered after %d iterations. For a longer run, set max_iterations.",
+                self._progress.iterations,
+            )
 
     @property
     def _is_finished(self) -> bool:
-        return self._progress.goal_reached or self._progress.iterations >= self._cfg.max_iterations
+        is_at_limit = self._progress.iterations >= self._cfg.most_iterations
+        return is_at_limit or self._progress.goal_reached or self._has_mastered
+
+    @property
+    def _has_mastered(self) -> bool:
+        mastery = self._cfg.mastery
+        if mastery is None or not self._cfg.ends_on_mastery:
+            return False
+        lower_is_better = self._learner.env.cfg.task.evaluation.lower_is_better
+        return self._progress.shows_mastery(self._headline, mastery, lower_is_better)
 
     @property
     def _is_in_warm_start(self) -> bool:
@@ -185,7 +199,7 @@ class Loop:
             return
         if not self._goal.is_plausible(progress.recent_mean(self._headline)):
             return
-        weights = self._learner.actor.state_dict()
+        weights = self._learner.policy_weights()
         make_policy = partial(ActorPolicy, cfg=self._cfg.agent, weights=weights)
         verdict = self._goal.check(make_policy, progress.iterations)
         progress.goal_reached = verdict.reached
@@ -213,7 +227,7 @@ class Loop:
         resumed_at = done if cfg.resume else None
         with (
             open_writer(cfg.agent, self._folder, self._saver.config.resolved, resumed_at) as writer,
-            Display(name, done, cfg.max_iterations) as display,
+            Display(name, done, cfg.most_iterations) as display,
         ):
             yield Reporter(writer, display, self._headline, self._steps_per_iteration)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from tenonlab_rl.cfg import RunCfg
+from tenonlab_rl.cfg import MasteryCfg, RunCfg
 from tenonlab_rl.checkpoint import CurvePoint, SavedProgress
 from tenonlab_rl.summary import TrainingSummary
 
@@ -25,14 +25,16 @@ class Progress:
 
     def recent_mean(self, key: str) -> float | None:
         """A curve's mean over the last hundred episodes or so, or None before any has ended."""
-        total = 0.0
-        episodes = 0.0
-        for _, point_total, point_episodes in reversed(self.curves.get(key, [])):
-            total += point_total
-            episodes += point_episodes
-            if episodes >= RECENT_EPISODES:
-                break
+        total, episodes = self._recent(key, RECENT_EPISODES)
         return total / episodes if episodes else None
+
+    def shows_mastery(self, key: str, cfg: MasteryCfg, lower_is_better: bool) -> bool:
+        """Whether the last episodes of a curve are many enough, and good enough."""
+        total, episodes = self._recent(key, cfg.episodes)
+        if episodes < cfg.episodes:
+            return False
+        mean = total / episodes
+        return mean <= cfg.level if lower_is_better else mean >= cfg.level
 
     def saved(self) -> SavedProgress:
         return SavedProgress(
@@ -59,3 +61,14 @@ class Progress:
             summary["stop_at_reached"] = self.goal_reached
             summary["stop_at_seconds"] = round(self.train_seconds, 3) if self.goal_reached else None
         return summary
+
+    def _recent(self, key: str, wanted: int) -> tuple[float, float]:
+        """The sum and the count over as few of the last iterations as hold so many episodes."""
+        total = 0.0
+        episodes = 0.0
+        for _, point_total, point_episodes in reversed(self.curves.get(key, [])):
+            total += point_total
+            episodes += point_episodes
+            if episodes >= wanted:
+                break
+        return total, episodes

@@ -175,7 +175,7 @@ class Start:
             "Resuming from %s, at iteration %d of %d.",
             saved.path,
             progress.iterations,
-            self._cfg.max_iterations,
+            self._cfg.most_iterations,
         )
         if progress.goal_reached:
             _log.info("It has reached its goal. To train on, give a new stop_at, or stop_at=null.")
