@@ -6,11 +6,13 @@ defaults:
   - _self_
 
 num_envs: 512
-max_iterations: 480
+max_iterations: 190
 agent:
+  mirror: [left_right, front_back]
+  average_iterations: 10
   num_steps_per_env: 16
   actor: {distribution_cfg: {init_std: 0.4}}
-  algorithm: {gamma: 0.98, lam: 0.9, entropy_coef: 0.005, desired_kl: 0.025}
+  algorithm: {gamma: 0.98, lam: 0.9, entropy_coef: 0.005, desired_kl: 0.06, clip_param: 0.3, num_learning_epochs: 4}
 
 task:
   name: velocity
@@ -106,6 +108,9 @@ task:
       func: tenonlab.mdp.track_ang_vel_z_exp
       weight: 1.5
       params: {command_name: base_velocity, std: 0.5}
+    # Far from the command, the two rewards above are flat. These two still point the way.
+    lin_vel_error: {func: tenonlab_tasks.locomotion.lin_vel_error, weight: -2.5, params: {command_name: base_velocity}}
+    ang_vel_error: {func: tenonlab_tasks.locomotion.ang_vel_error, weight: -2.5, params: {command_name: base_velocity}}
     trot_support:
       func: tenonlab_tasks.locomotion.TrotSupport
       weight: 3.0
@@ -135,7 +140,7 @@ task:
       params:
         sensor_cfg: {name: contact_forces, body_names: "${robot.selections.thighs}"}
         threshold: 1.0
-    fall: {func: tenonlab.mdp.is_terminated, weight: -200.0}
+    fall: {func: tenonlab.mdp.is_terminated, weight: -300.0}
     lin_vel_z_l2: {func: tenonlab.mdp.lin_vel_z_l2, weight: -1.0}
     ang_vel_xy_l2: {func: tenonlab.mdp.ang_vel_xy_l2, weight: -0.1}
     flat_orientation_l2: {func: tenonlab.mdp.flat_orientation_l2, weight: -20.0}
@@ -154,8 +159,9 @@ task:
 
   # True falls are too rare to learn from, and come long after their cause. So in training a stumble counts as one.
   training_terminations:
-    tilted: {func: tenonlab.mdp.bad_orientation, params: {limit_angle: 0.35}}
-    sunk: {func: tenonlab.mdp.root_height_below_minimum, params: {minimum_height: 0.35}}
+    tilted: {func: tenonlab.mdp.bad_orientation, params: {limit_angle: 0.6}}
+    sunk: {func: tenonlab.mdp.root_height_below_minimum, params: {minimum_height: 0.28}}
+    restart: {func: tenonlab.mdp.random_time_out, time_out: true, params: {mean_seconds: 4.0}}  # most falls follow a start
 
   metrics:
     lin_vel_error: {func: tenonlab_tasks.locomotion.lin_vel_error, params: {command_name: base_velocity}}

@@ -21,7 +21,7 @@ from tenonlab.captured_step import CapturedStep, can_capture
 from tenonlab.env_cfg import EnvCfg
 from tenonlab.guard import Fault
 from tenonlab.guard.guard import Guard
-from tenonlab.managers.action import ActionManager
+from tenonlab.managers.action import ActionManager, with_needed_components
 from tenonlab.managers.command import CommandManager
 from tenonlab.managers.curriculum import CurriculumManager
 from tenonlab.managers.event import EventManager
@@ -265,9 +265,9 @@ class ManagerBasedRLEnv(gym.Env):
             self._release()
 
     def _build_scene(self) -> None:
-        self.scene = Scene(
-            self.cfg.task.scene, self.cfg.task.physics, self.cfg.sim, self.num_envs, self.cfg.seed
-        )
+        task = self.cfg.task
+        scene = with_needed_components(task.scene, task.actions, "task.actions")
+        self.scene = Scene(scene, task.physics, self.cfg.sim, self.num_envs, self.cfg.seed)
         self.sim = self.scene.sim
         self.state = self.scene.state
         self.device = self.sim.device
@@ -373,7 +373,7 @@ class ManagerBasedRLEnv(gym.Env):
             self.action_manager.apply(substep)
             self.scene.step(substeps, continued=substep % per_control > 0)
             if (substep + substeps) % per_control == 0:
-                self.rng.tick()
+                self.scene.end_control_step()
             for observer in self._observers:
                 call_between_graphs(observer.after_physics, self, substeps * self.physics_dt)
         self.scene.end_step(self.step_dt)

@@ -83,6 +83,17 @@ class JointInfo:
     effort_limit: float | None = None  # N m
     effort_range: tuple[float, float] | None = None  # N m
     """Only where the two directions differ. `effort_limit` is then the larger."""
+    saturation_effort: float | None = None  # N m
+    velocity_limit: float | None = None  # rad/s
+    """These two are a DC motor's."""
+
+
+@dataclass(kw_only=True)
+class SensorInfo:
+    """A scene component that an observation reads."""
+
+    func: str
+    params: ConfigData
 
 
 @dataclass(kw_only=True)
@@ -107,16 +118,21 @@ class Manifest:
     joints: dict[str, dict[str, JointInfo]] = field(default_factory=dict)
     """By entity, then by joint in the model's order."""
     recurrent: RecurrentInfo | None = None
+    sensors: dict[str, SensorInfo] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_positive(self, "control_rate")
 
     def to_json(self) -> str:
         data = {"format_version": FORMAT_VERSION, **asdict(self)}
+        # An earlier release refuses a key that it lacks, so these are left out while empty.
+        if not self.sensors:
+            del data["sensors"]
         for joints in data["joints"].values():
             for joint in joints.values():
-                if joint["effort_range"] is None:  # An earlier release refuses a key it lacks.
-                    del joint["effort_range"]
+                for key in ("effort_range", "saturation_effort", "velocity_limit"):
+                    if joint[key] is None:
+                        del joint[key]
         return json.dumps(data, indent=1, allow_nan=False)
 
 

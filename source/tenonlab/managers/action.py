@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
-from tenonlab.base.schema import CallCfg, ConfigData
+from tenonlab.base.schema import CallCfg, ConfigData, blame
 from tenonlab.managers.term import Manager
 from tenonlab.math.masks import assign
+from tenonlab.sim.cfg import ComponentCfg, SceneCfg
 
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
@@ -48,6 +50,29 @@ class ActionTerm(ABC):
     def describe(self) -> ConfigData:
         """Plain data for an exported policy's manifest: whatever turns its output into targets."""
         return {}
+
+    @classmethod
+    def needed_components(cls, key: str, params: Mapping[str, Any]) -> dict[str, ComponentCfg]:
+        """Sensors to add to the scene, by name, unless it has them. It is asked before any build.
+
+        Args:
+            key: The term's place in the config.
+            params: The arguments with which it will be built.
+        """
+        return {}
+
+
+def with_needed_components(scene: SceneCfg, actions: Mapping[str, CallCfg], key: str) -> SceneCfg:
+    """The scene, with what the action terms need of it."""
+    components = dict(scene.components)
+    for name, cfg in actions.items():
+        target, params = cfg.bind(f"{key}.{name}")
+        if isinstance(target, type) and issubclass(target, ActionTerm):
+            with blame(f"{key}.{name}"):
+                needed = target.needed_components(f"{key}.{name}", params)
+            for sensor, component in needed.items():
+                components.setdefault(sensor, component)
+    return replace(scene, components=components)
 
 
 class ActionManager(Manager[CallCfg]):

@@ -10,15 +10,23 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from tenonlab.base.manifest import ActionInfo, CommandInfo, JointInfo, Manifest, ObservationInfo
-from tenonlab.base.schema import ConfigData, ConfigValue
+from tenonlab.base.manifest import (
+    ActionInfo,
+    CommandInfo,
+    JointInfo,
+    Manifest,
+    ObservationInfo,
+    SensorInfo,
+)
+from tenonlab.base.schema import CallCfg, ConfigData, ConfigValue
 from tenonlab.managers.declarations import SELECTORS
 from tenonlab.managers.observation import ObservationGroup
 from tenonlab.managers.term import Term
-from tenonlab.sim.actuators import SERVO_SUFFIX
+from tenonlab.sim.actuators import dc_motor, servo_gains
 from tenonlab.sim.effort import effort_range
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
+from tenonlab.sim.sensors import Sensor
 
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
@@ -44,7 +52,25 @@ def describe_policy(env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGrou
         actions=[_action(name, term) for name, term in env.action_manager.terms.items()],
         commands=[_command(env, name) for name in env.command_manager.active_terms],
         joints={name: _joints(env, entity) for name, entity in entities if entity.joint_names},
+        sensors=_sensors(env, groups),
     )
+
+
+def _sensors(
+    env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGroup]
+) -> dict[str, SensorInfo]:
+    """The sensors that the observations name."""
+    sensors = {}
+    for group in groups.values():
+        for term in group.terms.values():
+            for key, value in term.params.items():
+                name = value.name if isinstance(value, SceneEntityCfg) else None
+                name = value if key == "sensor_name" else name
+                if name in env.scene.cfg.components and isinstance(env.scene[name], Sensor):
+                    cfg = env.scene.cfg.components[name]
+                    params = _params(cfg, f"task.scene.components.{name}")
+                    sensors[name] = SensorInfo(func=cfg.func, params=params)
+    return sensors
 
 
 def _observations(
@@ -58,7 +84,7 @@ def _observations(
             history_length=group.history[name],
             joint_names=_observed_joints(env, term, group.sizes[name]),
             func=term.cfg.func,
-            params=_params(term),
+            params=_params(term.cfg, term.key),
             noise=_plain(term.cfg.noise) if group.cfg.enable_corruption else None,
             clip=_plain(term.cfg.clip),
             scale=term.cfg.scale,
@@ -73,7 +99,7 @@ def _action(name: str, term: Term) -> ActionInfo:
         name=name,
         size=term.instance.action_dim,
         func=term.cfg.func,
-        params=_params(term),
+        params=_params(term.cfg, term.key),
         mapping=_plain(term.instance.describe()),
     )
 
@@ -106,9 +132,9 @@ def _joints(env: ManagerBasedRLEnv, entity: Entity) -> dict[str, JointInfo]:
     for index, name in enumerate(entity.joint_names):
         joint = JointInfo(default_pos=entity.data.default_joint_pos[0, index].item())
         if index in entity.servo_joints:
-            servo = env.sim.model.actuator(f"{entity.name}/{name}{SERVO_SUFFIX}")
-            joint.stiffness = abs(float(servo.biasprm[1]))
-            joint.damping = abs(float(servo.biasprm[2]))
+            joint.stiffness, joint.damping = servo_gains(env.sim.model, f"{entity.name}/{name}")
+        if motor := dc_motor(env.sim.model, f"{entity.name}/{name}"):
+            joint.saturation_effort, joint.velocity_limit = motor
         low, high = effort_range(env.sim.model, entity.ids["joint"][index])
         if math.isfinite(low) or math.isfinite(high):
             joint.effort_limit = _plain(max(abs(low), abs(high)))
@@ -118,9 +144,9 @@ def _joints(env: ManagerBasedRLEnv, entity: Entity) -> dict[str, JointInfo]:
     return joints
 
 
-def _params(term: Term) -> ConfigData:
+def _params(cfg: CallCfg, key: str) -> ConfigData:
     """Every parameter that a config can give. Defaults are included, since they may change."""
-    _, params = term.cfg.bind(term.key)
+    _, params = cfg.bind(key)
     plain = {}
     for name, value in params.items():
         try:

@@ -14,6 +14,7 @@ from tenonlab.mdp.events import (
     reset_scene_to_default,
 )
 from tenonlab.mdp.impedance_action import ImpedanceAction
+from tenonlab.mdp.joint_randomizers import randomize_joint_parameters, randomize_motor_limits
 from tenonlab.mdp.observations import (
     base_ang_vel,
     base_lin_vel,
@@ -57,13 +58,24 @@ from tenonlab.mdp.rewards import (
     track_lin_vel_xy_exp,
     undesired_contacts,
 )
+from tenonlab.mdp.sensor_observations import (
+    frame_poses,
+    height_scan,
+    imu_ang_vel,
+    imu_lin_acc,
+    imu_orientation,
+    imu_projected_gravity,
+    ray_distances,
+)
 from tenonlab.mdp.terminations import (
     bad_orientation,
     illegal_contact,
     nan_detection,
+    random_time_out,
     root_height_below_minimum,
     time_out,
 )
+from tenonlab.mdp.terrain import far_from_origin, terrain_levels_vel, terrain_out_of_bounds
 from tenonlab.sim.selection import SceneEntityCfg
 
 __all__ = [
@@ -84,14 +96,21 @@ __all__ = [
     "base_ang_vel",
     "base_lin_vel",
     "base_pos_z",
+    "far_from_origin",
     "feet_air_time",
     "flat_orientation_l2",
     "force_torque",
     "forward_velocity",
+    "frame_poses",
     "gait_clock",
     "generated_commands",
     "heading_command_error_abs",
+    "height_scan",
     "illegal_contact",
+    "imu_ang_vel",
+    "imu_lin_acc",
+    "imu_orientation",
+    "imu_projected_gravity",
     "is_alive",
     "is_terminated",
     "joint_acc_l2",
@@ -110,18 +129,24 @@ __all__ = [
     "position_command_error_tanh",
     "projected_gravity",
     "push_by_setting_velocity",
+    "random_time_out",
     "randomize_actuator_gains",
     "randomize_impedance_gains",
     "randomize_joint_friction",
+    "randomize_joint_parameters",
+    "randomize_motor_limits",
     "randomize_rigid_body_com",
     "randomize_rigid_body_mass",
     "randomize_rigid_body_material",
+    "ray_distances",
     "reset_joints_by_offset",
     "reset_joints_by_scale",
     "reset_root_state_uniform",
     "reset_scene_to_default",
     "root_height_below_minimum",
     "root_quat_w",
+    "terrain_levels_vel",
+    "terrain_out_of_bounds",
     "time_out",
     "track_ang_vel_z_exp",
     "track_lin_vel_xy_exp",

@@ -37,8 +37,8 @@ class VelocityRanges:
 
 @dataclass(kw_only=True)
 class Pose2dRanges:
-    pos_x: Range  # m, in the world frame
-    pos_y: Range  # m, in the world frame
+    pos_x: Range  # m from the env's origin, along the world's axes
+    pos_y: Range
     heading: Range = (-math.pi, math.pi)  # rad from the world's x axis
 
 
@@ -139,7 +139,7 @@ class UniformVelocityCommand(CommandTerm):
 
 
 class UniformPose2dCommand(CommandTerm):
-    """A pose to walk to, drawn uniformly about the world's origin at the root's default height.
+    """A pose to walk to, drawn uniformly about the env's origin, at the root's default height.
 
     The command has shape (num_envs, 4), and is relative to where the root is now: the goal's x, y
     and z in m in the root's yaw frame, and the turn to the goal's heading in rad.
@@ -178,13 +178,15 @@ class UniformPose2dCommand(CommandTerm):
 
     def resample(self, mask: Tensor) -> None:
         drawn = sample_axes(self._env, "ranges", self._ranges, list(self._ranges))
-        x, y, heading = drawn.unbind(1)
+        goal = drawn[:, :2] + self._env.scene.env_origins[:, :2]
+        x, y = goal.unbind(1)
+        heading = drawn[:, 2]
         if self._simple_heading:
             root_pos = self._data.root_pos_w
             bearing = torch.atan2(y - root_pos[:, 1], x - root_pos[:, 0])
             is_behind = (bearing - self._data.heading_w).cos() < 0
             heading = wrap_to_pi(bearing + math.pi * is_behind)
-        z = self._data.default_root_pos[:, 2]
+        z = self._data.default_root_pos[:, 2] + self._env.scene.ground_height(goal)
         assign(self.pos_command_w, mask, torch.stack([x, y, z], dim=1))
         assign(self.heading_command_w, mask, heading)
 
@@ -195,7 +197,8 @@ class UniformPose2dCommand(CommandTerm):
     def markers(self, index: int) -> list[Marker]:
         """A ring on the ground, and an arrow along the goal's heading."""
         x, y = self.pos_command_w[index, :2].tolist()
-        goal = np.array([x, y, GOAL_MARKER_HEIGHT])
+        ground = float(self._env.scene.ground_height(self.pos_command_w[index]))
+        goal = np.array([x, y, ground + GOAL_MARKER_HEIGHT])
         heading = float(self.heading_command_w[index])
         ring = line(arc(goal, GOAL_RING_RADIUS))
         tip = arc(goal, GOAL_ARROW_LENGTH, heading)[0]

@@ -16,6 +16,8 @@ from tenonlab.mdp._ranges import AXES, check_range, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
+_FOOTPRINT = 0.5  # m from the root, within which no ground may be higher than where it starts
+
 
 @writes_state(_state_writes.whole_scene)
 def reset_scene_to_default(env: ManagerBasedRLEnv, mask: Tensor) -> None:
@@ -34,6 +36,8 @@ def reset_root_state_uniform(
 ) -> None:
     """Place the root near its default pose, and give it a velocity.
 
+    On a terrain, x and y count from the env's origin, and z from the highest ground near the root.
+
     Args:
         pose_range: The offset from the default pose: x, y and z in m along the world's axes, and
             roll, pitch and yaw in rad from the default orientation.
@@ -44,6 +48,9 @@ def reset_root_state_uniform(
     offset = sample_axes(env, "pose_range", pose_range, AXES)
     velocity = sample_axes(env, "velocity_range", velocity_range, AXES)
     pos = asset.data.default_root_pos + offset[:, :3]
+    if env.scene.terrain is not None:
+        pos = pos + env.scene.env_origins
+        pos[:, 2] += env.scene.ground_near(pos, _FOOTPRINT).amax(1) - env.scene.env_origins[:, 2]
     quat = quat_mul(asset.data.default_root_quat, quat_from_euler(offset[:, 3:]))
     asset.write_root_pose(pos, quat, mask)
     asset.write_root_velocity(velocity[:, :3], velocity[:, 3:], mask)

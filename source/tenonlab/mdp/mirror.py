@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 import torch
 from scipy.linalg import block_diag
+from scipy.spatial.distance import cdist
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.observation import ObservationGroup
@@ -18,12 +19,14 @@ from tenonlab.math.masks import Index
 from tenonlab.mdp import observations
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
 from tenonlab.mdp.commands import UniformVelocityCommand
+from tenonlab.mdp.sensor_observations import height_scan
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.mirror import NotSymmetricError, Plane, Reflection
 from tenonlab.sim.selection import SceneEntityCfg
-from tenonlab.sim.sensors.contact import ContactSensor
+from tenonlab.sim.sensors import ContactSensor, HeightScanner
 
 ROBOT = "robot"
+_SAME_POINT = 1e-4  # m
 _JOINT_ACTIONS = (JointPositionAction, JointVelocityAction, JointEffortAction)
 
 
@@ -85,6 +88,7 @@ class Mirror:
             observations.generated_commands: lambda: self._command(term),
             # The image of a trot, or of a biped's walk, is the same gait half a stride later.
             observations.gait_clock: lambda: -np.eye(2),
+            height_scan: lambda: self._scan(term),
         }
         selection = term.params.get("asset_cfg", SceneEntityCfg(ROBOT))
         if term.target not in rules or selection.name != ROBOT:
@@ -93,6 +97,16 @@ class Mirror:
         if term.cfg.clip is not None:
             _require_even_clip(term, raw, np.outer(term.cfg.clip, np.ones(len(raw))))
         return _scaled(term, raw, term.cfg.scale)
+
+    def _scan(self, term: Term) -> np.ndarray:
+        sensor = self._env.scene[term.params["sensor_cfg"].name]
+        if not isinstance(sensor, HeightScanner) or sensor.asset_name != ROBOT or sensor.body_name:
+            raise _unknown(term)
+        points = sensor.data.points.cpu().numpy()
+        swaps = cdist(points @ self._reflection.vector, points) < _SAME_POINT
+        if not swaps.any(axis=1).all():
+            raise _one_sided(term, "grid")
+        return swaps.astype(float)
 
     def _command(self, term: Term) -> np.ndarray:
         command = self._env.command_manager.terms[term.params["command_name"]]

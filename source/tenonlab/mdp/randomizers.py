@@ -21,7 +21,7 @@ from tenonlab.managers.randomizer import Field, Layer, Operation, Randomizer
 from tenonlab.mdp._ranges import LINEAR_AXES, check_range, sample_axes
 from tenonlab.mdp._state_writes import moving_bodies
 from tenonlab.mdp.friction import randomize_rigid_body_material
-from tenonlab.sim.actuators import SERVO_SUFFIX
+from tenonlab.sim.actuators import servo_gains
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
@@ -219,12 +219,10 @@ def _where_the_mass_is(sim: Backend, layer: Layer, others: Sequence[Randomizer])
 
 def _gains(env: ManagerBasedRLEnv, asset: Entity, name: str) -> Field:
     """The default is the model's, since a curriculum may build the event after others have run."""
-    column = 1 if name == "stiffness" else 2  # of a servo's `actuator_biasprm`, which is negated
-    bias = env.sim.model_default("actuator_biasprm")[:, column]
     default = torch.zeros(len(asset.joint_names), device=env.device)
     for joint in asset.servo_joints:
-        servo = env.sim.model.actuator(f"{asset.name}/{asset.joint_names[joint]}{SERVO_SUFFIX}")
-        default[joint] = -bias[servo.id]
+        stiffness, damping = servo_gains(env.sim.model, f"{asset.name}/{asset.joint_names[joint]}")
+        default[joint] = stiffness if name == "stiffness" else damping
     return Field(getattr(asset.data, f"joint_{name}"), default)
 
 

@@ -3,7 +3,7 @@
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.sim.selection import SceneEntityCfg
-from tenonlab.sim.sensors.contact import ContactSensor
+from tenonlab.sim.sensors import ContactSensor, HeightScanner, RayCaster
 
 
 def contact_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> ContactSensor:
@@ -12,6 +12,16 @@ def contact_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Contac
     if not isinstance(sensor, ContactSensor):
         raise ConfigError(
             f"'{sensor_cfg.name}' is no contact sensor. "
+            "Set sensor_cfg.name to one of scene.components."
+        )
+    return sensor
+
+
+def height_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> HeightScanner | RayCaster:
+    sensor = env.scene[sensor_cfg.name]
+    if not isinstance(sensor, HeightScanner | RayCaster):
+        raise ConfigError(
+            f"'{sensor_cfg.name}' is neither a HeightScanner nor a RayCaster. "
             "Set sensor_cfg.name to one of scene.components."
         )
     return sensor

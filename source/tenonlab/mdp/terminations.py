@@ -62,14 +62,15 @@ def root_height_below_minimum(
     """The root is too low.
 
     Args:
-        minimum_height: The lowest z allowed in the world frame, in m.
+        minimum_height: The least height allowed above the ground beneath it, in m.
         asset_cfg: The entity.
 
     Returns:
         Booleans of shape (num_envs,).
     """
     asset = env.scene.get(asset_cfg.name, Entity)
-    return asset.data.root_pos_w[:, 2] < minimum_height
+    root_pos = asset.data.root_pos_w
+    return root_pos[:, 2] < minimum_height + env.scene.ground_height(root_pos)
 
 
 def nan_detection(env: ManagerBasedRLEnv) -> Tensor:
@@ -81,3 +82,15 @@ def nan_detection(env: ManagerBasedRLEnv) -> Tensor:
     sim = env.sim
     values = torch.cat([sim.qpos, sim.qvel, sim.qacc, sim.sensordata], dim=1)
     return ~values.isfinite().all(1)
+
+
+def random_time_out(env: ManagerBasedRLEnv, mean_seconds: float) -> Tensor:
+    """Cut episodes short at random, so that training sees more starts. Give it `time_out: true`.
+
+    Args:
+        mean_seconds: The mean time until a cut, in s.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
+    return env.rng.uniform(0.0, mean_seconds) < env.step_dt

@@ -10,6 +10,8 @@ from tenonlab.sim.model_file import ModelFile, listed
 
 SERVO_SUFFIX = ":servo"
 """A servo is named after its joint, with this at the end."""
+BACK_EMF_SUFFIX = ":back_emf" + SERVO_SUFFIX
+"""So is the second actuator of a DC motor, with this."""
 IMPEDANCE_PREFIX = "impedance:"
 """An impedance spring is named after its axis, from 0 to 5, with this in front."""
 IMPEDANCE_TARGET = "impedance_target"
@@ -28,7 +30,7 @@ _HIDDEN_GROUP = 5
 _NO_FORCE = 1e-9  # N or N m. MuJoCo refuses an empty range.
 
 
-def add_servos(file: ModelFile, cfg: ActuatorCfg) -> dict[str, float]:
+def add_servos(file: ModelFile, cfg: ActuatorCfg, timestep: float) -> dict[str, float]:
     """Give each joint of a group one PD servo.
 
     The servo's torque is `ctrl - stiffness * position - damping * velocity`, so `ctrl` carries the
@@ -63,6 +65,8 @@ def add_servos(file: ModelFile, cfg: ActuatorCfg) -> dict[str, float]:
         # Gravity compensation bypasses the servo, and so has to be limited at the joint.
         joint.actfrclimited = _LIMITED if joint.actgravcomp else _UNLIMITED
         joint.actfrcrange = [-limit, limit]
+    _make_dc_motors(spec, cfg, names)
+    _set_friction(spec, cfg, names, timestep)
     if exceeded:
         file.warn(
             f"`effort_limit` allows more than the file's own torque limits ({listed(exceeded)}). "
@@ -70,6 +74,68 @@ def add_servos(file: ModelFile, cfg: ActuatorCfg) -> dict[str, float]:
         )
     given = zip(names, armatures, strict=True)
     return {name: armature for name, armature in given if armature is not None}
+
+
+def _make_dc_motors(spec: mujoco.MjSpec, cfg: ActuatorCfg, names: list[str]) -> None:
+    """Keep each servo's torque between S (-1 - v/V) and S (1 - v/V), and within its effort limit.
+
+    That is `clip(torque + k v, ±S) - k v` with k = S/V. So the servo gets k v more and the limit S,
+    a second actuator takes k v away as a motor's back EMF does, and the joint limits their sum.
+    """
+    stall_torques: list[float | None] = spread(cfg.saturation_effort, names, "joint", None)
+    top_speeds: list[float | None] = spread(cfg.velocity_limit, names, "joint", None)
+    for name, stall_torque, top_speed in zip(names, stall_torques, top_speeds, strict=True):
+        if stall_torque is None and top_speed is None:
+            continue
+        if stall_torque is None or top_speed is None:
+            raise ConfigError(
+                f"the DC motor of '{name}' needs both saturation_effort and velocity_limit. "
+                "For a limit of speed alone, give velocity_limit_sim."
+            )
+        back_emf = spec.add_actuator(name=name + BACK_EMF_SUFFIX, trntype=_ON_JOINT, target=name)
+        _set_to_spring(back_emf, 0.0, stall_torque / top_speed)
+        servo = spec.actuator(name + SERVO_SUFFIX)
+        joint = spec.joint(name)
+        if np.any(servo.forcerange) and int(servo.forcelimited) == int(_LIMITED):
+            joint.actfrcrange = servo.forcerange
+        elif not is_limited(joint.actfrclimited, joint.actfrcrange):
+            joint.actfrcrange = [-stall_torque, stall_torque]
+        joint.actfrclimited = _LIMITED
+        servo.biasprm[2] += stall_torque / top_speed
+        servo.forcelimited = _LIMITED
+        servo.forcerange = [-stall_torque, stall_torque]
+
+
+def _set_friction(spec: mujoco.MjSpec, cfg: ActuatorCfg, names: list[str], timestep: float) -> None:
+    dry: list[float | None] = spread(cfg.friction, names, "joint", None)
+    viscous: list[float | None] = spread(cfg.viscous_friction, names, "joint", None)
+    for name, torque, damping in zip(names, dry, viscous, strict=True):
+        joint = spec.joint(name)
+        if torque is not None:
+            joint.frictionloss = torque
+            joint.solimp_friction = STICKING_SOLIMP
+            joint.solref_friction = sticking_solref(timestep)
+        if damping is not None:
+            joint.damping[0] = damping
+
+
+def servo_gains(model: mujoco.MjModel, joint: str) -> tuple[float, float]:
+    """The stiffness and the damping of a joint's servo, as compiled. `joint` is its full name."""
+    bias = model.actuator(joint + SERVO_SUFFIX).biasprm
+    return abs(float(bias[1])), abs(float(bias[2]) - _back_emf(model, joint))
+
+
+def dc_motor(model: mujoco.MjModel, joint: str) -> tuple[float, float] | None:
+    """The `saturation_effort` and the `velocity_limit` of a joint's motor, if it has them."""
+    if not _back_emf(model, joint):
+        return None
+    stall_torque = float(model.actuator(joint + SERVO_SUFFIX).forcerange[1])
+    return stall_torque, stall_torque / _back_emf(model, joint)
+
+
+def _back_emf(model: mujoco.MjModel, joint: str) -> float:
+    actuator = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_ACTUATOR, joint + BACK_EMF_SUFFIX)
+    return 0.0 if actuator < 0 else -float(model.actuator_biasprm[actuator, 2])
 
 
 def set_armatures(file: ModelFile, armatures: dict[str, float]) -> None:

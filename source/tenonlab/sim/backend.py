@@ -93,7 +93,8 @@ class SubstepHook(Protocol):
     """Kernels that run before every substep, on the engine's own arrays. Part contact is one.
 
     The CPU backend divides the envs among its threads. It binds the hook itself to the first
-    thread's envs, and a shallow copy of it to those of each further thread.
+    thread's envs, and a shallow copy of it to those of each further thread. It is quicker if
+    every hook has `reads_poses = False`, to say that it needs none of the engine's own poses.
     """
 
     @property

@@ -15,6 +15,7 @@ from tenonlab.sim.actuators import (
 from tenonlab.sim.arena import worst_case_memory
 from tenonlab.sim.backend import SubstepHook
 from tenonlab.sim.cfg import EntityCfg, GroundCfg, PhysicsCfg, SimCfg
+from tenonlab.sim.contact_settings import set_contacts
 from tenonlab.sim.default_state import (
     DEFAULT_STATE,
     place_root,
@@ -75,6 +76,10 @@ class Blueprint:
         """
         self._floor.add_ground(cfg)
 
+    def hand_ground_to(self, body: str) -> None:
+        """Let a body's geoms be the ground. The plane is then only drawn."""
+        self._floor.hand_over(body)
+
     def add_entity(self, name: str, cfg: EntityCfg) -> None:
         """Read a model file, give it its pose and actuators, and attach it to the world.
 
@@ -93,6 +98,7 @@ class Blueprint:
             add_tool(file, cfg.tool, cfg.impedance.site)
         for body in file.spec.bodies[1:]:
             body.simple = False  # MuJoCo's short cut would forbid moving its centre of mass later.
+        set_contacts(file)
         self._add_actuators(file)
         self._attach(file)
         self._floor.take_over(file)
@@ -154,7 +160,7 @@ class Blueprint:
         armatures: dict[str, float] = {}
         for group, actuator in cfg.actuators.items():
             with blame(f"{key}.actuators.{group}"):
-                armatures |= add_servos(file, actuator)
+                armatures |= add_servos(file, actuator, self.spec.option.timestep)
         if cfg.impedance is not None:
             add_impedance(file.spec, cfg.impedance)
 

@@ -8,11 +8,13 @@ from tenonlab.base.errors import BadKeyError
 from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import CallCfg, require_c_int, require_finite, require_positive
 from tenonlab.sim.arm_cfg import DatasheetCfg, GripperCfg, ToolCfg
+from tenonlab.sim.terrain.cfg import TerrainCfg
 
 PerJoint = float | dict[str, float]
 """One value for all joints, or a table from name patterns to values."""
 OptionValue = int | float | str | list[float]
 """An attribute of MJCF's `<option>`."""
+MOST_DELAY = 1000  # substeps
 
 
 @dataclass(kw_only=True)
@@ -92,6 +94,61 @@ class ActuatorCfg:
     """The largest torque, N m. Null: the limit that the model file gives the joint, if any."""
     armature: PerJoint | None = None
     """The rotor's inertia as the joint sees it, kg m^2. Null: the model file's."""
+    saturation_effort: PerJoint | None = None
+    """A DC motor's torque at a standstill, N m, were there no `effort_limit`."""
+    velocity_limit: PerJoint | None = None
+    """The speed at which that motor's torque has fallen to zero, rad/s."""
+    velocity_limit_sim: PerJoint | None = None
+    """A speed that the joint never passes, whatever drives it, rad/s."""
+    friction: PerJoint | None = None
+    """The torque below which the joint stands still, N m. Null: the model file's."""
+    viscous_friction: PerJoint | None = None
+    """N m s/rad. Null: the `damping` that the model file gives the joint."""
+    min_delay: int = 0
+    max_delay: int = 0
+    """The targets arrive late by a number of substeps, which each episode draws from these two."""
+
+    def __post_init__(self) -> None:
+        for name in ("saturation_effort", "velocity_limit", "velocity_limit_sim"):
+            if not all(0 < value < math.inf for value in _numbers(getattr(self, name))):
+                raise BadKeyError(name, "must be finite and above 0.")
+        for name in ("friction", "viscous_friction"):
+            if not all(0 <= value < math.inf for value in _numbers(getattr(self, name))):
+                raise BadKeyError(name, "must be finite and 0 or more.")
+        if not 0 <= self.min_delay <= self.max_delay <= MOST_DELAY:
+            raise BadKeyError(
+                "max_delay",
+                f"expected 0 <= min_delay <= max_delay <= {MOST_DELAY} substeps, "
+                f"got {self.min_delay} and {self.max_delay}.",
+            )
+
+
+@dataclass(kw_only=True)
+class ContactSettingsCfg:
+    """How some geoms of a robot touch things. What is null stays as the model file has it."""
+
+    names: str | list[str]
+    """Patterns of bodies, for their colliding geoms, or of geoms."""
+    collides: bool | None = None
+    """True: with the ground and other entities. False: with nothing."""
+    friction: float | tuple[float, float, float] | None = None
+    """The coefficient of sliding friction, or that with the torsional and the rolling ones, m."""
+    condim: Literal[1, 3, 4, 6] | None = None
+    """No friction; sliding; also torsional; also rolling."""
+    solref: tuple[float, float] | None = None
+    """The softness: a time constant, s, and a damping ratio. Or -stiffness and -damping."""
+    solimp: tuple[float, float, float] | None = None
+    """The hardness, from 0 to 1, at the first touch and at full depth; and that depth, m."""
+
+    def __post_init__(self) -> None:
+        require_finite(self, "solref", "solimp")
+        frictions = self.friction if isinstance(self.friction, tuple) else [self.friction or 0.0]
+        if not all(0 <= value < math.inf for value in frictions):
+            raise BadKeyError("friction", "must be finite and 0 or more.")
+        if self.solref and not (min(self.solref) > 0 or self.solref[0] < 0 >= self.solref[1]):
+            raise BadKeyError("solref", "must be two numbers above 0, or two below.")
+        if self.solimp and not (min(self.solimp) > 0 and max(self.solimp[:2]) < 1):
+            raise BadKeyError("solimp", "must be two numbers between 0 and 1, and a depth above 0.")
 
 
 @dataclass(kw_only=True)
@@ -145,6 +202,8 @@ class EntityCfg:
     """Name patterns that tasks refer to, as in `${robot.selections.feet}`."""
     collisions: bool = True
     """False: its own shapes are only shown, so a URDF's collision meshes may be missing."""
+    contacts: dict[str, ContactSettingsCfg] = field(default_factory=dict)
+    """Where two entries select one geom, the later wins."""
     tool: ToolCfg | None = None
     """Where to add the site of `impedance`, and the wrist's sensors."""
     gripper: GripperCfg | None = None
@@ -186,5 +245,13 @@ class SceneCfg:
     """`task.scene`: what one env holds."""
 
     ground: GroundCfg | None = None
+    terrain: TerrainCfg | None = None
+    """Rough ground in place of the plane, with the friction of `ground`."""
     entities: dict[str, EntityCfg] = field(default_factory=dict)
     components: dict[str, ComponentCfg] = field(default_factory=dict)
+
+
+def _numbers(values: PerJoint | None) -> list[float]:
+    if isinstance(values, dict):
+        return list(values.values())
+    return [] if values is None else [values]

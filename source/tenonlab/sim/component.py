@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 if TYPE_CHECKING:
     import mujoco
@@ -22,6 +22,7 @@ class Component:
         bind(scene)                     once, after it is compiled
         reset(mask), refresh(mask)      when episodes begin; the reset events run between the two
         update(dt)                      whenever the physics has advanced: once or more in a step
+        sample()                        whenever a policy is due: for an inner one, within a step
         end_step(dt)                    once a control step, before terminations and rewards
         refresh(mask)                   after an interval event, such as a push
 
@@ -31,6 +32,9 @@ class Component:
     At each hook the components run in the config's order, so one may read those listed before it.
     For noise, keep `scene.rng` in `bind`, and draw from it in any hook.
     """
+
+    names_own_keys: ClassVar[bool] = False
+    """Whether the errors of `__init__` name the keys to mend, so that its own is not put first."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         """Add bodies, sites or MuJoCo sensors to `blueprint.spec`, which is yet to be compiled."""
@@ -58,6 +62,9 @@ class Component:
         Args:
             dt: The simulated time since the last call, in s.
         """
+
+    def sample(self) -> None:
+        """A control step has ended, of the task's policy or of a pre-trained one within it."""
 
     def end_step(self, dt: float) -> None:
         """A control step has ended. This runs once a step, however its physics was divided.

@@ -13,7 +13,14 @@ from tenonlab.base.names import match, suggest
 from tenonlab.base.state import State
 from tenonlab.math.masks import Index, as_index, assign
 from tenonlab.math.rotation import quat_apply_inverse
-from tenonlab.sim.actuators import IMPEDANCE_PREFIX, IMPEDANCE_TARGET, SERVO_SUFFIX, no_impedance
+from tenonlab.sim.actuators import (
+    BACK_EMF_SUFFIX,
+    IMPEDANCE_PREFIX,
+    IMPEDANCE_TARGET,
+    SERVO_SUFFIX,
+    no_impedance,
+    servo_gains,
+)
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.cfg import EntityCfg, ImpedanceCfg
 from tenonlab.sim.default_state import (
@@ -59,6 +66,7 @@ class Entity:
         joint_names: `names["joint"]`.
         body_names: `names["body"]`.
         servo_joints: The ids of the joints that have a servo, and so follow the joint targets.
+        motor_joints: Those of them whose servo is a DC motor.
         file_actuators: The names of the actuators that the key `file_actuators` selects.
     """
 
@@ -91,9 +99,21 @@ class Entity:
         self._servos = as_index(servos, sim.device)
         self._servo_controls = as_index(sim.model.actuator_ctrladr[servos].tolist(), sim.device)
 
-        gains = -sim.model_default("actuator_biasprm")[self._servos]
-        self.data.joint_stiffness[:, self._servo_joints] = gains[:, _STIFFNESS]
-        self.data.joint_damping[:, self._servo_joints] = gains[:, _DAMPING]
+        self.delayed_controls: Tensor | None = None
+        """(N, nu) where `write_controls` writes too, for a delay to read."""
+
+        self.motor_joints: list[int] = []
+        back_emfs = []
+        for joint in self.servo_joints:
+            joint_name = self.joint_names[joint]
+            stiffness, damping = servo_gains(sim.model, f"{name}/{joint_name}")
+            self.data.joint_stiffness[:, joint] = stiffness
+            self.data.joint_damping[:, joint] = damping
+            if joint_name + BACK_EMF_SUFFIX in actuators:
+                self.motor_joints.append(joint)
+                back_emfs.append(actuators[joint_name + BACK_EMF_SUFFIX])
+        self._motor_joints = as_index(self.motor_joints, sim.device)
+        self._back_emfs = as_index(back_emfs, sim.device)
 
     def find(
         self, kind: str, patterns: str | Sequence[str], preserve_order: bool = False
@@ -213,7 +233,9 @@ class Entity:
         """
         bias = self._sim.model_field("actuator_biasprm")
         stiffness = self.data.joint_stiffness[:, self._servo_joints]
-        damping = self.data.joint_damping[:, self._servo_joints]
+        damping = self.data.joint_damping.clone()
+        damping[:, self._motor_joints] += bias[:, self._back_emfs, _DAMPING]  # It damps too.
+        damping = damping[:, self._servo_joints]
         assign(bias[:, :, _STIFFNESS], mask, -stiffness, self._servos)
         assign(bias[:, :, _DAMPING], mask, -damping, self._servos)
         self._sim.update_model(mask)
@@ -243,6 +265,8 @@ class Entity:
         ctrl = torch.addcmul(data.joint_effort_target, data.joint_stiffness, data.joint_pos_target)
         ctrl.addcmul_(data.joint_damping, data.joint_vel_target)
         self._sim.ctrl[:, self._servo_controls] = ctrl[:, self._servo_joints]
+        if self.delayed_controls is not None:
+            self.delayed_controls.copy_(self._sim.ctrl)
 
     def reset(self, mask: Tensor) -> None:
         """Put the entity in its default state, with its targets. The scene calls it at a reset.

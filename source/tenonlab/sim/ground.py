@@ -13,6 +13,7 @@ FLAT = 1e-6
 
 _PLANE = mujoco.mjtGeom.mjGEOM_PLANE
 _GEOM = mujoco.mjtObj.mjOBJ_GEOM
+_BODY = mujoco.mjtObj.mjOBJ_BODY
 _CONTACT_ATTRIBUTES = (
     "contype",
     "conaffinity",
@@ -65,6 +66,25 @@ class Floor:
             floor.contype = 0
             floor.conaffinity = 0
             floor.rgba[3] = 0
+
+    def hand_over(self, body: str) -> None:
+        """Leave the ground's contacts, and the sensors of those, to the geoms of a body."""
+        assert self.geom is not None
+        self.geom.contype = 0
+        self.geom.conaffinity = 0
+        self.geom = None
+        for pair in list(self._scene.pairs):
+            if GROUND in (pair.geomname1, pair.geomname2):
+                self._scene.delete(pair)
+        for sensor in self._scene.sensors:
+            if sensor.type != mujoco.mjtSensor.mjSENS_CONTACT:
+                continue
+            if (sensor.objtype, sensor.objname) == (_GEOM, GROUND):
+                sensor.objtype = _BODY
+                sensor.objname = body
+            if (sensor.reftype, sensor.refname) == (_GEOM, GROUND):
+                sensor.reftype = _BODY
+                sensor.refname = body
 
     def _floors_of(self, file: ModelFile) -> list[mujoco.MjsGeom]:
         planes = [

@@ -1,4 +1,4 @@
-"""Forward kinematics of one serial chain inside a Warp kernel, straight from an engine's arrays.
+"""Forward kinematics of chains of bodies inside a Warp kernel, straight from an engine's arrays.
 
 The arrays are those of `Engine.array`: (rows, width) scalars of any float type, where a field with
 one row is shared by all worlds. Results are float32 in Warp's own types, whose quaternions are
@@ -43,6 +43,31 @@ def chain(model: mujoco.MjModel, body: int, device: str) -> wp.array:
         links = _body_links(model, body) + links
         body = int(model.body_parentid[body])
     return wp.array(links, dtype=Link, device=device)
+
+
+def tree(model: mujoco.MjModel, bodies: list[int]) -> tuple[list[Link], list[int], dict[int, int]]:
+    """The chains of several bodies, with the links that they share listed once.
+
+    Returns:
+        The links, parents first; the index of the link before each, or -1; and that of each
+        body's last link.
+    """
+    needed = set()
+    for body in bodies:
+        while body != _WORLD_BODY:
+            needed.add(body)
+            body = int(model.body_parentid[body])
+    links: list[Link] = []
+    parents = []
+    last_links = {_WORLD_BODY: -1}
+    for body in sorted(needed):
+        before = last_links[int(model.body_parentid[body])]
+        for link in _body_links(model, body):
+            parents.append(before)
+            before = len(links)
+            links.append(link)
+        last_links[body] = before
+    return links, parents, last_links
 
 
 def _body_links(model: mujoco.MjModel, body: int) -> list[Link]:

@@ -17,6 +17,7 @@ from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.kernel_hook import Call, KernelHook
+from tenonlab.sim.motors import age_by_one_substep
 from tenonlab.sim.scene import Scene
 
 MAX_LATENCY = 1.0  # s; a longer one was most likely given in milliseconds
@@ -87,7 +88,7 @@ class _DelayLine(KernelHook):
         return Call(_delay, args)
 
     def after(self, engine: Engine) -> Call:
-        return Call(_age, [self._past(engine)])
+        return Call(age_by_one_substep, [self._past(engine)])
 
     def _past(self, engine: Engine) -> wp.array:
         slots = math.floor(self._longest / engine.model.opt.timestep) + 2
@@ -135,11 +136,3 @@ def _delay(
     quat = wp.normalize(wp.lerp(new, old * wp.sign(wp.dot(new, old)), older_share))
     for part in range(4):
         mocap_quat[world, 4 * delayed + part] = mocap_quat.dtype(quat[part])
-
-
-@wp.kernel(module="unique", module_options=KERNEL_OPTIONS)
-def _age(first: int, stride: int, past: wp.array3d[float]):
-    world = first + stride * wp.tid()
-    for slot in range(past.shape[1] - 1, 0, -1):
-        for column in range(past.shape[2]):
-            past[world, slot, column] = past[world, slot - 1, column]

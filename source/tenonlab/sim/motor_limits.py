@@ -19,6 +19,7 @@ from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.kernel_hook import Call, KernelHook
+from tenonlab.sim.motors import brake
 from tenonlab.sim.scene import Scene
 
 _HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
@@ -188,10 +189,4 @@ def _note_torque_and_brake(
         motor = motors[index]
         dof = motor.dof_address
         last_torque[world, dof] = float(torque[world, dof])
-        velocity = float(qvel[world, dof])
-        if wp.abs(velocity) > motor.speed:
-            allowed = wp.sign(velocity) * motor.speed
-            qvel[world, dof] = qvel.dtype(allowed)
-            # The engine has moved the joint by its new velocity already.
-            excess = qpos.dtype((velocity - allowed) * timestep)
-            qpos[world, motor.qpos_address] = qpos[world, motor.qpos_address] - excess
+        brake(qpos, qvel, world, wp.vec2i(motor.qpos_address, dof), motor.speed, timestep)

@@ -1,6 +1,7 @@
 """The scene: a simulation, and the entities and components in it by name."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import torch
@@ -13,14 +14,19 @@ from tenonlab.base.state import State
 from tenonlab.math.random import Random
 from tenonlab.sim.backend import create_backend
 from tenonlab.sim.blueprint import Blueprint
-from tenonlab.sim.cfg import PhysicsCfg, SceneCfg, SimCfg
+from tenonlab.sim.cfg import GroundCfg, PhysicsCfg, SceneCfg, SimCfg
 from tenonlab.sim.component import Component
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.footprint import require_room_for_envs
+from tenonlab.sim.motors import motor_components
+from tenonlab.sim.terrain.cfg import TerrainCfg
+from tenonlab.sim.terrain.grid import Grid, level_grid
+from tenonlab.sim.terrain.terrain import Terrain
 
 __all__ = ["Component", "Scene"]
 
 T = TypeVar("T")
+TERRAIN = "terrain"
 
 
 class Scene:
@@ -32,28 +38,35 @@ class Scene:
         rng: Where a component draws its random numbers, in any of its hooks.
         entities: Robots and objects that were read from model files, by name.
         components: Sensors and other parts that code makes, by name, in the config's order.
+        terrain: The rough ground, or None. It is also the first of the components.
+        env_origins: (num_envs, 3) m: where each env's episode began. Zero without a terrain.
     """
 
     def __init__(
         self, cfg: SceneCfg, physics: PhysicsCfg, sim: SimCfg, num_envs: int, seed: int = 0
     ) -> None:
         require_room_for_envs(num_envs, sim)
+        self.cfg = cfg
         self.blueprint = Blueprint(num_envs, physics, sim)
-        if cfg.ground is not None:
-            self.blueprint.add_ground(cfg.ground)
+        if cfg.ground or cfg.terrain:
+            self.blueprint.add_ground(cfg.ground or GroundCfg())
         for name, entity_cfg in cfg.entities.items():
             with blame(f"task.scene.entities.{name}"):
                 self.blueprint.add_entity(name, entity_cfg)
-        self.components: dict[str, Component] = {}
+        self.components: dict[str, Component] = motor_components(self.blueprint)
         for name, component_cfg in cfg.components.items():
             key = f"task.scene.components.{name}"
             self.components[name] = self._build_component(component_cfg, key)
+        self.terrain: Terrain | None = None
+        if cfg.terrain is not None:
+            self._add_terrain(cfg.terrain, seed)
 
         model = self.blueprint.compile()
         require_room_for_envs(num_envs, sim, model)
         self.sim = create_backend(model, num_envs, sim, self.blueprint.hooks)
         self.state = State(num_envs, self.sim.device)
         self.rng = Random(self.state.zeros("random_counter", dtype=torch.long), seed)
+        self.env_origins = torch.zeros(num_envs, 3, device=self.sim.device)
         self._advances = 0  # of the physics, so far in this control step
         self.entities: dict[str, Entity] = {}
         for name, entity_cfg in cfg.entities.items():
@@ -92,6 +105,24 @@ class Scene:
             )
         return found
 
+    def ground_height(self, points: Tensor) -> Tensor:
+        """The height of the terrain under points of shape (..., 3), or else zero. In m."""
+        if self.terrain is None:
+            return torch.zeros_like(points[..., 0])
+        return self.terrain.height_at(points)
+
+    def ground_near(self, points: Tensor, reach: float) -> Tensor:
+        """`ground_height` at each point and at eight more, `reach` m round it: shape (..., 9)."""
+        if self.terrain is None:
+            return self.ground_height(points).unsqueeze(-1).expand(*points.shape[:-1], 9)
+        return self.terrain.height_near(points, reach)
+
+    def ground_grid(self) -> "Grid | None":
+        """The terrain or the flat ground, for a kernel to read. None if the task has neither."""
+        if self.terrain is not None:
+            return self.terrain.grid
+        return level_grid(str(self.sim.device)) if self.cfg.ground else None
+
     def step(self, substeps: int, continued: bool = False) -> None:
         """Advance the physics by some substeps, which may be `continued` within a control step."""
         self._write_controls()
@@ -99,6 +130,12 @@ class Scene:
         self._advances = self._advances + 1 if continued else 1
         for component in self._components_in(f"update{self._advances}"):
             component.update(substeps * self.sim.model.opt.timestep)
+
+    def end_control_step(self) -> None:
+        """A policy's step is over: the task's, or that of a pre-trained policy within it."""
+        self.rng.tick()
+        for component in self._components_in("sample"):
+            component.sample()
 
     def end_step(self, dt: float) -> None:
         """Tell the components that a control step of `dt` seconds has ended."""
@@ -126,13 +163,23 @@ class Scene:
             self.rng.enter(f"task.scene.components.{name}:{hook}")
             yield component
 
+    def _add_terrain(self, cfg: TerrainCfg, seed: int) -> None:
+        """It is built last, to meet every geom, and runs first, to place the envs."""
+        if TERRAIN in self.components or TERRAIN in self.blueprint.entities:
+            problem = f"an entity or a component is called '{TERRAIN}' too. Rename that."
+            raise BadKeyError("task.scene.terrain", problem)
+        with blame("task.scene.terrain"):
+            self.terrain = Terrain(self.blueprint, cfg, seed)
+        self.components = {TERRAIN: self.terrain, **self.components}
+
     def _build_component(self, cfg: CallCfg, key: str) -> Component:
         kind, params = cfg.bind(key)
         if not (isinstance(kind, type) and issubclass(kind, Component)):
             raise BadKeyError(
                 key, f"{cfg.func} must be a subclass of tenonlab.sim.component.Component."
             )
-        return kind(self.blueprint, **params)
+        with nullcontext() if kind.names_own_keys else blame(key):
+            return kind(self.blueprint, **params)
 
     def _write_controls(self) -> None:
         for entity in self.entities.values():

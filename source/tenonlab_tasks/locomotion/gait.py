@@ -10,14 +10,17 @@ from torch import Tensor
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
+from tenonlab.math.masks import Index
 from tenonlab.math.rotation import to_local
 from tenonlab.mdp import SceneEntityCfg, gait_clock
 from tenonlab.mdp.sensors import contact_sensor
 from tenonlab.sim.elements import Element
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import Points
+from tenonlab.sim.sensors import ContactSensor
 
 MIN_TOTAL_LOAD = 1.0  # N; keeps the division finite while no foot is on the ground
+STANCE_REACH = 0.35  # m. On a terrain, a trunk's height counts from the mean ground within it.
 
 
 @selects("body", "geom", "site")
@@ -82,15 +85,9 @@ class TrotSupport:
         self._frequency = frequency
         self._sensor = contact_sensor(env, sensor_cfg)
         self._foot_ids = sensor_cfg.body_ids
-
-        # The sensor numbers its columns in its own way.
         asset = env.scene.get(self._sensor.asset_name, Entity)
-        columns = torch.arange(len(self._sensor.kinds), device=env.device)[self._foot_ids]
-        feet = []
-        for column in columns.tolist():
-            kind = self._sensor.kinds[column]
-            feet.append(Element(kind, asset.names[kind].index(self._sensor.body_names[column])))
-        self._stance_signs = -_diagonal_signs(asset, Points(env.scene, asset, feet))
+        feet = sensed_points(env, self._sensor, self._foot_ids)
+        self._stance_signs = -_diagonal_signs(asset, feet)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         """|sine| × (stance feet's load - swing feet's load) / total load. Shape (num_envs,)."""
@@ -115,8 +112,20 @@ def trunk_height_l2(
         (height / default height - share)². Shape (num_envs,).
     """
     asset = env.scene.get(asset_cfg.name, Entity)
-    relative_height = asset.data.root_pos_w[:, 2] / asset.data.default_root_pos[:, 2]
-    return (relative_height - share).square()
+    height = asset.data.root_pos_w[:, 2]
+    if env.scene.terrain is not None:
+        height = height - env.scene.ground_near(asset.data.root_pos_w, STANCE_REACH).mean(1)
+    return (height / asset.data.default_root_pos[:, 2] - share).square()
+
+
+def sensed_points(env: ManagerBasedRLEnv, sensor: ContactSensor, columns: Index) -> Points:
+    """Where the elements are that some columns of a sensor sense."""
+    asset = env.scene.get(sensor.asset_name, Entity)
+    elements = []
+    for column in torch.arange(len(sensor.kinds), device=env.device)[columns].tolist():
+        kind = sensor.kinds[column]
+        elements.append(Element(kind, asset.names[kind].index(sensor.body_names[column])))
+    return Points(env.scene, asset, elements)
 
 
 def _diagonal_signs(asset: Entity, feet: Points) -> Tensor:

@@ -1,10 +1,16 @@
-"""How far a walker is from its velocity command."""
+"""How far a walker is from its velocity command, and whether it gets across its tile."""
 
 from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
-from tenonlab.mdp import SceneEntityCfg, base_ang_vel, base_lin_vel, generated_commands
+from tenonlab.mdp import (
+    SceneEntityCfg,
+    base_ang_vel,
+    base_lin_vel,
+    far_from_origin,
+    generated_commands,
+)
 
 
 @selects()
@@ -41,3 +47,15 @@ def ang_vel_error(
     commanded = generated_commands(env, command_name)[:, 2]
     actual = base_ang_vel(env, asset_cfg)[:, 2]
     return (commanded - actual).abs()
+
+
+@selects()
+def crossed(
+    env: ManagerBasedRLEnv, distance: float, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The robot is over `distance` metres from the middle of its tile, and has not fallen.
+
+    Returns:
+        Booleans of shape (num_envs,).
+    """
+    return far_from_origin(env, distance, asset_cfg) & ~env.termination_manager.terminated

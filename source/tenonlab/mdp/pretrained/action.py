@@ -1,15 +1,16 @@
 """The action term, and its inner loop: observe, run the policy, act."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
+from pathlib import Path
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError
 from tenonlab.base.inputs import note_input
-from tenonlab.base.manifest import read_manifest
+from tenonlab.base.manifest import Manifest, read_manifest
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigData, convert
 from tenonlab.env import ManagerBasedRLEnv
@@ -23,6 +24,7 @@ from tenonlab.mdp.pretrained.compatibility import require_match
 from tenonlab.mdp.pretrained.inner_env import InnerEnv
 from tenonlab.mdp.pretrained.network import Network
 from tenonlab.mdp.pretrained.policy_file import find_policy
+from tenonlab.sim.cfg import ComponentCfg
 
 
 class PreTrainedPolicyAction(ActionTerm):
@@ -53,12 +55,7 @@ class PreTrainedPolicyAction(ActionTerm):
         trusted_modules: Sequence[str] = (),
     ) -> None:
         params_key = f"{env.state.key}.params"
-        try:
-            path = find_policy(policy_path)
-            manifest = read_manifest(path)
-        except FileError as error:
-            # With its key, the error names whichever setting the path came from.
-            raise BadKeyError(f"{params_key}.policy_path", str(error)) from None
+        path, manifest = _open(policy_path, params_key)
         self.manifest = manifest
         note_input(path)
 
@@ -103,6 +100,16 @@ class PreTrainedPolicyAction(ActionTerm):
 
         self._network = Network(path, env.state)
         self._check_network()
+
+    @classmethod
+    def needed_components(cls, key: str, params: Mapping[str, Any]) -> dict[str, ComponentCfg]:
+        """The sensors that the policy read in its training, as its manifest gives them."""
+        if params.get("low_level_observations") or "policy_path" not in params:
+            return {}
+        _, manifest = _open(params["policy_path"], f"{key}.params")
+        if manifest is None:
+            return {}
+        return layout.sensors_cfg(manifest, params.get("trusted_modules", ()), key)
 
     @property
     def processed_actions(self) -> Tensor:
@@ -160,3 +167,12 @@ class PreTrainedPolicyAction(ActionTerm):
     def _run_policy(self) -> None:
         self.observations.advance()
         self.actions.process(self._network(self.observations.value))
+
+
+def _open(policy_path: str, params_key: str) -> tuple[Path, Manifest | None]:
+    try:
+        path = find_policy(policy_path)
+        return path, read_manifest(path)
+    except FileError as error:
+        # With its key, the error names whichever setting the path came from.
+        raise BadKeyError(f"{params_key}.policy_path", str(error)) from None

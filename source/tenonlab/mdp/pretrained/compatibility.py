@@ -4,6 +4,7 @@ It compares two manifests: `trained`, from the policy's file, and `built`, of th
 """
 
 import math
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -13,6 +14,8 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.manifest import ActionInfo, JointInfo, Manifest, ObservationInfo
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.mdp.pretrained.layout import is_stock, short_name
+
+_ERRORS = re.compile("noise|bias|drift|delay|time_constant")  # Those of a sensor's keys may differ.
 
 
 class _Joint(NamedTuple):
@@ -42,6 +45,7 @@ def _differences(trained: Manifest, built: Manifest) -> Iterator[str]:
         yield f"{problem} {cure.format('low_level_actions')}"
     for problem in _input_differences(trained.observations, built.observations):
         yield f"{problem} {cure.format('low_level_observations')}"
+    yield from _sensor_differences(trained, built)
     for joint in _used_joints(trained, built):
         old = joint.trained.default_pos
         new = joint.built.default_pos
@@ -50,6 +54,19 @@ def _differences(trained: Manifest, built: Manifest) -> Iterator[str]:
                 f"the default position of {joint.name} was {old:g} in training, and is {new:g}. "
                 "Give the robot the `joint_pos` that it was trained with."
             )
+
+
+def _sensor_differences(trained: Manifest, built: Manifest) -> Iterator[str]:
+    for name, new in built.sensors.items():
+        old = trained.sensors.get(name)
+        if old is None or short_name(old.func) != short_name(new.func):
+            continue  # Another kind of sensor may stand in, as an estimator may for a term.
+        for key, value in old.params.items():
+            if not _ERRORS.search(key) and not _is_same(value, new.params.get(key, value)):
+                yield (
+                    f"the sensor '{name}' had {key} {value} in training, and has "
+                    f"{new.params[key]}. Remove it from the scene, and the policy brings its own."
+                )
 
 
 def _input_differences(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from tenonlab import mdp
 from tenonlab.base.errors import BadKeyError, ConfigError
@@ -12,6 +12,8 @@ from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import CallCfg, ConfigData, ConfigValue, Range, convert
 from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.sim import sensors
+from tenonlab.sim.cfg import ComponentCfg
 
 CommandRanges = dict[str, list[Range]]
 """For each command, the [low, high] of each of its values."""
@@ -36,6 +38,15 @@ def actions_cfg(manifest: Manifest, trusted_modules: Sequence[str]) -> ConfigDat
     terms = {term.name: {"func": term.func, "params": term.params} for term in manifest.actions}
     _require_trusted(terms, trusted_modules)
     return terms
+
+
+def sensors_cfg(
+    manifest: Manifest, trusted_modules: Sequence[str], key: str
+) -> dict[str, ComponentCfg]:
+    """The config of the sensors that the policy read, by name."""
+    terms = {name: asdict(sensor) for name, sensor in manifest.sensors.items()}
+    _require_trusted(terms, trusted_modules)
+    return convert(terms, dict[str, ComponentCfg], f"{key}.sensors")
 
 
 def action_terms(cfg: ConfigData, key: str) -> dict[str, CallCfg]:
@@ -96,8 +107,11 @@ def commands(manifest: Manifest | None, given: CommandRanges | None, key: str) -
 
 
 def is_stock(func: str) -> bool:
-    """Whether a dotted name is that of a stock term."""
-    return func.replace(":", ".").startswith("tenonlab.mdp.") and short_name(func) in mdp.__all__
+    """Whether a dotted name is that of a stock term or sensor."""
+    return any(
+        func.replace(":", ".").startswith(f"{home.__name__}.") and short_name(func) in home.__all__
+        for home in (mdp, sensors)
+    )
 
 
 def short_name(func: str) -> str:

@@ -60,8 +60,8 @@ class Share:
         self._hook_mask = wp.zeros(len(envs), dtype=wp.bool, device="cpu")
         self._threads = threads
         self._poses: Poses | None = None
-        # Hooks may read the engine's own poses, and with their many substeps those cost little.
-        self._finds_poses = not hooks and has_only_force_sensors(model)
+        are_poses_read = any(getattr(hook, "reads_poses", True) for hook in hooks)
+        self._finds_poses = not are_poses_read and has_only_force_sensors(model)
         self._last_stage = _NOTHING if self._finds_poses else _POSITIONS_AND_VELOCITIES
 
     def attach(self, state: np.ndarray, derived: dict[str, np.ndarray], faults: Faults) -> None:

@@ -14,11 +14,27 @@ To add one, follow `contact.py`, or the shorter example in docs/extending.md:
 5. List the class in a task, under `task.scene.components`. A term then reads it with
    `env.scene.get(name, Class)`.
 
+For a delay, derive from `SampledSensor` and write its `measure`, as `imu.py` does.
+
 Its tests go in tests/tenonlab/sim/sensors/.
 """
 
 from tenonlab.sim.sensors.contact import ContactSensor
 from tenonlab.sim.sensors.force_torque import ForceTorqueSensor
+from tenonlab.sim.sensors.frame_transformer import FrameTransformer
+from tenonlab.sim.sensors.height_scanner import HeightScanner
+from tenonlab.sim.sensors.imu import Imu
+from tenonlab.sim.sensors.ray_caster import RayCaster
+from tenonlab.sim.sensors.sampled import SampledSensor
 from tenonlab.sim.sensors.sensor import Sensor
 
-__all__ = ["ContactSensor", "ForceTorqueSensor", "Sensor"]
+__all__ = [
+    "ContactSensor",
+    "ForceTorqueSensor",
+    "FrameTransformer",
+    "HeightScanner",
+    "Imu",
+    "RayCaster",
+    "SampledSensor",
+    "Sensor",
+]

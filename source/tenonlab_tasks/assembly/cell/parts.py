@@ -20,8 +20,10 @@ from tenonlab.math.masks import assign
 from tenonlab.math.rotation import quat_apply, quat_from_yaw, quat_inv, quat_mul, to_local, to_world
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
+from tenonlab.sim.contact.overlap import compile_gauge
 from tenonlab.sim.contact.part_contact import compile_for_cpu
 from tenonlab.sim.entity import Entity
+from tenonlab.sim.inverse_kinematics import compile_solver
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.peak_force import PeakForce
 from tenonlab.sim.tool import WRIST_FORCE, WRIST_TORQUE
@@ -107,6 +109,8 @@ class Parts(Component, HasMovedAttributes):
         assemblies: The loaded assemblies, which `assembly_of_env`, (num_envs,), indexes.
     """
 
+    names_own_keys = True
+
     def __init__(
         self,
         blueprint: Blueprint,
@@ -139,6 +143,7 @@ class Parts(Component, HasMovedAttributes):
         for source in self.sources:
             for path in filter(None, (*source.files, catalogue.settings_file(source))):
                 note_input(path)
+        compile_solver()  # First, since the search for a grasp waits for it.
         if blueprint.backend == "cpu":
             compile_for_cpu()
         self.units = units
@@ -257,6 +262,7 @@ class Parts(Component, HasMovedAttributes):
         assign(self.peak_force, mask, 0.0)
 
     def end_step(self, dt: float) -> None:
+        compile_gauge()  # All that a step needs is compiled by now, and an evaluation will follow.
         self._peak.take(self.peak_force)
         if self._on_fixtures is not None:
             self._on_fixtures.take(self.fixture_force)

@@ -1,0 +1,102 @@
+"""A user's height map: an array, a greyscale image or a table, as seen from above."""
+
+import io
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+
+from tenonlab.base.errors import FileError
+from tenonlab.base.files import locate, read_text
+from tenonlab.base.inputs import note_input
+
+MOST_VALUES = 4096**2
+_MOST_TABLE_BYTES = 64 * 2**20
+_IMAGES = (".png", ".tif", ".tiff", ".pgm", ".bmp", ".jpg", ".jpeg")
+_TABLES = (".csv", ".tsv", ".txt")
+_WHITE = {"I;16": 2**16 - 1, "I;16B": 2**16 - 1, "I": 2**16 - 1, "F": 1}  # by Pillow's mode
+_MOST_TINT = 8  # of 255, between the channels of a grey pixel
+
+
+def read_height_map(name: str) -> np.ndarray:
+    """The values of a file, indexed [x, y]. Its columns go along +x, and its first row is at +y."""
+    path = locate(name)
+    suffix = path.suffix.lower()
+    if suffix not in (".npy", *_IMAGES, *_TABLES):
+        known = ", ".join((".npy", *_IMAGES, *_TABLES))
+        raise FileError(f"{path} is no height map by its ending. Save it as one of {known}.")
+    note_input(path)
+    read = _array if suffix == ".npy" else _image if suffix in _IMAGES else _table
+    try:
+        values = read(path)
+    except FileError:
+        raise
+    except (OSError, ValueError, EOFError) as error:
+        reason = getattr(error, "strerror", None) or str(error).rstrip(".")
+        raise FileError(f"Cannot read {path}: {reason}. Check the path and the file.") from None
+    if values.ndim != 2 or min(values.shape) < 2:
+        raise FileError(f"{path} has the shape {values.shape}. Give 2 rows and 2 columns or more.")
+    holes = np.argwhere(~np.isfinite(values))
+    if len(holes):
+        row, column = holes[0] + 1
+        raise FileError(f"{path} has no height in row {row}, column {column}. Fill its holes.")
+    return np.ascontiguousarray(values[::-1].T)
+
+
+def _array(path: Path) -> np.ndarray:
+    values = np.load(path, mmap_mode="r", allow_pickle=False)
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "biuf":
+        raise FileError(f"{path} is not one array of real numbers. Write it with numpy.save.")
+    _require_small(path, values.size)
+    return values.astype(float)
+
+
+def _image(path: Path) -> np.ndarray:
+    from PIL import Image, ImageOps
+
+    try:
+        opened = Image.open(path)
+    except Image.DecompressionBombError:
+        raise _too_large(path) from None
+    with opened:
+        _require_small(path, opened.width * opened.height)
+        image = ImageOps.exif_transpose(opened)
+    if image.mode in _WHITE:
+        return np.asarray(image, dtype=float) / _WHITE[image.mode]
+    pixels = np.asarray(image.convert("RGBA"))
+    if np.ptp(pixels[..., :3], axis=2).max() > _MOST_TINT:
+        raise FileError(f"{path} is in colour, which says no height. Save it in shades of grey.")
+    return np.where(pixels[..., 3] > 0, pixels[..., :3].mean(axis=2) / 255, math.nan)
+
+
+def _table(path: Path) -> np.ndarray:
+    if path.stat().st_size > _MOST_TABLE_BYTES:
+        raise FileError(f"{path} is over 64 MiB. Save it with numpy.save, or make it coarser.")
+    text = read_text(path).replace("\N{MINUS SIGN}", "-").replace('"', " ")
+    lines = [line.partition("#")[0].strip() for line in text.splitlines()]
+    lines = [line for line in lines if line.strip(",; \t") and not line.startswith("sep=")]
+    if not lines:
+        raise FileError(f"{path} is empty. Give it a row of heights on each line.")
+    # Where a comma stands in a number, something else parts the numbers.
+    has_decimal_commas = re.search(r"[;\t]|\d +[-\d]", "\n".join(lines)) is not None
+    rows = []
+    for number, line in enumerate(lines, start=1):
+        parted = line.replace(",", ".") if has_decimal_commas else line
+        cells = re.split(r" *[,;\t] *|\s+", parted.rstrip(",;"))
+        rows.append(" ".join(cell or "nan" for cell in cells))
+        if len(cells) != len(rows[0].split()):
+            raise FileError(f"{path}: row {number} is not as long as the first. Make them alike.")
+    try:
+        return np.loadtxt(io.StringIO("\n".join(rows)), ndmin=2)
+    except ValueError as error:
+        raise FileError(f"{path} must hold numbers alone, with no headings: {error}") from None
+
+
+def _require_small(path: Path, count: int) -> None:
+    if count > MOST_VALUES:
+        raise _too_large(path)
+
+
+def _too_large(path: Path) -> FileError:
+    return FileError(f"{path} has more than 4096 x 4096 values. Crop it, or make it coarser.")
