@@ -104,7 +104,7 @@ task:
     headline: crossed
     lower_is_better: false
     overrides:
-      - task.scene.terrain=${task.terrains.test}
+      - task.scene.terrain=\${task.terrains.test}
       - "task.commands.base_velocity.resampling_time_range=[20.0, 20.0]"
       - "task.commands.base_velocity.params={heading_command: false, rel_standing_envs: 0.0}"
       - "task.commands.base_velocity.params.ranges={lin_vel_x: [0.5, 1.0], lin_vel_y: [0.0, 0.0], ang_vel_z: [0.0, 0.0]}"

@@ -24,10 +24,20 @@ NO_RANGES = {
     "mass_distribution_params",  # These may be [mean, std], and check themselves.
     "stiffness_distribution_params",
     "damping_distribution_params",
-    "randomize_joint_friction.friction_distribution_params",
     "randomize_impedance_gains.linear_stiffness",
     "randomize_impedance_gains.angular_stiffness",
     "randomize_impedance_gains.damping_ratio",
+    "friction_distribution_params",
+    "viscous_friction_distribution_params",
+    "armature_distribution_params",
+    "effort_limit_distribution_params",
+    "saturation_effort_distribution_params",
+    "velocity_limit_distribution_params",
+    "ContactSettingsCfg.solref",
+    "GridPatternCfg.size",
+    "HeightScanner.centre",
+    "HeightScanner.size",
+    "TerrainCfg.size",
     "ImpedanceCfg.stiffness",  # Linear and angular.
     "ImpedanceCfg.damping",
     "SensorModel.stiffness",
@@ -42,6 +52,7 @@ NO_RANGES = {
     "Tuning.resonant_phase",
 }
 ORDERED_BY_THEIR_OWNER = {
+    "ActuatorCfg.min_delay",
     "NoiseCfg.n_min",
     "DistanceFieldReward.near",
     "ContactCfg.min_point_spacing",

@@ -22,7 +22,7 @@ from tenonlab.sim.terrain.nearest import (
     no_touch,
     on_segment,
 )
-from tenonlab.sim.terrain.proxies import PARKED, RADIUS, proxy_name
+from tenonlab.sim.terrain.proxies import PARKED, proxy_name
 from tenonlab.sim.terrain.skeleton import Skeleton
 
 _NEAR = 0.004  # m beyond a contact's own margin. It covers what a skeleton misses of its geom.
@@ -35,6 +35,7 @@ class _Shape:
     link: int  # the last link of its body
     first_proxy: int
     proxies: int
+    proxy_radius: float  # m
     points: wp.vec2i  # the first, and one past the last
     bones: wp.vec2i
     radius: float  # m, of its skeleton
@@ -93,6 +94,7 @@ class TerrainContact(KernelHook):
             shape.link = link_of_body[int(model.geom_bodyid[geom])]
             shape.first_proxy = model.geom(proxy_name(name, 0)).id
             shape.proxies = own.contacts
+            shape.proxy_radius = model.geom_size[shape.first_proxy, 0]
             shape.points = wp.vec2i(len(points), len(points) + len(own.points))
             shape.bones = wp.vec2i(len(bones), len(bones) + len(own.bones))
             shape.radius = own.radius
@@ -233,7 +235,7 @@ def _place_spheres(
             centre = wp.vec3(0.0, 0.0, PARKED)
             if kept[slot].distance < NOWHERE:
                 # The sphere's centre must stay beyond the skeleton, or it would pull.
-                behind = RADIUS + wp.max(-kept[slot].distance - 0.5 * RADIUS, 0.0)
+                behind = wp.max(shape.proxy_radius, 0.5 * shape.proxy_radius - kept[slot].distance)
                 centre = kept[slot].point - kept[slot].normal * behind
             for axis in range(3):
                 column = 3 * (shape.first_proxy + slot) + axis

@@ -1,6 +1,6 @@
 """A user's height map: an array, a greyscale image or a table, as seen from above."""
 
-import io
+import csv
 import math
 import re
 from pathlib import Path
@@ -32,7 +32,7 @@ def read_height_map(name: str) -> np.ndarray:
         values = read(path)
     except FileError:
         raise
-    except (OSError, ValueError, EOFError) as error:
+    except (OSError, ValueError, EOFError, csv.Error) as error:
         reason = getattr(error, "strerror", None) or str(error).rstrip(".")
         raise FileError(f"Cannot read {path}: {reason}. Check the path and the file.") from None
     if values.ndim != 2 or min(values.shape) < 2:
@@ -73,24 +73,30 @@ def _image(path: Path) -> np.ndarray:
 def _table(path: Path) -> np.ndarray:
     if path.stat().st_size > _MOST_TABLE_BYTES:
         raise FileError(f"{path} is over 64 MiB. Save it with numpy.save, or make it coarser.")
-    text = read_text(path).replace("\N{MINUS SIGN}", "-").replace('"', " ")
-    lines = [line.partition("#")[0].strip() for line in text.splitlines()]
+    lines = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
     lines = [line for line in lines if line.strip(",; \t") and not line.startswith("sep=")]
     if not lines:
         raise FileError(f"{path} is empty. Give it a row of heights on each line.")
-    # Where a comma stands in a number, something else parts the numbers.
-    has_decimal_commas = re.search(r"[;\t]|\d +[-\d]", "\n".join(lines)) is not None
-    rows = []
-    for number, line in enumerate(lines, start=1):
-        parted = line.replace(",", ".") if has_decimal_commas else line
-        cells = re.split(r" *[,;\t] *|\s+", parted.rstrip(",;"))
-        rows.append(" ".join(cell or "nan" for cell in cells))
-        if len(cells) != len(rows[0].split()):
+    rows = [_cells(line, _separator(lines[0])) for line in lines]
+    for number, row in enumerate(rows, start=1):
+        if len(row) != len(rows[0]):
             raise FileError(f"{path}: row {number} is not as long as the first. Make them alike.")
     try:
-        return np.loadtxt(io.StringIO("\n".join(rows)), ndmin=2)
+        return np.array(rows, dtype=float)
     except ValueError as error:
         raise FileError(f"{path} must hold numbers alone, with no headings: {error}") from None
+
+
+def _separator(line: str) -> str:
+    """A comma may be a decimal one, so it is tried last."""
+    found = re.search(r"[;\t]|(?<=\d) (?= *[-\d])", line)
+    return found[0] if found else ","
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    (cells,) = csv.reader([line.rstrip(",;")], delimiter=separator, skipinitialspace=True)
+    numbers = [cell.strip().replace(",", ".").replace("\N{MINUS SIGN}", "-") for cell in cells]
+    return [number or "nan" for number in numbers]
 
 
 def _require_small(path: Path, count: int) -> None:

@@ -15,7 +15,8 @@ from tenonlab.sim.terrain.skeleton import Skeleton, skeleton
 from tenonlab.sim.touching import can_move
 
 BODY = "terrain"
-RADIUS = 0.05  # m. A geom that has sunk in deeper than this and its own radius is pushed less.
+_RADIUS = 0.05  # m
+_HULL_RADIUS = 0.015  # m. A hull's normals are less exact, and a wide sphere would jut past an edge.
 PARKED = -1.0e4  # m: the height of a sphere that is not needed
 _HIDDEN_GROUP = 5
 _VECTORS = ("friction", "solref", "solreffriction", "solimp")
@@ -42,8 +43,9 @@ def replace_ground(blueprint: Blueprint) -> dict[str, Skeleton]:
             left_out.append(name)
             continue
         skeletons[name] = bones
+        radius = _RADIUS if len(bones.points) <= 2 else _HULL_RADIUS
         for index in range(bones.contacts):
-            _add_sphere(body, proxy_name(name, index))
+            _add_sphere(body, proxy_name(name, index), radius)
             spec.add_pair(geomname1=name, geomname2=proxy_name(name, index), **attributes)
     if left_out or model.nflex:
         shapes = listed([*left_out, *["a flex"] * bool(model.nflex)])
@@ -52,11 +54,11 @@ def replace_ground(blueprint: Blueprint) -> dict[str, Skeleton]:
     return skeletons
 
 
-def _add_sphere(body: mujoco.MjsBody, name: str) -> None:
+def _add_sphere(body: mujoco.MjsBody, name: str, radius: float) -> None:
     body.add_geom(
         name=name,
         type=mujoco.mjtGeom.mjGEOM_SPHERE,
-        size=[RADIUS, 0, 0],
+        size=[radius, 0, 0],
         pos=[0, 0, PARKED],
         contype=0,
         conaffinity=0,
