@@ -18,6 +18,7 @@ from tenonlab.guard.faults import Fault
 from tenonlab.guard.history import RECORDED_FIELDS, env_tensors
 from tenonlab.guard.report import logger
 from tenonlab.guard.trace import Sighting, Tracer
+from tenonlab.sim.backend import GRAVITY
 
 if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
@@ -132,7 +133,8 @@ def _add_model_fields(env: ManagerBasedRLEnv, snapshot: Mapping[str, Tensor]) ->
     """Make those model fields per-env that became so after the dump's env was built."""
     for name in snapshot.keys() - env_tensors(env.sim, env.state).keys():
         model_field = name.removeprefix("sim.")
-        if name.startswith("sim.") and hasattr(env.sim.model, model_field):
+        is_field = model_field == GRAVITY or hasattr(env.sim.model, model_field)
+        if name.startswith("sim.") and is_field:
             env.sim.model_field(model_field)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import mujoco
@@ -52,6 +53,9 @@ INERTIAL_FIELDS = frozenset(
     {"body_mass", "body_inertia", "body_ipos", "body_iquat", "dof_armature"}
 )
 """The model fields from which MuJoCo derives constants, such as the mass of each subtree."""
+
+GRAVITY = "opt.gravity"
+"""The name as a model field of the one option that each env may have its own value of."""
 
 
 class Engine(Protocol):
@@ -287,7 +291,7 @@ class Backend(ABC):
             A new tensor of the field's own shape, with no dimension for the env.
         """
         self._check_model_field(name)
-        return torch.tensor(getattr(self.model, name), dtype=torch.float32, device=self.device)
+        return torch.tensor(attrgetter(name)(self.model), dtype=torch.float32, device=self.device)
 
     @abstractmethod
     def update_model(self, mask: Tensor) -> None:
@@ -381,7 +385,7 @@ class Backend(ABC):
             for field in dir(self.model)
             if getattr(getattr(self.model, field), "dtype", None) == "f8"
         ]
-        if name not in real_valued:
+        if name not in real_valued and name != GRAVITY:
             raise ConfigError(
                 f"the model has no real-valued field '{name}'. {suggest(name, real_valued)}"
             )

@@ -8,6 +8,7 @@ that it tests what a GPU would do.
 import copy
 import dataclasses
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 
 import mujoco
 import mujoco_warp as mjw
@@ -19,6 +20,7 @@ from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
 from tenonlab.base.kernels import wp
 from tenonlab.sim.backend import (
     DERIVED_FIELDS,
+    GRAVITY,
     INERTIAL_FIELDS,
     STATE_FIELDS,
     AfterSubstepHook,
@@ -254,19 +256,21 @@ class WarpBackend(Backend):
                 self._constants[constant] = self._make_per_env(constant)
             self._old_constants = Stash(self._constants.values())
             self._bind_hooks()
-            shape = getattr(self.model, name).shape
+            shape = attrgetter(name)(self.model).shape
             return tensor_of(values, self.device).view(self.num_envs, *shape)
 
     def _make_per_env(self, name: str) -> wp.array:
-        if name not in _MAY_BE_PER_ENV:
+        if name not in _MAY_BE_PER_ENV and name != GRAVITY:
             raise ConfigError(
                 f"MuJoCo Warp keeps one '{name}' for all envs. Leave it as it is, or use sim=cpu."
             )
-        values = getattr(self._m, name)
+        owner = self._m.opt if name == GRAVITY else self._m
+        field = name.removeprefix("opt.")
+        values = getattr(owner, field)
         if values.size and len(values) != self.num_envs:
             repeated = np.repeat(values.numpy(), self.num_envs, axis=0)
-            setattr(self._m, name, wp.array(repeated, dtype=values.dtype))
-        return getattr(self._m, name)
+            setattr(owner, field, wp.array(repeated, dtype=values.dtype))
+        return getattr(owner, field)
 
     def _bind_hooks(self) -> None:
         engine = WarpEngine(self.model, self._device, self.num_envs, self._m, self._d)
