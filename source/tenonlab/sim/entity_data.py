@@ -107,6 +107,13 @@ class EntityData:
         """(N, joints) the actuators' torques in the last substep, within their limits, N m."""
         return self._sim.qfrc_actuator[:, self.dof_ids]
 
+    @property
+    def computed_torque(self) -> Tensor:
+        """(N, joints) what the servos ask for in the present state, before any limit, N m."""
+        spring = self.joint_stiffness * (self.joint_pos_target - self.joint_pos)
+        damper = self.joint_damping * (self.joint_vel_target - self.joint_vel)
+        return spring + damper + self.joint_effort_target
+
     # The root body.
 
     @property
