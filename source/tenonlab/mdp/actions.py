@@ -79,10 +79,7 @@ class _JointAction(ActionTerm):
             self.apply_every = 1
 
     def process_actions(self, actions: Tensor) -> None:
-        targets = torch.addcmul(self._offset, self._scale, actions)
-        if self._clip is not None:
-            low, high = self._clip
-            targets.clamp_(low, high)
+        targets = self._targets_for(actions)
         if self._delay is None:
             self._targets[:, self._joint_ids] = targets
         else:
@@ -104,6 +101,14 @@ class _JointAction(ActionTerm):
             "offset": self._offset.tolist(),
             "clip": None if self._clip is None else self._clip.T.tolist(),
         }
+
+    def _targets_for(self, actions: Tensor) -> Tensor:
+        """It is called once a control step. Both have shape (num_envs, joints)."""
+        targets = torch.addcmul(self._offset, self._scale, actions)
+        if self._clip is not None:
+            low, high = self._clip
+            targets.clamp_(low, high)
+        return targets
 
     def _warn_of_no_gain(self, env: ManagerBasedRLEnv, asset: Entity, ids: list[int]) -> None:
         """Not refused, since an event may yet give the servos their gains."""
