@@ -101,6 +101,11 @@ class CommandManager(Manager[CommandTermCfg]):
         """The present command of a term, shape (num_envs, size)."""
         return self._term(name).instance.command
 
+    def is_expiring(self, name: str) -> Tensor:
+        """The envs whose command is drawn again after this step, booleans of shape (num_envs,)."""
+        self._term(name)  # Refuses an unknown name.
+        return self._timers[name].is_in_last_step
+
     def measure(self) -> None:
         """Add this step's metrics to the episodes' sums."""
         if not self._log_keys:

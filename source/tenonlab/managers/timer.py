@@ -32,6 +32,11 @@ class Timer:
         self._key = f"{key}:timer"
         self._steps_left = env.state.zeros(self._key, dtype=torch.long)
 
+    @property
+    def is_in_last_step(self) -> Tensor:
+        """The envs whose time is up at the next `advance`, booleans of shape (num_envs,)."""
+        return self._steps_left <= 1
+
     def start(self, mask: Tensor, seconds: tuple[float, float]) -> None:
         """Draw a new period for the envs of `mask`, uniformly from a range in s."""
         least = min(seconds[0] / self._env.step_dt, _MAX_STEPS)

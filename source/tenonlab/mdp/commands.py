@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tenonlab.base.errors import ConfigError
-from tenonlab.base.schema import ConfigData, Range
+from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.schema import ConfigData, Range, require_finite
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import CommandTerm
 from tenonlab.math.masks import assign
@@ -36,13 +36,71 @@ class VelocityRanges:
 
 
 @dataclass(kw_only=True)
+class NormalVelocityRanges:
+    """Each has a value for the forward and the leftward velocity, m/s, and the yaw rate, rad/s."""
+
+    mean_vel: tuple[float, float, float]
+    std_vel: tuple[float, float, float]
+    zero_prob: tuple[float, float, float]
+
+    def __post_init__(self) -> None:
+        require_finite(self, "mean_vel", "std_vel")
+        if min(self.std_vel) < 0:
+            raise BadKeyError("std_vel", f"must be 0 or more, and is {list(self.std_vel)}.")
+        if not all(0 <= chance <= 1 for chance in self.zero_prob):
+            raise BadKeyError("zero_prob", f"must be from 0 to 1, and is {list(self.zero_prob)}.")
+
+
+@dataclass(kw_only=True)
 class Pose2dRanges:
     pos_x: Range  # m from the env's origin, along the world's axes
     pos_y: Range
     heading: Range = (-math.pi, math.pi)  # rad from the world's x axis
 
 
-class UniformVelocityCommand(CommandTerm):
+class _VelocityCommand(CommandTerm):
+    """A velocity in the root frame, with its metrics and its arrows. A subclass draws it."""
+
+    def __init__(self, env: ManagerBasedRLEnv, asset_name: str) -> None:
+        self._env = env
+        self._data = env.scene.get(asset_name, Entity).data
+        self.vel_command_b = env.state.zeros("vel_command_b", 3)
+
+    @property
+    def command(self) -> Tensor:
+        return self.vel_command_b
+
+    def metrics(self) -> dict[str, Tensor]:
+        lin_vel_error = self.command[:, :2] - self._data.root_lin_vel_b[:, :2]
+        yaw_rate_error = self.command[:, 2] - self._data.root_ang_vel_b[:, 2]
+        return {"error_vel_xy": lin_vel_error.norm(dim=1), "error_vel_yaw": yaw_rate_error.abs()}
+
+    def markers(self, index: int) -> list[Marker]:
+        """Arrows above the root, for the commanded velocity and the actual one."""
+        commanded = self.command[index].tolist()
+        lin_vel = self._data.root_lin_vel_b[index, :2].tolist()
+        yaw_rate = float(self._data.root_ang_vel_b[index, 2])
+        return [
+            *self._arrows(index, commanded, WANTED, COMMAND_ARROW_HEIGHT),
+            *self._arrows(index, [*lin_vel, yaw_rate], ACTUAL, ACTUAL_ARROW_HEIGHT),
+        ]
+
+    def _arrows(
+        self, index: int, velocity: list[float], color: Color, height: float
+    ) -> list[Marker]:
+        forward, leftward, turn = ARROW_DURATION * np.array(velocity)
+        heading = float(self._data.heading_w[index])
+        cos = math.cos(heading)
+        sin = math.sin(heading)
+        start = np.add(self._data.root_pos_w[index].tolist(), [0.0, 0.0, height])
+        end = np.add(start, [cos * forward - sin * leftward, sin * forward + cos * leftward, 0.0])
+        markers = [Marker(arrow([start, end]), color)]
+        if SMALLEST_TURN_DRAWN < abs(turn) < 2 * math.pi:
+            markers.append(Marker(arrow(arc(start, TURN_ARROW_RADIUS, heading, turn)), color))
+        return markers
+
+
+class UniformVelocityCommand(_VelocityCommand):
     """A velocity to follow, drawn uniformly.
 
     The command has shape (num_envs, 3): forward and leftward velocity in m/s, and yaw rate in
@@ -72,19 +130,13 @@ class UniformVelocityCommand(CommandTerm):
             raise ConfigError(
                 "rel_standing_envs and rel_heading_envs are shares. Give each a value from 0 to 1."
             )
-        self._env = env
-        self._data = env.scene.get(asset_name, Entity).data
+        super().__init__(env, asset_name)
         self._ranges = _ranges_by_axis(ranges)
         self._standing_fraction = rel_standing_envs
         self._heading_fraction = rel_heading_envs if heading_command else 0.0
         self._heading_stiffness = heading_control_stiffness
-        self.vel_command_b = env.state.zeros("vel_command_b", 3)
         self.heading_target = env.state.zeros("heading_target")
         self.is_heading_env = env.state.zeros("is_heading_env", dtype=torch.bool)
-
-    @property
-    def command(self) -> Tensor:
-        return self.vel_command_b
 
     def resample(self, mask: Tensor) -> None:
         drawn = sample_axes(self._env, "ranges", self._ranges, list(self._ranges))
@@ -104,38 +156,42 @@ class UniformVelocityCommand(CommandTerm):
         steered = self.is_heading_env if mask is None else self.is_heading_env & mask
         assign(self.vel_command_b[:, 2], steered, yaw_rate)
 
-    def metrics(self) -> dict[str, Tensor]:
-        lin_vel_error = self.command[:, :2] - self._data.root_lin_vel_b[:, :2]
-        yaw_rate_error = self.command[:, 2] - self._data.root_ang_vel_b[:, 2]
-        return {"error_vel_xy": lin_vel_error.norm(dim=1), "error_vel_yaw": yaw_rate_error.abs()}
-
     def describe(self) -> ConfigData:
         axes = ("lin_vel_x", "lin_vel_y", "ang_vel_z")
         return {"ranges": [list(self._ranges[axis]) for axis in axes]}
 
-    def markers(self, index: int) -> list[Marker]:
-        """Arrows above the root, for the commanded velocity and the actual one."""
-        commanded = self.command[index].tolist()
-        lin_vel = self._data.root_lin_vel_b[index, :2].tolist()
-        yaw_rate = float(self._data.root_ang_vel_b[index, 2])
-        return [
-            *self._arrows(index, commanded, WANTED, COMMAND_ARROW_HEIGHT),
-            *self._arrows(index, [*lin_vel, yaw_rate], ACTUAL, ACTUAL_ARROW_HEIGHT),
-        ]
 
-    def _arrows(
-        self, index: int, velocity: list[float], color: Color, height: float
-    ) -> list[Marker]:
-        forward, leftward, turn = ARROW_DURATION * np.array(velocity)
-        heading = float(self._data.heading_w[index])
-        cos = math.cos(heading)
-        sin = math.sin(heading)
-        start = np.add(self._data.root_pos_w[index].tolist(), [0.0, 0.0, height])
-        end = np.add(start, [cos * forward - sin * leftward, sin * forward + cos * leftward, 0.0])
-        markers = [Marker(arrow([start, end]), color)]
-        if SMALLEST_TURN_DRAWN < abs(turn) < 2 * math.pi:
-            markers.append(Marker(arrow(arc(start, TURN_ARROW_RADIUS, heading, turn)), color))
-        return markers
+class NormalVelocityCommand(_VelocityCommand):
+    """The command of `UniformVelocityCommand`, drawn from Gaussians and given a random sign.
+
+    Args:
+        ranges: For each value, its mean, its standard deviation and its chance of being zero.
+        asset_name: The entity that follows the command.
+        rel_standing_envs: The fraction of draws that are all zeros.
+    """
+
+    def __init__(
+        self,
+        env: ManagerBasedRLEnv,
+        ranges: NormalVelocityRanges,
+        asset_name: str = "robot",
+        rel_standing_envs: float = 0.0,
+    ) -> None:
+        if not 0 <= rel_standing_envs <= 1:
+            raise ConfigError("rel_standing_envs is a share. Give it a value from 0 to 1.")
+        super().__init__(env, asset_name)
+        self._mean = torch.tensor(ranges.mean_vel, device=env.device)
+        self._std = torch.tensor(ranges.std_vel, device=env.device)
+        self._zero_chance = torch.tensor(ranges.zero_prob, device=env.device)
+        self._standing_fraction = rel_standing_envs
+
+    def resample(self, mask: Tensor) -> None:
+        rng = self._env.rng
+        drawn = rng.normal(self._mean, self._std, 3)
+        signed = torch.where(rng.uniform(0.0, 1.0, 3) < 0.5, -drawn, drawn)
+        is_kept = rng.uniform(0.0, 1.0, 3) >= self._zero_chance
+        moving = rng.uniform(0.0, 1.0, 1) >= self._standing_fraction
+        assign(self.vel_command_b, mask, signed * (is_kept & moving))
 
 
 class UniformPose2dCommand(CommandTerm):

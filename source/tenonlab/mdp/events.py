@@ -12,7 +12,7 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects, writes_state
 from tenonlab.math.rotation import quat_apply, quat_from_euler, quat_mul
 from tenonlab.mdp import _state_writes
-from tenonlab.mdp._ranges import AXES, check_range, sample_axes
+from tenonlab.mdp._ranges import AXES, LINEAR_AXES, check_range, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
@@ -47,12 +47,33 @@ def reset_root_state_uniform(
     asset = env.scene.get(asset_cfg.name, Entity)
     offset = sample_axes(env, "pose_range", pose_range, AXES)
     velocity = sample_axes(env, "velocity_range", velocity_range, AXES)
-    pos = asset.data.default_root_pos + offset[:, :3]
-    if env.scene.terrain is not None:
-        pos = pos + env.scene.env_origins
-        pos[:, 2] += env.scene.ground_near(pos, _FOOTPRINT).amax(1) - env.scene.env_origins[:, 2]
     quat = quat_mul(asset.data.default_root_quat, quat_from_euler(offset[:, 3:]))
-    asset.write_root_pose(pos, quat, mask)
+    asset.write_root_pose(_start_position(env, asset, offset[:, :3]), quat, mask)
+    asset.write_root_velocity(velocity[:, :3], velocity[:, 3:], mask)
+
+
+@selects()
+@writes_state(_state_writes.root_state)
+def reset_root_state_with_random_orientation(
+    env: ManagerBasedRLEnv,
+    mask: Tensor,
+    pose_range: dict[str, Range],
+    velocity_range: dict[str, Range],
+    asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
+) -> None:
+    """As `reset_root_state_uniform`, with every orientation equally likely.
+
+    Args:
+        pose_range: The offset from the default position: x, y and z in m along the world's axes.
+        velocity_range: x, y and z in m/s, and roll, pitch and yaw in rad/s, in the world frame.
+        asset_cfg: The entity, which must be floating.
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    offset = sample_axes(env, "pose_range", pose_range, LINEAR_AXES)
+    velocity = sample_axes(env, "velocity_range", velocity_range, AXES)
+    # Four Gaussians favour no direction, so they give every unit quaternion the same chance.
+    quat = torch.nn.functional.normalize(env.rng.normal(0.0, 1.0, 4), dim=1)
+    asset.write_root_pose(_start_position(env, asset, offset), quat, mask)
     asset.write_root_velocity(velocity[:, :3], velocity[:, 3:], mask)
 
 
@@ -147,6 +168,14 @@ def apply_external_force_torque(
     torque = env.rng.uniform(*check_range("torque_range", torque_range), num_bodies, 3)
     wrench = torch.cat([force, torque], dim=-1)
     asset.write_external_wrench(wrench, mask, asset_cfg.body_ids)
+
+
+def _start_position(env: ManagerBasedRLEnv, asset: Entity, offset: Tensor) -> Tensor:
+    pos = asset.data.default_root_pos + offset
+    if env.scene.terrain is not None:
+        pos = pos + env.scene.env_origins
+        pos[:, 2] += env.scene.ground_near(pos, _FOOTPRINT).amax(1) - env.scene.env_origins[:, 2]
+    return pos
 
 
 def _write_within_limits(

@@ -32,6 +32,19 @@ def base_pos_z(
 
 
 @selects()
+def root_pos_w(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The root's position, measured from the env's origin.
+
+    Returns:
+        Along the world's axes, in m. Shape (num_envs, 3).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_pos_w - env.scene.env_origins
+
+
+@selects()
 def root_quat_w(
     env: ManagerBasedRLEnv,
     make_quat_unique: bool = False,
@@ -51,6 +64,32 @@ def root_quat_w(
     if make_quat_unique:
         return torch.where(quat[:, :1] < 0, -quat, quat)
     return quat
+
+
+@selects()
+def root_lin_vel_w(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The linear velocity of the root's origin, which need not be its centre of mass.
+
+    Returns:
+        In the world frame, in m/s. Shape (num_envs, 3).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_lin_vel_w
+
+
+@selects()
+def root_ang_vel_w(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """The root's angular velocity.
+
+    Returns:
+        In the world frame, in rad/s. Shape (num_envs, 3).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.root_ang_vel_w
 
 
 @selects()
@@ -142,6 +181,37 @@ def joint_vel_rel(
         In rad/s or m/s. Shape (num_envs, joints).
     """
     return joint_vel(env, asset_cfg)
+
+
+@selects("joint")
+def joint_effort(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """What the actuators put on the selected joints in the last substep, within their limits.
+
+    Returns:
+        In N·m or N. Shape (num_envs, joints).
+    """
+    asset = env.scene.get(asset_cfg.name, Entity)
+    return asset.data.applied_torque[:, asset_cfg.joint_ids]
+
+
+def current_time_s(env: ManagerBasedRLEnv) -> Tensor:
+    """The time since the episode began.
+
+    Returns:
+        In s. Shape (num_envs, 1).
+    """
+    return env.episode_length_buf.unsqueeze(1) * env.step_dt
+
+
+def remaining_time_s(env: ManagerBasedRLEnv) -> Tensor:
+    """The time until the episode has lasted `task.episode_length_s`.
+
+    Returns:
+        In s. Shape (num_envs, 1).
+    """
+    return env.max_episode_length_s - current_time_s(env)
 
 
 def generated_commands(env: ManagerBasedRLEnv, command_name: str) -> Tensor:

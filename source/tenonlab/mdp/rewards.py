@@ -72,7 +72,7 @@ def track_lin_vel_xy_exp(
     Returns:
         exp(-|error|² / std²), from 0 to 1. Shape (num_envs,).
     """
-    _check_std(std)
+    check_std(std)
     asset = env.scene.get(asset_cfg.name, Entity)
     command = env.command_manager.get_command(command_name)
     error = command[:, :2] - asset.data.root_lin_vel_b[:, :2]
@@ -96,7 +96,7 @@ def track_ang_vel_z_exp(
     Returns:
         exp(-error² / std²), from 0 to 1. Shape (num_envs,).
     """
-    _check_std(std)
+    check_std(std)
     asset = env.scene.get(asset_cfg.name, Entity)
     command = env.command_manager.get_command(command_name)
     error = command[:, 2] - asset.data.root_ang_vel_b[:, 2]
@@ -113,7 +113,7 @@ def position_command_error_tanh(env: ManagerBasedRLEnv, std: float, command_name
     Returns:
         1 - tanh(distance / std), from 0 to 1. Shape (num_envs,).
     """
-    _check_std(std)
+    check_std(std)
     command = env.command_manager.get_command(command_name)
     distance = command[:, :3].norm(dim=1)
     return 1 - torch.tanh(distance / std)
@@ -195,6 +195,18 @@ def joint_torques_l2(
     """
     asset = env.scene.get(asset_cfg.name, Entity)
     return asset.data.applied_torque[:, asset_cfg.joint_ids].square().sum(1)
+
+
+@selects("joint")
+def joint_vel_l1(
+    env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
+) -> Tensor:
+    """A penalty for moving joints, however slowly.
+
+    Returns:
+        The sum of the joints' speeds, in rad/s. Shape (num_envs,).
+    """
+    return joint_vel(env, asset_cfg).abs().sum(1)
 
 
 @selects("joint")
@@ -291,6 +303,6 @@ def undesired_contacts(
     return in_contact.sum(1, dtype=torch.float32)
 
 
-def _check_std(std: float) -> None:
+def check_std(std: float) -> None:
     if std <= 0:
         raise ConfigError(f"std must be above 0, and is {std}.")

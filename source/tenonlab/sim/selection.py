@@ -138,6 +138,7 @@ class Points:
         self._sim = sim
         bodies = [entity.ids["body"][_carrier(scene, entity, element)] for element in elements]
         self._body_ids = as_index(bodies, sim.device)
+        self._tree_roots = as_index(sim.model.body_rootid[bodies].tolist(), sim.device)
         self._offsets: Tensor | None = None  # (points, 3) m, each in its body's frame
         if any(element.kind != "body" for element in elements):
             self._offsets = torch.zeros(len(elements), 3, device=sim.device)
@@ -153,6 +154,14 @@ class Points:
             return origins
         axes = self._sim.xmat[:, self._body_ids]
         return origins + (axes * self._offsets.unsqueeze(1)).sum(-1)
+
+    @property
+    def lin_vel_w(self) -> Tensor:
+        """(N, points, 3) in the world frame, m/s."""
+        # MuJoCo keeps a body's velocity at the centre of mass of its whole tree.
+        ang_vel, velocity_at_centre = self._sim.cvel[:, self._body_ids].split(3, dim=2)
+        lever_arm = self.pos_w - self._sim.subtree_com[:, self._tree_roots]
+        return velocity_at_centre + torch.linalg.cross(ang_vel, lever_arm)
 
 
 def _of(entity: Entity) -> str:
