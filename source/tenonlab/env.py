@@ -150,6 +150,7 @@ class ManagerBasedRLEnv(gym.Env):
         """
         self._require_open()
         action = self._as_batch(action, "action", like=self.action_manager.action)
+        self.curriculum_manager.follow_step_count()
         for observer in self._observers:
             observer.before_step(self, action)
         return (self._captured_step or self._step)(action)
@@ -185,6 +186,7 @@ class ManagerBasedRLEnv(gym.Env):
             super().reset(seed=seed)
             self.rng.seed(seed, mask)
 
+        self.curriculum_manager.follow_step_count()
         log = Log()
         if self.sim.may_be_any(mask):
             self._reset(mask, log)

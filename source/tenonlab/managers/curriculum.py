@@ -23,6 +23,9 @@ class CurriculumTermCfg(CallCfg):
 
     It returns what to log: None, a value, or a dict of values. A value is a number, or a tensor
     with one entry or one per env.
+
+    A class may also have `follow_step_count()`, which runs before each `step` and `reset` of the
+    env. No CUDA graph holds that call, so it may change other terms.
     """
 
     supplied: ClassVar[tuple[str, ...]] = ("env", "mask")
@@ -37,6 +40,12 @@ class CurriculumManager(Manager[CurriculumTermCfg]):
         super().__init__(env, cfgs, key)
         for term in self.terms.values():
             term.probe_with_empty_mask()
+
+    def follow_step_count(self) -> None:
+        """Let the terms that go by `env.common_step_counter` catch up with it."""
+        for term in self.terms.values():
+            if hasattr(term.instance, "follow_step_count"):
+                term.instance.follow_step_count()
 
     def compute(self, log: Log, ended: Tensor) -> None:
         """Tell each term which episodes ended, as booleans of shape (num_envs,)."""
