@@ -3,32 +3,68 @@
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
 from tenonlab.mdp.actuator_action import ActuatorAction
 from tenonlab.mdp.arm_randomizers import randomize_impedance_gains, randomize_joint_friction
-from tenonlab.mdp.commands import UniformPose2dCommand, UniformVelocityCommand
+from tenonlab.mdp.body_terms import body_lin_acc_l2, body_pose_w, body_projected_gravity_b
+from tenonlab.mdp.commands import (
+    NormalVelocityCommand,
+    UniformPose2dCommand,
+    UniformVelocityCommand,
+)
+from tenonlab.mdp.contact_rewards import (
+    contact_forces,
+    desired_contacts,
+    feet_air_time_positive_biped,
+    feet_slide,
+)
 from tenonlab.mdp.curricula import modify_reward_weight
+from tenonlab.mdp.episode_ends import command_resample, is_terminated_term
 from tenonlab.mdp.events import (
     apply_external_force_torque,
     push_by_setting_velocity,
     reset_joints_by_offset,
     reset_joints_by_scale,
     reset_root_state_uniform,
+    reset_root_state_with_random_orientation,
     reset_scene_to_default,
 )
+from tenonlab.mdp.gravity import randomize_physics_scene_gravity
 from tenonlab.mdp.impedance_action import ImpedanceAction
+from tenonlab.mdp.joint_limits import (
+    applied_torque_limits,
+    joint_effort_out_of_limit,
+    joint_pos_limit_normalized,
+    joint_pos_out_of_limit,
+    joint_pos_out_of_manual_limit,
+    joint_vel_limits,
+    joint_vel_out_of_limit,
+    joint_vel_out_of_manual_limit,
+)
 from tenonlab.mdp.joint_randomizers import randomize_joint_parameters, randomize_motor_limits
+from tenonlab.mdp.non_holonomic_action import NonHolonomicAction
 from tenonlab.mdp.observations import (
     base_ang_vel,
     base_lin_vel,
     base_pos_z,
+    current_time_s,
     force_torque,
     gait_clock,
     generated_commands,
+    joint_effort,
     joint_pos,
     joint_pos_rel,
     joint_vel,
     joint_vel_rel,
     last_action,
     projected_gravity,
+    remaining_time_s,
+    root_ang_vel_w,
+    root_lin_vel_w,
+    root_pos_w,
     root_quat_w,
+)
+from tenonlab.mdp.position_actions import (
+    EMAJointPositionToLimitsAction,
+    JointPositionToLimitsAction,
+    RelativeJointPositionAction,
 )
 from tenonlab.mdp.pretrained import PreTrainedPolicyAction
 from tenonlab.mdp.randomizers import (
@@ -51,6 +87,7 @@ from tenonlab.mdp.rewards import (
     joint_deviation_l1,
     joint_pos_limits,
     joint_torques_l2,
+    joint_vel_l1,
     joint_vel_l2,
     lin_vel_z_l2,
     position_command_error_tanh,
@@ -67,6 +104,7 @@ from tenonlab.mdp.sensor_observations import (
     imu_projected_gravity,
     ray_distances,
 )
+from tenonlab.mdp.term_curriculum import modify_term_cfg
 from tenonlab.mdp.terminations import (
     bad_orientation,
     illegal_contact,
@@ -76,28 +114,50 @@ from tenonlab.mdp.terminations import (
     time_out,
 )
 from tenonlab.mdp.terrain import far_from_origin, terrain_levels_vel, terrain_out_of_bounds
+from tenonlab.mdp.walking_rewards import (
+    base_height_l2,
+    stand_still_joint_deviation_l1,
+    track_ang_vel_z_world_exp,
+    track_lin_vel_xy_yaw_frame_exp,
+)
 from tenonlab.sim.selection import SceneEntityCfg
 
 __all__ = [
     "ActuatorAction",
+    "EMAJointPositionToLimitsAction",
     "ImpedanceAction",
     "JointEffortAction",
     "JointPositionAction",
+    "JointPositionToLimitsAction",
     "JointVelocityAction",
+    "NonHolonomicAction",
+    "NormalVelocityCommand",
     "PreTrainedPolicyAction",
+    "RelativeJointPositionAction",
     "SceneEntityCfg",
     "UniformPose2dCommand",
     "UniformVelocityCommand",
     "action_l2",
     "action_rate_l2",
     "ang_vel_xy_l2",
+    "applied_torque_limits",
     "apply_external_force_torque",
     "bad_orientation",
     "base_ang_vel",
+    "base_height_l2",
     "base_lin_vel",
     "base_pos_z",
+    "body_lin_acc_l2",
+    "body_pose_w",
+    "body_projected_gravity_b",
+    "command_resample",
+    "contact_forces",
+    "current_time_s",
+    "desired_contacts",
     "far_from_origin",
     "feet_air_time",
+    "feet_air_time_positive_biped",
+    "feet_slide",
     "flat_orientation_l2",
     "force_torque",
     "forward_velocity",
@@ -113,18 +173,29 @@ __all__ = [
     "imu_projected_gravity",
     "is_alive",
     "is_terminated",
+    "is_terminated_term",
     "joint_acc_l2",
     "joint_deviation_l1",
+    "joint_effort",
+    "joint_effort_out_of_limit",
     "joint_pos",
+    "joint_pos_limit_normalized",
     "joint_pos_limits",
+    "joint_pos_out_of_limit",
+    "joint_pos_out_of_manual_limit",
     "joint_pos_rel",
     "joint_torques_l2",
     "joint_vel",
+    "joint_vel_l1",
     "joint_vel_l2",
+    "joint_vel_limits",
+    "joint_vel_out_of_limit",
+    "joint_vel_out_of_manual_limit",
     "joint_vel_rel",
     "last_action",
     "lin_vel_z_l2",
     "modify_reward_weight",
+    "modify_term_cfg",
     "nan_detection",
     "position_command_error_tanh",
     "projected_gravity",
@@ -135,20 +206,29 @@ __all__ = [
     "randomize_joint_friction",
     "randomize_joint_parameters",
     "randomize_motor_limits",
+    "randomize_physics_scene_gravity",
     "randomize_rigid_body_com",
     "randomize_rigid_body_mass",
     "randomize_rigid_body_material",
     "ray_distances",
+    "remaining_time_s",
     "reset_joints_by_offset",
     "reset_joints_by_scale",
     "reset_root_state_uniform",
+    "reset_root_state_with_random_orientation",
     "reset_scene_to_default",
+    "root_ang_vel_w",
     "root_height_below_minimum",
+    "root_lin_vel_w",
+    "root_pos_w",
     "root_quat_w",
+    "stand_still_joint_deviation_l1",
     "terrain_levels_vel",
     "terrain_out_of_bounds",
     "time_out",
     "track_ang_vel_z_exp",
+    "track_ang_vel_z_world_exp",
     "track_lin_vel_xy_exp",
+    "track_lin_vel_xy_yaw_frame_exp",
     "undesired_contacts",
 ]

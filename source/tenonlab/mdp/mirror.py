@@ -18,7 +18,13 @@ from tenonlab.managers.term import Term
 from tenonlab.math.masks import Index
 from tenonlab.mdp import observations
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
-from tenonlab.mdp.commands import UniformVelocityCommand
+from tenonlab.mdp.commands import NormalVelocityCommand, UniformVelocityCommand
+from tenonlab.mdp.joint_limits import joint_pos_limit_normalized, joint_pos_out_of_manual_limit
+from tenonlab.mdp.position_actions import (
+    EMAJointPositionToLimitsAction,
+    JointPositionToLimitsAction,
+    RelativeJointPositionAction,
+)
 from tenonlab.mdp.sensor_observations import height_scan
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.mirror import NotSymmetricError, Plane, Reflection
@@ -27,7 +33,14 @@ from tenonlab.sim.sensors import ContactSensor, HeightScanner
 
 ROBOT = "robot"
 _SAME_POINT = 1e-4  # m
-_JOINT_ACTIONS = (JointPositionAction, JointVelocityAction, JointEffortAction)
+_JOINT_ACTIONS = (
+    JointPositionAction,
+    JointVelocityAction,
+    JointEffortAction,
+    RelativeJointPositionAction,
+    JointPositionToLimitsAction,
+    EMAJointPositionToLimitsAction,
+)
 
 
 class Mirror:
@@ -45,6 +58,8 @@ class Mirror:
         self._reflection = Reflection(env.sim.model, self._robot, plane)
         for term in judging_terms(env):
             self._require_both_sides(term)
+            if term.target is joint_pos_out_of_manual_limit:
+                self._require_even_bounds(term)
 
     def actions(self, name: str | None = None) -> np.ndarray:
         """The map of one action term's part of the action, or of all."""
@@ -71,6 +86,8 @@ class Mirror:
             raise _one_sided(term, "offset")
         if action["clip"] is not None:
             _require_even_clip(term, targets, np.transpose(action["clip"]))
+        if "alpha" in action and not np.allclose(action["alpha"] @ abs(targets), action["alpha"]):
+            raise _one_sided(term, "alpha")
         return _scaled(term, targets, action["scale"])
 
     def _observation(self, group: ObservationGroup, name: str) -> np.ndarray:
@@ -84,6 +101,10 @@ class Mirror:
             observations.joint_pos_rel: lambda: self._joints(term, selection.joint_ids),
             observations.joint_vel: lambda: self._joints(term, selection.joint_ids),
             observations.joint_vel_rel: lambda: self._joints(term, selection.joint_ids),
+            observations.joint_effort: lambda: self._joints(term, selection.joint_ids),
+            joint_pos_limit_normalized: lambda: self._joints(term, selection.joint_ids),
+            observations.current_time_s: lambda: np.eye(1),
+            observations.remaining_time_s: lambda: np.eye(1),
             observations.last_action: lambda: self.actions(term.params.get("action_name")),
             observations.generated_commands: lambda: self._command(term),
             # The image of a trot, or of a biped's walk, is the same gait half a stride later.
@@ -110,7 +131,7 @@ class Mirror:
 
     def _command(self, term: Term) -> np.ndarray:
         command = self._env.command_manager.terms[term.params["command_name"]]
-        if command.target is not UniformVelocityCommand:
+        if command.target not in (UniformVelocityCommand, NormalVelocityCommand):
             raise _unknown(command)
         return block_diag(self._reflection.vector[:2, :2], self._reflection.rotation[2:, 2:])
 
@@ -120,6 +141,13 @@ class Mirror:
         if not among_chosen.any(axis=1).all():
             raise _one_sided(term, "selection")
         return among_chosen
+
+    def _require_even_bounds(self, term: Term) -> None:
+        selection = term.params["asset_cfg"]
+        if selection.name == ROBOT:
+            raw = self._joints(term, selection.joint_ids)
+            bounds = np.outer(term.params["bounds"], np.ones(len(raw)))
+            _require_even_clip(term, raw, bounds, "range of `bounds`")
 
     def _require_both_sides(self, term: Term) -> None:
         for selection in term.params.values():
@@ -156,11 +184,13 @@ def _scaled(term: Term, raw: np.ndarray, scale: float | list[float]) -> np.ndarr
     return raw * np.outer(np.sign(factors), np.sign(factors))
 
 
-def _require_even_clip(term: Term, raw: np.ndarray, limits: np.ndarray) -> None:
+def _require_even_clip(
+    term: Term, raw: np.ndarray, limits: np.ndarray, setting: str = "clip"
+) -> None:
     """`limits` is (2, columns), and may be infinite."""
     finite = np.nan_to_num(limits.astype(np.float32)).astype(float)
     if not np.allclose(np.sort(finite @ raw, axis=0), finite):
-        raise _one_sided(term, "clip")
+        raise _one_sided(term, setting)
 
 
 def _unknown(term: Term) -> NotSymmetricError:
