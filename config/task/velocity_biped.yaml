@@ -5,10 +5,11 @@ defaults:
   - override /robot: g1
   - _self_
 
-max_iterations: 400
+max_iterations: 700
 agent:
   mirror: [left_right]
   actor: {distribution_cfg: {init_std: 0.3}}
+  algorithm: {gamma: 0.985, entropy_coef: 0.002}
 
 task:
   name: velocity_biped
@@ -53,10 +54,9 @@ task:
         duty: ${task.gait_duty}
         height: 0.08
         std: 0.05
-    alive: {func: tenonlab.mdp.is_alive, weight: 2.0}
+    alive: {func: tenonlab.mdp.is_alive, weight: 3.0}
     lin_vel_error: {weight: -1.5}
-    ang_vel_error: {weight: -0.5}
-    fall: {weight: -100.0}
+    ang_vel_error: {weight: -1.0}
     flat_orientation_l2: {weight: -10.0}
     trunk_height_l2: {weight: -100.0, params: {share: 0.96}}
     joint_deviation_l1: {weight: -1.0, params: {asset_cfg: {joint_names: "${robot.selections.steady_joints}"}}}

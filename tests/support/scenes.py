@@ -28,7 +28,7 @@ def sensor(kind, **params):
 
 
 def build(place, num_envs, bodies, robot=None, others=None, gravity=-9.81, seed=0, **scene_keys):
-    """`bodies` is the worldbody of the entity `robot`, and `others` are whole MJCF texts by name."""
+    """`bodies` is the worldbody of the entity `robot`, and `others` are MJCF texts by name."""
     texts = {"robot": f"<mujoco><worldbody>{bodies}</worldbody></mujoco>"} | (others or {})
     with tempfile.TemporaryDirectory() as folder:
         entities = {}

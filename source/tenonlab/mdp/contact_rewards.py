@@ -3,17 +3,15 @@
 Each returns one value per env. Penalties are positive, and take a negative weight.
 """
 
-import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
 from tenonlab.mdp.rewards import STEPPING_COMMAND_NORM
-from tenonlab.mdp.sensors import contact_sensor
-from tenonlab.sim.elements import Element
+from tenonlab.mdp.sensors import contact_sensor, sensed_points
 from tenonlab.sim.entity import Entity
-from tenonlab.sim.selection import Points, SceneEntityCfg
+from tenonlab.sim.selection import SceneEntityCfg
 
 
 @selects("body", "geom", "site")
@@ -100,19 +98,15 @@ class feet_slide:
         self._sensor = contact_sensor(env, sensor_cfg)
         self._columns = sensor_cfg.body_ids
         asset = env.scene.get(self._sensor.asset_name, Entity)
-        feet = []
-        columns = torch.arange(len(self._sensor.kinds), device=env.device)[self._columns]
-        for column in columns.tolist():
-            kind = self._sensor.kinds[column]
-            feet.append(Element(kind, asset.names[kind].index(self._sensor.body_names[column])))
+        self._feet = sensed_points(env, self._sensor, self._columns)
         if asset_cfg is not None and (
-            asset_cfg.name != asset.name or set(asset_cfg.elements(asset)) != set(feet)
+            asset_cfg.name != asset.name
+            or set(asset_cfg.elements(asset)) != set(self._feet.elements)
         ):
             raise ConfigError(
                 "asset_cfg and sensor_cfg select different feet. Select the same, or remove "
                 "asset_cfg."
             )
-        self._feet = Points(env.scene, asset, feet)
 
     def __call__(self, env: ManagerBasedRLEnv) -> Tensor:
         """The sum of the horizontal speeds of the feet in contact, in m/s. Shape (num_envs,)."""

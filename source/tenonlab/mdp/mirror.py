@@ -25,11 +25,16 @@ from tenonlab.mdp.position_actions import (
     JointPositionToLimitsAction,
     RelativeJointPositionAction,
 )
-from tenonlab.mdp.sensor_observations import height_scan
+from tenonlab.mdp.sensor_observations import (
+    height_scan,
+    imu_ang_vel,
+    imu_lin_acc,
+    imu_projected_gravity,
+)
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.mirror import NotSymmetricError, Plane, Reflection
 from tenonlab.sim.selection import SceneEntityCfg
-from tenonlab.sim.sensors import ContactSensor, HeightScanner
+from tenonlab.sim.sensors import ContactSensor, HeightScanner, Imu
 
 ROBOT = "robot"
 _SAME_POINT = 1e-4  # m
@@ -110,9 +115,14 @@ class Mirror:
             # The image of a trot, or of a biped's walk, is the same gait half a stride later.
             observations.gait_clock: lambda: -np.eye(2),
             height_scan: lambda: self._scan(term),
+            imu_ang_vel: lambda: self._reflection.rotation,
+            imu_lin_acc: lambda: self._reflection.vector,
+            imu_projected_gravity: lambda: self._reflection.vector,
         }
         selection = term.params.get("asset_cfg", SceneEntityCfg(ROBOT))
-        if term.target not in rules or selection.name != ROBOT:
+        source = self._env.scene[selection.name]
+        is_even_imu = isinstance(source, Imu) and self._reflection.keeps_frame(source.mount)
+        if term.target not in rules or not (source is self._robot or is_even_imu):
             raise _unknown(term)
         raw = rules[term.target]()
         if term.cfg.clip is not None:

@@ -1,8 +1,13 @@
 """Finding the sensor that a term's `sensor_cfg` names."""
 
+import torch
+
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
-from tenonlab.sim.selection import SceneEntityCfg
+from tenonlab.math.masks import Index
+from tenonlab.sim.elements import Element
+from tenonlab.sim.entity import Entity
+from tenonlab.sim.selection import Points, SceneEntityCfg
 from tenonlab.sim.sensors import ContactSensor, HeightScanner, RayCaster
 
 
@@ -25,3 +30,13 @@ def height_sensor(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> HeightS
             "Set sensor_cfg.name to one of scene.components."
         )
     return sensor
+
+
+def sensed_points(env: ManagerBasedRLEnv, sensor: ContactSensor, columns: Index) -> Points:
+    """Where the elements are that some columns of a sensor sense."""
+    asset = env.scene.get(sensor.asset_name, Entity)
+    elements = []
+    for column in torch.arange(len(sensor.kinds), device=env.device)[columns].tolist():
+        kind = sensor.kinds[column]
+        elements.append(Element(kind, asset.names[kind].index(sensor.body_names[column])))
+    return Points(env.scene, asset, elements)

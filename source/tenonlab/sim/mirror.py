@@ -8,6 +8,7 @@ import numpy as np
 
 from tenonlab.sim.default_state import DEFAULT_STATE, root_body
 from tenonlab.sim.entity import Entity
+from tenonlab.sim.sensors.mount import Mount
 
 Plane = Literal["left_right", "front_back"]
 
@@ -41,9 +42,9 @@ class Reflection:
         self._data = mujoco.MjData(model)
         self._data.qpos = model.key(DEFAULT_STATE).qpos
         mujoco.mj_kinematics(model, self._data)
-        root = root_body(model, entity.ids["body"])
-        self._origin = self._data.xpos[root]
-        self._axes = self._data.xmat[root].reshape(3, 3)
+        self._root = root_body(model, entity.ids["body"])
+        self._origin = self._data.xpos[self._root]
+        self._axes = self._data.xmat[self._root].reshape(3, 3)
         reach = np.linalg.norm(self._data.xpos[entity.ids["body"]] - self._origin, axis=1).max()
         self._tolerance = _PLACE_TOLERANCE * reach
         self.joints = self._pair_joints(model)
@@ -54,6 +55,12 @@ class Reflection:
         found = [getattr(self._data, kind)(prefix + name) for kind, name in elements]
         places = np.reshape([element.xpos for element in found], (-1, 3))
         return bool(self._coinciding(places).any(axis=1).all())
+
+    def keeps_frame(self, mount: Mount) -> bool:
+        """Whether a frame is on the root, has its axes, and lies in the plane."""
+        is_aligned = abs(mount.quat[0]) > np.cos(_ANGLE_TOLERANCE / 2)
+        is_in_plane = np.linalg.norm(mount.pos @ self.vector - mount.pos) <= self._tolerance
+        return bool(mount.body == self._root and is_aligned and is_in_plane)
 
     def _coinciding(self, places_w: np.ndarray) -> np.ndarray:
         """(P, P) booleans: whether the image of one point is at another."""

@@ -136,6 +136,7 @@ class Points:
     def __init__(self, scene: Scene, entity: Entity, elements: Sequence[Element]) -> None:
         sim = scene.sim
         self._sim = sim
+        self.elements = elements
         bodies = [entity.ids["body"][_carrier(scene, entity, element)] for element in elements]
         self._body_ids = as_index(bodies, sim.device)
         self._tree_roots = as_index(sim.model.body_rootid[bodies].tolist(), sim.device)

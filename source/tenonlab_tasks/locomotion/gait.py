@@ -10,14 +10,11 @@ from torch import Tensor
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
-from tenonlab.math.masks import Index
 from tenonlab.math.rotation import to_local
 from tenonlab.mdp import SceneEntityCfg, gait_clock
-from tenonlab.mdp.sensors import contact_sensor
-from tenonlab.sim.elements import Element
+from tenonlab.mdp.sensors import contact_sensor, sensed_points
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import Points
-from tenonlab.sim.sensors import ContactSensor
 
 MIN_TOTAL_LOAD = 1.0  # N; keeps the division finite while no foot is on the ground
 STANCE_REACH = 0.35  # m. On a terrain, a trunk's height counts from the mean ground within it.
@@ -116,16 +113,6 @@ def trunk_height_l2(
     if env.scene.terrain is not None:
         height = height - env.scene.ground_near(asset.data.root_pos_w, STANCE_REACH).mean(1)
     return (height / asset.data.default_root_pos[:, 2] - share).square()
-
-
-def sensed_points(env: ManagerBasedRLEnv, sensor: ContactSensor, columns: Index) -> Points:
-    """Where the elements are that some columns of a sensor sense."""
-    asset = env.scene.get(sensor.asset_name, Entity)
-    elements = []
-    for column in torch.arange(len(sensor.kinds), device=env.device)[columns].tolist():
-        kind = sensor.kinds[column]
-        elements.append(Element(kind, asset.names[kind].index(sensor.body_names[column])))
-    return Points(env.scene, asset, elements)
 
 
 def _diagonal_signs(asset: Entity, feet: Points) -> Tensor:

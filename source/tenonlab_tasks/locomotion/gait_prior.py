@@ -15,10 +15,10 @@ from tenonlab.managers.declarations import selects
 from tenonlab.math.rotation import to_local
 from tenonlab.mdp import SceneEntityCfg
 from tenonlab.mdp.observations import STANDING_COMMAND_NORM
-from tenonlab.mdp.sensors import contact_sensor
+from tenonlab.mdp.sensors import contact_sensor, sensed_points
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import Points
-from tenonlab_tasks.locomotion.gait import MIN_TOTAL_LOAD, sensed_points
+from tenonlab_tasks.locomotion.gait import MIN_TOTAL_LOAD
 
 _REFLECTIONS = {"left_right": (1.0, -1.0), "front_back": (-1.0, 1.0)}
 

@@ -79,3 +79,14 @@ def test_legs_that_all_bend_one_way_have_only_one_plane():
         assert Mirror(env, "left_right").actions().shape == (12, 12)
         with pytest.raises(NotSymmetricError, match="the joint LF_"):
             Mirror(env, "front_back")
+
+
+def test_an_imu_has_an_image_in_the_planes_that_it_lies_in():
+    imu = "{func: tenonlab.sim.sensors.Imu, params: {offset: {pos: [0.3, 0, 0.1]}}}"
+    terms = "{a: {func: tenonlab.mdp.imu_lin_acc}, b: {func: tenonlab.mdp.imu_ang_vel}}"
+    keys = (f"task.scene.components.imu={imu}", f"+task.observations.felt={{terms: {terms}}}")
+    with make_quadruped(*keys) as env:
+        image = Mirror(env, "left_right").observations("felt")
+        assert image.diagonal().tolist() == [1, -1, 1, -1, 1, -1]
+        with pytest.raises(NotSymmetricError, match=r"felt.terms.a is not known"):
+            Mirror(env, "front_back").observations("felt")

@@ -89,10 +89,10 @@ class Imu(SampledSensor):
         self._orientation_noise = orientation_noise
 
         model = blueprint.compile()  # Only the compiler knows where a site lies.
-        self._mount = find_mount(model, asset_name, body_name).moved_by(offset)
+        self.mount = find_mount(model, asset_name, body_name).moved_by(offset)
         site = f"imu:{len(blueprint.spec.sensors)}"
-        body = blueprint.spec.body(model.body(self._mount.body).name)
-        body.add_site(name=site, pos=self._mount.pos, quat=self._mount.quat, group=_HIDDEN_GROUP)
+        body = blueprint.spec.body(model.body(self.mount.body).name)
+        body.add_site(name=site, pos=self.mount.pos, quat=self.mount.quat, group=_HIDDEN_GROUP)
         for kind in (mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtSensor.mjSENS_FRAMEANGACC):
             self.add_mujoco_sensor(
                 blueprint, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site
@@ -104,10 +104,10 @@ class Imu(SampledSensor):
         self.bias = scene.state.zeros("bias", 6)
         self.drift = scene.state.zeros("drift", 6)
         self._bounds = self.bias.new_tensor(self._greatest).repeat_interleave(3)
-        self._pose = MountPoses(sim, [self._mount])
+        self._pose = MountPoses(sim, [self.mount])
         self._lin_acc_b, self._ang_acc_w = self.mujoco_readings(scene).split(3, dim=1)
-        self._ang_vel_w, self._lin_vel_at_centre = sim.cvel[:, self._mount.body].split(3, dim=1)
-        self._centre = sim.subtree_com[:, int(sim.model.body_rootid[self._mount.body])]
+        self._ang_vel_w, self._lin_vel_at_centre = sim.cvel[:, self.mount.body].split(3, dim=1)
+        self._centre = sim.subtree_com[:, int(sim.model.body_rootid[self.mount.body])]
 
     def reset(self, mask: Tensor) -> None:
         super().reset(mask)
