@@ -22,6 +22,7 @@ import torch
 from tenonlab_rl.checkpoint import Checkpoint
 
 ROOT = Path(__file__).resolve().parents[1]
+SHORT = ["max_iterations=1", "task.evaluation.episodes=8"]
 
 
 class Run(NamedTuple):
@@ -50,11 +51,15 @@ def train(checkout: Path, folder: Path, overrides: list[str]) -> Run:
     return Run(seconds, summary, weights)
 
 
+def shown(run: Run, keys: str) -> str:
+    return ", ".join(f"{run.summary[key]:.3f}" for key in keys.split(","))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--commit", default="2c07e26")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--metric", default="seated", help="the key of the summary to show")
+    parser.add_argument("--metric", default="seated", help="keys of the summary to show, as a,b")
     parser.add_argument("--now", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("overrides", nargs="*", default=["task=assembly"])
     args = parser.parse_args()
@@ -63,7 +68,7 @@ def main() -> None:
         release = unpack(args.commit, scratch)
         folder = Path(scratch, "run")
         for checkout, own in ((release, []), (ROOT, args.now)):
-            train(checkout, folder, [*args.overrides, *own, "max_iterations=1"])
+            train(checkout, folder, [*args.overrides, *own, *SHORT])
 
         print(
             f"| Seed | Seconds at {args.commit} | Now | Ratio | `{args.metric}` | Now | Weights "
@@ -79,7 +84,7 @@ def main() -> None:
             print(
                 f"| {seed} | {old.seconds:.1f} | {new.seconds:.1f} "
                 f"| {new.seconds / old.seconds:.2f} "
-                f"| {old.summary[args.metric]:.3f} | {new.summary[args.metric]:.3f} "
+                f"| {shown(old, args.metric)} | {shown(new, args.metric)} "
                 f"| {'identical' if same else 'differ'} "
                 f"| {new.summary['train_seconds'] / old.summary['train_seconds']:.2f} |",
                 flush=True,

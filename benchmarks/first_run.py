@@ -12,9 +12,9 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarks.against_release import ROOT, train, unpack
+from benchmarks.against_release import ROOT, SHORT, train, unpack
 
-SHORT_RUN = ["task=assembly", "max_iterations=1", "task.evaluation.episodes=8"]
+SHORT_RUN = ["task=assembly", *SHORT]
 
 
 def main() -> None:

@@ -5,7 +5,9 @@ defaults:
   - override /robot: anymal_c_real
   - _self_
 
-max_iterations: 500
+max_iterations: 850
+agent:
+  algorithm: {entropy_coef: 0.002}
 
 task:
   name: velocity_rough
@@ -14,14 +16,15 @@ task:
 
   terrains:
     training:
-      max_init_terrain_level: 3
+      num_rows: 5  # few, since an env has only some twenty episodes in which to climb them
+      max_init_terrain_level: 2
       sub_terrains:
-        stairs_down: {type: pyramid_stairs, proportion: 0.15, step_height_range: [0.03, 0.18]}
-        stairs_up: {type: pyramid_stairs_inv, proportion: 0.3, step_height_range: [0.03, 0.18]}
-        boxes: {type: random_grid, proportion: 0.3, grid_height_range: [0.03, 0.14]}
-        noise: {type: random_uniform, proportion: 0.1, noise_range: [0.02, 0.1]}
-        slope_down: {type: pyramid_slope, proportion: 0.05, slope_range: [0.0, 0.4]}
-        slope_up: {type: pyramid_slope_inv, proportion: 0.05, slope_range: [0.0, 0.4]}
+        stairs_down: {type: pyramid_stairs, proportion: 0.15, step_height_range: [0.06, 0.17]}
+        stairs_up: {type: pyramid_stairs_inv, proportion: 0.35, step_height_range: [0.06, 0.17]}
+        boxes: {type: random_grid, proportion: 0.3, grid_height_range: [0.05, 0.14]}
+        noise: {type: random_uniform, proportion: 0.05, noise_range: [0.02, 0.1]}
+        slope_down: {type: pyramid_slope, proportion: 0.05, slope_range: [0.1, 0.4]}
+        slope_up: {type: pyramid_slope_inv, proportion: 0.05, slope_range: [0.1, 0.4]}
         waves: {type: wave, proportion: 0.05, amplitude_range: [0.02, 0.15]}
     test:  # A walker begins in the middle, so it goes down a pyramid and up an inverted one.
       num_rows: 8
@@ -42,10 +45,10 @@ task:
 
   commands:
     base_velocity:
-      resampling_time_range: [4.0, 10.0]
+      resampling_time_range: [8.0, 12.0]
       params:  # At a steady yaw rate it would circle on the platform, and meet no stairs.
         heading_command: true
-        rel_heading_envs: 0.8
+        rel_heading_envs: 0.85
         ranges: {lin_vel_y: [-0.5, 0.5]}
 
   observations:
@@ -81,11 +84,11 @@ task:
         asset_cfg: {body_names: "${robot.selections.feet}"}
         command_name: base_velocity
         frequency: ${task.gait_frequency}
-        height: 0.1
+        height: 0.12
         std: 0.14
     flat_orientation_l2: {weight: -5.0}
     trunk_height_l2: {weight: -20.0, params: {share: 0.85}}
-    fall: {weight: -200.0}
+    lin_vel_error: {weight: -3.5}
     ang_vel_error: {weight: -1.5}
 
   training_terminations:

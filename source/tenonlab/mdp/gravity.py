@@ -1,6 +1,5 @@
 """Domain randomisation of gravity."""
 
-import mujoco
 import torch
 from torch import Tensor
 
@@ -10,6 +9,7 @@ from tenonlab.managers.randomizer import Layer, Operation, Randomizer
 from tenonlab.mdp._ranges import LINEAR_AXES
 from tenonlab.mdp.randomizers import Distribution, Sampler, model_field
 from tenonlab.sim.backend import GRAVITY
+from tenonlab.sim.options import has_gravity
 
 Vector = tuple[float, float, float]
 
@@ -34,7 +34,7 @@ class randomize_physics_scene_gravity(Randomizer):
         operation: Operation,
         distribution: Distribution = "uniform",
     ) -> None:
-        if env.sim.model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY:
+        if not has_gravity(env.sim.model):
             raise ConfigError(
                 "it has no effect, because gravity is switched off. "
                 "Set task.physics.flags.gravity=true."

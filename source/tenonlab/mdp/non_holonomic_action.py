@@ -4,8 +4,6 @@ import math
 import re
 from collections.abc import Sequence
 
-import mujoco
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,12 +12,10 @@ from tenonlab.base.schema import ConfigData, Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
 from tenonlab.mdp.actions import JointVelocityAction
-from tenonlab.sim.default_state import DEFAULT_STATE
+from tenonlab.sim.backend import Backend
+from tenonlab.sim.default_state import is_planar_base
 from tenonlab.sim.entity import Entity
 
-_SLIDE = int(mujoco.mjtJoint.mjJNT_SLIDE)
-_HINGE = int(mujoco.mjtJoint.mjJNT_HINGE)
-_AXIS_TOLERANCE = 1e-3  # rad
 _UNBOUNDED = (-math.inf, math.inf)
 
 
@@ -60,7 +56,7 @@ class NonHolonomicAction(ActionTerm):
         asset = env.scene.get(asset_name, Entity)
         patterns = (x_joint_name, y_joint_name, yaw_joint_name)
         joints = [_only_match(asset, "joint", pattern) for pattern in patterns]
-        _require_planar_base(env.sim.model, asset, joints)
+        _require_planar_base(env.sim, asset, joints)
         self._joint_names = [asset.joint_names[joint] for joint in joints]
         exact_names = [re.escape(name) for name in self._joint_names]
         self._servos = JointVelocityAction(env, asset_name, exact_names, preserve_order=True)
@@ -105,14 +101,8 @@ def _only_match(asset: Entity, kind: str, pattern: str) -> int:
     return found[0]
 
 
-def _require_planar_base(model: mujoco.MjModel, asset: Entity, joints: list[int]) -> None:
-    x, y, yaw = (asset.ids["joint"][joint] for joint in joints)
-    data = mujoco.MjData(model)
-    data.qpos = model.key(DEFAULT_STATE).qpos
-    mujoco.mj_kinematics(model, data)
-    has_types = model.jnt_type[[x, y, yaw]].tolist() == [_SLIDE, _SLIDE, _HINGE]
-    has_axes = np.allclose(data.xaxis[[x, y, yaw]], np.eye(3), atol=_AXIS_TOLERANCE)
-    if not (has_types and has_axes and yaw > max(x, y)):
+def _require_planar_base(sim: Backend, asset: Entity, joints: list[int]) -> None:
+    if not is_planar_base(sim.model, *(asset.ids["joint"][joint] for joint in joints)):
         names = ", ".join(asset.joint_names[joint] for joint in joints)
         raise ConfigError(
             f"{names} must be slides along the world's x and y axes, and after them a hinge about "

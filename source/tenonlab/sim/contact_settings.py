@@ -49,7 +49,7 @@ def _selected(file: ModelFile, cfg: ContactSettingsCfg) -> list[mujoco.MjsGeom]:
     bodies = spec.bodies[1:]
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}
     names = {"body": [body.name for body in bodies], "geom": [geom.name for geom in spec.geoms]}
-    selected = []
+    selected: list[mujoco.MjsGeom] = []
     for kind, index in find_elements({"body": cfg.names}, names | {"site": []}, "{}"):
         geoms = bodies[index].geoms if kind == "body" else [spec.geoms[index]]
         solid = [geom for geom in geoms if geom.contype or geom.conaffinity or geom.name in paired]

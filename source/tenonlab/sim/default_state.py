@@ -63,6 +63,18 @@ def root_body(model: mujoco.MjModel, bodies: list[int]) -> int:
     return next((body for body in tops if body in jointed), tops[0])
 
 
+def is_planar_base(model: mujoco.MjModel, x: int, y: int, yaw: int) -> bool:
+    """Whether these joints slide along the world's x and y, and then turn about its z."""
+    data = mujoco.MjData(model)
+    data.qpos = model.key(DEFAULT_STATE).qpos
+    mujoco.mj_kinematics(model, data)
+    slide = int(mujoco.mjtJoint.mjJNT_SLIDE)
+    hinge = int(mujoco.mjtJoint.mjJNT_HINGE)
+    has_types = model.jnt_type[[x, y, yaw]].tolist() == [slide, slide, hinge]
+    has_axes = np.allclose(data.xaxis[[x, y, yaw]], np.eye(3), atol=1e-3)
+    return has_types and has_axes and yaw > max(x, y)
+
+
 def take_out_keyframes(file: ModelFile) -> None:
     """Check the key `keyframe`. A keyframe describes a whole model, so none can be attached."""
     names = [key.name for key in file.spec.keys]

@@ -28,7 +28,7 @@ def motor_components(blueprint: Blueprint) -> dict[str, Component]:
         servos = [each for each in blueprint.spec.actuators if each.name.endswith(SERVO_SUFFIX)]
         owned = [servo.target for servo in servos if servo.target.startswith(f"{entity}/")]
         joints = list(dict.fromkeys(name.removeprefix(f"{entity}/") for name in owned))
-        speeds = {}
+        speeds: dict[str, float] = {}
         delays = []
         for group, actuator in cfg.actuators.items():
             names = [joints[index] for index in match(actuator.joint_names, joints, "joint")]

@@ -207,3 +207,8 @@ def _parse_option(name: str, value: OptionValue) -> Settings:
 def _overrides(settings: Settings, keys: Iterable[str]) -> str:
     """As they are typed on the command line."""
     return " ".join(f"{key}={settings[key]}".replace(" ", "").lower() for key in keys)
+
+
+def has_gravity(model: mujoco.MjModel) -> bool:
+    """Whether its flag is on."""
+    return not model.opt.disableflags & mujoco.mjtDisableBit.mjDSBL_GRAVITY

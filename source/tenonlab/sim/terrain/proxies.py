@@ -16,9 +16,8 @@ from tenonlab.sim.touching import can_move
 
 BODY = "terrain"
 _RADIUS = 0.05  # m
-_HULL_RADIUS = (
-    0.015  # m. A hull's normals are less exact, so a wide sphere would jut past edges.
-)
+# A hull's normals are less exact, so a wide sphere would jut past edges.
+_HULL_RADIUS = 0.015  # m
 PARKED = -1.0e4  # m: the height of a sphere that is not needed
 _HIDDEN_GROUP = 5
 _VECTORS = ("friction", "solref", "solreffriction", "solimp")

@@ -18,6 +18,7 @@ GRID = {"size": [1.6, 1.0], "resolution": 0.1}
 ALL_ROUND = {"horizontal_res": 9, "channels": 15, "vertical_fov_range": [-84, 84]}
 PITCHED_DOWN = (math.sqrt(0.5), 0, math.sqrt(0.5), 0)
 THINGS = """<mujoco>
+  <default><geom contype="0" conaffinity="0"/></default>
   <asset>
     <mesh name="wedge" vertex="0 0 0  0.8 0 0  0 0.8 0  0 0 0.8"/>
     <hfield name="hill" nrow="2" ncol="3" size="0.6 0.5 0.4 0.1" elevation="0 1 0.2 0.5 0.3 0"/>
