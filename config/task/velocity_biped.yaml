@@ -5,11 +5,12 @@ defaults:
   - override /robot: g1
   - _self_
 
-max_iterations: 700
+max_iterations: 500
+anneal: {iterations: 500, final_std: 0.12}
 agent:
+  average_iterations: 30
   mirror: [left_right]
   actor: {distribution_cfg: {init_std: 0.3}}
-  algorithm: {gamma: 0.985, entropy_coef: 0.002}
 
 task:
   name: velocity_biped
@@ -22,6 +23,7 @@ task:
       resampling_time_range: [2.0, 6.0]
       params:
         ranges: {lin_vel_x: [0.0, 1.0], lin_vel_y: [-0.5, 0.5]}
+        rel_standing_envs: 0.15  # A push is hardest to take from a stand.
 
   events:
     base_mass: {params: {mass_distribution_params: [0.9, 1.1]}}
@@ -30,7 +32,7 @@ task:
       params:
         velocity_range: {x: [-0.2, 0.2], y: [-0.2, 0.2], z: [0.0, 0.0], roll: [-0.2, 0.2], pitch: [-0.2, 0.2], yaw: [-0.2, 0.2]}
     reset_robot_joints: {params: {position_range: [0.9, 1.1]}}
-    push_robot: {interval_range_s: [4.0, 10.0]}
+    push_robot: {interval_range_s: [2.0, 5.0]}
 
   rewards:
     trot_support: null
@@ -54,9 +56,10 @@ task:
         duty: ${task.gait_duty}
         height: 0.08
         std: 0.05
-    alive: {func: tenonlab.mdp.is_alive, weight: 3.0}
+    alive: {func: tenonlab.mdp.is_alive, weight: 2.0}
     lin_vel_error: {weight: -1.5}
-    ang_vel_error: {weight: -1.0}
+    ang_vel_error: {weight: -0.5}
+    fall: {weight: -100.0}
     flat_orientation_l2: {weight: -10.0}
     trunk_height_l2: {weight: -100.0, params: {share: 0.96}}
     joint_deviation_l1: {weight: -1.0, params: {asset_cfg: {joint_names: "${robot.selections.steady_joints}"}}}
@@ -69,3 +72,9 @@ task:
   training_terminations:
     sunk: null
     restart: null
+
+  evaluation:
+    overrides:
+      - "task.commands.base_velocity.resampling_time_range=[10.0, 10.0]"
+      - task.commands.base_velocity.params.rel_standing_envs=0.05
+      - "task.events.push_robot.interval_range_s=[4.0, 10.0]"

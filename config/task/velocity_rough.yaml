@@ -5,9 +5,11 @@ defaults:
   - override /robot: anymal_c_real
   - _self_
 
-max_iterations: 850
+max_iterations: 700
+anneal: {iterations: 600, final_std: 0.12}  # Left to PPO, the noise grows until it topples the walker.
 agent:
-  algorithm: {entropy_coef: 0.002}
+  average_iterations: 30
+  actor: {distribution_cfg: {init_std: 0.35}}
 
 task:
   name: velocity_rough
@@ -17,11 +19,11 @@ task:
   terrains:
     training:
       num_rows: 5  # few, since an env has only some twenty episodes in which to climb them
-      max_init_terrain_level: 2
+      max_init_terrain_level: 1
       sub_terrains:
-        stairs_down: {type: pyramid_stairs, proportion: 0.15, step_height_range: [0.06, 0.17]}
-        stairs_up: {type: pyramid_stairs_inv, proportion: 0.35, step_height_range: [0.06, 0.17]}
-        boxes: {type: random_grid, proportion: 0.3, grid_height_range: [0.05, 0.14]}
+        stairs_down: {type: pyramid_stairs, proportion: 0.15, step_height_range: [0.06, 0.17], platform_width: 2.2}
+        stairs_up: {type: pyramid_stairs_inv, proportion: 0.35, step_height_range: [0.06, 0.17], platform_width: 2.2}
+        boxes: {type: random_grid, proportion: 0.3, grid_height_range: [0.04, 0.14]}
         noise: {type: random_uniform, proportion: 0.05, noise_range: [0.02, 0.1]}
         slope_down: {type: pyramid_slope, proportion: 0.05, slope_range: [0.1, 0.4]}
         slope_up: {type: pyramid_slope_inv, proportion: 0.05, slope_range: [0.1, 0.4]}

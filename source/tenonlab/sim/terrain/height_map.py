@@ -16,6 +16,7 @@ _MOST_TABLE_BYTES = 64 * 2**20
 _IMAGES = (".png", ".tif", ".tiff", ".pgm", ".bmp", ".jpg", ".jpeg")
 _TABLES = (".csv", ".tsv", ".txt")
 _WHITE = {"I;16": 2**16 - 1, "I;16B": 2**16 - 1, "I": 2**16 - 1, "F": 1}  # by Pillow's mode
+_COMMENT = re.compile(r"#(\s.*|$)")  # Without the space, it may be a spreadsheet's #DIV/0!
 _MOST_TINT = 8  # of 255, between the channels of a grey pixel
 
 
@@ -73,18 +74,18 @@ def _image(path: Path) -> np.ndarray:
 def _table(path: Path) -> np.ndarray:
     if path.stat().st_size > _MOST_TABLE_BYTES:
         raise FileError(f"{path} is over 64 MiB. Save it with numpy.save, or make it coarser.")
-    lines = [line.partition("#")[0].strip() for line in read_text(path).splitlines()]
+    lines = [_COMMENT.sub("", line).strip() for line in read_text(path).splitlines()]
     lines = [line for line in lines if line.strip(",; \t") and not line.startswith("sep=")]
     if not lines:
         raise FileError(f"{path} is empty. Give it a row of heights on each line.")
-    rows = [_cells(line, _separator(lines[0])) for line in lines]
+    try:
+        rows = [np.array(_cells(line, _separator(lines[0])), dtype=float) for line in lines]
+    except ValueError as error:
+        raise FileError(f"{path} must hold numbers alone, with no headings: {error}") from None
     for number, row in enumerate(rows, start=1):
         if len(row) != len(rows[0]):
             raise FileError(f"{path}: row {number} is not as long as the first. Make them alike.")
-    try:
-        return np.array(rows, dtype=float)
-    except ValueError as error:
-        raise FileError(f"{path} must hold numbers alone, with no headings: {error}") from None
+    return np.stack(rows)
 
 
 def _separator(line: str) -> str:

@@ -155,6 +155,8 @@ def test_an_image_goes_from_black_at_0_to_white_at_1(tmp_path, name):
     ("name", "write", "message"),
     [
         ("a.csv", lambda path: path.write_text("x,y\n1,2\n3,4"), "no headings"),
+        ("a.csv", lambda path: path.write_text("Yard\n1,2\n3,4"), "no headings"),
+        ("a.csv", lambda path: path.write_text("#DIV/0!,2\n1,2\n3,4"), "DIV/0"),
         ("a.csv", lambda path: path.write_text("1,2,3\n4,,6"), "row 2, column 2"),
         ("a.csv", lambda path: path.write_text("1,2,3\n4,5"), "row 2 is not as long"),
         ("a.csv", lambda path: path.write_text(""), "is empty"),
