@@ -23,7 +23,7 @@ from tenonlab_cli._sweep.engine import Job, Result, run_jobs
 from tenonlab_cli._sweep.hydra_launcher import HydraLauncher, check_hydra_settings, is_hydra_setting
 from tenonlab_rl import run_folder
 
-_SWEEPS_FOLDER = Path("runs", "sweeps")
+_SWEEPS_FOLDER = run_folder.RUNS / "sweeps"
 _MAX_NAME_LENGTH = 100  # characters
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import secrets
 import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, NoReturn
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.base.placeholders import refuse_placeholder
-from tenonlab_cli._notices import log
 from tenonlab_cli._parser import CommandParser
 
 if TYPE_CHECKING:
@@ -25,7 +23,6 @@ _KEY_OF_FLAG = {
     "assembly_id": "task.assembly_id",
 }
 _KEYS_OF_A_RUN = ("resume", "checkpoint", "episodes")
-_DRAW_A_SEED = -1
 
 
 class PartParser(CommandParser):
@@ -80,6 +77,7 @@ class PartParser(CommandParser):
             raise ConfigError(f"There is no flag {flag}. {hint}")
 
         from tenonlab_cli._arguments import example_value, read_overrides, split_argument
+        from tenonlab_cli._flags import DRAW_A_SEED, draw_seed
 
         for flag in self._guarded_flags:
             value = getattr(args, flag.removeprefix("--"))
@@ -101,9 +99,8 @@ class PartParser(CommandParser):
             example = example_value("--assembly_id")
             raise ConfigError(f"--assembly_id is missing. Name an assembly, such as {example}")
         args.assembly_id = with_plug(args.assembly_id, args.plug)
-        if args.seed == _DRAW_A_SEED:
-            args.seed = secrets.randbelow(2**31)
-            log.info("Drew the seed %d.", args.seed)
+        if args.seed == DRAW_A_SEED:
+            args.seed = draw_seed()
         return args
 
 

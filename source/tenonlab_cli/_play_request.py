@@ -7,6 +7,7 @@ from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import parse, require_positive
 from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
+from tenonlab.sim.cfg import PhysicsCfg
 from tenonlab_cli._arguments import example_value, read_overrides, split_argument
 from tenonlab_cli._assembly_ids import pin_assemblies
 from tenonlab_cli._run_config import stored_config
@@ -52,8 +53,11 @@ class PlayRequest:
     overrides: list[str]
 
 
-def read_play_request(argv: list[str]) -> PlayRequest:
-    """A key of config/play.yaml is the command's own, and any other overrides the run's config."""
+def read_play_request(argv: list[str], video_length: int | None = None) -> PlayRequest:
+    """A key of config/play.yaml is the command's own, and any other overrides the run's config.
+
+    `video_length`, in steps, takes the place of `video_seconds`.
+    """
     overrides = read_overrides(argv)
     own_keys = {field.name for field in fields(PlayCfg)}
     own = [override for override in overrides if split_argument(override)[0] in own_keys]
@@ -77,4 +81,12 @@ def read_play_request(argv: list[str]) -> PlayRequest:
             stored=checkpoint.config.with_source(own_config.source | checkpoint.config.source),
         )
         raise
+    if video_length is not None:
+        options.video_seconds = video_length * _step_duration(config)
     return PlayRequest(options, checkpoint, pin_assemblies(config), others)
+
+
+def _step_duration(config: Config) -> float:
+    task = config.resolved["task"]
+    physics = parse(PhysicsCfg, task.get("physics") or {}, "task.physics")
+    return physics.timestep * parse(int, task["decimation"], "task.decimation")

@@ -86,6 +86,10 @@ def _write_template(folder: Path, name: str, gym_id: str) -> None:
         text = source.read_text("utf-8").replace("EXT_NAME", name).replace("EXT_GYM_ID", gym_id)
         write_text(target, text)
 
+    from tenonlab_cli._schemas import write_schemas
+
+    write_schemas(folder / "schemas")
+
 
 def _print_next_steps(folder: Path, name: str) -> None:
     if os.name == "nt":  # PowerShell

@@ -28,6 +28,11 @@ _HELP = f"""usage: tenonlab play checkpoint=DIR_OR_FILE [key=value ...]
   host=, port=      where it is served (default: 127.0.0.1 and 8080)
   trust=true        let the checkpoint name any code, and read the environment
   key=value         any key of the run's config.yaml, such as seed=1 or sim=warp
+  --cfg job         print the config, and play nothing; also --resolve and --package KEY
+
+Isaac Lab's flags work too. With --task alone, it plays that task's last run:
+  --task  --num_envs  --seed  --device  --headless  --video  --video_length
+  --experiment_name  --load_run  --checkpoint
 
 examples:
   tenonlab play checkpoint=runs/assembly/2026-05-04_09-30-00
@@ -42,9 +47,15 @@ def main(argv: list[str]) -> None:
         print(_HELP)
         return
 
+    from tenonlab_cli._flags import read_play_flags
     from tenonlab_cli._play_request import read_play_request
 
-    _play(read_play_request(argv))
+    arguments = read_play_flags(argv)
+    request = read_play_request(arguments.overrides, arguments.video_length)
+    if arguments.show:
+        arguments.show.print(request.config)
+    else:
+        _play(request)
 
 
 def _play(request: PlayRequest) -> None:

@@ -142,7 +142,7 @@ def _check_for_play(config: Config, checkpoint: Checkpoint) -> tuple[RunCfg, Tas
 
 def _make_output_folder(run_dir: str | None, task: str) -> Path:
     if run_dir is None:
-        return run_folder.new_folder(Path("runs", task), "_play")
+        return run_folder.new_folder(run_folder.RUNS / task, "_play")
     folder = run_folder.absolute(run_dir)
     if _is_training_run(folder):
         folder = run_folder.new_folder(folder / "evaluations")

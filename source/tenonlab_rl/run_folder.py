@@ -17,6 +17,7 @@ from tenonlab.base.errors import BadKeyError, FileError, RunError
 from tenonlab.config.references import literal
 from tenonlab_rl import outputs
 
+RUNS = Path("runs")
 CHECKPOINTS = "checkpoints"
 FAULTS = "faults"
 _CHECKPOINT_NAME = re.compile(r"model_(\d+)\.pt")
@@ -32,9 +33,13 @@ def override(key: str, path: Path) -> str:
     return f"{key}={_pasteable(path)}"
 
 
+def time_stamp() -> str:
+    return datetime.now().strftime("%Y-%m-%d_%H-%M-%S")
+
+
 def new_folder(parent: Path, suffix: str = "") -> Path:
     """Make a folder named for this moment. Callers in the same second each get their own."""
-    stamp = datetime.now().strftime("%Y-%m-%d_%H-%M-%S") + suffix
+    stamp = time_stamp() + suffix
     make_folder(parent)
     folder = absolute(parent / stamp)
     numbers = itertools.count(2)
@@ -155,7 +160,7 @@ def run_of(checkpoint: Path) -> Path | None:
     return checkpoint.parents[1] if checkpoint.parent.name == CHECKPOINTS else None
 
 
-def example_run(under: Path = Path("runs")) -> str:
+def example_run(under: Path = RUNS) -> str:
     """For a message: the latest run under a folder, or else what one would be called."""
     candidates = [*under.glob(f"*/{CHECKPOINTS}"), *under.glob(f"*/*/{CHECKPOINTS}")]
     found = [folder for folder in candidates if checkpoints_in(folder)]

@@ -8,10 +8,10 @@ from unittest import mock
 
 import pytest
 
+from commands import config_of
 from part_files import peg_and_block, save
 from tenonlab.guard.cfg import GuardCfg
 from tenonlab.guard.report import Reporter
-from tenonlab_cli.main import main
 
 RELEASED = Path(__file__).parents[1] / "releases" / "2c07e26"
 RUN = "Jo's ${run}, [1]"
@@ -22,16 +22,6 @@ PEG = "run_w_id", "--assembly_id", "round_peg"
 def _beside_a_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(RELEASED / "assembly", RUN)
-
-
-def config_of(*arguments):
-    """The resolved config that a command would train or play with."""
-    with (
-        mock.patch("tenonlab_rl.train.train", return_value={}) as train,
-        mock.patch("tenonlab_rl.play.play", return_value={}) as play,
-    ):
-        assert main(arguments) == 0
-    return (train.call_args.args[0] if train.called else play.call_args.kwargs["config"]).resolved
 
 
 def words_after(start, said):
@@ -77,7 +67,7 @@ def test_a_flag_for_train_is_answered_with_its_key(flag, refusal):
 
 def test_no_key_is_made_up_for_a_flag_that_has_none(refusal):
     assert "Leave it out" in refusal("play", f"checkpoint={RUN}", "--multirun")
-    assert "Leave it out" in refusal("train", "--headless")
+    assert "Leave it out" in refusal("train", "--log_eval")
 
 
 def test_two_files_are_offered_as_each_command_takes_them(refusal):

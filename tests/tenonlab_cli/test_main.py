@@ -62,7 +62,7 @@ REFUSALS = [
     (["train", "--multirun", "task.assembly_id=round_peg,15"], "read as a number"),
     (["train", "--multirun", "seed=1,2", "hydra/launcher=joblb"], "joblib"),
     (["train", "seed=1,2"], "--multirun"),
-    (["train", "--num_envs=4"], "Write num_envs=4"),
+    (["train", "--stop_at=0.9"], "Write stop_at=0.9"),
     (["train", "task=asembly"], "Did you mean 'assembly'"),
     (["train", "resume=absent"], "there is no"),
     (["train", "resume=../toy/summary.json"], "not a Tenon Lab checkpoint"),

@@ -125,7 +125,7 @@ def arguments(
     result = dict(given)
     for name, parameter in named.items():
         if name in given:
-            result[name] = convert(given[name], _annotation(target, parameter), _join(key, name))
+            result[name] = convert(given[name], annotation_of(target, parameter), _join(key, name))
         elif parameter.default is parameter.empty:
             raise BadKeyError(_join(key, name), "is missing, and has no default. Give it a value.")
         elif not dataclasses.is_dataclass(target):
@@ -255,7 +255,7 @@ def _convert_table(value: ConfigValue, annotation: object, key: str) -> dict[str
 
 
 def _convert_items(value: ConfigValue, annotation: object, key: str) -> list[object]:
-    length = _fixed_length(annotation)
+    length = fixed_length(annotation)
     if not isinstance(value, list | tuple) or length not in (None, len(value)):
         raise _wrong_type(value, annotation, key)
     item_types = typing.get_args(annotation) or (object,)
@@ -286,7 +286,7 @@ def _parameters(target: Callable[..., object]) -> list[inspect.Parameter]:
     return list(inspect.signature(target).parameters.values())
 
 
-def _annotation(target: Callable[..., object], parameter: inspect.Parameter) -> object:
+def annotation_of(target: Callable[..., object], parameter: inspect.Parameter) -> object:
     """A parameter's type, or `object` if it is not known."""
     annotation = parameter.annotation
     if annotation is parameter.empty:
@@ -299,7 +299,7 @@ def _annotation(target: Callable[..., object], parameter: inspect.Parameter) -> 
         return object
 
 
-def _fixed_length(annotation: object) -> int | None:
+def fixed_length(annotation: object) -> int | None:
     """The length of a type such as `tuple[float, float]`. None for any other type."""
     inner = typing.get_args(annotation)
     if typing.get_origin(annotation) is tuple and inner and inner[-1] is not Ellipsis:
@@ -321,7 +321,7 @@ def _describe(annotation: object) -> str:
     if origin is Literal:
         return " or ".join(str(option) for option in typing.get_args(annotation))
     if origin in _SEQUENCES:
-        length = _fixed_length(annotation)
+        length = fixed_length(annotation)
         return "a list" if length is None else f"a list of {length}"
     return _SCALARS.get(origin, "a mapping")
 

@@ -124,7 +124,7 @@ class Start:
 
     def _claim_folder(self) -> Path:
         if self._cfg.run_dir is None:
-            folder = run_folder.new_folder(Path("runs", self._config.resolved["task"]["name"]))
+            folder = run_folder.new_folder(run_folder.RUNS / self._config.resolved["task"]["name"])
         else:
             folder = run_folder.absolute(self._cfg.run_dir)
         self._require_unused(folder)
