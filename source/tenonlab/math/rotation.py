@@ -82,6 +82,21 @@ def quat_from_rotvec(rotvec: Tensor) -> Tensor:
     return torch.cat([half_angle.cos(), scale * rotvec], dim=-1)
 
 
+def rotvec_from_quat(quat: Tensor) -> Tensor:
+    """The axis times the angle, the shorter way round.
+
+    Args:
+        quat: A quaternion of any length, shape (..., 4). One of zeros stands for no rotation.
+
+    Returns:
+        A rotation vector of at most π rad, shape (..., 3).
+    """
+    w, axis = quat.split([1, 3], dim=-1)
+    sine = axis.norm(dim=-1, keepdim=True)
+    angle = 2 * torch.atan2(sine, w.abs())
+    return axis * (angle.copysign(w) / sine.clamp(min=torch.finfo(quat.dtype).tiny))
+
+
 def quat_from_yaw(yaw: Tensor) -> Tensor:
     """The rotation about the z axis.
 

@@ -3,6 +3,7 @@
 from tenonlab.mdp.actions import JointEffortAction, JointPositionAction, JointVelocityAction
 from tenonlab.mdp.actuator_action import ActuatorAction
 from tenonlab.mdp.arm_randomizers import randomize_impedance_gains, randomize_joint_friction
+from tenonlab.mdp.binary_action import BinaryJointPositionAction, BinaryJointVelocityAction
 from tenonlab.mdp.body_terms import body_lin_acc_l2, body_pose_w, body_projected_gravity_b
 from tenonlab.mdp.commands import (
     NormalVelocityCommand,
@@ -27,6 +28,7 @@ from tenonlab.mdp.events import (
     reset_scene_to_default,
 )
 from tenonlab.mdp.gravity import randomize_physics_scene_gravity
+from tenonlab.mdp.ik_action import DifferentialInverseKinematicsAction
 from tenonlab.mdp.impedance_action import ImpedanceAction
 from tenonlab.mdp.joint_limits import (
     applied_torque_limits,
@@ -60,6 +62,14 @@ from tenonlab.mdp.observations import (
     root_lin_vel_w,
     root_pos_w,
     root_quat_w,
+)
+from tenonlab.mdp.pose_command import UniformPoseCommand
+from tenonlab.mdp.pose_terms import (
+    object_pose_in_robot_root_frame,
+    object_position_in_robot_root_frame,
+    orientation_command_error,
+    pose_command_error,
+    position_command_error,
 )
 from tenonlab.mdp.position_actions import (
     EMAJointPositionToLimitsAction,
@@ -95,6 +105,7 @@ from tenonlab.mdp.rewards import (
     track_lin_vel_xy_exp,
     undesired_contacts,
 )
+from tenonlab.mdp.scatter import reset_objects_uniform
 from tenonlab.mdp.sensor_observations import (
     frame_poses,
     height_scan,
@@ -124,6 +135,9 @@ from tenonlab.sim.selection import SceneEntityCfg
 
 __all__ = [
     "ActuatorAction",
+    "BinaryJointPositionAction",
+    "BinaryJointVelocityAction",
+    "DifferentialInverseKinematicsAction",
     "EMAJointPositionToLimitsAction",
     "ImpedanceAction",
     "JointEffortAction",
@@ -136,6 +150,7 @@ __all__ = [
     "RelativeJointPositionAction",
     "SceneEntityCfg",
     "UniformPose2dCommand",
+    "UniformPoseCommand",
     "UniformVelocityCommand",
     "action_l2",
     "action_rate_l2",
@@ -197,6 +212,11 @@ __all__ = [
     "modify_reward_weight",
     "modify_term_cfg",
     "nan_detection",
+    "object_pose_in_robot_root_frame",
+    "object_position_in_robot_root_frame",
+    "orientation_command_error",
+    "pose_command_error",
+    "position_command_error",
     "position_command_error_tanh",
     "projected_gravity",
     "push_by_setting_velocity",
@@ -214,6 +234,7 @@ __all__ = [
     "remaining_time_s",
     "reset_joints_by_offset",
     "reset_joints_by_scale",
+    "reset_objects_uniform",
     "reset_root_state_uniform",
     "reset_root_state_with_random_orientation",
     "reset_scene_to_default",

@@ -2,11 +2,18 @@
 
 from collections.abc import Sequence
 
+from tenonlab.base.errors import ConfigError
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.transmissions import coupled_joints, file_driven_joints
 
 _ADD_A_GROUP = "name them in a group under the robot's `actuators`"
+
+
+def require_servos(sim: Backend, asset: Entity, joints: Sequence[int]) -> None:
+    passive = [joint for joint in joints if joint not in asset.servo_joints]
+    if passive:
+        raise ConfigError(explain_no_servo(sim, asset, passive, len(joints)))
 
 
 def explain_no_servo(sim: Backend, asset: Entity, joints: Sequence[int], selected: int) -> str:

@@ -12,7 +12,7 @@ from tenonlab.base.schema import ConfigData, IntRange, Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
 from tenonlab.math.masks import as_index, assign
-from tenonlab.mdp._servos import explain_no_servo
+from tenonlab.mdp._servos import require_servos
 from tenonlab.sim.cfg import PerJoint
 from tenonlab.sim.entity import Entity
 
@@ -51,7 +51,7 @@ class _JointAction(ActionTerm):
         """
         asset = env.scene.get(asset_name, Entity)
         ids = asset.find("joint", joint_names, preserve_order)
-        _require_servos(env, asset, ids)
+        require_servos(env.sim, asset, ids)
         self._warn_of_no_gain(env, asset, ids)
         names = [asset.joint_names[index] for index in ids]
         self.action_dim = len(ids)
@@ -177,9 +177,3 @@ class _DelayLine:
         """Fill these envs' lines with `targets`, and draw their new lags."""
         assign(self._line, mask, targets.unsqueeze(1))
         assign(self._lag, mask, self._rng.integers(self._least, self._most, 1, 1))
-
-
-def _require_servos(env: ManagerBasedRLEnv, asset: Entity, joint_ids: list[int]) -> None:
-    passive = [index for index in joint_ids if index not in asset.servo_joints]
-    if passive:
-        raise ConfigError(explain_no_servo(env.sim, asset, passive, len(joint_ids)))

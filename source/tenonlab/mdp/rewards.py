@@ -11,6 +11,8 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
 from tenonlab.mdp.observations import joint_pos_rel, joint_vel
+from tenonlab.mdp.pose_command import UniformPoseCommand
+from tenonlab.mdp.pose_terms import position_command_error
 from tenonlab.mdp.sensors import contact_sensor
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
@@ -103,19 +105,28 @@ def track_ang_vel_z_exp(
     return torch.exp(error.square() / -(std**2))
 
 
-def position_command_error_tanh(env: ManagerBasedRLEnv, std: float, command_name: str) -> Tensor:
+@selects("body", "site")
+def position_command_error_tanh(
+    env: ManagerBasedRLEnv, std: float, command_name: str, asset_cfg: SceneEntityCfg | None = None
+) -> Tensor:
     """A reward for being near the goal of a pose command.
 
     Args:
         std: The distance at which the reward falls to 0.24, in m.
         command_name: A pose command in `task.commands`.
+        asset_cfg: For a `UniformPoseCommand`, the robot and its body or site. A command that counts
+            from the root's position, as `UniformPose2dCommand` does, needs none.
 
     Returns:
         1 - tanh(distance / std), from 0 to 1. Shape (num_envs,).
     """
     check_std(std)
-    command = env.command_manager.get_command(command_name)
-    distance = command[:, :3].norm(dim=1)
+    if asset_cfg is not None:
+        distance = position_command_error(env, command_name, asset_cfg)
+    elif isinstance(env.command_manager.get_term(command_name), UniformPoseCommand):
+        raise ConfigError("for this command, give asset_cfg with the hand's body or site.")
+    else:
+        distance = env.command_manager.get_command(command_name)[:, :3].norm(dim=1)
     return 1 - torch.tanh(distance / std)
 
 

@@ -12,6 +12,7 @@ from tenonlab.sim.actuators import (
     compensate_gravity,
     set_armatures,
 )
+from tenonlab.sim.additions import add_joints, add_sites
 from tenonlab.sim.arena import worst_case_memory
 from tenonlab.sim.backend import SubstepHook
 from tenonlab.sim.cfg import EntityCfg, GroundCfg, PhysicsCfg, SimCfg
@@ -94,8 +95,10 @@ class Blueprint:
         write_into_elements(file)
         take_out_keyframes(file)
         place_root(file)
+        add_joints(file)
         if cfg.tool is not None and cfg.impedance is not None:
             add_tool(file, cfg.tool, cfg.impedance.site)
+        add_sites(file)
         for body in file.spec.bodies[1:]:
             body.simple = False  # MuJoCo's short cut would forbid moving its centre of mass later.
         set_contacts(file)

@@ -6,8 +6,8 @@ from typing import ClassVar, Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.origin import refuse_unless_stored
-from tenonlab.base.schema import CallCfg, require_c_int, require_finite, require_positive
-from tenonlab.sim.arm_cfg import DatasheetCfg, GripperCfg, ToolCfg
+from tenonlab.base.schema import CallCfg, Range, require_c_int, require_finite, require_positive
+from tenonlab.sim.arm_cfg import DatasheetCfg, GripperCfg, ToolCfg, warn_of_radians
 from tenonlab.sim.terrain.cfg import TerrainCfg
 
 PerJoint = float | dict[str, float]
@@ -152,6 +152,38 @@ class ContactSettingsCfg:
 
 
 @dataclass(kw_only=True)
+class SiteCfg:
+    """A frame on a body, such as the point between the fingers, for terms and sensors to name."""
+
+    body: str
+    pos: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """m, in that body's frame."""
+    rpy_degrees: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Turns about that body's x, y and z, in this order, as in a URDF."""
+
+    def __post_init__(self) -> None:
+        require_finite(self, "pos", "rpy_degrees")
+        warn_of_radians("A site's rpy_degrees", *self.rpy_degrees)
+
+
+@dataclass(kw_only=True)
+class JointCfg:
+    """A joint that the model lacks, at the origin of the body that it moves."""
+
+    body: str
+    type: Literal["hinge", "slide"]
+    axis: tuple[float, float, float]
+    """In that body's frame."""
+    range: Range | None = None
+    """rad, or m for a slide. Null: no limits."""
+
+    def __post_init__(self) -> None:
+        require_finite(self, "axis", "range")
+        if not any(self.axis):
+            raise BadKeyError("axis", "is zero. Give a direction, such as [0, 1, 0].")
+
+
+@dataclass(kw_only=True)
 class ImpedanceCfg:
     """Cartesian impedance control: a spring and a damper from a site to a target pose."""
 
@@ -204,6 +236,10 @@ class EntityCfg:
     """False: its own shapes are only shown, so a URDF's collision meshes may be missing."""
     contacts: dict[str, ContactSettingsCfg] = field(default_factory=dict)
     """Where two entries select one geom, the later wins."""
+    sites: dict[str, SiteCfg] = field(default_factory=dict)
+    """Sites to add to the model, by name."""
+    joints: dict[str, JointCfg] = field(default_factory=dict)
+    """Joints to add to the model, by name."""
     tool: ToolCfg | None = None
     """Where to add the site of `impedance`, and the wrist's sensors."""
     gripper: GripperCfg | None = None

@@ -13,7 +13,7 @@ import pytest
 import tenonlab
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.origin import Origin
-from tenonlab.base.schema import IntRange, Range, _annotation
+from tenonlab.base.schema import IntRange, Range, annotation_of
 from tenonlab.config.tree import Config
 from tenonlab.env_cfg import EnvCfg
 from tenonlab.managers.declarations import SELECTORS
@@ -90,7 +90,7 @@ def parameters():
     owners = [EnvCfg, *shipped_terms()]
     for owner in owners:
         for name, parameter in inspect.signature(owner).parameters.items():
-            for leaf in leaves(_annotation(owner, parameter)):
+            for leaf in leaves(annotation_of(owner, parameter)):
                 yield owner, name, leaf
                 if dataclasses.is_dataclass(leaf) and leaf not in owners:
                     owners.append(leaf)
