@@ -29,7 +29,9 @@ _FILM_LATER = "Film a checkpoint with `tenonlab play checkpoint=RUN video=out.mp
 _NO_FABRIC = "There is no Fabric or USD here. Leave it out."
 _NO_STREAM = "To watch a policy from afar, run `tenonlab play checkpoint=RUN viewer=web`."
 _ONLY_IN_TRAINING = "It belongs to `tenonlab train`. Leave it out."
+_OWN_FILES = "Files of your own go in an extension, which `tenonlab new NAME` writes."
 _REFUSED_BY_TRAIN = {
+    **dict.fromkeys(["--config-dir", "--config-path", "--config-name", "--cfg_path"], _OWN_FILES),
     "--video": _FILM_LATER,
     "--video_length": _FILM_LATER,
     "--video_interval": _FILM_LATER,

@@ -21,6 +21,8 @@ class ShowConfig:
         section = literal(config.resolved) if self.resolve else config.source
         for name in self.package.split(".") if self.package else ():
             sections = [key for key, value in section.items() if isinstance(value, dict)]
+            if str(section.get(name)).startswith("${"):
+                raise ConfigError(f"--package: '{name}' is {section[name]}. Add --resolve.")
             if name not in sections:
                 raise ConfigError(f"--package: '{name}' is no section. {suggest(name, sections)}")
             section = section[name]

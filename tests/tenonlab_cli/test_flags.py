@@ -154,6 +154,8 @@ def test_cfg_job_prints_the_config_and_runs_nothing(capsys):
         ("train --task ant --resume --run_name b", "run_dir=DIR"),
         ("train --task ant --resume --load_run (", "such as 2026-02-01_c++"),
         ("train --task ant --resume --checkpoint model_7.pt", "such as model_100.pt"),
+        ("train --config-dir conf", "tenonlab new"),
+        ("train task=ant --cfg job -p task.scene.entities.robot", "Add --resolve"),
         ("train --cfg all", "--cfg job"),
         ("train --resolve", "--cfg job"),
         ("train --cfg job -p task.reward", "Did you mean 'rewards'"),

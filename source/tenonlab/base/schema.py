@@ -103,7 +103,7 @@ def arguments(
     """Check plain data against a signature.
 
     Args:
-        target: A function or a class.
+        target: A function or a class. In `left_out`, it may say why it lacks a key of Isaac Lab's.
         given: Values by the name of their parameter.
         key: Where `given` stands in the config, for messages.
         skip: How many parameters at the front the caller passes itself.
@@ -119,6 +119,10 @@ def arguments(
         elif parameter.kind != parameter.VAR_POSITIONAL:
             named[parameter.name] = parameter
     for name in given:
+        if name not in named and name in (left_out := getattr(target, "left_out", {})):
+            raise BadKeyError(
+                _join(key, name), f"leave out this key of Isaac Lab's. {left_out[name]}"
+            )
         if name not in named and not takes_any_name:
             raise BadKeyError(_join(key, name), f"unknown key. {suggest(name, named)}")
 

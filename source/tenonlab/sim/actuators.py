@@ -133,6 +133,22 @@ def dc_motor(model: mujoco.MjModel, joint: str) -> tuple[float, float] | None:
     return stall_torque, stall_torque / _back_emf(model, joint)
 
 
+def warn_of_chatter(model: mujoco.MjModel, file: ModelFile) -> None:
+    """In one substep at full torque, a light joint can pass all the slope of its motor's curve."""
+    lacking = {}
+    for joint in map(model.joint, range(model.njnt)):
+        if joint.name.startswith(file.prefix) and (slope := _back_emf(model, joint.name)):
+            inertia = 1 / model.dof_invweight0[joint.dofadr[0]]
+            lacking[joint.name.removeprefix(file.prefix)] = slope * model.opt.timestep / 2 - inertia
+    light = [name for name, inertia in lacking.items() if inertia > 0]
+    if light:
+        file.warn(
+            f"the DC motors of {listed(light)} may chatter, since their curves are too steep for "
+            f"this time step. Raise their `armature` by {max(lacking.values()):.2g} or more, or "
+            "shorten task.physics.timestep."
+        )
+
+
 def _back_emf(model: mujoco.MjModel, joint: str) -> float:
     actuator = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_ACTUATOR, joint + BACK_EMF_SUFFIX)
     return 0.0 if actuator < 0 else -float(model.actuator_biasprm[actuator, 2])

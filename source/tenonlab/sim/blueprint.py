@@ -11,6 +11,7 @@ from tenonlab.sim.actuators import (
     add_servos,
     compensate_gravity,
     set_armatures,
+    warn_of_chatter,
 )
 from tenonlab.sim.additions import add_joints, add_sites
 from tenonlab.sim.arena import worst_case_memory
@@ -214,6 +215,7 @@ class Blueprint:
             hold_pose(model, data, model.actuator(name).id)
         for file in self._files:
             check_pose(model, data, file, self._floor)
+            warn_of_chatter(model, file)
         return data
 
 

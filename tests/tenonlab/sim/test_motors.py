@@ -37,6 +37,16 @@ def test_a_dc_motor_keeps_to_its_curve_in_all_four_quadrants(place):
     assert (float(data.joint_stiffness[0]), float(data.joint_damping[0])) == (40, 5)
 
 
+@pytest.mark.parametrize(("mass", "chatters"), [(5, True), (11, False)])  # 0.02 and 0.044 kg m²
+def test_a_motor_that_is_too_strong_for_the_time_step_is_warned_of(mass, chatters, caplog):
+    light = ROTOR.replace("250", str(mass))
+    scene = build("cpu", 1, light, {"actuators": {"motor": ANYDRIVE}}, gravity=0)
+    scene["robot"].data.joint_effort_target[:] = 1000.0
+    advance(scene, 20)
+    assert (abs(float(scene["robot"].data.joint_vel) - 7.5) > 0.1) == chatters
+    assert ("Raise their `armature` by 0.02 or more" in caplog.text) == chatters
+
+
 @everywhere
 def test_a_dc_motor_runs_up_to_its_top_speed_and_no_further(place):
     scene = rotor(place, 1, **ANYDRIVE)

@@ -30,10 +30,14 @@ def require_match(trained: Manifest, built: Manifest) -> None:
     if problem:
         raise ConfigError(problem)
     for joint in _used_joints(trained, built):
-        if not _is_same(_servo(joint.trained), _servo(joint.built)):
+        then = _servo(joint.trained)
+        now = _servo(joint.built)
+        changed = [key for key in then if not _is_same(then[key], now[key])]
+        if changed:
+            had, has = (", ".join(f"{key}={each[key]}" for key in changed) for each in (then, now))
             warnings.warn(
-                "The low-level policy was trained with other servos: "
-                f"{joint.name} had {joint.trained}, and has {joint.built}.",
+                f"The low-level policy was trained with other servos: {joint.name} had {had}, and "
+                f"has {has}. Choose the robot of its training, with robot=NAME.",
                 stacklevel=2,
             )
             return

@@ -1,6 +1,6 @@
 """An inertial measurement unit, with the bias, the drift and the noise of a real one."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import mujoco
 import torch
@@ -62,6 +62,8 @@ class Imu(SampledSensor):
         bias: (num_envs, 6) that of `lin_acc_b` and of `ang_vel_b`, with the drift so far.
         drift: (num_envs, 6) the same, a second.
     """
+
+    left_out: ClassVar[dict[str, str]] = {"gravity_bias": "It reads the scene's own gravity."}
 
     def __init__(
         self,

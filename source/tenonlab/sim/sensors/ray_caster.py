@@ -1,6 +1,7 @@
 """Rays in a grid, in a lidar's rings or through a pinhole, against the ground and moving bodies."""
 
 import math
+from typing import ClassVar
 
 import mujoco
 import numpy as np
@@ -87,6 +88,8 @@ class RayCaster(SampledSensor):
     Attributes:
         data: The readings.
     """
+
+    left_out: ClassVar[dict[str, str]] = {"attach_yaw_only": "Give ray_alignment: yaw."}
 
     def __init__(
         self,

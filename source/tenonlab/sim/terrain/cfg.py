@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields
-from typing import Literal
+from typing import ClassVar, Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import Range, require_finite, require_positive
@@ -80,7 +80,8 @@ class SubTerrainCfg:
         for name in ("border_width", "platform_width"):
             _require_within(self, name, math.inf, "")
         for name in _RISES:
-            _require_within(self, name, _HIGHEST_RISE, " Give it in metres.")
+            least = -_HIGHEST_RISE if name == "noise_range" else 0.0
+            _require_within(self, name, _HIGHEST_RISE, " Give it in metres.", least)
         _require_within(self, "slope_range", _STEEPEST, " Give it as rise over run.")
 
 
@@ -105,6 +106,12 @@ class TerrainCfg:
     seed: int | None = None
     """Null: the env's, so that each run and each evaluation has tiles of its own."""
 
+    left_out: ClassVar[dict[str, str]] = {
+        "vertical_scale": "Heights are not rounded.",
+        "border_width": "The level ground round the tiles has no end.",
+        "curriculum": "Rows are always levels, and the term terrain_levels_vel moves between them.",
+    }
+
     def __post_init__(self) -> None:
         require_positive(self, "num_rows", "num_cols", "horizontal_scale", "slope_threshold")
         _require_within(self, "difficulty_range", 1.0, "")
@@ -116,10 +123,11 @@ class TerrainCfg:
             raise BadKeyError("sub_terrains", "is empty. Add one, such as {level: {type: flat}}.")
 
 
-def _require_within(cfg: object, name: str, most: float, cure: str) -> None:
+def _require_within(cfg: object, name: str, most: float, cure: str, least: float = 0.0) -> None:
     value = getattr(cfg, name)
     numbers = value if isinstance(value, tuple) else [value or 0]
-    if not all(0 <= number <= most and number != math.inf for number in numbers):
-        bounds = "finite and 0 or more" if most == math.inf else f"from 0 to {most:g}"
+    if not all(least <= number <= most and number != math.inf for number in numbers):
+        bounds = "finite and 0 or more" if most == math.inf else f"from {least:g} to {most:g}"
         shown = list(value) if isinstance(value, tuple) else value
-        raise BadKeyError(name, f"must be {bounds}, and is {shown}.{cure}")
+        is_too_large = max(map(abs, numbers)) > most
+        raise BadKeyError(name, f"must be {bounds}, and is {shown}.{cure if is_too_large else ''}")

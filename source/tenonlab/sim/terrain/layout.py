@@ -95,17 +95,21 @@ def _is_multiple(length: float, unit: float) -> bool:
 
 
 def _kinds_of_columns(cfg: TerrainCfg) -> list[str]:
+    """In proportion, except that each kind gets a column."""
     names = list(cfg.sub_terrains)
+    if cfg.num_cols < len(names):
+        raise BadKeyError(
+            f"{KEY}.num_cols",
+            f"{cfg.num_cols} is too few for {', '.join(names)}. Give {len(names)} or more. An "
+            f"override is merged into the task's terrain: to replace that, put {KEY}=null first.",
+        )
     ends = np.cumsum([sub_terrain.proportion for sub_terrain in cfg.sub_terrains.values()])
     middles = (np.arange(cfg.num_cols) + 0.5) / cfg.num_cols
-    kinds = [names[index] for index in np.searchsorted(ends / ends[-1], middles)]
-    for name in names:
-        if name not in kinds:
-            raise BadKeyError(
-                f"{KEY}.num_cols",
-                f"{cfg.num_cols} leaves no column for '{name}'. Raise it, or remove that kind.",
-            )
-    return kinds
+    counts = np.bincount(np.searchsorted(ends / ends[-1], middles), minlength=len(names))
+    for kind in np.flatnonzero(counts == 0):
+        counts[counts.argmax()] -= 1
+        counts[kind] = 1
+    return [name for name, count in zip(names, counts, strict=True) for _ in range(count)]
 
 
 def _origins(tiles: np.ndarray, size: tuple[float, float], cell: float) -> np.ndarray:

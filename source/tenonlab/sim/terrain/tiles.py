@@ -90,7 +90,10 @@ class TileMaker:
     def _noise(self, difficulty: float, random: np.random.Generator) -> np.ndarray:
         lowest = _at(self._cfg.noise_range, 0.0)
         step = self._cfg.noise_step or 0.0
-        steps = round((_at(self._cfg.noise_range, difficulty) - lowest) / step)
+        most_steps = math.floor((_at(self._cfg.noise_range, 1.0) - lowest) / step + _ROUNDING)
+        if not most_steps and _at(self._cfg.noise_range, 1.0) > lowest:
+            raise BadKeyError("noise_step", f"{step:g} m is more than noise_range spans. Lower it.")
+        steps = min(round((_at(self._cfg.noise_range, difficulty) - lowest) / step), most_steps)
         return lowest + step * random.integers(0, steps + 1, self._nodes.shape[:2])
 
     def _slope(self, difficulty: float, _: np.random.Generator) -> np.ndarray:

@@ -65,6 +65,19 @@ def test_waves_and_noise_have_their_sizes():
     assert np.unique(noise.round(5)) == pytest.approx([0, 0.02, 0.04, 0.06, 0.08, 0.1])
 
 
+def test_noise_stays_within_a_range_that_is_no_whole_number_of_steps():
+    uneven = NOISE | {"noise_range": [-0.02, 0.035]}
+    noise = layout_of(one_tile(uneven, difficulty_range=[1, 1])).corners
+    assert np.unique(noise.round(5)) == pytest.approx([-0.02, 0, 0.02])
+
+
+def test_every_kind_gets_a_column():
+    shares = {"a": 0.01, "b": 3, "c": 0.01, "d": 1}
+    kinds = {name: {"type": "flat", "proportion": share} for name, share in shares.items()}
+    layout = layout_of({"sub_terrains": kinds, "num_rows": 1, "num_cols": 8, "size": [1, 1]})
+    assert "".join(layout.kinds) == "abbbbcdd"
+
+
 def test_finer_cells_for_another_kind_leave_a_surface_as_it_is():
     alone = layout_of(one_tile(NOISE, num_cols=2, difficulty_range=[1, 1]))
     keys = one_tile(NOISE, num_cols=2, difficulty_range=[1, 1])
@@ -96,7 +109,10 @@ def test_rows_get_harder_and_columns_follow_the_proportions():
         (one_tile(STAIRS, size=[4, 4]), "only.platform_width.*fill the whole tile"),
         (one_tile(STAIRS, size=[8.03, 8]), "size.*multiples"),
         (one_tile(STAIRS, num_rows=10**6), "the limit is"),
-        (one_tile(STAIRS, sub_terrains={"a": STAIRS, "b": SLOPE}), "num_cols.*no column for"),
+        (one_tile(STAIRS, sub_terrains={"a": STAIRS, "b": SLOPE}), "num_cols.*Give 2 or more"),
+        (one_tile(STAIRS, vertical_scale=0.005), "vertical_scale: leave out"),
+        (one_tile(STAIRS | {"step_height_range": [-0.1, 0.1]}), r"from 0 to 2, and is .*\]\.$"),
+        (one_tile(NOISE | {"noise_range": [0, 0.015]}), "only.noise_step.*Lower it"),
         (one_tile({"type": "height_map", "file": "absent.npy"}), "only.file: Cannot read"),
         ({}, "sub_terrains: is empty"),
     ],
