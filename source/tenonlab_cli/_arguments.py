@@ -29,6 +29,7 @@ _EXAMPLES = {
     "cfg_path": "overrides.yaml",
     "disassembly_dir": "demonstrations",
     "plug": "pin",
+    "record": "episodes.hdf5",
     "run_dir": "runs/first",
     "video": "out.mp4",
 }

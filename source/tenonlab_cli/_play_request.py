@@ -23,12 +23,16 @@ class PlayCfg:
     run_dir: str | None = None
     video: str | None = None
     video_seconds: float
+    record: str | None = None
+    record_successful_only: bool = False
     viewer: Literal["web"] | None = None
     host: str
     port: int
 
     def __post_init__(self) -> None:
         require_positive(self, "episodes", "video_seconds")
+        if self.record_successful_only and self.record is None:
+            raise BadKeyError("record_successful_only", "needs a file. Add record=episodes.hdf5.")
         if self.viewer and self.video and self.episodes is None:
             raise BadKeyError(
                 "video",

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import TYPE_CHECKING
 
 from tenonlab.base.outputs import refuse_foreign
+from tenonlab_cli._notices import log
 from tenonlab_cli._parser import asks_for_help
 from tenonlab_cli._summary import print_summary
 from tenonlab_cli._video import is_our_video
@@ -24,6 +25,7 @@ _HELP = f"""usage: tenonlab play checkpoint=DIR_OR_FILE [key=value ...]
   run_dir=DIR       where summary.json goes (default: a new folder under runs/)
   video=FILE        film the first episodes, as .mp4 or .gif; needs no display
   video_seconds=S   the video's greatest length (default: 10)
+  record=FILE       write the episodes as HDF5; record_successful_only=true keeps the successes
   viewer=web        serve a live 3-D view; without episodes=N, until Ctrl-C
   host=, port=      where it is served (default: 127.0.0.1 and 8080)
   trust=true        let the checkpoint name any code, and read the environment
@@ -59,6 +61,7 @@ def main(argv: list[str]) -> None:
 
 
 def _play(request: PlayRequest) -> None:
+    from tenonlab.recorder.manager import FirstEpisodeRecorder
     from tenonlab_rl.play import play, play_forever
     from tenonlab_rl.run_folder import absolute
     from tenonlab_rl.viewing import Video, WebViewer
@@ -73,6 +76,9 @@ def _play(request: PlayRequest) -> None:
         observers.append(video)
 
     with ExitStack() as stack:
+        if options.record is not None:
+            recorder = FirstEpisodeRecorder(options.record, options.record_successful_only)
+            observers.append(stack.enter_context(closing(recorder)))
         if options.viewer is not None:
             viewer = stack.enter_context(closing(WebViewer(options.host, options.port)))
             observers.append(viewer)
@@ -93,6 +99,8 @@ def _play(request: PlayRequest) -> None:
             )
             print_summary(summary)
 
+    if options.record is not None:
+        log.info("Recorded %d episodes in %s", recorder.episodes, options.record)
     if video is not None:
         video.write()
 

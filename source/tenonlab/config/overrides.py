@@ -18,7 +18,7 @@ from tenonlab.config import registry
 from tenonlab.config.limits import require_readable
 from tenonlab.config.references import literal
 
-PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "task.assets_dir")
+PATH_KEYS = ("run_dir", "resume", "checkpoint", "video", "record", "task.assets_dir")
 """Each takes one path, so its value is never a number, a list or a mapping."""
 
 _ASSEMBLY_KEY = "task.assembly_id"

@@ -47,6 +47,10 @@ class ActionTerm(ABC):
     def apply_actions(self) -> None:  # noqa: B027
         """Write targets to the scene, before the physics advances."""
 
+    def processed_actions_of(self, actions: Tensor) -> Tensor:
+        """For a recording: what became of this step's raw actions, such as joint targets."""
+        return actions
+
     def describe(self) -> ConfigData:
         """Plain data for an exported policy's manifest: whatever turns its output into targets."""
         return {}

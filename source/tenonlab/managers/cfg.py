@@ -1,6 +1,7 @@
 """The config keys of `task.*`."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import CallCfg, require_c_int, require_positive
@@ -26,6 +27,13 @@ class BaselineCfg(CallCfg):
 
     report: list[str] = field(default_factory=list)
     """The metrics that the summary gives for it, as `<baseline>_<metric>`."""
+
+
+@dataclass(kw_only=True)
+class RecorderTermCfg(CallCfg):
+    """An entry that a recording holds besides the stock ones. It has a row for each env."""
+
+    when: Literal["pre_step", "post_step", "post_reset"] = "post_step"
 
 
 @dataclass(kw_only=True)
@@ -80,6 +88,8 @@ class TaskCfg:
     """Added to `terminations` by the trainer alone: shortcuts that are no part of the task."""
     curriculum: dict[str, CurriculumTermCfg] = field(default_factory=dict)
     metrics: dict[str, MetricTermCfg] = field(default_factory=dict)
+    recorders: dict[str, RecorderTermCfg] = field(default_factory=dict)
+    """They run only while episodes are being recorded."""
     evaluation: EvaluationCfg = field(default_factory=EvaluationCfg)
     view: ViewCfg = field(default_factory=ViewCfg)
     skill_exporter: CallCfg | None = None

@@ -40,8 +40,9 @@ class MetricsManager(Manager[MetricTermCfg]):
         with env.state.scope(key):
             self._values = env.state.table("values", len(cfgs))
             self._steps = env.state.zeros("steps")
-        for term in self.terms.values():
-            term.probe(ndim=1)
+        dtypes = {name: term.probe(ndim=1).dtype for name, term in self.terms.items()}
+        self.flags = {name for name, dtype in dtypes.items() if dtype == torch.bool}
+        """The metrics whose terms give booleans."""
         self._configure()
 
     def get_term(self, name: str) -> Tensor:

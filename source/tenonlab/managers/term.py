@@ -72,13 +72,16 @@ class Term(Generic[Cfg]):
             self._env.rng.enter(f"{self.key}:reset")
             self.call_reset(mask)
 
-    def probe(self, ndim: int) -> Tensor:
-        """Call the term once, and check that it gives each env a value (ndim 1) or a row (2)."""
+    def probe(self, ndim: int | None) -> Tensor:
+        """Call the term once, and check that it gives each env a value (ndim 1) or a row (2).
+
+        With None, it may give each env a tensor of any shape.
+        """
         with blame(self.key):
             value = self()
         if not isinstance(value, Tensor):
             raise self._wrong_result(f"a {type(value).__name__}", ndim)
-        if value.ndim != ndim or len(value) != self._env.num_envs:
+        if ndim not in (None, value.ndim) or value.shape[:1] != (self._env.num_envs,):
             raise self._wrong_result(f"shape {tuple(value.shape)}", ndim)
         if value.device != self._env.device:
             raise BadKeyError(
@@ -92,7 +95,7 @@ class Term(Generic[Cfg]):
         with blame(self.key):
             self(nobody)
 
-    def _wrong_result(self, got: str, ndim: int) -> BadKeyError:
+    def _wrong_result(self, got: str, ndim: int | None) -> BadKeyError:
         wanted = "(num_envs,)" if ndim == 1 else "(num_envs, size)"
         problem = f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}."
         return BadKeyError(self.key, problem)

@@ -93,6 +93,9 @@ class _JointAction(ActionTerm):
         if self._delay is not None:
             self._delay.reset(mask, self._targets[:, self._joint_ids])
 
+    def processed_actions_of(self, actions: Tensor) -> Tensor:
+        return self._targets[:, self._joint_ids] if self._delay is None else self._delay.newest
+
     def describe(self) -> ConfigData:
         return {
             "target": self.target,

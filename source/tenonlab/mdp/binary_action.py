@@ -48,7 +48,10 @@ class _BinaryJointAction(ActionTerm):
         self._closed = self._for_each_joint("close_command_expr", close_command_expr)
 
     def process_actions(self, actions: Tensor) -> None:
-        self._targets[:, self._joint_ids] = torch.where(actions < 0, self._closed, self._open)
+        self._targets[:, self._joint_ids] = self.processed_actions_of(actions)
+
+    def processed_actions_of(self, actions: Tensor) -> Tensor:
+        return torch.where(actions < 0, self._closed, self._open)
 
     def describe(self) -> ConfigData:
         return {

@@ -91,15 +91,19 @@ class DifferentialInverseKinematicsAction(ActionTerm):
 
     def process_actions(self, actions: Tensor) -> None:
         pos, quat = (each[:, 0] for each in self._pose())
+        command = self.processed_actions_of(actions)
         if self._controller.use_relative_mode:
-            steps = (actions.clamp(-1.0, 1.0) * self._scale).split(3, dim=1)
-            twist = [to_world(self._data.root_mat_w, step) for step in steps]
+            twist = [to_world(self._data.root_mat_w, step) for step in command.split(3, dim=1)]
         else:
-            twist = self._twist_towards(actions * self._scale, pos, quat)
+            twist = self._twist_towards(command, pos, quat)
         change = self._solve(pos, torch.cat(twist, dim=1))
         low, high = self._data.soft_joint_pos_limits[:, self._joint_ids].unbind(2)
         targets = (self._data.joint_pos[:, self._joint_ids] + change).clamp_(low, high)
         self._data.joint_pos_target[:, self._joint_ids] = targets
+
+    def processed_actions_of(self, actions: Tensor) -> Tensor:
+        is_relative = self._controller.use_relative_mode
+        return (actions.clamp(-1.0, 1.0) if is_relative else actions) * self._scale
 
     def describe(self) -> ConfigData:
         return {

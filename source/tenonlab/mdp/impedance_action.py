@@ -51,10 +51,13 @@ class ImpedanceAction(ActionTerm):
         self._site_quat_in_body = env.sim.model_default("site_quat")[site]
 
     def process_actions(self, actions: Tensor) -> None:
-        step = actions.clamp(-1.0, 1.0) * self.scale
+        step = self.processed_actions_of(actions)
         pos, quat = self._target(step[:, :3], step[:, 3:])
         self._target_pos.copy_(pos)
         self._target_quat.copy_(quat)
+
+    def processed_actions_of(self, actions: Tensor) -> Tensor:
+        return actions.clamp(-1.0, 1.0) * self.scale
 
     def reset(self, mask: Tensor) -> None:
         """Rest the springs where the episode begins. A reset leaves their target at the origin."""

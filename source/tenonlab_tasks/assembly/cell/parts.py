@@ -258,6 +258,13 @@ class Parts(Component, HasMovedAttributes):
             return [OverlapMeter(self)]
         return [OverlapMeter(self), HitCounter(self.fixture_force)]
 
+    def recorded_states(self) -> dict[str, Tensor]:
+        """For a recording: what makes demonstrations of its episodes."""
+        return {"tool_pos": self.tool_pos, "tool_quat": self.hand_quat, "plug_quat": self.plug_quat}
+
+    def episode_labels(self, index: int) -> dict[str, str]:
+        return {"assembly": self.assemblies[self._assembly_of_env[index]].name}
+
     def reset(self, mask: Tensor) -> None:
         assign(self.peak_force, mask, 0.0)
 

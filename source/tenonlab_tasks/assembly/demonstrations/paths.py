@@ -27,7 +27,7 @@ from tenonlab_tasks.assembly.cell.assembly import PLUG_DENSITY, Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.cell.placement import RESET_KEY
 from tenonlab_tasks.assembly.cell.turning_mates import settings_of
-from tenonlab_tasks.assembly.demonstrations import poses, trajectory_file
+from tenonlab_tasks.assembly.demonstrations import poses, recorded_episodes, trajectory_file
 from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
 from tenonlab_tasks.assembly.demonstrations.way_out import fault_of
 from tenonlab_tasks.assembly.parts.catalogue import Source
@@ -51,8 +51,9 @@ def insertion_paths(parts: Parts, given: str | None, threads: int) -> Tensor:
 
     Args:
         parts: The scene's parts.
-        given: A file or folder in Isaac Lab's format. Without it, a `disassemble_traj.json` beside
-            the meshes is read, or else the cache, which is filled by simulation.
+        given: A recording, or a file or folder in Isaac Lab's format. Without it, a
+            `disassemble_traj.json` beside the meshes is read, or else the cache, which is filled
+            by simulation.
         threads: How many that simulation may use.
 
     Returns:
@@ -96,7 +97,10 @@ def _users_file(source: Source, given: str | None) -> Path | None:
 def _read_users(path: Path, assembly: Assembly, mount: Rotation) -> np.ndarray:
     if assembly.route is not None:
         return _read_users_turning(path, assembly, assembly.route, mount)
-    tool_paths = trajectory_file.read_tool_paths(path)
+    if recorded_episodes.is_recording(path):
+        tool_paths, _ = _read_recorded(path, assembly, mount)
+    else:
+        tool_paths = trajectory_file.read_tool_paths(path)
     tool_paths = _upright(tool_paths, _as_recorded(tool_paths, assembly, mount))
     fault = fault_of(tool_paths, assembly.disassembly_distance, may_jam=assembly.obstruction > 0)
     if fault is not None:
@@ -107,7 +111,10 @@ def _read_users(path: Path, assembly: Assembly, mount: Rotation) -> np.ndarray:
 def _read_users_turning(
     path: Path, assembly: Assembly, route: Route, mount: Rotation
 ) -> np.ndarray:
-    tool_paths, rotations = trajectory_file.read_turning_paths(path)
+    if recorded_episodes.is_recording(path):
+        tool_paths, rotations = _read_recorded(path, assembly, mount)
+    else:
+        tool_paths, rotations = trajectory_file.read_turning_paths(path)
     mount = _as_recorded(tool_paths, assembly, mount)
     tool_paths = _upright(tool_paths, mount)
     rotations = _upright_quats(rotations, mount)
@@ -121,6 +128,21 @@ def _read_users_turning(
     if len(outwards) > MAX_TURNING_PATHS:
         _log.info("%s: the first %d paths are used.", path, MAX_TURNING_PATHS)
     return _leading_inwards(outwards[:MAX_TURNING_PATHS])
+
+
+def _read_recorded(
+    path: Path, assembly: Assembly, mount: Rotation
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Without the episodes that strayed. If all did, they are left for the caller to refuse."""
+    ways_out = recorded_episodes.read_ways_out(path, assembly)
+    mount = _as_recorded([points for points, _ in ways_out], assembly, mount)
+    direct = [
+        (points, quats)
+        for points, quats in ways_out
+        if not fault_of(_upright([points], mount), assembly.disassembly_distance, may_jam=False)
+    ]
+    tool_paths, rotations = zip(*(direct or ways_out), strict=True)
+    return list(tool_paths), list(rotations)
 
 
 def _mount(parts: Parts) -> Rotation:

@@ -81,7 +81,8 @@ class SoftDTWReward:
     If any plug turns, whole poses are compared.
 
     Args:
-        demonstrations: A file or folder in Isaac Lab's format. None: they are found or made.
+        demonstrations: A recording, or a file or folder in Isaac Lab's format. None: they are
+            found or made.
         window: The number of positions that are compared.
         gamma: SoftDTW's smoothing, in units of `length_scale` squared. 0 is exact DTW.
         length_scale: The distance from the demonstration that halves the reward, in m.
