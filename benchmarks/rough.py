@@ -17,11 +17,22 @@ from tenonlab_cli.main import prepare_process
 
 KINDS = ("stairs_up", "stairs_down", "boxes", "slope_up", "slope_down")
 FLAT_WALKER = "package://tenonlab_tasks/navigation/walker.pt"
+SCALED = [
+    "base_lin_vel",
+    "base_ang_vel",
+    "projected_gravity",
+    "velocity_commands",
+    "joint_pos",
+    "joint_vel",
+    "actions",
+    "gait_clock",
+]
 AS_THE_FLAT_WALKER_LEARNT = [
     "robot=anymal_c",
     "task.gait_frequency=1.8",
     "task.events.motor_limits=null",
     "task.observations.policy.terms.height_scan=null",
+    *(f"task.observations.policy.terms.{name}.scale=1.0" for name in SCALED),
 ]
 STEPS = 5  # in a turn
 TURNS = 30

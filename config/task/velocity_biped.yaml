@@ -5,8 +5,8 @@ defaults:
   - override /robot: g1
   - _self_
 
-max_iterations: 500
-anneal: {iterations: 500, final_std: 0.12}
+max_iterations: 600
+anneal: {iterations: 600, final_std: 0.12}
 agent:
   average_iterations: 30
   mirror: [left_right]
@@ -15,7 +15,7 @@ agent:
 task:
   name: velocity_biped
   gym_id: Tenon-Velocity-Flat-G1-v0
-  gait_frequency: 1.4
+  gait_frequency: 1.55
   gait_duty: 0.55  # the share of a stride for which a foot stands
 
   commands:
@@ -23,7 +23,7 @@ task:
       resampling_time_range: [2.0, 6.0]
       params:
         ranges: {lin_vel_x: [0.0, 1.0], lin_vel_y: [-0.5, 0.5]}
-        rel_standing_envs: 0.15  # A push is hardest to take from a stand.
+        rel_standing_envs: 0.12  # A push is hardest to take from a stand.
 
   events:
     base_mass: {params: {mass_distribution_params: [0.9, 1.1]}}
@@ -32,7 +32,9 @@ task:
       params:
         velocity_range: {x: [-0.2, 0.2], y: [-0.2, 0.2], z: [0.0, 0.0], roll: [-0.2, 0.2], pitch: [-0.2, 0.2], yaw: [-0.2, 0.2]}
     reset_robot_joints: {params: {position_range: [0.9, 1.1]}}
-    push_robot: {interval_range_s: [2.0, 5.0]}
+    push_robot:  # harder and more often than in the evaluation, so that it learns a margin
+      interval_range_s: [2.0, 4.0]
+      params: {velocity_range: {x: [-0.6, 0.6], y: [-0.7, 0.7]}}
 
   rewards:
     trot_support: null
@@ -59,7 +61,7 @@ task:
     alive: {func: tenonlab.mdp.is_alive, weight: 2.0}
     lin_vel_error: {weight: -1.5}
     ang_vel_error: {weight: -0.5}
-    fall: {weight: -100.0}
+    fall: {weight: -400.0}
     flat_orientation_l2: {weight: -10.0}
     trunk_height_l2: {weight: -100.0, params: {share: 0.96}}
     joint_deviation_l1: {weight: -1.0, params: {asset_cfg: {joint_names: "${robot.selections.steady_joints}"}}}
@@ -78,3 +80,4 @@ task:
       - "task.commands.base_velocity.resampling_time_range=[10.0, 10.0]"
       - task.commands.base_velocity.params.rel_standing_envs=0.05
       - "task.events.push_robot.interval_range_s=[4.0, 10.0]"
+      - "task.events.push_robot.params.velocity_range={x: [-0.5, 0.5], y: [-0.5, 0.5]}"

@@ -9,7 +9,9 @@ max_iterations: 700
 anneal: {iterations: 600, final_std: 0.12}  # Left to PPO, the noise grows until it topples the walker.
 agent:
   average_iterations: 30
-  actor: {distribution_cfg: {init_std: 0.35}}
+  # Normalised, the noise of the scan's 187 values would drown the other 50. They have scales instead.
+  actor: {obs_normalization: false, distribution_cfg: {init_std: 0.35}}
+  critic: {obs_normalization: false}
 
 task:
   name: velocity_rough
@@ -21,9 +23,9 @@ task:
       num_rows: 5  # few, since an env has only some twenty episodes in which to climb them
       max_init_terrain_level: 1
       sub_terrains:
-        stairs_down: {type: pyramid_stairs, proportion: 0.15, step_height_range: [0.06, 0.17], platform_width: 2.2}
-        stairs_up: {type: pyramid_stairs_inv, proportion: 0.35, step_height_range: [0.06, 0.17], platform_width: 2.2}
-        boxes: {type: random_grid, proportion: 0.3, grid_height_range: [0.04, 0.14]}
+        stairs_down: {type: pyramid_stairs, proportion: 0.15, step_height_range: [0.04, 0.17], platform_width: 2.2}
+        stairs_up: {type: pyramid_stairs_inv, proportion: 0.35, step_height_range: [0.04, 0.17], platform_width: 2.2}
+        boxes: {type: random_grid, proportion: 0.3, grid_height_range: [0.03, 0.14]}
         noise: {type: random_uniform, proportion: 0.05, noise_range: [0.02, 0.1]}
         slope_down: {type: pyramid_slope, proportion: 0.05, slope_range: [0.1, 0.4]}
         slope_up: {type: pyramid_slope_inv, proportion: 0.05, slope_range: [0.1, 0.4]}
@@ -56,11 +58,20 @@ task:
   observations:
     policy:
       terms:
+        base_lin_vel: {scale: 3.0}
+        base_ang_vel: {scale: 1.5}
+        projected_gravity: {scale: 5.0}
+        velocity_commands: {scale: 3.0}
+        joint_pos: {scale: 5.0}
+        joint_vel: {scale: 0.35}
+        actions: {scale: 1.5}
+        gait_clock: {scale: 3.0}
         height_scan:
           func: tenonlab.mdp.height_scan
           params: {sensor_cfg: {name: height_scanner}}
           noise: {n_min: -0.1, n_max: 0.1}
           clip: [-1.0, 1.0]
+          scale: 2.5
 
   events:
     motor_limits:
@@ -88,13 +99,15 @@ task:
         frequency: ${task.gait_frequency}
         height: 0.12
         std: 0.14
-    flat_orientation_l2: {weight: -5.0}
-    trunk_height_l2: {weight: -20.0, params: {share: 0.85}}
+    fall: {weight: -500.0}
+    ang_vel_xy_l2: {weight: -0.2}
+    flat_orientation_l2: {weight: -8.0}
+    trunk_height_l2: {weight: -20.0, params: {share: 0.82}}
     lin_vel_error: {weight: -3.5}
     ang_vel_error: {weight: -1.5}
 
   training_terminations:
-    tilted: {params: {limit_angle: 0.8}}
+    tilted: {params: {limit_angle: 0.7}}
     sunk: null
     restart: null
     crossed: {func: tenonlab.mdp.far_from_origin, time_out: true, params: {distance: 4.0}}
