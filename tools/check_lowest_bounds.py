@@ -71,7 +71,7 @@ assert len(read_model("box.urdf").meshes) == 1
 # These need neither OpenGL nor a browser.
 _USE_EXTRAS = """
 from pathlib import Path
-import numpy, mjviser, tenonlab
+import numpy, mjviser, tenonlab, tenonlab_rl.sb3, tenonlab_rl.skrl
 from tenonlab.sim.view.video import VideoFile
 from tenonlab_rl.torchrl import TorchRLEnv, make_actor
 pictures = [numpy.full((16, 16, 3), shade, numpy.uint8) for shade in (0, 100, 200)]

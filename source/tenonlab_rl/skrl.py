@@ -1,0 +1,115 @@
+"""Tenon Lab envs for skrl, which comes with the `skrl` extra."""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor
+
+from tenonlab.base.errors import ConfigError
+from tenonlab.base.names import import_extra, suggest
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab_rl.episodes import Episodes
+
+import_extra("skrl", "skrl")
+
+from skrl.envs.wrappers.torch import Wrapper  # noqa: E402
+
+__all__ = ["SkrlEnv", "use_final_observations"]
+
+_STATE_GROUP = "critic"
+
+
+class _Agent(Protocol):
+    cfg: object
+    record_transition: Callable[..., None]
+
+
+class SkrlEnv(Wrapper):
+    """A wrapper for skrl's torch trainers. Give each agent to `use_final_observations` too.
+
+    Its `state` is the observation group `critic`, if the task has one.
+
+    Args:
+        env: The env to wrap. Its auto-reset is set, and it is closed with this one.
+        group: The observation group to give.
+    """
+
+    def __init__(self, env: ManagerBasedRLEnv, group: str = "policy") -> None:
+        self._episodes = Episodes(env, auto_reset=True)
+        self.env = self._episodes.env
+        super().__init__(self.env)
+        self._spaces = self.env.single_observation_space.spaces
+        if group not in self._spaces:
+            raise ConfigError(
+                f"The env has no observation group '{group}'. {suggest(group, self._spaces)}"
+            )
+        self._group = group
+        self._obs = self.env.get_observations()
+
+    @property
+    def observation_space(self) -> gym.Space:
+        return self._spaces[self._group]
+
+    @property
+    def state_space(self) -> gym.Space | None:
+        return self._spaces.get(_STATE_GROUP)
+
+    @property
+    def action_space(self) -> gym.Space:
+        return self.env.single_action_space
+
+    def reset(self) -> tuple[Tensor, dict[str, Any]]:
+        self._obs = self._episodes.reset()
+        return self._obs[self._group], {}
+
+    def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, dict[str, Any]]:
+        """For an env whose episode ends, the observation is the next one's first.
+
+        The info has the last as `final_observations` and `final_states`, and the averages of the
+        episodes that ended as `episode`, which the trainer logs.
+        """
+        step = self._episodes.step(actions)
+        self._obs = step.obs
+        log = self._episodes.take_log()
+        info = {
+            "final_observations": step.final_obs[self._group],
+            "final_states": step.final_obs.get(_STATE_GROUP),
+            "episode": {key: torch.tensor(value) for key, value in log.items()},
+        }
+        reward, terminated, truncated = (
+            each.unsqueeze(1) for each in (step.reward, step.terminated, step.truncated)
+        )
+        return step.obs[self._group], reward, terminated, truncated, info
+
+    def state(self) -> Tensor | None:
+        return self._obs.get(_STATE_GROUP)
+
+    def render(self, *args: object, **keys: object) -> np.ndarray | None:
+        return self.env.render() if self.env.render_mode else None
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def use_final_observations(agent: _Agent) -> None:
+    """Have an agent learn from each episode's true last observation.
+
+    skrl's trainers take one tensor both as what a step led to and as what the next begins with.
+    So at a time-out, an agent would bootstrap from the start of another episode.
+    """
+    if getattr(agent.cfg, "time_limit_bootstrap", None) is False:
+        raise ConfigError(
+            "Set time_limit_bootstrap=True in the agent's config. Without it, skrl's returns run "
+            "on from an episode that times out into the next."
+        )
+    record_transition = agent.record_transition
+
+    def record_with_final_observations(*, infos: dict[str, Any], **transition: object) -> None:
+        transition["next_observations"] = infos["final_observations"]
+        transition["next_states"] = infos["final_states"]
+        record_transition(infos=infos, **transition)
+
+    agent.record_transition = record_with_final_observations
