@@ -15,7 +15,7 @@ from functools import partial
 from tenonlab.observer import Observer
 from tenonlab_cli.main import prepare_process
 
-TARGETS = "at most 0.20 m/s, 0.20 rad/s and 2% falls, within 4,000,000 env steps"
+TARGETS = "at most 0.20 m/s, 0.20 rad/s and 1% falls"
 COMMAND = "task.commands.base_velocity"
 FEET = ["LF_FOOT", "RH_FOOT", "RF_FOOT", "LH_FOOT"]  # One diagonal, then the other.
 SETTLING_TIME = 1.0  # s; an episode begins with a drop, which is no part of the gait
