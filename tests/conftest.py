@@ -9,6 +9,13 @@ settings.load_profile("seeded")
 
 # Workers run side by side, and Torch's idle threads would spin on each other's cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# No test, and no process that one starts, may reach W&B's servers.
+os.environ |= {
+    "WANDB_MODE": "offline",
+    "WANDB_ERROR_REPORTING": "false",
+    "WANDB_X_DISABLE_STATS": "true",
+    "WANDB_X_DISABLE_META": "true",
+}
 
 
 def pytest_runtest_setup(item):

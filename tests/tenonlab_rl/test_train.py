@@ -265,7 +265,17 @@ def test_weights_and_biases_is_one_override_away(tmp_path, monkeypatch):
     assert wandb.init.call_args.kwargs["project"] == "pegs"
 
 
-def test_a_missing_logger_package_is_refused_before_the_run(tmp_path):
+def test_a_logger_that_cannot_start_says_how_to_go_on(tmp_path):
+    refusal = type("UsageError", (Exception,), {"__module__": "wandb.errors"})("No API key.")
+    with (
+        mock.patch("wandb.init", side_effect=refusal),
+        pytest.raises(ConfigError, match=r"No API key.*WANDB_MODE=offline"),
+    ):
+        run(tmp_path / "run", "agent.logger=wandb")
+
+
+def test_a_missing_logger_package_is_refused_before_the_run(tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "wandb", raising=False)
     with (
         mock.patch("importlib.util.find_spec", return_value=None),
         pytest.raises(MissingExtraError, match="wandb"),

@@ -1,4 +1,4 @@
-"""The real Weights & Biases client, offline."""
+"""The real Weights & Biases client, which tests/conftest.py keeps offline."""
 
 import os
 import subprocess
@@ -6,20 +6,13 @@ import sys
 
 from toy_runs import SCRIPTS, logged
 
-SENDS_NOTHING = {
-    "WANDB_MODE": "offline",
-    "WANDB_ERROR_REPORTING": "false",
-    "WANDB_X_DISABLE_STATS": "true",
-    "WANDB_X_DISABLE_META": "true",
-}
-
 
 def test_an_offline_run_holds_the_config_and_the_scalars(tmp_path):
     small = ["num_envs=4", "max_iterations=2", "task.episode_length_s=0.2", "sim.threads=1"]
     command = [sys.executable, SCRIPTS / "train.py", "task=ant", "agent.logger=wandb", *small]
     command += ["task.evaluation.episodes=4", "run_dir=run"]
     folders = dict.fromkeys(["WANDB_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR"], str(tmp_path))
-    variables = os.environ | SENDS_NOTHING | folders
+    variables = os.environ | folders
     done = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -11,7 +11,7 @@ from typing import Protocol
 from rsl_rl.utils import LogWriter, resolve_class
 from torch.utils.tensorboard import SummaryWriter
 
-from tenonlab.base.errors import MissingExtraError
+from tenonlab.base.errors import BadKeyError, MissingExtraError
 from tenonlab.base.schema import ConfigData
 from tenonlab_rl.agent_cfg import AgentCfg
 from tenonlab_rl.run_folder import writing
@@ -62,7 +62,15 @@ def _build_writer(cfg: AgentCfg, folder: Path, resumed_at: int | None) -> Scalar
         purge_step = None if resumed_at is None else resumed_at + 1
         return SummaryWriter(str(folder), flush_secs=FLUSH_INTERVAL, purge_step=purge_step)
     writer_class, options = resolve_class(_WANDB if cfg.logger == "wandb" else cfg.logger)
-    return writer_class(log_dir=str(folder), **options)
+    try:
+        return writer_class(log_dir=str(folder), **options)
+    except Exception as error:
+        if not type(error).__module__.startswith("wandb"):
+            raise
+        raise BadKeyError(
+            "agent.logger",
+            f"W&B did not start: {error} To log without it, set WANDB_MODE=offline.",
+        ) from None
 
 
 @contextmanager

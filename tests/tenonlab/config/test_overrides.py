@@ -143,7 +143,7 @@ def test_a_recipe_wins_over_its_task_and_an_override_over_both():
         compose(["task=assembly", "num_envs=7", *more]).resolved
         for more in ([], ["recipe=generalist"])
     )
-    assert recipe["max_iterations"] > plain["max_iterations"] and recipe["num_envs"] == 7
+    assert recipe["max_iterations"] > plain["mastery"]["max_iterations"] and recipe["num_envs"] == 7
     assert (
         recipe["task"] == plain["task"]
         and recipe["warm_start"]["teacher"] == plain["warm_start"]["teacher"]

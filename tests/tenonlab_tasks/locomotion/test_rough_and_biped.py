@@ -105,7 +105,8 @@ def test_a_policy_brings_its_scanner_to_another_task_and_sees_it_at_its_own_rate
         def checked():
             run_policy()
             height = env.scene["robot"].data.root_pos_w[:, 2:]
-            errors.append(float((inner.observations.value[:, 50:] - (height - 0.5)).abs().max()))
+            scan = inner.observations.value[:, 50:] / 2.5  # the task's scale
+            errors.append(float((scan - (height - 0.5)).abs().max()))
 
         inner._run_policy = checked
         env.step(torch.zeros(2, 3))
@@ -147,12 +148,12 @@ def test_a_swing_must_clear_a_step_that_is_near(rough):
     lift = GaitLift(rough, "base_velocity", 1.25, 0.1, 1.0, FEET, phases=[0, 0.5, 0.5, 0])
     rough.reset()
     origin = rough.scene.env_origins[0]
-    step = float(origin[2] - rough.scene.ground_height(origin + torch.tensor([1.3, 0, 0])))
+    step = float(origin[2] - rough.scene.ground_height(origin + torch.tensor([1.0, 0, 0])))
     rough.episode_length_buf[:] = 10  # The first and the last foot are in mid-swing.
     rough.command_manager.get_command("base_velocity")[:] = 1.0
     heights = [0.1, -step, 0.0, 0.1]
     feet = origin + torch.tensor(
-        [[x, 0, z] for x, z in zip([1.3, 1.3, 0, 0], heights, strict=True)]
+        [[x, 0, z] for x, z in zip([1.0, 1.0, 0, 0], heights, strict=True)]
     )
     rough.sim.xpos[0, lift._feet._body_ids] = feet
     assert step > 0.02 and float(lift(rough)[0]) == pytest.approx(1.0, abs=1e-5)
