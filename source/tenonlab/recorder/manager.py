@@ -115,7 +115,8 @@ class RecorderManager(Observer):
         if kept.any() and self._successful_only:
             kept &= self._has_succeeded
         if kept.any():
-            self._writer.append([self._episode(env, index) for index in np.flatnonzero(kept)])
+            envs = np.flatnonzero(kept).tolist()
+            self._writer.append([self._episode(env, index) for index in envs])
 
     def _episode(self, env: ManagerBasedRLEnv, index: int) -> Episode:
         length = int(self._lengths[index])
