@@ -60,7 +60,11 @@ def test_a_run_under_nohup_goes_on(tmp_path):
 def test_a_run_whose_terminal_is_closed_saves(tmp_path):
     window, terminal = os.openpty()
     # The session's leader takes the first terminal that it opens, and is hung up on with it.
-    in_terminal = "import os, sys; os.login_tty(0); os.execv(sys.executable, sys.argv[1:])"
+    in_terminal = (
+        "import os, signal, sys; os.login_tty(0);"
+        "signal.signal(signal.SIGHUP, signal.SIG_DFL);"  # The tests may be run under nohup.
+        "os.execv(sys.executable, sys.argv[1:])"
+    )
     keys = ["task=toy", "run_dir=run", "max_iterations=9", reward("waits_at", step=8)]
     process = subprocess.Popen(
         [sys.executable, "-c", in_terminal, sys.executable, SCRIPTS / "train.py", *keys],
