@@ -16,16 +16,13 @@ from torch.profiler import ProfilerActivity, profile
 import tenonlab
 from benchmarks.backends import print_header, print_row
 from tenonlab import SoftDTW
+from tenonlab.config import registry
 from tenonlab.config.compose import compose
 
 PARTS = ("tests", "tasks", "softdtw")
 TASKS = {
-    "velocity": ["task=velocity"],
-    "navigation": ["task=navigation"],
-    "ant": ["task=ant"],
-    "assembly": ["task=assembly"],
+    **{task.name: [f"task={task.name}"] for task in registry.tasks()},
     "realistic": ["task=assembly", "task.protocol=realistic"],
-    "disassembly": ["task=disassembly"],
 }
 MOST_LAUNCHES = 50  # by the host in a step; a graph counts as one
 WARM_UP_STEPS = 30  # Graphs are captured, and robots and plugs come into contact.
