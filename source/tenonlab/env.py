@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 __all__ = ["EnvCfg", "ManagerBasedRLEnv", "Observations"]
 
 Observations = dict[str, Tensor]
-"""A tensor of shape (num_envs, size) for each observation group."""
+"""A tensor for each observation group: (num_envs, size), or (num_envs, channels, height, width)."""
 Extras = dict[str, Any]
 """Gymnasium's `info`. It holds a `Log` under "log", and after a step also "final_obs"."""
 StepResult = tuple[Observations, Tensor, Tensor, Tensor, Extras]
@@ -314,7 +314,7 @@ class ManagerBasedRLEnv(gym.Env):
         self.single_action_space = gym.spaces.Box(low, high)
         self.single_observation_space = gym.spaces.Dict()
         for name, group in self.observation_manager.groups.items():
-            self.single_observation_space[name] = gym.spaces.Box(-np.inf, np.inf, (group.size,))
+            self.single_observation_space[name] = gym.spaces.Box(-np.inf, np.inf, group.shape)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 

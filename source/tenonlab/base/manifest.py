@@ -36,6 +36,8 @@ class ObservationInfo:
     scale: float | list[float]
     delay: list[int]
     """The least and the most lag, in control steps."""
+    shape: list[int] | None = None
+    """An image's channels, height and width. Its group is then an input of its own."""
 
 
 @dataclass(kw_only=True)
@@ -128,6 +130,9 @@ class Manifest:
         # An earlier release refuses a key that it lacks, so these are left out while empty.
         if not self.sensors:
             del data["sensors"]
+        for observation in data["observations"]:
+            if observation["shape"] is None:
+                del observation["shape"]
         for joints in data["joints"].values():
             for joint in joints.values():
                 for key in ("effort_range", "saturation_effort", "velocity_limit"):

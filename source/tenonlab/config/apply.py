@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 KeyPath = tuple[str, ...]
 
-_CHECKED_BY_SCHEMA = ("task", "sim", "guard", "robot")
+_CHECKED_BY_SCHEMA = ("task", "sim", "guard", "robot", "distillation")
 _TYPO_LIKENESS = 0.8  # from 0 to 1; a new name this like an old one is taken for a typo of it
 
 

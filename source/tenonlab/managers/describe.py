@@ -89,6 +89,7 @@ def _observations(
             clip=_plain(term.cfg.clip),
             scale=term.cfg.scale,
             delay=list(term.cfg.delay),
+            shape=list(group.shapes[name]) if len(group.shape) > 1 else None,
         )
         for name, term in group.terms.items()
     ]

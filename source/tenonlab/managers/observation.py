@@ -1,4 +1,4 @@
-"""Observations: groups of terms, each group one tensor of shape (num_envs, size)."""
+"""Observations: groups of terms, each group one tensor with a row or an image for each env."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.managers.observation_cfg import NoiseCfg, ObservationGroupCfg, ObservationTermCfg
-from tenonlab.managers.term import Manager
+from tenonlab.managers.term import Manager, Term
 from tenonlab.math.masks import assign, rows
 from tenonlab.math.random import column_keys
 
@@ -24,13 +24,16 @@ class ObservationGroup(Manager[ObservationTermCfg]):
     """Terms that make one tensor.
 
     The terms' values of one step, side by side, are a frame. They are joined first, so that noise,
-    clip, scale and history each cost one operation a group.
+    clip, scale and history each cost one operation a group. Images are flattened for that, which
+    joins them, and their history, along the channels.
 
     A term may be called twice in a step, for the final observation, so a call must not advance
     its state.
 
     Attributes:
-        value: The last observation, shape (num_envs, size).
+        value: The last observation, shape (num_envs, *shape).
+        shape: (size,), or (channels, height, width) for a group of images.
+        shapes: That of each term's values.
         sizes: Each term's number of values in one frame.
         history: Each term's number of frames in the observation.
         check: The guard's check, or None. It sees raw values, since a clip would hide infinity.
@@ -40,17 +43,19 @@ class ObservationGroup(Manager[ObservationTermCfg]):
         super().__init__(env, cfg.terms, f"{key}.terms")
         self.cfg = cfg
         self.check: ValueCheck | None = None
-        self.sizes: dict[str, int] = {}
+        self.shapes = _probe_shapes(self.terms)
+        self.sizes = {name: math.prod(shape) for name, shape in self.shapes.items()}
         self.history: dict[str, int] = {}
         self._depth = 1  # The frames to keep, for history and delay together.
         for name, term in self.terms.items():
-            self.sizes[name] = term.probe(ndim=2).shape[1]
             self.history[name] = term.cfg.history_length or cfg.history_length
             self._depth = max(self._depth, self.history[name] + term.cfg.delay[1])
         self.size = sum(self.sizes[name] * self.history[name] for name in self.terms)
+        _, *picture = next(iter(self.shapes.values()))
+        self.shape = (self.size // math.prod(picture), *picture)
 
         with env.state.scope(key):
-            self.value = env.state.zeros("value", self.size)
+            self.value = env.state.zeros("value", *self.shape)
             if self._depth > 1:
                 self._frames = env.state.zeros("frames", self._depth, sum(self.sizes.values()))
                 self._has_no_past = env.state.zeros("fresh", dtype=torch.bool)
@@ -70,7 +75,7 @@ class ObservationGroup(Manager[ObservationTermCfg]):
             checked: The envs whose values the guard is to check. None means no env.
 
         Returns:
-            The observation, shape (num_envs, size).
+            The observation, shape (num_envs, *shape).
         """
         frame = self._raw_frame()
         if self.check is not None and checked is not None:
@@ -104,7 +109,7 @@ class ObservationGroup(Manager[ObservationTermCfg]):
             self._draw_delays(mask)
 
     def _raw_frame(self) -> Tensor:
-        return torch.cat([term() for term in self.terms.values()], dim=1).float()
+        return torch.cat([term() for term in self.terms.values()], dim=1).flatten(1).float()
 
     def _process(self, frame: Tensor) -> Tensor:
         """Add noise, clip and scale, in place."""
@@ -122,13 +127,16 @@ class ObservationGroup(Manager[ObservationTermCfg]):
     def _stack(self, frame: Tensor) -> tuple[Tensor, Tensor]:
         """The observation and the frames to keep, with `frame` as the newest."""
         if self._depth == 1:
-            return frame, frame
+            return self._shaped(frame), frame
         newest = frame.unsqueeze(1)
         past = self._frames[:, 1:]
         # An episode's first frame fills its whole past.
         past = torch.where(rows(self._has_no_past, past), newest, past)
         frames = torch.cat([past, newest], dim=1)
-        return frames.flatten(1).gather(1, self._picks), frames
+        return self._shaped(frames.flatten(1).gather(1, self._picks)), frames
+
+    def _shaped(self, flat: Tensor) -> Tensor:
+        return flat if len(self.shape) == 1 else flat.unflatten(1, self.shape)
 
     def _lay_out_history(self) -> None:
         """Find where in the flattened frames each column of the observation is picked from.
@@ -180,10 +188,11 @@ class ObservationGroup(Manager[ObservationTermCfg]):
 
     def _check_cfgs(self) -> None:
         for name, term in self.terms.items():
-            if isinstance(term.cfg.scale, list) and len(term.cfg.scale) != self.sizes[name]:
+            count, *picture = self.shapes[name]
+            if isinstance(term.cfg.scale, list) and len(term.cfg.scale) != count:
+                kind = "channels" if picture else "values"
                 raise BadKeyError(
-                    f"{term.key}.scale",
-                    f"the term has {self.sizes[name]} values. Give as many, or one.",
+                    f"{term.key}.scale", f"the term has {count} {kind}. Give as many, or one."
                 )
             length = term.cfg.history_length or self.cfg.history_length
             if length != self.history[name] or length + term.cfg.delay[1] > self._depth:
@@ -195,8 +204,8 @@ class ObservationGroup(Manager[ObservationTermCfg]):
     def _per_column(self, settings: Sequence[float | list[float]]) -> Tensor:
         """Spread a setting of each term over the term's columns of a frame."""
         parts = [
-            torch.tensor(setting).expand(size)
-            for setting, size in zip(settings, self.sizes.values(), strict=True)
+            torch.tensor(setting).expand(count).repeat_interleave(math.prod(picture))
+            for setting, (count, *picture) in zip(settings, self.shapes.values(), strict=True)
         ]
         return torch.cat(parts).to(self._env.device, torch.float32)
 
@@ -238,6 +247,22 @@ class ObservationManager:
         """The envs of `mask` begin a new episode."""
         for group in self.groups.values():
             group.reset(mask)
+
+
+def _probe_shapes(terms: Mapping[str, Term]) -> dict[str, tuple[int, ...]]:
+    """The terms of a group must all give rows, or all give images of one size."""
+    shapes = {
+        name: tuple(term.probe(ndim=2, or_image=True).shape[1:]) for name, term in terms.items()
+    }
+    (first, first_shape), *others = shapes.items()
+    for name, shape in others:
+        if shape[1:] != first_shape[1:]:
+            raise BadKeyError(
+                terms[name].key,
+                f"its shape {shape} cannot be joined to that of '{first}', {first_shape}. "
+                "Give the images of each size an observation group of their own.",
+            )
+    return shapes
 
 
 def _write(target: Tensor, value: Tensor, mask: Tensor | None) -> None:

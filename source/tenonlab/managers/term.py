@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tenonlab.env import ManagerBasedRLEnv
 
 Cfg = TypeVar("Cfg", bound=CallCfg)
+_MOST_COLOURS = 4  # RGBA
 
 
 class Term(Generic[Cfg]):
@@ -72,17 +73,26 @@ class Term(Generic[Cfg]):
             self._env.rng.enter(f"{self.key}:reset")
             self.call_reset(mask)
 
-    def probe(self, ndim: int | None) -> Tensor:
+    def probe(self, ndim: int | None, or_image: bool = False) -> Tensor:
         """Call the term once, and check that it gives each env a value (ndim 1) or a row (2).
 
-        With None, it may give each env a tensor of any shape.
+        With None, it may give each env a tensor of any shape. With `or_image`, it may also give
+        each an image of shape (channels, height, width).
         """
         with blame(self.key):
             value = self()
         if not isinstance(value, Tensor):
             raise self._wrong_result(f"a {type(value).__name__}", ndim)
-        if ndim not in (None, value.ndim) or value.shape[:1] != (self._env.num_envs,):
-            raise self._wrong_result(f"shape {tuple(value.shape)}", ndim)
+        is_image = or_image and value.ndim == 4
+        is_allowed = is_image or ndim in (None, value.ndim)
+        if not is_allowed or value.shape[:1] != (self._env.num_envs,):
+            raise self._wrong_result(f"shape {tuple(value.shape)}", ndim, or_image)
+        if is_image and value.shape[3] <= _MOST_COLOURS < value.shape[1]:
+            raise BadKeyError(
+                self.key,
+                f"{self.cfg.func} returned shape {tuple(value.shape)}, which seems to have its "
+                "channels last. Put them first, with `.permute(0, 3, 1, 2)`.",
+            )
         if value.device != self._env.device:
             raise BadKeyError(
                 self.key, f"{self.cfg.func} returned a tensor on {value.device}. Use env.device."
@@ -95,8 +105,9 @@ class Term(Generic[Cfg]):
         with blame(self.key):
             self(nobody)
 
-    def _wrong_result(self, got: str, ndim: int | None) -> BadKeyError:
+    def _wrong_result(self, got: str, ndim: int | None, or_image: bool = False) -> BadKeyError:
         wanted = "(num_envs,)" if ndim == 1 else "(num_envs, size)"
+        wanted += ", or (num_envs, channels, height, width)" * or_image
         problem = f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}."
         return BadKeyError(self.key, problem)
 

@@ -5,6 +5,7 @@ from tenonlab.mdp.actuator_action import ActuatorAction
 from tenonlab.mdp.arm_randomizers import randomize_impedance_gains, randomize_joint_friction
 from tenonlab.mdp.binary_action import BinaryJointPositionAction, BinaryJointVelocityAction
 from tenonlab.mdp.body_terms import body_lin_acc_l2, body_pose_w, body_projected_gravity_b
+from tenonlab.mdp.colors import randomize_visual_color
 from tenonlab.mdp.commands import (
     NormalVelocityCommand,
     UniformPose2dCommand,
@@ -29,6 +30,7 @@ from tenonlab.mdp.events import (
 )
 from tenonlab.mdp.gravity import randomize_physics_scene_gravity
 from tenonlab.mdp.ik_action import DifferentialInverseKinematicsAction
+from tenonlab.mdp.image_observations import image
 from tenonlab.mdp.impedance_action import ImpedanceAction
 from tenonlab.mdp.joint_limits import (
     applied_torque_limits,
@@ -182,6 +184,7 @@ __all__ = [
     "heading_command_error_abs",
     "height_scan",
     "illegal_contact",
+    "image",
     "imu_ang_vel",
     "imu_lin_acc",
     "imu_orientation",
@@ -230,6 +233,7 @@ __all__ = [
     "randomize_rigid_body_com",
     "randomize_rigid_body_mass",
     "randomize_rigid_body_material",
+    "randomize_visual_color",
     "ray_distances",
     "remaining_time_s",
     "reset_joints_by_offset",

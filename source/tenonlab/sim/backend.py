@@ -383,7 +383,7 @@ class Backend(ABC):
         real_valued = [
             field
             for field in dir(self.model)
-            if getattr(getattr(self.model, field), "dtype", None) == "f8"
+            if getattr(getattr(self.model, field), "dtype", None) in ("f4", "f8")
         ]
         if name not in real_valued and name != GRAVITY:
             raise ConfigError(

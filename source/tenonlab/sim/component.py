@@ -82,5 +82,17 @@ class Component:
         """
         self.dress(spec, index)
 
+    def edit_camera_scene(self, spec: mujoco.MjSpec, index: int) -> None:
+        """Show cameras what the model lacks, such as a mesh whose contacts a kernel makes.
+
+        Args:
+            spec: A copy of the scene's spec, which is only ever drawn. Add geoms to its bodies.
+            index: The first of the envs that it will show, which all have one `camera_variant`.
+        """
+
+    def camera_variant(self, index: int) -> int:
+        """A number that is the same for all envs in which `edit_camera_scene` does the same."""
+        return 0
+
     def dress(self, spec: mujoco.MjSpec, index: int) -> None:
         """The earlier name of `edit_visuals`. A subclass may override either."""

@@ -172,7 +172,10 @@ class PreTrainedPolicyAction(ActionTerm):
 def _open(policy_path: str, params_key: str) -> tuple[Path, Manifest | None]:
     try:
         path = find_policy(policy_path)
-        return path, read_manifest(path)
+        manifest = read_manifest(path)
+        if manifest is not None and any(term.shape for term in manifest.observations):
+            raise FileError(f"{path} reads images, which an inner policy cannot. Name another.")
+        return path, manifest
     except FileError as error:
         # With its key, the error names whichever setting the path came from.
         raise BadKeyError(f"{params_key}.policy_path", str(error)) from None

@@ -19,6 +19,7 @@ For a delay, derive from `SampledSensor` and write its `measure`, as `imu.py` do
 Its tests go in tests/tenonlab/sim/sensors/.
 """
 
+from tenonlab.sim.sensors.camera import Camera
 from tenonlab.sim.sensors.contact import ContactSensor
 from tenonlab.sim.sensors.force_torque import ForceTorqueSensor
 from tenonlab.sim.sensors.frame_transformer import FrameTransformer
@@ -29,6 +30,7 @@ from tenonlab.sim.sensors.sampled import SampledSensor
 from tenonlab.sim.sensors.sensor import Sensor
 
 __all__ = [
+    "Camera",
     "ContactSensor",
     "ForceTorqueSensor",
     "FrameTransformer",

@@ -1,5 +1,7 @@
 """The base class of the sensors."""
 
+from typing import ClassVar
+
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
@@ -7,6 +9,8 @@ from tenonlab.base.names import suggest
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.scene import Scene
+
+WORLD = "world"
 
 
 class Sensor(Component):
@@ -17,10 +21,15 @@ class Sensor(Component):
         asset_name: The entity that carries the sensor.
     """
 
+    may_be_fixed: ClassVar[bool] = False
+    """Whether `asset_name` may be `world`, for a sensor that nothing carries."""
+
     def __init__(self, blueprint: Blueprint, asset_name: str = "robot") -> None:
         body_names = [body.name for body in blueprint.spec.bodies[1:]]
-        if not any(name.startswith(f"{asset_name}/") for name in body_names):
+        is_fixed = self.may_be_fixed and asset_name == WORLD
+        if not is_fixed and not any(name.startswith(f"{asset_name}/") for name in body_names):
             entities = sorted({name.partition("/")[0] for name in body_names})
+            entities += [WORLD] * self.may_be_fixed
             raise ConfigError(
                 f"the scene has no entity '{asset_name}'. {suggest(asset_name, entities)}"
             )

@@ -16,7 +16,7 @@ from tenonlab.sim.terrain.contact import TerrainContact
 from tenonlab.sim.terrain.grid import upload
 from tenonlab.sim.terrain.layout import lay_out
 from tenonlab.sim.terrain.proxies import replace_ground
-from tenonlab.sim.terrain.visuals import show_terrain
+from tenonlab.sim.terrain.visuals import show_terrain, show_whole_terrain
 
 if TYPE_CHECKING:
     import mujoco
@@ -116,3 +116,6 @@ class Terrain(Component):
 
     def edit_visuals(self, spec: mujoco.MjSpec, index: int) -> None:
         show_terrain(spec, self._layout, np.array(self._origins[index].tolist()))
+
+    def edit_camera_scene(self, spec: mujoco.MjSpec, index: int) -> None:
+        show_whole_terrain(spec, self._layout)

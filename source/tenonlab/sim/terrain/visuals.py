@@ -1,4 +1,4 @@
-"""The tiles round one env, as a mesh for videos and the viewer."""
+"""The terrain as meshes: the tiles round one env for a video, or all of them for cameras."""
 
 import mujoco
 import numpy as np
@@ -6,8 +6,10 @@ import numpy as np
 from tenonlab.sim.blueprint import add_visual_mesh
 from tenonlab.sim.ground import GROUND
 from tenonlab.sim.terrain.layout import Layout
+from tenonlab.sim.view.scenery import SCENERY
 
 _REACH = 24.0  # m from the env's origin, along x and y
+_LEVEL_LAND = 200.0  # m beyond the tiles
 _TREAD_COLOURS = ((0.8, 0.82, 0.84, 1.0), (0.72, 0.75, 0.78, 1.0))
 _WALL_COLOUR = (0.46, 0.5, 0.56, 1.0)
 _BAND = 0.1  # m of height in one colour, so that a slope shows as contours do
@@ -16,7 +18,22 @@ _FLUSH = 1e-5  # m
 
 def show_terrain(spec: mujoco.MjSpec, layout: Layout, origin: np.ndarray) -> None:
     """Add the ground near `origin` to a spec that is only drawn, and sink its plane beneath."""
-    treads, walls = triangles(layout, origin[:2], _REACH)
+    _show(spec, *triangles(layout, origin[:2], _REACH))
+
+
+def show_whole_terrain(spec: mujoco.MjSpec, layout: Layout) -> None:
+    """The same for all of the ground, with the level land round it."""
+    half = np.abs(layout.start).max() + 2 * layout.cell
+    treads, walls = triangles(layout, np.zeros(2), half)
+    low = treads[..., :2].min(axis=(0, 1))
+    high = treads[..., :2].max(axis=(0, 1))
+    inner = np.array([[*low, 0], [high[0], low[1], 0], [*high, 0], [low[0], high[1], 0]])
+    outer = inner + np.sign(inner) * _LEVEL_LAND
+    land = _quads(inner, outer, np.roll(outer, -1, axis=0), np.roll(inner, -1, axis=0))
+    _show(spec, np.concatenate([treads, land]), walls)
+
+
+def _show(spec: mujoco.MjSpec, treads: np.ndarray, walls: np.ndarray) -> None:
     spec.geom(GROUND).pos[2] = treads[..., 2].min() - 0.01
     bands = np.floor(treads[..., 2].mean(axis=1) / _BAND + 0.01) % 2
     parts = [(treads[bands == band], colour) for band, colour in enumerate(_TREAD_COLOURS)]
@@ -24,7 +41,7 @@ def show_terrain(spec: mujoco.MjSpec, layout: Layout, origin: np.ndarray) -> Non
         if len(part) > 1:
             vertices = part.reshape(-1, 3)
             faces = np.arange(len(vertices)).reshape(-1, 3)
-            add_visual_mesh(spec, "world", f"view/terrain{index}", vertices, faces, colour)
+            add_visual_mesh(spec, "world", f"{SCENERY}{GROUND}/{index}", vertices, faces, colour)
 
 
 def triangles(layout: Layout, centre: np.ndarray, reach: float) -> tuple[np.ndarray, np.ndarray]:

@@ -7,15 +7,17 @@ import numpy as np
 
 from tenonlab.base.names import spread
 from tenonlab.base.schema import blame
+from tenonlab.sim.ground import GROUND
 
 SKY = (0.93, 0.95, 0.98)  # RGB
+SCENERY = "view/"  # The names of all that is only drawn begin so.
 
-_PREFIX = "view/"  # Of the names of all that is added here.
 _FLOOR_TILE = 0.5  # m
 _STAND_TILE = 0.01  # m
 _STAND_MARGIN = 3  # tiles
 _STAND_HALF_HEIGHT = 0.25  # m
 _STAND_DROP = 1e-4  # m, so that the stand's top does not flicker through the body's underside
+_GROUND_BRIGHTNESS = 0.6  # Seen from straight above, a lighter one would be all white.
 _STAND_BRIGHTNESS = 0.97
 _DARK_TILE_BRIGHTNESS = 0.92  # of the light tile's
 
@@ -25,6 +27,13 @@ def add_surroundings(spec: mujoco.MjSpec) -> None:
     _replace_lights(spec)
     _replace_sky(spec)
     _tile_floors(spec)
+
+
+def add_daylight(spec: mujoco.MjSpec) -> None:
+    """What a camera sensor gets of those: the sun, and tiles if the task has a ground."""
+    _replace_lights(spec)
+    if ground := spec.geom(GROUND):
+        _tile(spec, [ground], _GROUND_BRIGHTNESS)
 
 
 def add_stand(spec: mujoco.MjSpec, body: mujoco.MjsBody, top: np.ndarray, width: float) -> None:
@@ -38,7 +47,7 @@ def add_stand(spec: mujoco.MjSpec, body: mujoco.MjsBody, top: np.ndarray, width:
     """
     half_width = _STAND_TILE * math.ceil(width / _STAND_TILE + _STAND_MARGIN)
     block = body.add_geom(
-        name=f"{_PREFIX}{body.name}_stand",
+        name=f"{SCENERY}{body.name}_stand",
         type=mujoco.mjtGeom.mjGEOM_BOX,
         contype=0,
         conaffinity=0,
@@ -55,7 +64,7 @@ def set_opacity(model: mujoco.MjModel, opacity: dict[str, float]) -> None:
     with blame("task.view.opacity"):
         body_opacity = np.array(spread(opacity, body_names, "body", 1.0))
     geom_opacity = body_opacity[model.geom_bodyid]
-    is_scenery = [model.geom(geom).name.startswith(_PREFIX) for geom in range(model.ngeom)]
+    is_scenery = [model.geom(geom).name.startswith(SCENERY) for geom in range(model.ngeom)]
     geom_opacity[is_scenery] = 1.0
 
     # Other geoms may share a material, so a faded geom takes its colour and leaves it.
@@ -83,7 +92,7 @@ def _replace_sky(spec: mujoco.MjSpec) -> None:
     for texture in list(spec.textures):
         if texture.type == skybox:
             spec.delete(texture)
-    sky = spec.add_texture(name=f"{_PREFIX}sky", type=skybox, width=8, height=48)
+    sky = spec.add_texture(name=f"{SCENERY}sky", type=skybox, width=8, height=48)
     sky.builtin = mujoco.mjtBuiltin.mjBUILTIN_FLAT
     sky.rgb1 = SKY
     sky.rgb2 = SKY
@@ -94,7 +103,11 @@ def _tile_floors(spec: mujoco.MjSpec) -> None:
     floors = [geom for geom in spec.geoms if geom.type == plane and geom.rgba[3] > 0]
     if not floors:
         floors.append(spec.worldbody.add_geom(type=plane, contype=0, conaffinity=0))
-    material = _add_tiles(spec, f"{_PREFIX}floor", _FLOOR_TILE, brightness=1.0)
+    _tile(spec, floors, brightness=1.0)
+
+
+def _tile(spec: mujoco.MjSpec, floors: list[mujoco.MjsGeom], brightness: float) -> None:
+    material = _add_tiles(spec, f"{SCENERY}floor", _FLOOR_TILE, brightness)
     for floor in floors:
         floor.size = [0, 0, 1]  # Endless.
         floor.material = material

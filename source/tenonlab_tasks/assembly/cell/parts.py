@@ -283,6 +283,12 @@ class Parts(Component, HasMovedAttributes):
         fixtures = self.layout.fixtures.whole(assembly)
         visuals.show_assembly(spec, assembly, self.assemblies[0], self.fingers, fixtures)
 
+    def edit_camera_scene(self, spec: MjSpec, index: int) -> None:
+        self.edit_visuals(spec, index)
+
+    def camera_variant(self, index: int) -> int:
+        return int(self._assembly_of_env[index])
+
     def _dealt(self, by_assembly: ArrayLike) -> Tensor:
         values = np.array(by_assembly, dtype=np.float32)
         return torch.tensor(values[self._assembly_of_env], device=self._sim.device)
