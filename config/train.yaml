@@ -24,6 +24,7 @@ warm_start:       # imitate a scripted policy for the first iterations
   teacher: null   # {func: ..., params: ...}, as a baseline is given
   rollouts_kept: 10  # in the dataset
   epochs: 10      # an iteration draws this many rollouts' worth from it
+distillation: null  # {teacher: RUN, ...}: imitate a trained policy, in place of PPO
 anneal:           # take the exploration noise from the actor's init_std to final_std; 0 iterations: PPO learns it
   iterations: 0
   final_std: 0.1

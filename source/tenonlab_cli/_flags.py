@@ -153,6 +153,7 @@ def _shared_keys(flags: argparse.Namespace) -> dict[str, str | None]:
     if flags.agent not in (None, _RSL_RL_AGENT):
         raise ConfigError(
             f"--agent: a task has one learner, which is {_RSL_RL_AGENT}. "
+            "To distil a policy, give distillation.teacher=RUN. "
             "Choose a file of config/agent with agent=NAME, or set its keys as agent.KEY=VALUE."
         )
     seed = str(draw_seed()) if flags.seed == str(DRAW_A_SEED) else flags.seed

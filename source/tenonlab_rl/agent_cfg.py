@@ -18,7 +18,8 @@ from tenonlab.base.schema import ConfigData, ConfigValue, arguments, convert, re
 from tenonlab.sim.mirror import Plane
 
 # rsl_rl supplies these arguments itself, so a config cannot give them.
-_SUPPLIED_TO_MODELS = ("obs", "obs_groups", "obs_set", "output_dim")
+_SUPPLIED_TO_MODELS = ("obs", "obs_groups", "obs_set", "output_dim", "cnns")
+_SUPPLIED_TO_CNNS = ("input_dim", "input_channels", "flatten")
 _SUPPLIED_TO_DISTRIBUTIONS = ("output_dim",)
 _SUPPLIED_TO_PPO = ("actor", "critic", "storage", "device", "multi_gpu_cfg")
 _SUPPLIED_TO_LOGGERS = ("log_dir",)
@@ -40,6 +41,8 @@ _CHOICES = {
     "schedule": ("adaptive", "fixed"),
     "std_type": ("scalar", "log"),
     "rnn_type": ("lstm", "gru"),
+    "padding": ("none", "zeros", "reflect", "replicate", "circular"),
+    "global_pool": ("none", "max", "avg"),
 }
 _RESOLVERS = {
     "activation": rsl_rl.utils.resolve_nn_activation,
@@ -76,8 +79,13 @@ class AgentCfg:
 
         algorithm = _find_class(self.algorithm, "algorithm", rsl_rl.algorithms)
         if not issubclass(algorithm, rsl_rl.algorithms.PPO):
-            raise BadKeyError("algorithm.class_name", "must be PPO or a subclass of it.")
-        _check_block(self.algorithm, "algorithm", rsl_rl.algorithms, _SUPPLIED_TO_PPO)
+            problem = "must be PPO or a subclass of it. To distil, give distillation.teacher."
+            raise BadKeyError("algorithm.class_name", problem)
+        own_arguments = dict(self.algorithm)  # rsl_rl takes the next key out before it calls PPO.
+        convert(
+            own_arguments.pop("share_cnn_encoders", False), bool, "algorithm.share_cnn_encoders"
+        )
+        _check_block(own_arguments, "algorithm", rsl_rl.algorithms, _SUPPLIED_TO_PPO)
 
         if isinstance(self.logger, dict):
             _check_block(self.logger, "logger", rsl_rl.utils, _SUPPLIED_TO_LOGGERS)
@@ -114,12 +122,26 @@ def _check_block(block: ConfigData, key: str, home: ModuleType, supplied: tuple[
     given = {name: value for name, value in block.items() if name != "class_name"}
     if "desired_kl" in given and given["desired_kl"] is None:
         del given["desired_kl"]  # Null is allowed, though its annotation does not say so.
+    if given.get("cnn_cfg"):
+        _check_cnns(convert(given["cnn_cfg"], ConfigData, f"{key}.cnn_cfg"), f"{key}.cnn_cfg")
+        given["cnn_cfg"] = {}  # Its annotation allows too little.
     constructor = _without_parameters(_find_class(block, key, home), supplied)
     for name, value in arguments(constructor, given, key).items():
         if name == "distribution_cfg" and value is not None:
             _check_block(value, f"{key}.{name}", rsl_rl.modules, _SUPPLIED_TO_DISTRIBUTIONS)
         elif name in given:
             _check_value(name, value, f"{key}.{name}")
+
+
+def cnn_per_group(cnn_cfg: ConfigData) -> dict[str, ConfigData] | None:
+    """Each group's encoder, or None if `cnn_cfg` describes one for every group."""
+    return cnn_cfg if all(isinstance(value, dict) for value in cnn_cfg.values()) else None
+
+
+def _check_cnns(cnn_cfg: ConfigData, key: str) -> None:
+    by_key = {f"{key}.{group}": own for group, own in (cnn_per_group(cnn_cfg) or {}).items()}
+    for own_key, options in (by_key or {key: cnn_cfg}).items():
+        _check_block(options | {"class_name": "CNN"}, own_key, rsl_rl.modules, _SUPPLIED_TO_CNNS)
 
 
 def _without_parameters(target: type, left_out: tuple[str, ...]) -> Callable[..., None]:

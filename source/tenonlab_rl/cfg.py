@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, fields
+from typing import Literal
 
 from tenonlab.base.errors import BadKeyError
 from tenonlab.base.names import suggest
@@ -17,6 +18,13 @@ from tenonlab_rl.seeds import SEED_LIMIT
 from tenonlab_rl.summary import NEWLY_RESERVED_KEYS, RESERVED_KEYS
 
 _OBSERVATION_SETS = ("actor", "critic", "rnd_state")
+_IDLE_IN_DISTILLATION = (
+    "agent.algorithm",
+    "agent.critic",
+    "agent.obs_groups.critic",
+    "agent.mirror",
+    "warm_start",
+)
 _DEFAULT_MINI_BATCHES = 4  # rsl_rl's
 
 
@@ -39,6 +47,27 @@ class WarmStartCfg:
                 "teacher",
                 "a warm start needs one. Give {func: ...}, or set warm_start.iterations=0.",
             )
+
+
+@dataclass(kw_only=True)
+class DistillationCfg:
+    """The actor imitates a trained policy, and PPO is not run. Most keys are rsl_rl's."""
+
+    teacher: str | None = None
+    """A run folder or a checkpoint."""
+    num_learning_epochs: int = 2
+    gradient_length: int = 1
+    """The steps of a rollout that make one batch, through which a recurrent student learns."""
+    learning_rate: float = 1e-3
+    final_learning_rate: float | None = None
+    """Not a key of rsl_rl's: the rate goes linearly to this over the run. Null keeps it."""
+    max_grad_norm: float | None = 1.0
+    loss_type: Literal["mse", "huber"] = "mse"
+    optimizer: Literal["adam", "adamw", "sgd", "rmsprop"] = "adam"
+
+    def __post_init__(self) -> None:
+        require_positive(self, "num_learning_epochs", "gradient_length", "max_grad_norm")
+        require_positive(self, "learning_rate", "final_learning_rate")
 
 
 @dataclass(kw_only=True)
@@ -88,6 +117,7 @@ class RunCfg:
     warm_start: WarmStartCfg = field(default_factory=WarmStartCfg)
     anneal: AnnealCfg = field(default_factory=AnnealCfg)
     profile: bool = False
+    distillation: DistillationCfg | None = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < SEED_LIMIT:
@@ -121,7 +151,10 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
     _warn_of_idle_mastery(run, config)
     _check_annealing(run)
     _check_obs_groups(run.agent, task)
-    _check_mini_batches(run)
+    if run.distillation is None:
+        _check_mini_batches(run)
+    else:
+        _check_distillation(run.distillation, run.agent, config)
     return run, task
 
 
@@ -151,12 +184,34 @@ def _check_metrics(run: RunCfg, task: TaskCfg) -> None:
 
 
 def _warn_of_idle_mastery(run: RunCfg, config: Config) -> None:
-    typed = [override.lstrip("+").partition("=")[0] for override in config.origin.typed]
-    idle = [key for key in typed if key.partition(".")[0] == "mastery"]
+    idle = _typed_keys(config, "mastery")
     if run.max_iterations is None:
         idle = [key for key in idle if key != "mastery.max_iterations"]
     if idle and run.mastery and not run.ends_on_mastery:
         warn_once(f"{idle[0]} has no effect. It needs max_iterations=null and stop_at=null.")
+
+
+def _typed_keys(config: Config, *blocks: str) -> list[str]:
+    """The user's own overrides within these blocks."""
+    typed = [override.lstrip("+").partition("=")[0] for override in config.origin.typed]
+    return [key for key in typed if f"{key}.".startswith(tuple(f"{each}." for each in blocks))]
+
+
+def _check_distillation(cfg: DistillationCfg, agent: AgentCfg, config: Config) -> None:
+    if cfg.teacher is None:
+        raise BadKeyError(
+            "distillation.teacher",
+            "give the run to imitate, such as runs/lift. To train with PPO, set distillation=null.",
+        )
+    steps = cfg.num_learning_epochs * agent.num_steps_per_env
+    if steps % cfg.gradient_length:
+        raise BadKeyError(
+            "distillation.gradient_length",
+            f"must divide {steps}, the epochs times agent.num_steps_per_env. Otherwise nothing "
+            "is learnt from the last steps.",
+        )
+    for key in _typed_keys(config, *_IDLE_IN_DISTILLATION):
+        warn_once(f"{key} has no effect in a distillation, whose keys are under `distillation`.")
 
 
 def _check_annealing(run: RunCfg) -> None:

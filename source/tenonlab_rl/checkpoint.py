@@ -66,7 +66,17 @@ class RankState(TypedDict):
     lessons: dict[str, Tensor]
     """DAgger's dataset. It is empty outside the warm start."""
     hidden: dict[str, HiddenState]
-    """The recurrent state of the actor and of the critic."""
+    """The recurrent state of the actor, and of the critic or the teacher."""
+
+
+class SavedTeacher(TypedDict):
+    """The policy that a student imitates."""
+
+    model: ConfigData
+    """Its `agent.actor`."""
+    observations: dict[str, ConfigData]
+    """The groups that it reads, in order."""
+    weights: dict[str, Tensor]
 
 
 class SharedState(TypedDict):
@@ -77,7 +87,9 @@ class SharedState(TypedDict):
     learning_actor_state_dict: NotRequired[dict[str, Tensor]]
     """The actor that PPO goes on with, if the policy is a moving average of it."""
     critic_state_dict: dict[str, Tensor]
+    """Empty for a student."""
     optimizer_state_dict: dict[str, object]
+    teacher: NotRequired[SavedTeacher]
 
 
 class Contents(SharedState):
@@ -94,8 +106,10 @@ class Contents(SharedState):
 
 def stored_config(source: ConfigData, settings: frozenset[str], path: Path) -> Config:
     """The config that a run has stored in `path`."""
-    # An earlier release's lacks this key, and no file may set it: it is given for one resumption.
-    source = source | {"accept_changed_files": False}
+    source = dict(source)
+    for key in ("distillation", "mastery"):  # An earlier release's lacks these.
+        source.setdefault(key, None)
+    source["accept_changed_files"] = False  # No file may set it: it is given for one resumption.
     return Config(source, settings, Origin(stored_in=path))
 
 

@@ -5,10 +5,11 @@ import logging
 import warnings
 import zipfile
 from pathlib import Path
+from typing import Any
 
 import onnx
 import torch
-from rsl_rl.models import MLPModel
+from rsl_rl.models import CNNModel, MLPModel
 from torch import Tensor, nn
 
 from tenonlab.base.errors import RunError, TenonError
@@ -31,10 +32,10 @@ def export_policy(
     """Write `policy.pt` and `policy.onnx`, and `skill.onnx` if the task has a `skill_exporter`.
 
     The first two map raw observations, (batch, size), to the deterministic action,
-    (batch, actions).
+    (batch, actions). Each group of images is a further input, (batch, channels, height, width).
 
     Args:
-        actor: An rsl_rl `MLPModel` or `RNNModel`. It is left as it is.
+        actor: An rsl_rl `MLPModel`, `RNNModel` or `CNNModel`. It is left as it is.
         env: The env that it acts in, which the manifest describes.
         obs_groups: The observation groups that it reads, in order.
         folder: Where the files go. An earlier export there is replaced.
@@ -65,7 +66,7 @@ def export_policy(
         # All are made before any is written, so a failure leaves an earlier export whole.
         files = {
             TORCHSCRIPT_NAME: _torchscript(network, inputs, actor.is_recurrent, text),
-            ONNX_NAME: _onnx(network, inputs, network.input_names, network.output_names, text),
+            ONNX_NAME: _onnx(network, inputs, actor.is_recurrent, text),
         }
     skill = make_skill(actor, env, obs_groups)
     for name, content in files.items():
@@ -87,6 +88,8 @@ def make_skill(actor: MLPModel, env: ManagerBasedRLEnv, obs_groups: list[str]) -
     with env.building():
         network = actor.as_onnx().cpu().eval().requires_grad_(False)
         try:
+            if isinstance(actor, CNNModel):
+                raise RunError("it reads images, and a skill is given none.")
             kind, params = cfg.bind("task.skill_exporter")
             return kind(env, **params)(network, obs_groups)
         except Exception as error:  # Whatever a user's term does, the training is worth keeping.
@@ -124,6 +127,31 @@ class _FeedForward(nn.Module):
     @torch.jit.export
     def reset(self, mask: Tensor | None = None) -> None:
         pass
+
+
+class _Seeing(nn.Module):
+    """Takes its images as a list, as rsl_rl's own export does."""
+
+    def __init__(self, network: nn.Module, obs: Tensor, *images: Tensor) -> None:
+        super().__init__()
+        listed = _ListedImages(network)
+        self.network = torch.jit.trace(listed, (obs, list(images)), check_trace=False)
+
+    def forward(self, obs: Tensor, images: list[Tensor]) -> Tensor:
+        return self.network(obs, images)
+
+    @torch.jit.export
+    def reset(self, mask: Tensor | None = None) -> None:
+        pass
+
+
+class _ListedImages(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, obs: Tensor, images: list[Tensor]) -> Tensor:
+        return self.network(obs, *images)
 
 
 class _Recurrent(nn.Module):
@@ -172,7 +200,8 @@ class _JoinedState(nn.Module):
 def _torchscript(
     network: nn.Module, inputs: tuple[Tensor, ...], is_recurrent: bool, manifest: str
 ) -> bytes:
-    wrapper = _Recurrent if is_recurrent else _FeedForward
+    stateless = _FeedForward if len(inputs) == 1 else _Seeing
+    wrapper = _Recurrent if is_recurrent else stateless
     module = torch.jit.script(wrapper(network, *inputs))
     saved = io.BytesIO()
     torch.jit.save(module, saved, {MANIFEST_NAME: manifest})
@@ -189,17 +218,13 @@ def _without_debug_records(archive: io.BytesIO) -> bytes:
     return stripped.getvalue()
 
 
-def _onnx(
-    network: nn.Module,
-    inputs: tuple[Tensor, ...],
-    input_names: list[str],
-    output_names: list[str],
-    manifest: str,
-) -> bytes:
+def _onnx(network: Any, inputs: tuple[Tensor, ...], is_recurrent: bool, manifest: str) -> bytes:
+    input_names: list[str] = network.input_names
+    output_names: list[str] = network.output_names
     dynamic_axes = {}
     for name in input_names + output_names:
-        batch_axis = 0 if name in ("obs", "actions") else 1  # A state is (layers, batch, size).
-        dynamic_axes[name] = {batch_axis: "batch"}
+        is_state = is_recurrent and name not in ("obs", "actions")  # (layers, batch, size)
+        dynamic_axes[name] = {1 if is_state else 0: "batch"}
     saved = io.BytesIO()
     torch.onnx.export(
         network,

@@ -15,6 +15,7 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import suggest
 from tenonlab.config.build import make
 from tenonlab.env import ManagerBasedRLEnv, Observations, warn_of_unknown_options
+from tenonlab.math.masks import rows
 from tenonlab.observer import Observer
 from tenonlab_rl.episodes import Episodes
 
@@ -147,19 +148,21 @@ class NumpyVectorEnv(VectorEnv):
             return obs
         mask = torch.as_tensor(self._awaiting_reset, device=self.env.device)
         first_obs = self._episodes.reset(mask)
-        rows = mask.unsqueeze(1)
-        return {name: torch.where(rows, first_obs[name], value) for name, value in obs.items()}
+        return {
+            name: torch.where(rows(mask, value), first_obs[name], value)
+            for name, value in obs.items()
+        }
 
     def _final_obs_info(self, final_obs: Observations, ended: np.ndarray) -> dict[str, object]:
         """In Gymnasium's form: an object array, and beside each key its mask as `_key`."""
         if not ended.any():
             return {}
-        rows = np.full(self.num_envs, None, dtype=object)
+        by_env = np.full(self.num_envs, None, dtype=object)
         for index, row in enumerate(iterate(self.observation_space, self._to_numpy(final_obs))):
             if ended[index]:
-                rows[index] = row
+                by_env[index] = row
         return {
-            "final_obs": rows,
+            "final_obs": by_env,
             "_final_obs": ended,
             "final_info": {},
             "_final_info": ended.copy(),

@@ -13,7 +13,7 @@ from types import MethodType, SimpleNamespace
 from typing import TypeVar, cast
 
 import torch
-from rsl_rl.algorithms import PPO
+from rsl_rl.algorithms import PPO, Distillation
 from rsl_rl.models import MLPModel
 from rsl_rl.modules import GaussianDistribution, HiddenState
 from rsl_rl.utils import resolve_callable
@@ -21,14 +21,16 @@ from tensordict import TensorDict
 from torch import Tensor
 
 from tenonlab.base.errors import RunError
+from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv, Observations
 from tenonlab.managers.log import Log
 from tenonlab_rl.agent_cfg import AgentCfg
 from tenonlab_rl.arithmetic import threads_for
 from tenonlab_rl.checkpoint import RankState, SharedState
 from tenonlab_rl.footprint import require_room_for_learner
+from tenonlab_rl.networks import multiplications, require_fitting_model
 from tenonlab_rl.policy import load_weights
-from tenonlab_rl.symmetry import Augmentation, augmentation
+from tenonlab_rl.symmetry import augmentation
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.statistics import EPISODE_LENGTH, REWARD
 
@@ -44,6 +46,8 @@ class Learner:
         multi_gpu: rsl_rl's description of the ranks, or None for a lone process.
     """
 
+    learning_rate_key = "agent.algorithm.learning_rate"
+
     def __init__(
         self, env: ManagerBasedRLEnv, cfg: AgentCfg, multi_gpu: dict[str, int] | None = None
     ) -> None:
@@ -51,23 +55,30 @@ class Learner:
         self.env = env
         self.dagger: DAgger | None = None
         """The run's warm start, if it has one. Its dataset is saved with the learner."""
+        self._is_mirrored = False
         self._steps_per_env = cfg.num_steps_per_env
         self._episode_totals = torch.zeros(2, env.num_envs, device=env.device)  # Reward, length.
         self._obs_groups: list[str] = []
-        for groups in cfg.obs_groups.values():
+        for groups in self._observation_sets(cfg).values():
             self._obs_groups += [group for group in groups if group not in self._obs_groups]
 
-        self.ppo = self._build_ppo(cfg, multi_gpu)
+        self.algorithm = self._build_algorithm(cfg, multi_gpu)
+        self._extend_algorithm(cfg)
         # These are the networks themselves, inside any wrapper of `torch.compile`.
-        self.actor: MLPModel = self.ppo.get_policy()
-        self._critic: MLPModel = getattr(self.ppo.critic, "_orig_mod", self.ppo.critic)
-        self._num_weights = sum(weight.numel() for weight in self.actor.parameters())
+        self.actor: MLPModel = self.algorithm.get_policy()
+        self._networks = {"actor": self.actor}
+        for name, network in self._other_networks().items():
+            self._networks[name] = getattr(network, "_orig_mod", network)
+        self._multiplications = multiplications(self.actor)
         self._average_iterations = cfg.average_iterations
         self._average: dict[str, Tensor] | None = None
 
     def stagger_episodes(self) -> None:
         """Give the first episodes random lengths, or the envs would always time out together."""
         self.env.episode_length_buf.random_(self.env.max_episode_length)
+
+    def begin_iteration(self, fraction: float) -> None:
+        """`fraction` of the run's most iterations are done. PPO adapts its rate by itself."""
 
     @torch.inference_mode()
     def collect(self, dagger: DAgger | None = None) -> Log:
@@ -79,8 +90,8 @@ class Learner:
             if dagger:
                 dagger.label()
             at_horizon = self._about_to_reach_finite_horizon()
-            with threads_for(env.num_envs, self._num_weights):
-                action = self.ppo.act(obs)
+            with threads_for(env.num_envs, self._multiplications):
+                action = self.algorithm.act(obs)
             groups, reward, terminated, truncated, extras = env.step(action)
             obs = self._batch(groups)
             ended = terminated | truncated
@@ -95,27 +106,25 @@ class Learner:
                 # Nothing follows a finite horizon, but an episode that a fault ended had a future.
                 cut_short = truncated if at_horizon is None else truncated & ~at_horizon
                 reward = self._bootstrapped(reward, cut_short, extras["final_obs"])
-            self.ppo.process_env_step(obs, reward, ended, {})
+            self.algorithm.process_env_step(obs, reward, ended, {})
         env.poll_finite_validation()
-        self.ppo.compute_returns(obs)
+        self.algorithm.compute_returns(obs)
         return log
 
     def update(self, dagger: DAgger | None = None) -> dict[str, float]:
         """Learn from the rollout, and return the losses and statistics under rsl_rl's log keys."""
         statistics: dict[str, float] = {}
-        is_mirrored = isinstance(self.ppo.symmetry, Augmentation)
-        samples = self.env.num_envs * self._steps_per_env * (2 if is_mirrored else 1)
         try:
-            with threads_for(samples // self.ppo.num_mini_batches, self._num_weights):
+            with threads_for(self._batch_size(), self._multiplications):
                 if dagger:
-                    losses = dagger.update(self.ppo)
+                    losses = dagger.update(self.algorithm)
                 else:
-                    losses, statistics = self.ppo.update()
+                    losses, statistics = self.algorithm.update()
         except RuntimeError:
             # The sampler is the first to trip over a NaN weight, and says nothing of use.
             self._require_finite({})
             raise
-        if is_mirrored:
+        if self._is_mirrored:
             losses.pop("symmetry", None)  # It is not computed.
         self._require_finite(losses)
         if self._average_iterations > 1:
@@ -135,13 +144,13 @@ class Learner:
             parameter.fill_(value)
 
     def set_learning_rate(self, rate: float) -> None:
-        self.ppo.learning_rate = rate
-        for group in self.ppo.optimizer.param_groups:
+        self.algorithm.learning_rate = rate
+        for group in self.algorithm.optimizer.param_groups:
             group["lr"] = rate
 
     def shared_state(self) -> SharedState:
         """A copy, which stays as it is while the learner goes on."""
-        shared: SharedState = self.ppo.save()
+        shared = self._saved_algorithm()
         if self._average:
             shared["learning_actor_state_dict"] = shared["actor_state_dict"]
             shared["actor_state_dict"] = self._average
@@ -157,15 +166,16 @@ class Learner:
             cuda_random=torch.cuda.get_rng_state(device) if device.type == "cuda" else None,
             lessons=self.dagger.dataset.state_dict() if self.dagger else {},
             hidden={
-                "actor": _copy_to(self.actor.get_hidden_state(), "cpu"),
-                "critic": _copy_to(self._critic.get_hidden_state(), "cpu"),
+                name: _copy_to(network.get_hidden_state(), "cpu")
+                for name, network in self._networks.items()
             },
         )
 
     def load_weights(self, shared: SharedState) -> None:
         """Take a checkpoint's networks and normalisers, and nothing else."""
         load_weights(self.actor, shared["actor_state_dict"], "actor")
-        load_weights(self._critic, shared["critic_state_dict"], "critic")
+        if shared["critic_state_dict"]:  # A student has none.
+            load_weights(self._networks["critic"], shared["critic_state_dict"], "critic")
 
     def load_state(self, shared: SharedState, own: RankState) -> None:
         """Continue exactly where `shared_state()` and `rank_state()` were taken."""
@@ -176,7 +186,7 @@ class Learner:
             if self._average_iterations > 1:
                 self._average = _cloned(self.actor.state_dict())
             shared = shared | {"actor_state_dict": learning}
-        self.ppo.load(shared, None, strict=True)
+        self._load_algorithm(shared)
         self.env.load_state_dict(own["env"])
         self._episode_totals.copy_(own["episode"])
         if self.dagger:
@@ -184,29 +194,71 @@ class Learner:
         torch.set_rng_state(own["random"])
         if own["cuda_random"] is not None and device.type == "cuda":
             torch.cuda.set_rng_state(own["cuda_random"], device)
-        self.actor.reset(hidden_state=_copy_to(own["hidden"]["actor"], device))
-        self._critic.reset(hidden_state=_copy_to(own["hidden"]["critic"], device))
+        for name, network in self._networks.items():
+            network.reset(hidden_state=_copy_to(own["hidden"][name], device))
 
-    def _build_ppo(self, cfg: AgentCfg, multi_gpu: dict[str, int] | None) -> PPO:
+    # A distillation overrides these, down to `_bootstrapped`.
+
+    def _observation_sets(self, cfg: AgentCfg) -> dict[str, list[str]]:
+        return cfg.obs_groups
+
+    def _options(self, cfg: AgentCfg) -> ConfigData:
+        """The config that rsl_rl builds its algorithm from."""
+        require_fitting_model(self.env, cfg, "actor")
+        require_fitting_model(self.env, cfg, "critic")
+        return asdict(cfg)
+
+    def _other_networks(self) -> dict[str, MLPModel]:
+        return {"critic": self.algorithm.critic}
+
+    def _extend_algorithm(self, cfg: AgentCfg) -> None:
+        if mirrored := augmentation(self.env, cfg, self._obs_groups):
+            self.algorithm.symmetry = mirrored
+            self._is_mirrored = True
+
+    def _batch_size(self) -> int:
+        samples = self.env.num_envs * self._steps_per_env * (2 if self._is_mirrored else 1)
+        return samples // self.algorithm.num_mini_batches
+
+    def _saved_algorithm(self) -> SharedState:
+        return self.algorithm.save()
+
+    def _load_algorithm(self, shared: SharedState) -> None:
+        self.algorithm.load(shared, None, strict=True)
+
+    def _bootstrapped(self, reward: Tensor, cut_short: Tensor, final_obs: Observations) -> Tensor:
+        """Add the discounted value of the final observation. rsl_rl would use the one before it."""
+        if not self.env.sim.may_be_any(cut_short):
+            return reward
+        critic = self.algorithm.critic
+        hidden_state = critic.get_hidden_state()
+        with threads_for(self.env.num_envs, self._multiplications):
+            value = critic(self._batch(final_obs)).squeeze(1)
+        critic.reset(hidden_state=hidden_state)  # This extra call must not advance it.
+        return torch.where(cut_short, reward + self.algorithm.gamma * value, reward)
+
+    def _build_algorithm(
+        self, cfg: AgentCfg, multi_gpu: dict[str, int] | None
+    ) -> "PPO | Distillation":
         env = self.env
         as_vec_env = SimpleNamespace(  # All that rsl_rl reads of an env.
             num_envs=env.num_envs, num_actions=env.action_manager.total_action_dim, unwrapped=env
         )
-        algorithm = resolve_callable(cfg.algorithm["class_name"])
+        options = self._options(cfg)
+        options["multi_gpu"] = multi_gpu
+        kind = resolve_callable(options["algorithm"]["class_name"])
         obs = self._batch(env.get_observations())
-        options = asdict(cfg) | {"multi_gpu": multi_gpu}
         with contextlib.redirect_stdout(io.StringIO()):  # rsl_rl prints its networks.
-            ppo = algorithm.construct_algorithm(obs, as_vec_env, options, str(env.device))
-        ppo.symmetry = augmentation(env, cfg, self._obs_groups) or ppo.symmetry
-        ppo.train_mode()
-        distribution = ppo.get_policy().distribution
+            algorithm = kind.construct_algorithm(obs, as_vec_env, options, str(env.device))
+        algorithm.train_mode()
+        distribution = algorithm.get_policy().distribution
         if type(distribution).sample is GaussianDistribution.sample:
             distribution.sample = MethodType(_sample_without_waiting, distribution)
         # With networks this small, the cost of a step of the optimiser is its number of calls.
-        for group in ppo.optimizer.param_groups:
+        for group in algorithm.optimizer.param_groups:
             fastest = "fused" if "fused" in group else "foreach"
             group[fastest] = True
-        return ppo
+        return algorithm
 
     def _update_average(self) -> None:
         """PPO's steps are noisy, and the mean of its last few actors is better than any of them."""
@@ -227,22 +279,13 @@ class Learner:
             return None
         return self.env.episode_length_buf + 1 >= self.env.max_episode_length
 
-    def _bootstrapped(self, reward: Tensor, cut_short: Tensor, final_obs: Observations) -> Tensor:
-        """Add the discounted value of the final observation. rsl_rl would use the one before it."""
-        if not self.env.sim.may_be_any(cut_short):
-            return reward
-        critic = self.ppo.critic
-        hidden_state = critic.get_hidden_state()
-        with threads_for(self.env.num_envs, self._num_weights):
-            value = critic(self._batch(final_obs)).squeeze(1)
-        critic.reset(hidden_state=hidden_state)  # This extra call must not advance it.
-        return torch.where(cut_short, reward + self.ppo.gamma * value, reward)
-
     def _require_finite(self, losses: Mapping[str, float]) -> None:
         for name, value in losses.items():
             if not math.isfinite(value):
                 raise self._diverged(f"the {name} loss")
-        weights = [*self.actor.state_dict().values(), *self._critic.state_dict().values()]
+        weights = [
+            each for model in self._networks.values() for each in model.state_dict().values()
+        ]
         if not torch.cat([weight.flatten() for weight in weights]).isfinite().all():
             raise self._diverged("a weight")
 
@@ -250,7 +293,7 @@ class Learner:
         return RunError(f"Learning has diverged: {symptom} is not finite. {self._likely_cause()}")
 
     def _likely_cause(self) -> str:
-        storage = self.ppo.storage
+        storage = self.algorithm.storage
         inputs = {
             f"observation group '{name}'": values for name, values in storage.observations.items()
         }
@@ -263,7 +306,7 @@ class Learner:
                     f"Nor was the {name} of env {env_index} at step {step} of the rollout. "
                     "The guard would name its term."
                 )
-        return "Lower agent.algorithm.learning_rate, or the scale of the rewards."
+        return f"Lower {self.learning_rate_key}, or the scale of the rewards."
 
 
 @torch.no_grad()

@@ -10,6 +10,7 @@ from torch import Tensor
 from tenonlab.base.errors import FileError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_rl.agent_cfg import AgentCfg
+from tenonlab_rl.networks import require_fitting_model
 
 
 class ActorPolicy:
@@ -24,6 +25,7 @@ class ActorPolicy:
     def __init__(
         self, env: ManagerBasedRLEnv, cfg: AgentCfg, weights: Mapping[str, Tensor]
     ) -> None:
+        require_fitting_model(env, cfg, "actor")
         model_class, options = resolve_class(cfg.actor)
         num_actions = env.action_manager.total_action_dim
         # Building a network draws its first weights.

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import import_extra, suggest
-from tenonlab.env import ManagerBasedRLEnv
+from tenonlab.env import ManagerBasedRLEnv, Observations
 from tenonlab_rl.episodes import Episodes
 
 import_extra("skrl", "skrl")
@@ -34,23 +34,28 @@ class SkrlEnv(Wrapper):
 
     Args:
         env: The env to wrap. Its auto-reset is set, and it is closed with this one.
-        group: The observation group to give.
+        group: The observation group to give. None gives a `Dict` of them all but `critic`. As skrl
+            expects, a `Dict` or an image comes flat, for `unflatten_tensorized_space`.
     """
 
-    def __init__(self, env: ManagerBasedRLEnv, group: str = "policy") -> None:
+    def __init__(self, env: ManagerBasedRLEnv, group: str | None = "policy") -> None:
         self._episodes = Episodes(env, auto_reset=True)
         self.env = self._episodes.env
         super().__init__(self.env)
         self._spaces = self.env.single_observation_space.spaces
-        if group not in self._spaces:
+        if group is not None and group not in self._spaces:
             raise ConfigError(
                 f"The env has no observation group '{group}'. {suggest(group, self._spaces)}"
             )
         self._group = group
+        # skrl flattens a `Dict` in the order of its sorted keys.
+        self._groups = [group] if group else sorted(self._spaces.keys() - {_STATE_GROUP})
         self._obs = self.env.get_observations()
 
     @property
     def observation_space(self) -> gym.Space:
+        if self._group is None:
+            return gym.spaces.Dict({name: self._spaces[name] for name in self._groups})
         return self._spaces[self._group]
 
     @property
@@ -63,7 +68,7 @@ class SkrlEnv(Wrapper):
 
     def reset(self) -> tuple[Tensor, dict[str, Any]]:
         self._obs = self._episodes.reset()
-        return self._obs[self._group], {}
+        return self._observation(self._obs), {}
 
     def step(self, actions: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, dict[str, Any]]:
         """For an env whose episode ends, the observation is the next one's first.
@@ -75,23 +80,30 @@ class SkrlEnv(Wrapper):
         self._obs = step.obs
         log = self._episodes.take_log()
         info = {
-            "final_observations": step.final_obs[self._group],
-            "final_states": step.final_obs.get(_STATE_GROUP),
+            "final_observations": self._observation(step.final_obs),
+            "final_states": _state(step.final_obs),
             "episode": {key: torch.tensor(value) for key, value in log.items()},
         }
         reward, terminated, truncated = (
             each.unsqueeze(1) for each in (step.reward, step.terminated, step.truncated)
         )
-        return step.obs[self._group], reward, terminated, truncated, info
+        return self._observation(step.obs), reward, terminated, truncated, info
 
     def state(self) -> Tensor | None:
-        return self._obs.get(_STATE_GROUP)
+        return _state(self._obs)
 
     def render(self, *args: object, **keys: object) -> np.ndarray | None:
         return self.env.render() if self.env.render_mode else None
 
     def close(self) -> None:
         self.env.close()
+
+    def _observation(self, obs: Observations) -> Tensor:
+        return torch.cat([obs[name].flatten(1) for name in self._groups], dim=1)
+
+
+def _state(obs: Observations) -> Tensor | None:
+    return obs[_STATE_GROUP].flatten(1) if _STATE_GROUP in obs else None
 
 
 def use_final_observations(agent: _Agent) -> None:

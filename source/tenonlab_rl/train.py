@@ -15,12 +15,14 @@ from tenonlab.observer import Observer
 from tenonlab_rl import outputs, run_folder
 from tenonlab_rl.cfg import RunCfg, check_run
 from tenonlab_rl.changed_inputs import changed_inputs, warn_of_changes
+from tenonlab_rl.distillation import Distiller
 from tenonlab_rl.evaluation import Scores, evaluate, evaluation_config, require_enough_episodes
 from tenonlab_rl.export import export_policy
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.policy import ActorPolicy
 from tenonlab_rl.signals import Interrupted, signal_behind
 from tenonlab_rl.summary import Summary, write_summary
+from tenonlab_rl.teacher import Teacher
 from tenonlab_rl.training.curves import draw_curves
 from tenonlab_rl.training.log_writer import require_writer
 from tenonlab_rl.training.loop import Loop
@@ -57,8 +59,11 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
         start = Start(config, cfg, ranks, stack)
         # A term may draw from Torch's generator when it is built.
         torch.manual_seed(own_config.resolved["seed"])
+        env_config = _with_training_terminations(own_config)
+        if start.teacher:
+            env_config = start.teacher.with_observations(env_config)
         with recording_inputs() as inputs:
-            env = stack.enter_context(make(_with_training_terminations(own_config)))
+            env = stack.enter_context(make(env_config))
         require_enough_episodes(evaluation, env)
         if cfg.stop_at is not None:  # The ranks share the episodes of its checks.
             require_enough_episodes(evaluation, env, ranks.size)
@@ -66,7 +71,7 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
             start.agree(inputs)
             # Again, because how much a build draws depends on what is cached.
             torch.manual_seed(env.cfg.seed)
-            learner = Learner(env, cfg.agent, ranks.multi_gpu)
+            learner = _learner(env, cfg, start.teacher, ranks)
             progress = start.prepare(learner)
             folder = start.open_folder()
             _log.info("Run folder: %s", folder)
@@ -93,6 +98,12 @@ def train(config: Config, watchers: Sequence[Observer] = ()) -> Summary:
             raise
         with run_folder.writing(folder):
             return write_summary(folder, progress.summary(task.name, cfg), results)
+
+
+def _learner(env: ManagerBasedRLEnv, cfg: RunCfg, teacher: Teacher | None, ranks: Ranks) -> Learner:
+    if cfg.distillation and teacher:
+        return Distiller(env, cfg.agent, cfg.distillation, teacher, ranks.multi_gpu)
+    return Learner(env, cfg.agent, ranks.multi_gpu)
 
 
 def _to_store(config: Config) -> Config:

@@ -30,7 +30,7 @@ def learner_with():
 def test_a_batch_is_followed_by_its_image_in_either_plane_or_in_both(learner_with, caplog):
     learner = learner_with()
     obs = TensorDict(learner.env.get_observations(), batch_size=[8])
-    augment = learner.ppo.symmetry.data_augmentation_func
+    augment = learner.algorithm.symmetry.data_augmentation_func
     # The signs of a leg's three actions, and those of the command.
     expected = {(-1, 1, 1): (1, -1, -1), (1, -1, -1): (-1, 1, -1), (-1, -1, -1): (-1, -1, 1)}
     seen = set()
@@ -57,7 +57,7 @@ def test_a_batch_is_followed_by_its_image_in_either_plane_or_in_both(learner_wit
 )
 def test_what_cannot_be_mirrored_learns_without_and_is_told(learner_with, caplog, override, cause):
     learner = learner_with(override)
-    assert learner.ppo.symmetry is None
+    assert learner.algorithm.symmetry is None
     assert cause in caplog.text and "take the plane out" in caplog.text
     learner.collect()
     assert learner.update()["Loss/value"] > 0

@@ -42,6 +42,8 @@ def make_actor(
     groups = list(env.observation_spec.keys())
     if group not in groups:
         raise ConfigError(f"The env has no observation group '{group}'. {suggest(group, groups)}")
+    if env.observation_spec[group].ndim > env.ndim + 1:
+        raise ConfigError(f"The group '{group}' holds images. Use a torchrl.modules.ConvNet.")
 
     spec = env.action_spec_unbatched
     num_inputs = env.observation_spec[group].shape[-1]

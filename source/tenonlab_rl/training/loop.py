@@ -141,6 +141,7 @@ class Loop:
         started = time.perf_counter()
         dagger = self._learner.dagger if self._is_in_warm_start else None
         self._anneal_noise()
+        self._learner.begin_iteration(self._progress.iterations / self._cfg.most_iterations)
         totals = self._collect(dagger)
         collected = time.perf_counter()
         statistics = self._update(dagger)

@@ -8,7 +8,9 @@ from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
 from tenonlab_rl.run_folder import absolute
 
-_PATH_KEY = re.compile(r"(\w+_)?(dir|path|file|folder|checkpoint|resume|policy|demonstrations)")
+_PATH_KEY = re.compile(
+    r"(\w+_)?(dir|path|file|folder|checkpoint|resume|policy|teacher|demonstrations)"
+)
 _ESCAPED = re.compile(r"(\\*)\1\\\$\{")  # What `literal` makes of `${`.
 
 

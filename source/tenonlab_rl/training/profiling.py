@@ -29,7 +29,7 @@ class TrainingProfile:
         self._iterations += 1
         with self._profiler as profiler, profiler.span("logging"):
             profiler.wrap(self._learner, "learner/collect", "collect")
-            profiler.wrap(self._learner.ppo, "learner/act", "act")
+            profiler.wrap(self._learner.algorithm, "learner/act", "act")
             profiler.wrap(self._learner, "learner/update", "update")
             iterate()
 

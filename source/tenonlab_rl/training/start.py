@@ -14,11 +14,20 @@ from tenonlab_rl.changed_inputs import changed_inputs, describe_changes, is_same
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.folder_lock import locked
 from tenonlab_rl.learner import Learner
+from tenonlab_rl.teacher import Teacher
 from tenonlab_rl.training.dagger import DAgger
 from tenonlab_rl.training.progress import Progress
 from tenonlab_rl.training.ranks import Ranks
 
-_FIXED_ON_RESUME = ("task.name", "seed", "num_envs", "checkpoint", "agent.algorithm.optimizer")
+_FIXED_ON_RESUME = (
+    "task.name",
+    "seed",
+    "num_envs",
+    "checkpoint",
+    "agent.algorithm.optimizer",
+    "distillation.teacher",
+    "distillation.optimizer",
+)
 
 _log = logging.getLogger("tenonlab")
 
@@ -31,6 +40,9 @@ class Start:
         cfg: Its typed keys.
         ranks: The processes that train together.
         stack: Holds the folder's lock, until the run is over.
+
+    Attributes:
+        teacher: The policy to imitate, if the run is a distillation.
     """
 
     def __init__(self, config: Config, cfg: RunCfg, ranks: Ranks, stack: ExitStack) -> None:
@@ -44,11 +56,13 @@ class Start:
         self._resumed: Checkpoint | None = None
         self._old_weights: Checkpoint | None = None
         self._continued_folder: Path | None = None
+        self.teacher: Teacher | None = None
         self._refusal: TenonError | None = None
         try:
             if ranks.is_main:
                 self._reserve_folder()
             self._read_checkpoint()
+            self._read_teacher()
         except TenonError as error:
             if ranks.size == 1:
                 raise
@@ -80,7 +94,7 @@ class Start:
     def prepare(self, learner: Learner) -> Progress:
         """Put the learner and its env in their first state, and say how far the run has come."""
         warm_start = self._cfg.warm_start
-        is_from_scratch = self._cfg.checkpoint is None
+        is_from_scratch = self._cfg.checkpoint is None and self.teacher is None
         if is_from_scratch and warm_start.iterations > 0 and warm_start.teacher:
             # Before any state is loaded, because the teacher may keep some of its own in the env.
             learner.dagger = DAgger(
@@ -93,7 +107,7 @@ class Start:
             learner.load_weights(self._old_weights.contents)
             _log.info("Starting from the weights in %s.", self._old_weights.path)
         if self._ranks.size > 1:
-            learner.ppo.broadcast_parameters()
+            learner.algorithm.broadcast_parameters()
         if self._cfg.init_at_random_ep_len:
             learner.stagger_episodes()
         return Progress()
@@ -148,6 +162,16 @@ class Start:
             _log.info("%s has no checkpoint, so its run starts from the beginning.", cfg.resume)
         if cfg.checkpoint is not None:
             self._old_weights = Checkpoint(cfg.checkpoint)
+
+    def _read_teacher(self) -> None:
+        cfg = self._cfg.distillation
+        if cfg is None or cfg.teacher is None:
+            return
+        if self._resumed:
+            saved = self._resumed.contents["teacher"]
+            self.teacher = Teacher(saved, self._resumed.path, self._config)
+        else:
+            self.teacher = Teacher.from_run(cfg.teacher, self._config)
 
     def _refusal_of(self, inputs: Inputs) -> BadKeyError | None:
         saved = self._resumed
@@ -207,7 +231,7 @@ class Start:
 
     def _apply_overrides_of_state(self, learner: Learner, old_config: Config) -> None:
         """These settings are also saved state, which must not silence an override of them."""
-        key = "agent.algorithm.learning_rate"
+        key = learner.learning_rate_key
         if self._has_changed(old_config, key):
             learner.set_learning_rate(float(_value_at(self._config, key)))
 

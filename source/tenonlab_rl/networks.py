@@ -1,0 +1,85 @@
+"""Whether a network of `agent` fits the observation groups that it is given."""
+
+import math
+
+import torch
+from rsl_rl.models import CNNModel, MLPModel, RNNModel
+from rsl_rl.modules import CNN
+from rsl_rl.utils import resolve_callable
+
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.schema import ConfigData
+from tenonlab.env import ManagerBasedRLEnv
+from tenonlab_rl.agent_cfg import AgentCfg, cnn_per_group
+
+_EXAMPLE = "{output_channels: [16, 32], kernel_size: [5, 3], stride: 2}"
+_EXPORT_NAMES = ("obs", "actions")
+
+
+def require_fitting_model(env: ManagerBasedRLEnv, cfg: AgentCfg, name: str) -> None:
+    """Check `agent.actor` or `agent.critic`, where rsl_rl would fail without naming a key."""
+    block: ConfigData = getattr(cfg, name)
+    kind = resolve_callable(block["class_name"])
+    images = _images_of(env, cfg, name)
+    key = f"agent.{name}"
+    if images and kind in (MLPModel, RNNModel):
+        raise BadKeyError(
+            f"{key}.class_name",
+            f"{kind.__name__} cannot read the images of {', '.join(images)}. Give CNNModel, "
+            f"and {key}.cnn_cfg, such as {_EXAMPLE}.",
+        )
+    is_shared = name == "critic" and cfg.algorithm.get("share_cnn_encoders")
+    if is_shared and not (images and set(images) == set(_images_of(env, cfg, "actor"))):
+        problem = "the actor and the critic must then read the same groups of images."
+        raise BadKeyError("agent.algorithm.share_cnn_encoders", problem)
+    if kind is not CNNModel or is_shared:
+        return
+    if not images:
+        raise BadKeyError(
+            f"agent.obs_groups.{name}",
+            "CNNModel needs a group of images. Add one, or use MLPModel.",
+        )
+    if clashes := [group for group in images if group in _EXPORT_NAMES]:
+        problem = "an exported policy keeps this name for itself. Rename the group."
+        raise BadKeyError(f"task.observations.{clashes[0]}", problem)
+    cnn_cfg = block.get("cnn_cfg")
+    if not cnn_cfg:
+        raise BadKeyError(f"{key}.cnn_cfg", f"CNNModel needs one, such as {_EXAMPLE}.")
+    encoders = cnn_per_group(cnn_cfg) or dict.fromkeys(images, cnn_cfg)
+    if set(encoders) != set(images):
+        raise BadKeyError(
+            f"{key}.cnn_cfg", f"must have a key for each of {[*images]}, and no other."
+        )
+    for group, options in encoders.items():
+        _require_runnable(options, images[group], group, f"{key}.cnn_cfg")
+
+
+def _images_of(env: ManagerBasedRLEnv, cfg: AgentCfg, name: str) -> dict[str, tuple[int, ...]]:
+    """The shape of each group of images that a network reads."""
+    shapes = {group: env.observation_manager.groups[group].shape for group in cfg.obs_groups[name]}
+    return {group: shape for group, shape in shapes.items() if len(shape) > 1}
+
+
+def _require_runnable(options: ConfigData, shape: tuple[int, ...], group: str, key: str) -> None:
+    try:
+        with torch.random.fork_rng(devices=[]), torch.no_grad():
+            CNN(shape[1:], shape[0], **options).eval()(torch.zeros(1, *shape))
+    except (RuntimeError, ValueError, IndexError) as error:
+        raise BadKeyError(
+            key,
+            f"it cannot encode the group '{group}', of shape {shape}: {str(error).rstrip('.')}. "
+            "Give a value for each layer, and kernels that are no larger than what is left.",
+        ) from None
+
+
+def multiplications(model: MLPModel) -> int:
+    """About how many one sample takes. A convolution uses each weight at many pixels."""
+    count = sum(weight.numel() for weight in model.parameters())
+    if isinstance(model, CNNModel):
+        for encoder, size in zip(model.cnns.values(), model.obs_dims_2d, strict=True):
+            pixels = math.prod(size)
+            for layer in encoder:
+                if isinstance(layer, torch.nn.Conv2d):
+                    pixels //= math.prod(layer.stride)
+                    count += layer.weight.numel() * pixels
+    return count
