@@ -14,7 +14,7 @@ from tenonlab.managers.observation import ObservationManager
 from tenonlab.managers.term import Manager
 from tenonlab.patches import Around, Patches
 
-# What the env calls on its managers, and on its guard.
+# What the env calls on its managers, its scene and its guard, and the scene on a component.
 _MANAGER_METHODS = (
     "process",
     "apply",
@@ -27,6 +27,8 @@ _MANAGER_METHODS = (
     "report",
     "reset",
 )
+_SCENE_METHODS = ("step", "end_control_step", "end_step", "forward", "reset")
+_COMPONENT_METHODS = ("update", "sample", "end_step", "refresh", "reset")
 _GUARD_METHODS = ("begin", "check_physics", "reset", "commit", "end")
 
 
@@ -73,9 +75,9 @@ class Profiler:
         self.wrap(env.sim, "physics/forward", "forward")
         for hook in env.scene.blueprint.hooks:
             self.wrap(hook, f"physics/{type(hook).__name__}", "update", "after_substep")
-        self.wrap(env.scene, "scene", "step", "end_step", "forward", "reset")
+        self.wrap(env.scene, "scene", *_SCENE_METHODS)
         for name, component in env.scene.components.items():
-            self.wrap(component, f"scene/{name}", "update", "end_step", "reset")
+            self.wrap(component, f"scene/{name}", *_COMPONENT_METHODS)
         self.wrap(env.guard, "guard", *_GUARD_METHODS)
         for name, manager in vars(env).items():
             if name.endswith("_manager"):

@@ -101,3 +101,21 @@ def test_every_term_of_every_task_is_named(task):
     ):
         expected += [f"{manager}_manager/{name}" for name in terms]
     assert [name for name in expected if not profiler.spans[name].calls] == []
+
+
+def test_a_sensor_s_readings_count_to_the_sensor(monkeypatch):
+    imu = "+task.scene.components.imu={func: tenonlab.sim.sensors.Imu}"
+    clock = [0.0]
+    with tenonlab.make("ant", 1, [imu]) as env:
+        measure = env.scene["imu"].measure
+
+        def slow_measure(mask):
+            clock[0] += 1
+            return measure(mask)
+
+        env.scene["imu"].measure = slow_measure
+        monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+        with Profiler(env) as profiler:
+            env.reset()
+            step(env, 2)
+    assert profiler.spans["scene/imu"].seconds == clock[0] >= 3
