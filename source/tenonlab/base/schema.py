@@ -146,9 +146,7 @@ def convert(value: ConfigValue, annotation: object, key: str) -> Any:
     if origin in (typing.Union, types.UnionType):
         return _convert_union(value, inner, key)
     if origin is Literal:
-        if value not in inner:
-            raise _WrongType(key, f"{value!r} is not allowed. {suggest(value, inner)}")
-        return value
+        return _convert_choice(value, inner, key)
     if isinstance(origin, type) and dataclasses.is_dataclass(origin):
         return _convert_dataclass(value, origin, key)
     if origin in (dict, abc.Mapping):
@@ -201,6 +199,16 @@ def require_c_int(cfg: object, *names: str) -> None:
         value = getattr(cfg, name)
         if value is not None and value > _LARGEST_C_INT:
             raise BadKeyError(name, f"must be at most {_LARGEST_C_INT:,}. Make it smaller.")
+
+
+def _convert_choice(value: ConfigValue, choices: tuple[object, ...], key: str) -> object:
+    if any(type(value) is type(choice) and value == choice for choice in choices):
+        return value
+    error = _WrongType(key, f"{value!r} is not allowed. {suggest(value, map(str, choices))}")
+    if value not in choices:
+        raise error
+    refuse_unless_stored(error)  # To Python, 0 equals False and 3.0 equals 3.
+    return value
 
 
 def _convert_number(value: ConfigValue, key: str) -> float:

@@ -286,6 +286,19 @@ def test_the_robot_s_keys_win_over_its_keyframe(build, caplog):
         build(text, keyframe="upp")
 
 
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"keyframe": 0}, "keyframe: expected text"),
+        ({"contacts": {"all": {"names": ".*", "condim": 3.0}}}, "condim: 3.0 is not allowed"),
+        ({"contacts": {"all": {"names": ".*", "condim": True}}}, "condim: True is not allowed"),
+    ],
+)
+def test_a_value_that_only_equals_a_choice_is_refused(build, keys, message):
+    with pytest.raises(ConfigError, match=message):
+        build(arm('<keyframe><key qpos="1 1"/></keyframe>'), **keys)
+
+
 def test_a_keyframe_that_is_not_used_need_not_fit(build):
     stale = f'<keyframe><key qpos="{"0 " * 20}"/></keyframe>'
     build(slab(world=FLOOR.format(""), rest=stale), ground={}, keyframe=False)
