@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -24,10 +24,13 @@ def recording_inputs() -> Iterator[Inputs]:
 
 
 def note_input(path: Path) -> None:
-    """Say that the env depends on this file. One that is missing is left to its reader."""
+    """Say that the env depends on this file. One that cannot be read is left to its reader."""
     inputs = _recording.get()
-    if inputs is not None and path.is_file():
-        inputs[str(path.resolve())] = file_digest(path)
+    if inputs is None:
+        return
+    with suppress(OSError):
+        if path.is_file():
+            inputs[str(path.resolve())] = file_digest(path)
 
 
 def file_digest(path: Path) -> str:

@@ -1,9 +1,12 @@
+import errno
 import hashlib
 from pathlib import Path
 
+import pytest
 import trimesh
 
 import tenonlab
+from tenonlab.base.errors import FileError
 from tenonlab.base.inputs import note_input, recording_inputs
 from tenonlab.sim.models.read import read_model
 from tenonlab_tasks.assembly.cell.assembly import load
@@ -20,6 +23,21 @@ def test_a_file_is_noted_by_its_content_in_the_innermost_block_alone(tmp_path):
         note_input(tmp_path / "a")
         note_input(tmp_path / "absent")
     assert not outer and inner == {str(tmp_path / "a"): hashlib.sha256(b"abc").hexdigest()}
+
+
+def test_an_unreadable_file_is_left_to_its_reader(tmp_path, monkeypatch):
+    model = tmp_path / "robot.xml"
+    model.write_text("<mujoco/>")
+    open_file = Path.open
+
+    def refuse_the_model(path, *args, **kwargs):  # Permissions would not stop root.
+        if path == model:
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return open_file(path, *args, **kwargs)
+
+    monkeypatch.setattr(Path, "open", refuse_the_model)
+    with recording_inputs(), pytest.raises(FileError, match=r"Cannot read .*Permission denied"):
+        read_model(str(model))
 
 
 def test_a_model_notes_its_includes_and_its_meshes(tmp_path):
