@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
@@ -31,6 +31,13 @@ def suggest(name: object, choices: Iterable[str]) -> str:
     listed = ", ".join(known[:_MOST_LISTED])
     ending = ", ..." if len(known) > _MOST_LISTED else "."
     return f"Choose from: {listed}{ending}"
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """`name`, with as many underscores after it as make it differ from all of `taken`."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def lookup(dotted: str, key: str) -> Any:

@@ -7,6 +7,7 @@ from functools import cached_property
 import mujoco
 
 from tenonlab.base.errors import FileError
+from tenonlab.base.names import free_name
 from tenonlab.base.notices import warn_once
 from tenonlab.sim.cfg import EntityCfg
 from tenonlab.sim.models import read_model
@@ -78,6 +79,4 @@ def _name_unnamed_elements(spec: mujoco.MjSpec) -> None:
             if element.name:
                 continue
             name = f"{element.parent.name}:geom{index}" if kind == "geom" else f"{kind}{index}"
-            while name in taken:
-                name += "_"
-            element.name = name
+            element.name = free_name(name, taken)

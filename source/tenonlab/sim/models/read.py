@@ -7,6 +7,7 @@ import mujoco
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.files import locate
+from tenonlab.base.names import free_name
 from tenonlab.base.notices import warn_once
 from tenonlab.sim.models.mjcf import read_mjcf
 from tenonlab.sim.models.urdf import read_urdf
@@ -90,10 +91,11 @@ def _remove_own_pairs(spec: mujoco.MjSpec, path: Path) -> None:
 
 
 def _exclude_self_collisions(spec: mujoco.MjSpec) -> None:
+    taken = {body.name for body in spec.bodies}
     colliding = []
     for index, body in enumerate(spec.bodies[1:], start=1):
         if _is_robot(body) and any(geom.contype or geom.conaffinity for geom in body.geoms):
-            body.name = body.name or f"body{index}"
+            body.name = body.name or free_name(f"body{index}", taken)
             colliding.append(body.name)
     for first, second in combinations(colliding, 2):
         spec.add_exclude(bodyname1=first, bodyname2=second)

@@ -291,3 +291,10 @@ def test_the_published_anymal_keeps_its_mass(reference_urdf, caplog):
         r'<mass value="(.*?)"', re.sub(r"<!--.*?-->", "", path.read_text(), flags=re.S)
     )
     assert read_model(str(path)).compile().body_mass.sum() == pytest.approx(sum(map(float, masses)))
+
+
+def test_an_unnamed_body_is_excluded_under_a_name_that_is_free(load):
+    ball = '<freejoint/><geom size="0.1"/>'
+    bodies = f'<body>{ball}</body><body name="body1">{ball}</body>'
+    model = load(f"<mujoco><worldbody>{bodies}</worldbody></mujoco>", self_collisions=False)
+    assert model.nexclude == 1
