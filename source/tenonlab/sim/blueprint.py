@@ -15,7 +15,6 @@ from tenonlab.sim.actuators import (
 )
 from tenonlab.sim.additions import add_joints, add_sites
 from tenonlab.sim.arena import worst_case_memory
-from tenonlab.sim.backend import SubstepHook
 from tenonlab.sim.cfg import EntityCfg, GroundCfg, PhysicsCfg, SimCfg
 from tenonlab.sim.contact_settings import set_contacts
 from tenonlab.sim.default_state import (
@@ -30,6 +29,7 @@ from tenonlab.sim.ground import Floor
 from tenonlab.sim.model_file import ModelFile, listed
 from tenonlab.sim.options import Options
 from tenonlab.sim.pose_checks import check_pose
+from tenonlab.sim.substep_hook import SubstepHook
 from tenonlab.sim.tool import add_tool
 from tenonlab.sim.whole_model import adopt_scene_settings, write_into_elements
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from tenonlab.base.kernels import Launch, wp
 from tenonlab.base.state import State
-from tenonlab.sim.backend import Engine
+from tenonlab.sim.substep_hook import Engine
 
 
 class Call(NamedTuple):

@@ -13,12 +13,12 @@ from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.base.schema import Range
 from tenonlab.math.masks import assign
 from tenonlab.sim.actuators import IMPEDANCE_TARGET, redirect_impedance
-from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.motors import age_by_one_substep
 from tenonlab.sim.scene import Scene
+from tenonlab.sim.substep_hook import Engine
 
 MAX_LATENCY = 1.0  # s; a longer one was most likely given in milliseconds
 _POSE = 7  # a position and a quaternion

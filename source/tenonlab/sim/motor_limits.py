@@ -15,12 +15,12 @@ from tenonlab.base.names import in_order
 from tenonlab.math.masks import assign
 from tenonlab.sim.actuators import is_limited
 from tenonlab.sim.arm_cfg import JointValues
-from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.motors import brake
 from tenonlab.sim.scene import Scene
+from tenonlab.sim.substep_hook import Engine
 
 _HINGE_OR_SLIDE = (mujoco.mjtJoint.mjJNT_HINGE, mujoco.mjtJoint.mjJNT_SLIDE)
 _UNLIMITED = 1e30  # finite in float32

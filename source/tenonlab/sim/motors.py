@@ -12,10 +12,10 @@ from tenonlab.base.names import match, spread
 from tenonlab.base.schema import IntRange, blame
 from tenonlab.math.masks import assign
 from tenonlab.sim.actuators import SERVO_SUFFIX
-from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.component import Component
 from tenonlab.sim.kernel_hook import Call, KernelHook
+from tenonlab.sim.substep_hook import Engine
 
 if TYPE_CHECKING:
     from tenonlab.sim.scene import Scene

@@ -25,7 +25,7 @@ from tenonlab.sim.kinematics import chain
 if TYPE_CHECKING:
     import torch
 
-    from tenonlab.sim.backend import Engine
+    from tenonlab.sim.substep_hook import Engine
 
 
 def compile_for_cpu() -> None:

@@ -16,9 +16,10 @@ from torch import Tensor
 from tenonlab.base.errors import BadKeyError, ClosedError
 from tenonlab.base.kernels import cpu_count, in_parallel
 from tenonlab.sim.arena import worst_case_memory
-from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend, SubstepHook
+from tenonlab.sim.backend import DERIVED_FIELDS, INERTIAL_FIELDS, STATE_FIELDS, Backend
 from tenonlab.sim.cfg import SimCfg
 from tenonlab.sim.cpu.share import Faults, Share
+from tenonlab.sim.substep_hook import SubstepHook
 from tenonlab.sim.touching import add_friction
 
 

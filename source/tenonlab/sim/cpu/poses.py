@@ -12,7 +12,7 @@ import mujoco
 import numpy as np
 
 from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, wp
-from tenonlab.sim.backend import Engine
+from tenonlab.sim.substep_hook import Engine
 
 wp.set_module_options(KERNEL_OPTIONS)
 

@@ -8,8 +8,9 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from tenonlab.base.kernels import wp
-from tenonlab.sim.backend import DIVERGENCES, AfterSubstepHook, SubstepHook
+from tenonlab.sim.backend import DIVERGENCES
 from tenonlab.sim.cpu.poses import POSE_FIELDS, Poses, has_only_force_sensors
+from tenonlab.sim.substep_hook import AfterSubstepHook, SubstepHook
 
 # How far the engine brings the derived fields up to date after it has stepped.
 _NOTHING = int(mujoco.mjtStage.mjSTAGE_NONE)

@@ -9,9 +9,9 @@ import mujoco
 import numpy as np
 
 from tenonlab.base.kernels import KERNEL_OPTIONS, wp
-from tenonlab.sim.backend import Engine
 from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.kinematics import Link, follow_link, read_pose, tree
+from tenonlab.sim.substep_hook import Engine
 from tenonlab.sim.terrain.grid import Grid, ceiling
 from tenonlab.sim.terrain.nearest import (
     FLUSH,

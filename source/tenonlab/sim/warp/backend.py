@@ -18,16 +18,9 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ClosedError, ConfigError
 from tenonlab.base.kernels import wp
-from tenonlab.sim.backend import (
-    DERIVED_FIELDS,
-    GRAVITY,
-    INERTIAL_FIELDS,
-    STATE_FIELDS,
-    AfterSubstepHook,
-    Backend,
-    SubstepHook,
-)
+from tenonlab.sim.backend import DERIVED_FIELDS, GRAVITY, INERTIAL_FIELDS, STATE_FIELDS, Backend
 from tenonlab.sim.cfg import SimCfg
+from tenonlab.sim.substep_hook import AfterSubstepHook, SubstepHook
 from tenonlab.sim.touching import add_friction
 from tenonlab.sim.warp.arrays import Stash, WarpEngine, latch, tensor_of, to_matrices
 from tenonlab.sim.warp.capacity import WATCHED_BITS, choose_capacity, explain
