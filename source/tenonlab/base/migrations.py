@@ -3,11 +3,14 @@
 Each function leaves current data as it is, so it may be given data of any age, and twice.
 """
 
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, TypeVar
 
 from tenonlab.base.moved import current_name
 from tenonlab.base.schema import ConfigData, ConfigValue
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 T = TypeVar("T")
 
@@ -56,6 +59,29 @@ def upgrade_state(tensors: Mapping[str, T]) -> dict[str, T]:
     if f"{_COMPONENTS}.parts/seen_offset" not in tensors:  # `parts` may be a user's own.
         return dict(tensors)
     return {_MOVED_STATE.get(name, name): tensor for name, tensor in tensors.items()}
+
+
+def unsaved_sim_fields(
+    saved: Mapping[str, "Tensor"],
+    live: Mapping[str, "Tensor"],
+    draws: Iterable[str],
+    has_pairs: bool,
+) -> set[str]:
+    """The backend's tensors that an old state cannot restore, and that keep their present values.
+
+    Args:
+        saved: What the backend's `state_dict` gave.
+        live: The backend's tensors today.
+        draws: The names of the randomisers' draws among those.
+        has_pairs: Whether the model has a `<pair>`.
+    """
+    # Release 2c07e26 saved none of these, so they stay as the start-up events drew them.
+    unsaved = {"pair_friction", *draws} - saved.keys()
+    # Nor did its contact sensor read the bodies that collide by a `<pair>` alone.
+    readings = saved.get("sensordata", live["sensordata"])
+    if has_pairs and readings.shape != live["sensordata"].shape:
+        unsaved.add("sensordata")
+    return unsaved & live.keys()
 
 
 def _with_current_names(value: ConfigValue) -> ConfigValue:

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
+from tenonlab.base.migrations import unsaved_sim_fields
 from tenonlab.base.names import suggest
 from tenonlab.base.state import restore, snapshot
 from tenonlab.sim.cfg import SimCfg
@@ -291,13 +292,8 @@ class Backend(ABC):
     def load_state_dict(self, saved: Mapping[str, Tensor]) -> None:
         """Continue from what `state_dict` returned."""
         tensors = self.tensors()
-        # Release 2c07e26 saved none of these, so they stay as the start-up events drew them.
-        for name in {"pair_friction", *self._draws} - saved.keys():
-            tensors.pop(name, None)
-        # Nor did its contact sensor read the bodies that collide by a `<pair>` alone.
-        readings = saved.get("sensordata", self.sensordata)
-        if self.model.npair and readings.shape != self.sensordata.shape:
-            del tensors["sensordata"]
+        for name in unsaved_sim_fields(saved, tensors, self._draws, self.model.npair > 0):
+            del tensors[name]
         restore(tensors, saved)
         self.update_model(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
 
