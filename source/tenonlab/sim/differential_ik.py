@@ -12,6 +12,7 @@ from tenonlab.base.errors import ConfigError
 from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, wp
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.kinematics import HINGE, SLIDE, Link, chain, follow_link, jacobian_column, tree
+from tenonlab.sim.linear_solve import solve_positive_definite
 
 wp.set_module_options(KERNEL_OPTIONS)
 
@@ -79,25 +80,6 @@ def _columns(sim: Backend, body: int, joints: list[int]) -> list[int]:
     return columns
 
 
-@wp.func
-def _solve_positive_definite(
-    matrix: wp.spatial_matrix, vector: wp.spatial_vector, size: int
-) -> wp.spatial_vector:
-    """Gauss-Jordan elimination of the first `size` rows. Such a matrix needs no pivoting."""
-    left = matrix
-    right = vector
-    for pivot in range(size):
-        for row in range(size):
-            if row != pivot:
-                factor = left[row, pivot] / left[pivot, pivot]
-                right[row] = right[row] - factor * right[pivot]
-                for column in range(size):
-                    left[row, column] = left[row, column] - factor * left[pivot, column]
-    for row in range(size):
-        right[row] = right[row] / left[row, row]
-    return right
-
-
 @wp.kernel
 def _solve(
     first: int,
@@ -127,6 +109,6 @@ def _solve(
     twist = wp.spatial_vector()
     for row in range(twists.shape[1]):
         twist[row] = twists[world, row]
-    weights = _solve_positive_definite(gram, twist, twists.shape[1])
+    weights = solve_positive_definite(gram, twist, twists.shape[1])
     for joint in range(steps.shape[1]):
         steps[world, joint] = wp.dot(jacobians[world, joint], weights)

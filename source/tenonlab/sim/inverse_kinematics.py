@@ -14,6 +14,7 @@ from torch import Tensor
 from tenonlab.base.kernels import KERNEL_OPTIONS, Launch, compile_ahead, wp
 from tenonlab.sim.backend import Backend
 from tenonlab.sim.kinematics import RIGID, Link, chain, follow_link, jacobian_column, read_pose
+from tenonlab.sim.linear_solve import solve_positive_definite
 
 wp.set_module_options(KERNEL_OPTIONS)
 
@@ -22,22 +23,6 @@ _DAMPING = 1e-4
 _TOLERANCE = 1e-6  # m or rad
 _MAX_STEP = 0.4  # m or rad. The Jacobian holds only nearby, so a far target takes several steps.
 _MAX_JOINT_STEP = 1.0  # rad or m, over all joints
-
-
-@wp.func
-def _solve(matrix: wp.spatial_matrix, vector: wp.spatial_vector) -> wp.spatial_vector:
-    """Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting."""
-    rows = matrix * 1.0  # Multiplying makes a copy.
-    result = vector * 1.0
-    size = 6  # Not a constant, or the compiler would unroll all three loops.
-    for pivot in range(size):
-        for row in range(size):
-            if row != pivot:
-                factor = rows[row, pivot] / rows[pivot, pivot]
-                result[row] = result[row] - factor * result[pivot]
-                for column in range(size):
-                    rows[row, column] = rows[row, column] - factor * rows[pivot, column]
-    return wp.cw_div(result, wp.get_diag(rows))
 
 
 @wp.func
@@ -99,7 +84,7 @@ def _reach(
 
         # A joint that would go on past its limit leaves its share to the others.
         clipped_error = error * wp.min(1.0, _MAX_STEP / wp.length(error))
-        weights = _solve(gram, clipped_error)
+        weights = solve_positive_definite(gram, clipped_error, 6)
         gram = wp.identity(6, dtype=float) * _DAMPING
         for index in range(links.shape[0]):
             if links[index].kind != RIGID:
@@ -110,10 +95,10 @@ def _reach(
 
         # The joints' step. Near a singularity, as on the way to a target out of reach, it would
         # fling the arm about unless the damping grew with the error.
-        weights = _solve(gram, clipped_error)
+        weights = solve_positive_definite(gram, clipped_error, 6)
         if wp.dot(weights, clipped_error) > _MAX_JOINT_STEP * _MAX_JOINT_STEP:
             gram += wp.identity(6, dtype=float) * wp.length_sq(clipped_error)
-            weights = _solve(gram, clipped_error)
+            weights = solve_positive_definite(gram, clipped_error, 6)
         for index in range(links.shape[0]):
             if links[index].kind != RIGID:
                 address = links[index].qpos_address

@@ -38,10 +38,7 @@ class Link:
 
 def chain(model: mujoco.MjModel, body: int, device: str) -> wp.array:
     """The `Link`s from the world down to the body of this id, on a Warp device."""
-    links: list[Link] = []
-    while body != _WORLD_BODY:
-        links = _body_links(model, body) + links
-        body = int(model.body_parentid[body])
+    links, _, _ = tree(model, [body])
     return wp.array(links, dtype=Link, device=device)
 
 
