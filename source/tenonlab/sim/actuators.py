@@ -6,6 +6,7 @@ import numpy as np
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import match, spread
 from tenonlab.sim.cfg import ActuatorCfg, ImpedanceCfg
+from tenonlab.sim.hidden import HIDDEN_GROUP
 from tenonlab.sim.model_file import ModelFile, listed
 
 SERVO_SUFFIX = ":servo"
@@ -26,7 +27,6 @@ _ON_JOINT = mujoco.mjtTrn.mjTRN_JOINT
 _ON_SITE = mujoco.mjtTrn.mjTRN_SITE
 _LIMITED = mujoco.mjtLimited.mjLIMITED_TRUE
 _UNLIMITED = mujoco.mjtLimited.mjLIMITED_FALSE
-_HIDDEN_GROUP = 5
 _NO_FORCE = 1e-9  # N or N m. MuJoCo refuses an empty range.
 
 
@@ -182,7 +182,7 @@ def add_impedance(spec: mujoco.MjSpec, cfg: ImpedanceCfg) -> None:
     sites = [site.name for site in spec.sites]
     site = sites[match(cfg.site, sites, "site")[0]]
     target = spec.worldbody.add_body(name=IMPEDANCE_TARGET, mocap=True)
-    target.add_site(name=IMPEDANCE_TARGET, group=_HIDDEN_GROUP)
+    target.add_site(name=IMPEDANCE_TARGET, group=HIDDEN_GROUP)
     for axis, gear in enumerate(np.eye(6)):
         linear_or_angular = axis // 3
         spring = spec.add_actuator(name=f"{IMPEDANCE_PREFIX}{axis}", trntype=_ON_SITE, target=site)
@@ -198,7 +198,7 @@ def redirect_impedance(spec: mujoco.MjSpec, entity: str, body: str) -> None:
         raise no_impedance(entity)
     if spec.body(body) is not None:
         raise ConfigError(f"the target of '{entity}' is delayed twice. Remove one component.")
-    spec.worldbody.add_body(name=body, mocap=True).add_site(name=body, group=_HIDDEN_GROUP)
+    spec.worldbody.add_body(name=body, mocap=True).add_site(name=body, group=HIDDEN_GROUP)
     for spring in springs:
         spring.refsite = body
 

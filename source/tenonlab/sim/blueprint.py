@@ -26,14 +26,13 @@ from tenonlab.sim.default_state import (
 )
 from tenonlab.sim.file_actuators import choose_file_actuators, hold_pose, settle_file_actuators
 from tenonlab.sim.ground import Floor
+from tenonlab.sim.hidden import HIDDEN_GROUP
 from tenonlab.sim.model_file import ModelFile, listed
 from tenonlab.sim.options import Options
 from tenonlab.sim.pose_checks import check_pose
 from tenonlab.sim.substep_hook import SubstepHook
 from tenonlab.sim.tool import add_tool
 from tenonlab.sim.whole_model import adopt_scene_settings, write_into_elements
-
-_HIDDEN_GROUP = 5
 
 
 class Blueprint:
@@ -109,7 +108,7 @@ class Blueprint:
 
     def add_force_sensor(self, body: str) -> None:
         """Give a body a site and a sensor of its own name, for the force from its parent."""
-        self.spec.body(body).add_site(name=body, group=_HIDDEN_GROUP)
+        self.spec.body(body).add_site(name=body, group=HIDDEN_GROUP)
         self.spec.add_sensor(
             name=body,
             type=mujoco.mjtSensor.mjSENS_FORCE,

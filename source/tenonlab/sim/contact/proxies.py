@@ -22,6 +22,7 @@ from tenonlab.sim.contact.manifold import CONE_EDGES, PROXIES, Manifold, gets_fr
 from tenonlab.sim.contact.motion import Motion, carried, travel
 from tenonlab.sim.contact.search import Candidate
 from tenonlab.sim.contact.tolerances import Tolerances
+from tenonlab.sim.hidden import add_proxy_sphere
 
 _RADIUS = 0.01  # m
 _SIN_120 = 0.866  # A cone's edges are 120° apart.
@@ -41,12 +42,14 @@ def add_proxies(spec: mujoco.MjSpec, held_body: str, fixed_body: str, stiffness:
     while spec.geom(_sphere_name(held_body, taken)) is not None:
         taken += PROXIES
     for proxy in range(PROXIES):
+        held = _sphere_name(held_body, taken + proxy)
+        fixed = _sphere_name(fixed_body, proxy)
         # Off the origin, or the compiler would mark geom_pos as not worth reading.
-        _add_sphere(spec, held_body, taken + proxy, height=_RADIUS)
-        _add_sphere(spec, fixed_body, proxy, height=-10 * _RADIUS)
+        add_proxy_sphere(spec.body(held_body), held, _RADIUS, height=_RADIUS)
+        add_proxy_sphere(spec.body(fixed_body), fixed, _RADIUS, height=-10 * _RADIUS)
         spec.add_pair(
-            geomname1=_sphere_name(held_body, taken + proxy),
-            geomname2=_sphere_name(fixed_body, proxy),
+            geomname1=held,
+            geomname2=fixed,
             condim=1,
             margin=0,
             # Only an adhesive contact reaches the solver while it is open. This one barely pulls.
@@ -83,20 +86,6 @@ def set_stiffness(
 
 def _sphere_name(body: str, proxy: int) -> str:
     return f"{body}_proxy{proxy}"
-
-
-def _add_sphere(spec: mujoco.MjSpec, body: str, proxy: int, height: float) -> None:
-    spec.body(body).add_geom(
-        name=_sphere_name(body, proxy),
-        type=mujoco.mjtGeom.mjGEOM_SPHERE,
-        size=[_RADIUS, 0, 0],
-        pos=[0, 0, height],
-        contype=0,
-        conaffinity=0,
-        mass=0,
-        group=5,
-        rgba=[0, 0, 0, 0],
-    )
 
 
 @wp.func

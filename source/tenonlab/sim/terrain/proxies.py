@@ -10,6 +10,7 @@ import numpy as np
 from tenonlab.base.notices import warn_once
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.ground import GROUND
+from tenonlab.sim.hidden import add_proxy_sphere
 from tenonlab.sim.model_file import listed
 from tenonlab.sim.terrain.skeleton import Skeleton, skeleton
 from tenonlab.sim.touching import can_move
@@ -19,7 +20,6 @@ _RADIUS = 0.05  # m
 # A hull's normals are less exact, so a wide sphere would jut past edges.
 _HULL_RADIUS = 0.015  # m
 PARKED = -1.0e4  # m: the height of a sphere that is not needed
-_HIDDEN_GROUP = 5
 _VECTORS = ("friction", "solref", "solreffriction", "solimp")
 
 
@@ -46,27 +46,13 @@ def replace_ground(blueprint: Blueprint) -> dict[str, Skeleton]:
         skeletons[name] = bones
         radius = _RADIUS if len(bones.points) <= 2 else _HULL_RADIUS
         for index in range(bones.contacts):
-            _add_sphere(body, proxy_name(name, index), radius)
+            add_proxy_sphere(body, proxy_name(name, index), radius, height=PARKED)
             spec.add_pair(geomname1=name, geomname2=proxy_name(name, index), **attributes)
     if left_out or model.nflex:
         shapes = listed([*left_out, *["a flex"] * bool(model.nflex)])
         warn_once(f"The terrain touches convex geoms alone, and not {shapes}.")
     blueprint.hand_ground_to(BODY)
     return skeletons
-
-
-def _add_sphere(body: mujoco.MjsBody, name: str, radius: float) -> None:
-    body.add_geom(
-        name=name,
-        type=mujoco.mjtGeom.mjGEOM_SPHERE,
-        size=[radius, 0, 0],
-        pos=[0, 0, PARKED],
-        contype=0,
-        conaffinity=0,
-        mass=0,
-        group=_HIDDEN_GROUP,
-        rgba=[0, 0, 0, 0],
-    )
 
 
 def _contacts_with(model: mujoco.MjModel, ground: int) -> dict[int, dict[str, object]]:
