@@ -2,6 +2,7 @@
 
 import mujoco
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tenonlab.base.errors import ConfigError
 from tenonlab.base.names import match, spread
@@ -223,20 +224,13 @@ def add_sticking_joint(
     pivot: np.ndarray | None = None,
 ) -> None:
     """Add a slide, or a hinge through `pivot`, that nothing holds but its `dof_frictionloss`."""
-    joint = body.add_joint(name=name, axis=axis, armature=armature)
+    joint = _add_plain_joint(body, name, axis, armature, pivot)
     # It bears what hangs on it. Gravity compensation must come through its motor, which has none.
     joint.actgravcomp = True
     joint.actfrclimited = _LIMITED
     joint.actfrcrange = [-_NO_FORCE, _NO_FORCE]
-    joint.type = mujoco.mjtJoint.mjJNT_SLIDE if pivot is None else mujoco.mjtJoint.mjJNT_HINGE
-    joint.pos = np.zeros(3) if pivot is None else pivot
     joint.solimp_friction = STICKING_SOLIMP
     joint.solref_friction = sticking_solref(timestep)
-    # The body's default class may say otherwise.
-    joint.limited = _UNLIMITED
-    joint.ref = 0
-    joint.damping = np.zeros_like(joint.damping)
-    joint.stiffness = np.zeros_like(joint.stiffness)
 
 
 def add_damped_joint(
@@ -248,14 +242,23 @@ def add_damped_joint(
     pivot: np.ndarray | None = None,
 ) -> None:
     """Add a slide, or a hinge through `pivot`, that nothing holds but its armature and damping."""
-    joint = body.add_joint(name=name, axis=axis, armature=armature, frictionloss=0.0)
+    joint = _add_plain_joint(body, name, axis, armature, pivot)
+    joint.frictionloss = 0.0
+    joint.damping[0] = damping
+
+
+def _add_plain_joint(
+    body: mujoco.MjsBody, name: str, axis: ArrayLike, armature: float, pivot: np.ndarray | None
+) -> mujoco.MjsJoint:
+    """It has no limit, spring or damper, whatever the body's default class says."""
+    joint = body.add_joint(name=name, axis=axis, armature=armature)
     joint.type = mujoco.mjtJoint.mjJNT_SLIDE if pivot is None else mujoco.mjtJoint.mjJNT_HINGE
     joint.pos = np.zeros(3) if pivot is None else pivot
     joint.limited = _UNLIMITED
     joint.ref = 0
     joint.stiffness = np.zeros_like(joint.stiffness)
     joint.damping = np.zeros_like(joint.damping)
-    joint.damping[0] = damping
+    return joint
 
 
 def compensate_gravity(spec: mujoco.MjSpec) -> None:

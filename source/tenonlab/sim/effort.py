@@ -4,9 +4,10 @@ import math
 
 import mujoco
 
+from tenonlab.sim.transmissions import ON_A_JOINT, tendon_coefficients
+
 Range = tuple[float, float]
 _UNLIMITED = (-math.inf, math.inf)
-_ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 
 
 def effort_range(model: mujoco.MjModel, joint: int) -> Range:
@@ -17,11 +18,11 @@ def effort_range(model: mujoco.MjModel, joint: int) -> Range:
     """
     shares = []
     for actuator in range(model.nactuator):
-        is_on_joint = model.actuator_trntype[actuator] in _ON_JOINT
+        is_on_joint = model.actuator_trntype[actuator] in ON_A_JOINT
         if is_on_joint and model.actuator_trnid[actuator, 0] == joint:
             shares.append(_geared(model, actuator))
     for tendon in range(model.ntendon):
-        coefficient = _coefficient(model, tendon, joint)
+        coefficient = tendon_coefficients(model, tendon).get(joint)
         actuators = _actuators_on(model, tendon)
         if coefficient and actuators:
             shares.append(_scaled(_pull(model, tendon, actuators), coefficient))
@@ -62,15 +63,6 @@ def _geared(model: mujoco.MjModel, actuator: int) -> Range:
 def _actuators_on(model: mujoco.MjModel, tendon: int) -> list[int]:
     on_tendons = model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_TENDON)
     return (on_tendons & (model.actuator_trnid[:, 0] == tendon)).nonzero()[0].tolist()
-
-
-def _coefficient(model: mujoco.MjModel, tendon: int, joint: int) -> float:
-    """The joint's in a fixed tendon. 0 if it is no part of it."""
-    start = model.tendon_adr[tendon]
-    for wrap in range(start, start + model.tendon_num[tendon]):
-        if model.wrap_type[wrap] == mujoco.mjtWrap.mjWRAP_JOINT and model.wrap_objid[wrap] == joint:
-            return float(model.wrap_prm[wrap])
-    return 0.0
 
 
 def _summed(ranges: list[Range]) -> Range:

@@ -5,6 +5,7 @@ import numpy as np
 
 from tenonlab.sim.ground import FLAT, GROUND, Floor
 from tenonlab.sim.model_file import ModelFile, listed
+from tenonlab.sim.touching import is_solid
 
 _DEEP = 0.005  # m. A robot at rest sinks in by less.
 _PAST_LIMIT = 1e-3  # rad or m, which allows for a rounded pose
@@ -109,10 +110,10 @@ def _check_terrain(
     model: mujoco.MjModel, data: mujoco.MjData, file: ModelFile, still: list[int]
 ) -> None:
     """The ground hides what lies under it, and doubles the contacts of what is flush with it."""
-    paired = {*model.pair_geom1, *model.pair_geom2}
+    solid = is_solid(model)
     hidden = []
     for geom in still:
-        if not (model.geom_contype[geom] or model.geom_conaffinity[geom] or geom in paired):
+        if not solid[geom]:
             continue
         height = data.geom_xpos[geom, 2]
         upwards = data.geom_xmat[geom, 6:]  # The world's z in the geom's frame.

@@ -4,7 +4,7 @@ import mujoco
 
 from tenonlab.sim.actuators import SERVO_SUFFIX
 
-_ON_JOINTS = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+ON_A_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 
 
 def file_driven_joints(model: mujoco.MjModel) -> set[int]:
@@ -14,14 +14,21 @@ def file_driven_joints(model: mujoco.MjModel) -> set[int]:
         if model.actuator(actuator).name.endswith(SERVO_SUFFIX):
             continue
         target = int(model.actuator_trnid[actuator, 0])
-        if model.actuator_trntype[actuator] in _ON_JOINTS:
+        if model.actuator_trntype[actuator] in ON_A_JOINT:
             joints.add(target)
         elif model.actuator_trntype[actuator] == int(mujoco.mjtTrn.mjTRN_TENDON):
-            first = model.tendon_adr[target]
-            for wrap in range(first, first + model.tendon_num[target]):
-                if model.wrap_type[wrap] == int(mujoco.mjtWrap.mjWRAP_JOINT):
-                    joints.add(int(model.wrap_objid[wrap]))
+            joints.update(tendon_coefficients(model, target))
     return joints
+
+
+def tendon_coefficients(model: mujoco.MjModel, tendon: int) -> dict[int, float]:
+    """The coefficient of each joint of a fixed tendon, by its id. A spatial tendon has none."""
+    coefficients: dict[int, float] = {}
+    first = model.tendon_adr[tendon]
+    for wrap in range(first, first + model.tendon_num[tendon]):
+        if model.wrap_type[wrap] == int(mujoco.mjtWrap.mjWRAP_JOINT):
+            coefficients.setdefault(int(model.wrap_objid[wrap]), float(model.wrap_prm[wrap]))
+    return coefficients
 
 
 def coupled_joints(model: mujoco.MjModel) -> set[int]:
