@@ -9,12 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from tenonlab.base.errors import FileError
+from tenonlab.base.pictures import PICTURE_DPI
 
 Recogniser = Callable[[Path], bool]
 """Whether Tenon Lab wrote this file. It may raise for one that it cannot read."""
 
 _POINTS_PER_INCH = 72
-_PICTURE_DPI = 110  # as `pictures.save_figure` writes them
 
 
 def is_foreign(path: Path, is_ours: Recogniser) -> bool:
@@ -47,7 +47,7 @@ def picture_of_size(width: float | None, height: float) -> Recogniser:
 
     def is_ours(path: Path) -> bool:
         found_width, found_height = _plot_size(path)
-        pixel = 1 / _PICTURE_DPI
+        pixel = 1 / PICTURE_DPI
         is_as_wide = width is None or abs(found_width - width) <= pixel
         return is_as_wide and abs(found_height - height) <= pixel
 
@@ -69,6 +69,6 @@ def _plot_size(path: Path) -> tuple[float, float]:
     from PIL import Image  # Matplotlib brings it.
 
     with Image.open(path) as image:
-        if round(image.info.get("dpi", (0, 0))[0]) != _PICTURE_DPI:
+        if round(image.info.get("dpi", (0, 0))[0]) != PICTURE_DPI:
             return 0, 0
-        return image.width / _PICTURE_DPI, image.height / _PICTURE_DPI
+        return image.width / PICTURE_DPI, image.height / PICTURE_DPI

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
+PICTURE_DPI = 110
+"""`outputs.py` knows our pictures by it, those of earlier releases included."""
 
 
 def new_figure(width: float, height: float) -> "Figure":
@@ -26,7 +28,7 @@ def save_figure(figure: "Figure", path: Path) -> None:
 
     _keep_text_as_text(figure)
     with atomic_path(path) as partial:
-        figure.savefig(partial, dpi=110)
+        figure.savefig(partial, dpi=PICTURE_DPI)
 
 
 def _keep_text_as_text(figure: "Figure") -> None:

@@ -7,8 +7,8 @@ runs no Python. So a function that keeps anything on the host, or waits for the 
 
 import gc
 import warnings
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import partial, wraps
 from typing import Generic, ParamSpec, TypeVar, cast
@@ -42,6 +42,18 @@ def call_between_graphs(function: Callable[P, T], /, *args: P.args, **kwargs: P.
     if tape is None:
         return function(*args, **kwargs)
     return cast(T, tape.interrupt(partial(function, *args, **kwargs)))
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For a capture, which freeing another env's graphs or arrays in the middle would spoil."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class CaptureError(Exception):
@@ -89,19 +101,15 @@ class Tape(Generic[T]):
         self._device = device
         self._graphs = CudaGraphs(device)
         self._calls: list[Callable[[], object]] = []
-        was_collecting = gc.isenabled()
-        gc.disable()  # Freeing another env's graphs or arrays would spoil a capture.
-        try:
-            self._begin_graph()
-            self.result = function()
-            self._end_graph()
-        except BaseException as error:
-            if _capturing.get() is self:
-                self._abandon_graph(error)
-            raise
-        finally:
-            if was_collecting:
-                gc.enable()
+        with without_garbage_collection():
+            try:
+                self._begin_graph()
+                self.result = function()
+                self._end_graph()
+            except BaseException as error:
+                if _capturing.get() is self:
+                    self._abandon_graph(error)
+                raise
 
     def replay(self) -> None:
         for call in self._calls:

@@ -19,6 +19,8 @@ from tenonlab.managers.cfg import TaskCfg
 if TYPE_CHECKING:
     from tenonlab.config.tree import Config
 
+_TASK_KEYS = [field.name for field in fields(TaskCfg)]
+
 
 def check(config: Config) -> EnvCfg:
     """The env's typed config. Every key, type and term signature is checked. Nothing is built."""
@@ -41,11 +43,10 @@ def check(config: Config) -> EnvCfg:
 
 def _refuse_unread_keys(config: Config) -> None:
     """A setting that is read key by key, as `task.socket` is, meets no schema that would."""
-    task_keys = [field.name for field in fields(TaskCfg)]
     for name, section in config.resolved["task"].items():
         prefix = f"{name}."
         known = sorted(key[len(prefix) :] for key in config.settings if key.startswith(prefix))
-        if name in task_keys or not known or not isinstance(section, dict):
+        if name in _TASK_KEYS or not known or not isinstance(section, dict):
             continue
         unread = [str(key) for key in section if str(key) not in known]
         if not unread or is_read_whole(config.source, f"task.{name}"):
@@ -58,9 +59,8 @@ def _refuse_unread_keys(config: Config) -> None:
 
 def _without_settings(task: ConfigData, settings: frozenset[str]) -> ConfigData:
     """The keys that every task has. Any other must be a setting of this task's own."""
-    task_keys = [field.name for field in fields(TaskCfg)]
     for key in task:
-        if key not in task_keys and key not in settings:
-            hint = suggest(key, [*sorted(settings), *task_keys])
+        if key not in _TASK_KEYS and key not in settings:
+            hint = suggest(key, [*sorted(settings), *_TASK_KEYS])
             raise BadKeyError(f"task.{key}", f"unknown key. {hint}")
-    return {key: value for key, value in task.items() if key in task_keys}
+    return {key: value for key, value in task.items() if key in _TASK_KEYS}

@@ -20,7 +20,7 @@ _TOO_LARGE = (
     f"holds more than {MOST_VALUES:,} keys and values. Keep large data in a file of its own."
 )
 _TOO_LONG = f"holds a number of more than {MOST_DIGITS:,} digits. Give a smaller one."
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass
@@ -80,7 +80,7 @@ def _measure(text: str, path: Path) -> None:
     """Follow the parser's events, which takes no recursion and writes no alias out."""
     open_nodes = [_Extent()]
     anchors: dict[str | None, _Extent] = {}
-    for event in yaml.parse(text, _LOADER):
+    for event in yaml.parse(text, YAML_LOADER):
         if isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append(_Extent(event.anchor, levels=1))
             # Until it ends, an alias to it lies within it, and is infinitely deep.

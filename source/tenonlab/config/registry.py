@@ -16,10 +16,9 @@ from tenonlab.base.files import invalid_yaml
 from tenonlab.base.names import suggest
 from tenonlab.base.notices import warn_once
 from tenonlab.config.header import package_in
-from tenonlab.config.limits import read_yaml_text
+from tenonlab.config.limits import YAML_LOADER, read_yaml_text
 
 _GYM_ID = re.compile(r"([\w-]+/)?[\w.-]+")
-_YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 @dataclass(frozen=True)
@@ -177,7 +176,7 @@ def _tasks_of(extension: Extension) -> list[Task]:
 @cache  # Each check of a config asks again for every task's.
 def _gym_id_in(text: str, path: Path) -> str | None:
     try:
-        document = yaml.load(text, _YAML_LOADER)
+        document = yaml.load(text, YAML_LOADER)
     except yaml.YAMLError as error:
         raise invalid_yaml(path, error) from None
     holds_task = isinstance(document, dict) and isinstance(document.get("task"), dict)

@@ -1,13 +1,12 @@
 """CUDA graphs: launches that are captured once, then replayed in one call and with no host sync."""
 
-import gc
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 
 import torch
 
 from tenonlab.base.kernels import on_torch_stream, wp
-from tenonlab.base.tape import between_graphs
+from tenonlab.base.tape import between_graphs, without_garbage_collection
 
 
 class Graphs:
@@ -54,18 +53,13 @@ class Graphs:
 
     @contextmanager
     def _capture(self) -> Iterator[wp.ScopedCapture]:
-        was_collecting = gc.isenabled()
-        gc.disable()  # Freeing another env's graph or arrays in the middle would spoil the capture.
-        try:
-            with (
-                wp.ScopedDevice(self._device),
-                wp.ScopedStream(self._capture_stream, sync_enter=False),
-                wp.ScopedCapture(self._device) as capture,
-            ):
-                yield capture
-        finally:
-            if was_collecting:
-                gc.enable()
+        with (
+            without_garbage_collection(),
+            wp.ScopedDevice(self._device),
+            wp.ScopedStream(self._capture_stream, sync_enter=False),
+            wp.ScopedCapture(self._device) as capture,
+        ):
+            yield capture
 
 
 @contextmanager
