@@ -112,14 +112,14 @@ def _names_an_assembly_term(value: ConfigValue) -> bool:
 
 
 def _add_skill_exporter(task: ConfigData) -> None:
-    """Also for a user's copy of the task file. A disassembly starts seated, and has no skill."""
+    """Name the exporter in an assembly task. A disassembly starts seated, and has no skill."""
     reset = _section(task, "events", "reset_parts")
     if _names_an_assembly_term(reset) and _section(reset, "params").get("clearance"):
         task.setdefault("skill_exporter", {"func": _SKILL_EXPORTER})
 
 
 def _add_part_settings(task: ConfigData) -> None:
-    """Keys that say nothing yet, so that they can be set. Not one that the user has a use for."""
+    """Add the parts' newer keys as nulls, so that they can be set. A name in use is left alone."""
     parts = _section(task, "scene", "components", "parts")
     params = _section(parts, "params")
     if parts.get("func") != f"{_ASSEMBLY}.cell.parts.Parts" or not params:
@@ -145,7 +145,7 @@ def _split_parts(components: ConfigData) -> None:
 
 
 def _add_realism(task: ConfigData) -> None:
-    """Unless the user has a protocol of that name, or a use of their own for one of the keys."""
+    """Add the `realistic` protocol, unless the user has taken that name or one of its keys."""
     protocols = _section(task, "events", "reset_parts", "params", "protocols")
     params = {name: f"${{task.{name}}}" for name in _VARIANT_PARAMS}
     added = {

@@ -42,7 +42,10 @@ def check(config: Config) -> EnvCfg:
 
 
 def _refuse_unread_keys(config: Config) -> None:
-    """A setting that is read key by key, as `task.socket` is, meets no schema that would."""
+    """Refuse a key that no `${...}` reads, in a section such as `task.socket`.
+
+    References read such a section key by key, so no schema sees a typo in it.
+    """
     for name, section in config.resolved["task"].items():
         prefix = f"{name}."
         known = sorted(key[len(prefix) :] for key in config.settings if key.startswith(prefix))

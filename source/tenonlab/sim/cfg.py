@@ -145,8 +145,10 @@ class ContactSettingsCfg:
         frictions = self.friction if isinstance(self.friction, tuple) else [self.friction or 0.0]
         if not all(0 <= value < math.inf for value in frictions):
             raise BadKeyError("friction", "must be finite and 0 or more.")
-        if self.solref and not (min(self.solref) > 0 or self.solref[0] < 0 >= self.solref[1]):
-            raise BadKeyError("solref", "must be two numbers above 0, or two below.")
+        if self.solref:
+            is_stiffness_and_damping = self.solref[0] < 0 and self.solref[1] <= 0
+            if not (min(self.solref) > 0 or is_stiffness_and_damping):
+                raise BadKeyError("solref", "must be two numbers above 0, or two below.")
         if self.solimp and not (min(self.solimp) > 0 and max(self.solimp[:2]) < 1):
             raise BadKeyError("solimp", "must be two numbers between 0 and 1, and a depth above 0.")
 

@@ -23,7 +23,9 @@ def _apply(file: ModelFile, cfg: ContactSettingsCfg) -> None:
     has_material = any(
         value is not None for value in (cfg.friction, cfg.condim, cfg.solref, cfg.solimp)
     )
-    if has_material == (cfg.collides is False) and cfg.collides is not True:
+    says_nothing = cfg.collides is None and not has_material
+    contradicts_itself = cfg.collides is False and has_material
+    if says_nothing or contradicts_itself:
         raise ConfigError("give `collides`, or for geoms that collide, a friction or a softness.")
     spec = file.spec
     # Without priority, MuJoCo would take the larger of two frictions, and the mean softness.
@@ -44,7 +46,7 @@ def _apply(file: ModelFile, cfg: ContactSettingsCfg) -> None:
 
 
 def _selected(file: ModelFile, cfg: ContactSettingsCfg) -> list[mujoco.MjsGeom]:
-    """A body stands for its colliding geoms. If it is to collide and has none, for all."""
+    """A body stands for its colliding geoms. One that has none and is to collide stands for all."""
     spec = file.spec
     bodies = spec.bodies[1:]
     paired = {name for pair in spec.pairs for name in (pair.geomname1, pair.geomname2)}

@@ -159,9 +159,10 @@ def _copy_keyframe(model: mujoco.MjModel, data: mujoco.MjData, file: ModelFile, 
     mujoco.mj_normalizeQuat(alone, key.qpos)
     for index in range(alone.njnt):
         full_name = file.prefix + alone.joint(index).name
-        if mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, full_name) >= 0:  # Not a finger's.
-            data.joint(full_name).qpos = key.joint(index).qpos
-            data.joint(full_name).qvel = key.joint(index).qvel
+        joint = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_JOINT, full_name)
+        if joint >= 0:  # A `tool` removes the joints of the file's own fingers.
+            data.joint(joint).qpos = key.joint(index).qpos
+            data.joint(joint).qvel = key.joint(index).qvel
     for body in np.flatnonzero(alone.body_mocapid >= 0):
         mocap = model.body(file.prefix + alone.body(body).name).mocapid
         data.mocap_pos[mocap] = key.mocap_pos[alone.body_mocapid[body]]

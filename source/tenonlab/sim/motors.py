@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 def motor_components(blueprint: Blueprint) -> dict[str, Component]:
-    """The components that the entities' actuator groups call for, by a name that no key has."""
+    """The components that the entities' actuator groups call for. It adds their hooks too."""
     components: dict[str, Component] = {}
     for entity, cfg in blueprint.entities.items():
         servos = [each for each in blueprint.spec.actuators if each.name.endswith(SERVO_SUFFIX)]
@@ -36,12 +36,15 @@ def motor_components(blueprint: Blueprint) -> dict[str, Component]:
                 limits: list[float | None] = spread(
                     actuator.velocity_limit_sim, names, "joint", None
                 )
-            speeds |= {f"{entity}/{n}": most for n, most in zip(names, limits, strict=True) if most}
+            for name, limit in zip(names, limits, strict=True):
+                if limit is not None:
+                    speeds[f"{entity}/{name}"] = limit
             if actuator.max_delay:
                 delays.append((names, (actuator.min_delay, actuator.max_delay)))
         if speeds:
             blueprint.hooks.append(_Brake(speeds))
         if delays:
+            # The dot keeps it apart from the names in `task.scene.components`.
             components[f"{entity}.delay"] = CommandDelay(blueprint, entity, delays)
     return components
 
@@ -80,9 +83,8 @@ class CommandDelay(Component):
     def reset(self, mask: Tensor) -> None:
         drawn = [self._rng.integers(*lags) for lags in self._ranges]
         assign(self.lags, mask, torch.stack(drawn, dim=1).int())
-        self._fresh.logical_or_(
-            mask
-        )  # The first targets are yet to be set. `refresh` follows that.
+        # The first targets are yet to be set. `refresh` follows that.
+        self._fresh.logical_or_(mask)
 
     def refresh(self, mask: Tensor) -> None:
         self._fresh.zero_()

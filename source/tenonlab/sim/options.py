@@ -46,7 +46,7 @@ _ENABLE_BITS = _members(mujoco.mjtEnableBit, "mjENBL_")
 _NEEDED_FLAGS = ("actuation", "sensor")
 _STATEFUL_FLAGS = ("sleep", "ipc")
 _WHY_NOT_STATEFUL = "it keeps state that neither a reset nor a checkpoint would cover"
-# The stock ant has always left out its file's RK4, which costs four times as much.
+# Left out without a warning. The stock ant's file asks for RK4, which costs four times as much.
 _KNOWINGLY_LEFT_OUT = {
     "package://gymnasium/envs/mujoco/assets/ant.xml": "task.physics.integrator",
 }

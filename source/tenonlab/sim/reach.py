@@ -17,6 +17,9 @@ _LEVER = 0.3  # m by which a turn counts in it
 _FOLDED = np.pi / 2  # rad
 _GUESSES = 64
 _ALIKE = 0.7  # rad. Postures that differ by less in every joint count as one.
+# A posture's cost, in m of the joints' mean height.
+_COST_OF_TRAVEL = 0.03  # m/rad from `home`, summed over the joints
+_WORTH_OF_ROOM = 0.2  # m/rad to the nearest limit
 
 
 class Miss(NamedTuple):
@@ -149,7 +152,8 @@ class Reach:
         mujoco.mj_kinematics(self.model, data)
         height = data.xanchor[self._joints, 2].mean()
         room = np.abs(self._ranges - posture[:, None]).min(initial=1.0)
-        return float(0.03 * np.abs(posture - self.home).sum() - height - 0.2 * room)
+        travel = np.abs(posture - self.home).sum()
+        return float(_COST_OF_TRAVEL * travel - height - _WORTH_OF_ROOM * room)
 
     def _reason(self, posture: np.ndarray, error: np.ndarray) -> str:
         if np.linalg.norm(error) <= _REACHED:

@@ -117,7 +117,7 @@ class Scene:
             return self.ground_height(points).unsqueeze(-1).expand(*points.shape[:-1], 9)
         return self.terrain.height_near(points, reach)
 
-    def ground_grid(self) -> "Grid | None":
+    def ground_grid(self) -> "Grid | None":  # Quoted, since a Warp struct has no `|`.
         """The terrain or the flat ground, for a kernel to read. None if the task has neither."""
         if self.terrain is not None:
             return self.terrain.grid

@@ -139,6 +139,7 @@ def _digest(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> str:
 
 def _make_shape(vertices: np.ndarray, faces: np.ndarray, cfg: ContactCfg) -> Shape:
     mesh = outward_mesh(vertices, faces)
+    # The field advances the bar by 1, and the rest stands for the surface points.
     with progress_bar("Baking a part's distance field", 1.1) as advance:
         distances = bake_field(mesh, cfg, advance)
         # Against `cell_size` alone, asking for finer cells than fit would thin the points out.

@@ -1,6 +1,7 @@
 """Long thin triangles, as CAD tools export cylinders and holes, and what they do to Warp's queries.
 
-The limits lie above the built-in parts and all of AutoMate's, on whose bakes stored runs rest.
+No built-in part and none of AutoMate's counts as slender by these limits. Lower ones would change
+how those are baked, and so the results of stored runs.
 """
 
 import numpy as np

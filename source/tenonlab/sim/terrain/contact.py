@@ -72,7 +72,7 @@ class TerrainContact(KernelHook):
     def before(self, engine: Engine) -> Call:
         robots = self._robots(engine.model, engine.device)
         envs = len(engine.envs)
-        most_contacts = max(bones.contacts for bones in self._skeletons.values())
+        most_contacts = max(own.contacts for own in self._skeletons.values())
         args = [
             self._grid_on(engine.device),
             robots,

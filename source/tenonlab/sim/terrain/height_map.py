@@ -24,13 +24,13 @@ def read_height_map(name: str) -> np.ndarray:
     """The values of a file, indexed [x, y]. Its columns go along +x, and its first row is at +y."""
     path = locate(name)
     suffix = path.suffix.lower()
-    if suffix not in (".npy", *_IMAGES, *_TABLES):
-        known = ", ".join((".npy", *_IMAGES, *_TABLES))
+    readers = {".npy": _array} | dict.fromkeys(_IMAGES, _image) | dict.fromkeys(_TABLES, _table)
+    if suffix not in readers:
+        known = ", ".join(readers)
         raise FileError(f"{path} is no height map by its ending. Save it as one of {known}.")
     note_input(path)
-    read = _array if suffix == ".npy" else _image if suffix in _IMAGES else _table
     try:
-        values = read(path)
+        values = readers[suffix](path)
     except FileError:
         raise
     except (OSError, ValueError, EOFError, csv.Error) as error:

@@ -39,24 +39,28 @@ def replace_ground(blueprint: Blueprint) -> dict[str, Skeleton]:
         if not can_move(model)[model.geom_bodyid[geom]]:
             continue
         name = model.geom(geom).name
-        bones = skeleton(model, geom)
-        if bones is None:
+        own = skeleton(model, geom)
+        if own is None:
             left_out.append(name)
             continue
-        skeletons[name] = bones
-        radius = _RADIUS if len(bones.points) <= 2 else _HULL_RADIUS
-        for index in range(bones.contacts):
+        skeletons[name] = own
+        radius = _RADIUS if len(own.points) <= 2 else _HULL_RADIUS
+        for index in range(own.contacts):
             add_proxy_sphere(body, proxy_name(name, index), radius, height=PARKED)
             spec.add_pair(geomname1=name, geomname2=proxy_name(name, index), **attributes)
-    if left_out or model.nflex:
-        shapes = listed([*left_out, *["a flex"] * bool(model.nflex)])
-        warn_once(f"The terrain touches convex geoms alone, and not {shapes}.")
+    if model.nflex:
+        left_out.append("a flex")
+    if left_out:
+        warn_once(f"The terrain touches convex geoms alone, and not {listed(left_out)}.")
     blueprint.hand_ground_to(BODY)
     return skeletons
 
 
 def _contacts_with(model: mujoco.MjModel, ground: int) -> dict[int, dict[str, object]]:
-    """What MuJoCo makes of each geom's contact with the ground, found by flooding the scene."""
+    """The attributes that MuJoCo gives to each geom's contact with the ground, by the geom's id.
+
+    The plane is raised above the whole scene, so that all that can touch it does.
+    """
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_MIDPHASE)
     data = mujoco.MjData(model)
     mujoco.mj_kinematics(model, data)
