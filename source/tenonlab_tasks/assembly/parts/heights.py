@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tenonlab_tasks.assembly.parts.polygons import vector_areas
-from tenonlab_tasks.assembly.parts.ragged import points_along, spread
+from tenonlab_tasks.assembly.parts.ragged import sample_segments, spread
 
 _SAMPLES_AT_ONCE = 1_000_000  # This bounds the memory.
 _MAX_RIM_POINTS = 200_000  # Slanting slivers would give millions, most of them on other slivers.
@@ -71,7 +71,7 @@ def _rims(triangles: np.ndarray, grid: Grid) -> np.ndarray:
     step = grid.cell / 2
     if np.linalg.norm((edge_ends - edge_starts)[:, :2], axis=1).sum() > _MAX_RIM_POINTS * step:
         edge_starts, edge_ends = _highest_of_each_bundle(edge_starts, edge_ends, grid)
-    points = points_along(edge_starts, edge_ends, step)
+    points, _ = sample_segments(edge_starts, edge_ends, step)
 
     # Of the points that nearly share a vertical line, the highest stands for all.
     cells = np.floor((points[:, :2] - grid.first) / (grid.cell / 8)).astype(np.int64)

@@ -13,15 +13,19 @@ def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return owner, np.arange(len(owner)) - starts[owner]
 
 
-def points_along(starts: np.ndarray, ends: np.ndarray, spacing: float) -> np.ndarray:
-    """Points along segments, from each start to just short of its end.
+def sample_segments(
+    starts: np.ndarray, ends: np.ndarray, spacing: float, first: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced points along segments, short of their ends, and the segment of each.
 
     Args:
         starts: (N, 2) or (N, 3).
         ends: Likewise.
         spacing: The greatest distance between neighbours, in x and y alone.
+        first: How far a segment's first point is from its start, as a share of a step.
     """
     spans = ends - starts
     counts = (np.linalg.norm(spans[:, :2], axis=1) / spacing).astype(int) + 1
     segment, step = spread(counts)
-    return starts[segment] + spans[segment] * (step / counts[segment])[:, None]
+    share = (step + first) / counts[segment]
+    return starts[segment] + spans[segment] * share[:, None], segment

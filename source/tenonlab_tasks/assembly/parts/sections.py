@@ -10,7 +10,7 @@ from tenonlab_tasks.assembly.parts import heights
 from tenonlab_tasks.assembly.parts.fit import SEAT_OVERLAP
 from tenonlab_tasks.assembly.parts.outlines import cross, nearest_on, outlines, shared_heights
 from tenonlab_tasks.assembly.parts.polygons import vector_areas
-from tenonlab_tasks.assembly.parts.ragged import spread
+from tenonlab_tasks.assembly.parts.ragged import sample_segments
 
 _NUM_LEVELS = 100
 _POINT_SPACING = 0.05e-3  # m, along an outline
@@ -82,8 +82,8 @@ def _tightest(own: np.ndarray, other: np.ndarray, reach: float) -> tuple[float, 
     facing = other[_are_near(other, own, reach)]
     if not len(own) or not len(facing):
         return np.inf, np.zeros(2)
-    points, own_segment = _samples(own, first=0.0)
-    marks, segment = _samples(facing, first=0.5)
+    points, own_segment = sample_segments(own[:, 0], own[:, 1], _POINT_SPACING)
+    marks, segment = sample_segments(facing[:, 0], facing[:, 1], _POINT_SPACING, first=0.5)
     distances, mark = KDTree(marks).query(points, distance_upper_bound=reach)
     is_near = np.isfinite(distances)
     if not is_near.any():
@@ -115,15 +115,6 @@ def _are_near(segments: np.ndarray, others: np.ndarray, reach: float) -> np.ndar
     high = others.max(axis=(0, 1), initial=-np.inf)
     outside = np.maximum(low - segments.max(axis=1), segments.min(axis=1) - high)
     return (outside <= reach).all(axis=1)
-
-
-def _samples(segments: np.ndarray, first: float) -> tuple[np.ndarray, np.ndarray]:
-    """Points (M, 2) along the segments, from `first` steps past each start, and whose each is."""
-    spans = segments[:, 1] - segments[:, 0]
-    counts = (np.linalg.norm(spans, axis=1) / _POINT_SPACING).astype(int) + 1
-    segment, step = spread(counts)
-    share = (step + first) / counts[segment]
-    return segments[segment, 0] + spans[segment] * share[:, None], segment
 
 
 def _depths(segments: np.ndarray, points: np.ndarray) -> np.ndarray:

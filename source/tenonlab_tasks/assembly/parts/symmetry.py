@@ -29,7 +29,7 @@ from tenonlab_tasks.assembly.parts.outlines import (
     shared_heights,
 )
 from tenonlab_tasks.assembly.parts.polygons import bounds_of
-from tenonlab_tasks.assembly.parts.ragged import points_along
+from tenonlab_tasks.assembly.parts.ragged import sample_segments
 
 CONTINUOUS = 0  # as an order
 MAX_ORDER = 360
@@ -135,7 +135,7 @@ class _Polar:
         """Those of the orders `possible`, which ascend, that the outline has between two radii."""
         noise = self.noise(inner, outer)
         near = self.segments[self._within(inner - noise, outer + noise)]
-        points = points_along(near[:, 0], near[:, 1], noise / 2)
+        points, _ = sample_segments(near[:, 0], near[:, 1], noise / 2)
         tree = KDTree(points, balanced_tree=False, compact_nodes=False)
         radii = np.linalg.norm(points, axis=1)
         probes = points[(radii > inner - noise / 2) & (radii < outer + noise / 2)] @ (1, 1j)
@@ -222,7 +222,7 @@ def _middle_of_mating(cuts: list[Cut]) -> np.ndarray:
     segments = []
     gaps = []
     for plug, socket in cuts:
-        points = points_along(socket.segments[:, 0], socket.segments[:, 1], _MATING_REACH / 2)
+        points, _ = sample_segments(socket.segments[:, 0], socket.segments[:, 1], _MATING_REACH / 2)
         segments.append(plug.segments)
         gaps.append(KDTree(points).query(plug.segments.mean(axis=1))[0])
     gap = np.concatenate(gaps)
@@ -251,7 +251,7 @@ def _centres(outline: Outline) -> Iterator[tuple[np.ndarray, float]]:
 def _circle_centre(loop: np.ndarray) -> np.ndarray | None:
     """The centre of the circle that most of a loop lies on, despite flats and notches; or None."""
     length = np.linalg.norm(loop[:, 1] - loop[:, 0], axis=1).sum()
-    points = points_along(loop[:, 0], loop[:, 1], length / _CIRCLE_POINTS)
+    points, _ = sample_segments(loop[:, 0], loop[:, 1], length / _CIRCLE_POINTS)
     kept = points
     for _ in range(_CIRCLE_REFITS):
         # |p - c|² = r² is linear in c and in r² - |c|².

@@ -7,7 +7,7 @@ import trimesh
 from scipy.spatial import KDTree
 
 from tenonlab_tasks.assembly.parts.outlines import Outline, nearest_on, outlines
-from tenonlab_tasks.assembly.parts.ragged import spread
+from tenonlab_tasks.assembly.parts.ragged import sample_segments
 
 _NUM_LEVELS = 12
 _POINT_SPACING = 0.1e-3  # m, along an outline
@@ -50,20 +50,13 @@ def measure_tightness(plug: trimesh.Trimesh, socket: trimesh.Trimesh) -> Tightne
 
 def _mating(cut: Outline, other: Outline) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For each point of `cut` within reach of `other`: the gap, its segment and the facing one."""
-    points, own = _samples(cut.segments)
-    marks, marked = _samples(other.segments)
+    segments = cut.segments
+    others = other.segments
+    points, own = sample_segments(segments[:, 0], segments[:, 1], _POINT_SPACING, first=0.5)
+    marks, marked = sample_segments(others[:, 0], others[:, 1], _POINT_SPACING, first=0.5)
     distances, mark = KDTree(marks).query(points, distance_upper_bound=_REACH)
     is_near = np.isfinite(distances)
     points = points[is_near]
     facing = marked[mark[is_near]]
-    gaps = np.linalg.norm(points - nearest_on(other.segments[facing], points), axis=1)
+    gaps = np.linalg.norm(points - nearest_on(others[facing], points), axis=1)
     return gaps, own[is_near], facing
-
-
-def _samples(segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Points (M, 2) along the segments, short of their ends, and whose each is."""
-    spans = segments[:, 1] - segments[:, 0]
-    counts = (np.linalg.norm(spans, axis=1) / _POINT_SPACING).astype(int) + 1
-    segment, step = spread(counts)
-    share = (step + 0.5) / counts[segment]
-    return segments[segment, 0] + spans[segment] * share[:, None], segment
