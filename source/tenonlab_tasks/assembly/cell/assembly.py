@@ -1,6 +1,5 @@
 """An assembly that is ready for the task: two solids, their mate, and a grasp of the plug."""
 
-import hashlib
 import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -18,7 +17,7 @@ from tenonlab_tasks.assembly.cell.turning_mates import mate_of, swept
 from tenonlab_tasks.assembly.parts.catalogue import Source
 from tenonlab_tasks.assembly.parts.fit import check_assembled, looks_swapped
 from tenonlab_tasks.assembly.parts.pair import Provenance
-from tenonlab_tasks.assembly.parts.polygons import Mesh
+from tenonlab_tasks.assembly.parts.polygons import Mesh, digest_of
 from tenonlab_tasks.assembly.parts.reading import read_pair
 from tenonlab_tasks.assembly.parts.repair import Surface
 from tenonlab_tasks.assembly.parts.route import Route
@@ -302,8 +301,4 @@ def _digest(
     plug: Surface | trimesh.Trimesh, socket: Surface | trimesh.Trimesh, grasp: Grasp
 ) -> str:
     boxes = grasp.boxes.round(5) + 0.0  # Adding zero turns -0.0 into 0.0.
-    content = hashlib.sha256()
-    for array in (plug.vertices, plug.faces, socket.vertices, socket.faces, boxes):
-        content.update(str(array.shape).encode())
-        content.update(array.astype("<f8").tobytes())
-    return content.hexdigest()[:16]
+    return digest_of(plug.vertices, plug.faces, socket.vertices, socket.faces, boxes)

@@ -20,8 +20,8 @@ def build(name: str) -> tuple[Mesh, Mesh]:
 
 
 def _in_metres(solid: Manifold) -> Mesh:
-    mesh = solid.to_mesh64()
-    return Mesh(np.array(mesh.vert_properties)[:, :3] / 1000, np.array(mesh.tri_verts, np.int64))
+    mesh = Mesh.of(solid)
+    return Mesh(mesh.vertices / 1000, mesh.faces)
 
 
 def _round_peg() -> tuple[Manifold, Manifold]:

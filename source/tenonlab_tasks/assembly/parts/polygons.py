@@ -1,5 +1,6 @@
 """Triangle meshes, and triangles from polygons, concave ones included."""
 
+import hashlib
 from typing import NamedTuple
 
 import manifold3d
@@ -14,6 +15,11 @@ class Mesh(NamedTuple):
 
     vertices: np.ndarray  # (V, 3)
     faces: np.ndarray  # (F, 3) indices of vertices
+
+    @classmethod
+    def of(cls, solid: manifold3d.Manifold) -> "Mesh":
+        mesh = solid.to_mesh64()
+        return cls(np.array(mesh.vert_properties)[:, :3], np.array(mesh.tri_verts, np.int64))
 
     @property
     def triangles(self) -> np.ndarray:
@@ -65,6 +71,15 @@ def surface_area(triangles: np.ndarray) -> float:
 def bounds_of(triangles: np.ndarray) -> np.ndarray:
     """(2, 3) the lowest and the highest corner of the box round triangles (F, 3, 3)."""
     return np.array([triangles.min(axis=(0, 1)), triangles.max(axis=(0, 1))])
+
+
+def digest_of(*arrays: np.ndarray) -> str:
+    """A short hash of the arrays' shapes and values, the same on every machine."""
+    content = hashlib.sha256()
+    for array in arrays:
+        content.update(str(array.shape).encode())
+        content.update(array.astype("<f8").tobytes())
+    return content.hexdigest()[:16]
 
 
 def _triangulate_concave(

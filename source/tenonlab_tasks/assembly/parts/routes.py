@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft, ndimage
 
+from tenonlab_tasks.assembly.parts.fit import SEAT_OVERLAP
 from tenonlab_tasks.assembly.parts.polar import RAY_ANGLE, RAYS, Overlap
 from tenonlab_tasks.assembly.parts.route import Route, seated_heights
 
@@ -18,7 +19,6 @@ _GRAZE = 0.03  # of a thread's greatest overlap at the seat's height: the error 
 _ENTRY_AHEAD = 0.3  # pitches before the thread catches, which is well clear of its last start too
 _ENGAGEMENT = 0.25  # pitches past the catch, from which a nut cannot slip off sideways
 
-_SUNK = 1e-3  # m. Real files sink a shoulder this far into its seat.
 _LUG_GRAZE = 0.005  # of a bayonet's greatest overlap at the seat's height
 _LEAST_LOCK = 5  # rays. A plug that a smaller turn frees is merely askew in its files.
 _MAX_PUSH = 6e-3  # m past the seat, as into a J-slot
@@ -101,7 +101,8 @@ def through_bayonet(overlap: Overlap) -> Route | None:
     """The shorter way round from the seat to a slot, in which a push ends level with the groove."""
     graze = _LUG_GRAZE * np.ptp(overlap.volume[overlap.row(0.0)])
     is_free = overlap.volume <= graze
-    near_seat = np.flatnonzero(is_free[:, 0] & (overlap.heights >= 0) & (overlap.heights <= _SUNK))
+    may_be_seat = (overlap.heights >= 0) & (overlap.heights <= SEAT_OVERLAP)
+    near_seat = np.flatnonzero(is_free[:, 0] & may_be_seat)
     landings = _landings(overlap, graze)
     is_covered = is_free & (overlap.heights[:, None] < landings)
     if not len(near_seat) or not is_covered[near_seat[0], 0]:

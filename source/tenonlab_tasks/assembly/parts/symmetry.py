@@ -9,7 +9,6 @@ In a ring where the plug repeats a times a turn and the socket b times, the fit 
 times. The order of the symmetry is the greatest that every ring allows.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -28,7 +27,7 @@ from tenonlab_tasks.assembly.parts.outlines import (
     outlines,
     shared_heights,
 )
-from tenonlab_tasks.assembly.parts.polygons import bounds_of
+from tenonlab_tasks.assembly.parts.polygons import bounds_of, digest_of
 from tenonlab_tasks.assembly.parts.ragged import sample_segments
 
 CONTINUOUS = 0  # as an order
@@ -68,10 +67,7 @@ class Symmetry:
 
 def cached_symmetry(plug: trimesh.Trimesh, socket: trimesh.Trimesh) -> Symmetry:
     """As `find_symmetry`, but kept in the cache, if that can be written."""
-    content = hashlib.sha256()
-    for array in (plug.vertices, plug.faces, socket.vertices, socket.faces):
-        content.update(str(array.shape).encode())
-        content.update(array.astype("<f8").tobytes())
+    digest = digest_of(plug.vertices, plug.faces, socket.vertices, socket.faces)
 
     def write(path: Path) -> None:
         path.write_text(json.dumps(asdict(find_symmetry(plug, socket))), encoding="utf-8")
@@ -82,7 +78,7 @@ def cached_symmetry(plug: trimesh.Trimesh, socket: trimesh.Trimesh) -> Symmetry:
         return Symmetry(int(stored["order"]), (float(x), float(y)))
 
     try:
-        return cached(f"symmetry/{content.hexdigest()[:16]}-v{CACHE_VERSION}.json", write, read)
+        return cached(f"symmetry/{digest}-v{CACHE_VERSION}.json", write, read)
     except FileError:
         return find_symmetry(plug, socket)
 

@@ -9,7 +9,7 @@ from trimesh.intersections import slice_faces_plane
 
 from tenonlab_tasks.assembly.parts.edges import Edges
 from tenonlab_tasks.assembly.parts.polygons import Mesh, vector_areas
-from tenonlab_tasks.assembly.parts.repair import repair
+from tenonlab_tasks.assembly.parts.repair import Surface, repair
 
 _WIDEST_CRACK = 0.1e-3  # m
 
@@ -28,12 +28,11 @@ def unite(meshes: Sequence[Mesh]) -> Mesh:
         surface = repair(mesh.vertices - origin, mesh.faces, fill=False)
         if not _is_closed(surface.faces):
             return _unshared(np.concatenate([mesh.triangles for mesh in meshes]))
-        solids.append(Manifold(Mesh64(surface.vertices, surface.faces.astype(np.uint64))))
-    union = Manifold.batch_boolean(solids, OpType.Add).to_mesh64()
-    if not len(union.tri_verts):  # The solids are flat, for which they are refused later.
+        solids.append(_solid(surface))
+    union = Mesh.of(Manifold.batch_boolean(solids, OpType.Add))
+    if not len(union.faces):  # The solids are flat, for which they are refused later.
         return meshes[0]
-    mesh = Mesh(np.array(union.vert_properties)[:, :3], np.array(union.tri_verts, int))
-    return _unshared(mesh.triangles[~_in_crack(mesh)] + origin)
+    return _unshared(union.triangles[~_in_crack(union)] + origin)
 
 
 def within_box(mesh: Mesh, bounds: np.ndarray) -> Mesh:
@@ -41,13 +40,15 @@ def within_box(mesh: Mesh, bounds: np.ndarray) -> Mesh:
     surface = repair(mesh.vertices, mesh.faces)
     low, high = bounds
     if _is_closed(surface.faces):
-        solid = Manifold(Mesh64(surface.vertices, surface.faces.astype(np.uint64)))
-        common = (solid ^ Manifold.cube(high - low).translate(low)).to_mesh64()
-        return Mesh(np.array(common.vert_properties)[:, :3], np.array(common.tri_verts, int))
+        return Mesh.of(_solid(surface) ^ Manifold.cube(high - low).translate(low))
     cut = Mesh(surface.vertices, surface.faces)
     for inwards, corner in zip([*np.eye(3), *-np.eye(3)], [low] * 3 + [high] * 3, strict=True):
         cut = Mesh(*slice_faces_plane(*cut, inwards, corner)[:2])
     return cut
+
+
+def _solid(surface: Surface) -> Manifold:
+    return Manifold(Mesh64(surface.vertices, surface.faces.astype(np.uint64)))
 
 
 def _in_crack(mesh: Mesh) -> np.ndarray:
