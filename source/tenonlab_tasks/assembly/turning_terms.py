@@ -3,6 +3,7 @@
 from tenonlab.base.errors import BadKeyError, TenonError
 from tenonlab.base.origin import current_origin
 from tenonlab.base.schema import ConfigData, parse
+from tenonlab.config.references import value_at
 from tenonlab.config.variant import Instead
 from tenonlab_tasks.assembly.parts import catalogue
 from tenonlab_tasks.assembly.parts.settings import MateSettings, PartSettings, settle
@@ -58,10 +59,8 @@ def turning_terms(task_keys: ConfigData) -> ConfigData:
 
 def section(keys: ConfigData, *path: str) -> ConfigData:
     """The mapping at `path`, or an empty one. Whatever else is there, the schema will refuse."""
-    for name in path:
-        inner = keys.get(name)
-        keys = inner if isinstance(inner, dict) else {}
-    return keys
+    found = value_at(keys, path)
+    return found if isinstance(found, dict) else {}
 
 
 def _turned(terms: ConfigData) -> ConfigData:

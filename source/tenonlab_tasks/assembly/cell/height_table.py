@@ -7,7 +7,7 @@ import trimesh
 from scipy import ndimage
 
 from tenonlab_tasks.assembly.cell.assembly import Assembly
-from tenonlab_tasks.assembly.cell.resolution import is_tight
+from tenonlab_tasks.assembly.cell.resolution import is_tight_push
 from tenonlab_tasks.assembly.cell.seat import BELOW_TOLERANCE
 from tenonlab_tasks.assembly.parts.play import angular_play
 from tenonlab_tasks.assembly.parts.resting import resting_heights
@@ -54,7 +54,7 @@ def cant(assembly: Assembly) -> float:
     A straight edge would lie on the rim until it is exactly over a tight hole.
     """
     has_corners = assembly.seat.order >= 1 and not assembly.seat.has_teeth
-    return CANT if has_corners and assembly.route is None and is_tight(assembly) else 0.0
+    return CANT if has_corners and is_tight_push(assembly) else 0.0
 
 
 def edge_radius(assembly: Assembly) -> float:

@@ -13,7 +13,7 @@ from tenonlab_tasks.assembly.cell import fixtures as fixtures_module
 from tenonlab_tasks.assembly.cell.assembly import Assembly, obstacle_of
 from tenonlab_tasks.assembly.cell.fixtures import Fixtures
 from tenonlab_tasks.assembly.cell.grasp import Grasp, choose_grasp, grasp_at
-from tenonlab_tasks.assembly.cell.resolution import is_tight
+from tenonlab_tasks.assembly.cell.resolution import is_tight_push
 
 KEY = "task.grasp"
 
@@ -47,7 +47,7 @@ def held(assembly: Assembly, fixtures: Fixtures, given: GraspCfg | None) -> Asse
     if given is not None:
         return assembly.with_grasp(_given_grasp(assembly, given, in_the_way))
     if not in_the_way:
-        return _held_low(assembly) if _is_held_low(assembly) else assembly
+        return _held_low(assembly) if is_tight_push(assembly) else assembly
 
     grasp = _search(assembly, list(in_the_way.values()))
     if assembly.grasp.clear and not grasp.clear:
@@ -70,14 +70,11 @@ def _search(assembly: Assembly, fixtures: list[np.ndarray]) -> Grasp:
     obstacle = _obstacle(assembly, fixtures)
     turns = assembly.route is not None
     gripper = assembly.gripper
-    if _is_held_low(assembly):
-        gripper = replace(gripper, pad_length=gripper.palm_height)  # So the search goes deeper.
+    if is_tight_push(assembly):
+        # A tight peg is pushed against the walls, and a long lever would turn it in the hand.
+        # With longer pads the search grips lower.
+        gripper = replace(gripper, pad_length=gripper.palm_height)
     return choose_grasp(assembly.plug.triangles, obstacle, gripper, turns)
-
-
-def _is_held_low(assembly: Assembly) -> bool:
-    """A tight peg is pushed against the walls, and a long lever would turn it in the hand."""
-    return assembly.route is None and is_tight(assembly)
 
 
 def _obstacle(assembly: Assembly, fixtures: list[np.ndarray]) -> np.ndarray:

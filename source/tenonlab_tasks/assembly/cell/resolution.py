@@ -74,6 +74,11 @@ def is_tight(assembly: Assembly) -> bool:
     return suitable_resolution(assembly) != "coarse"
 
 
+def is_tight_push(assembly: Assembly) -> bool:
+    """Whether the fit is tight, and the plug goes straight in."""
+    return assembly.route is None and is_tight(assembly)
+
+
 def tightness(assembly: Assembly) -> Tightness:
     """That of the assembly's fit, kept in the cache."""
 

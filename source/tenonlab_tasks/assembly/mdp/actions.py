@@ -9,11 +9,10 @@ from torch import Tensor
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
-from tenonlab.math.masks import rows
 from tenonlab.sim.entity import Entity
 from tenonlab_tasks.assembly.mdp.sensor_model import SensorModel
 from tenonlab_tasks.assembly.mdp.skill_state import PoseEstimator
-from tenonlab_tasks.assembly.mdp.stage import S, allocate, store
+from tenonlab_tasks.assembly.mdp.stage import S, allocate, choose, store
 from tenonlab_tasks.assembly.skill.action import ActionMapping, Target
 
 
@@ -52,10 +51,7 @@ class SkillAction(ActionTerm, Generic[S]):
         if self._fresh is None:
             return self._kept
         # A reset reaches the actions before the stages, so the start is worked out when it is read.
-        return self._kept._make(
-            torch.where(rows(self._fresh, kept), first, kept)
-            for kept, first in zip(self._kept, self.start(), strict=True)
-        )
+        return choose(self._fresh, self.start(), self._kept)
 
     def process_actions(self, actions: Tensor) -> None:
         target, state = self.act(self.state, actions)

@@ -129,7 +129,7 @@ class SoftDTWReward:
         state = tracker.state
         plan = tracker.plan
         left_over = small_rotvec(self._parts.rotation @ turning.spin(state, plan).mT)
-        left_over[:, 2] += plan.start_yaw + plan.way * (state.turned - state.missed)
+        left_over[:, 2] += plan.start_yaw + plan.way * state.in_this_try
         return torch.cat([self._parts.offset, left_over], dim=1) * self._in_metres
 
 

@@ -23,7 +23,7 @@ from tenonlab_tasks.assembly.cell.height_table import (
     rim_width,
 )
 from tenonlab_tasks.assembly.cell.parts import Parts
-from tenonlab_tasks.assembly.cell.resolution import is_tight
+from tenonlab_tasks.assembly.cell.resolution import is_tight, is_tight_push
 from tenonlab_tasks.assembly.skill.height_map import HeightMap
 from tenonlab_tasks.assembly.skill.readings import Goal, Readings
 
@@ -136,7 +136,7 @@ class SensorModel(Component):
 
     def all_tight_pushes(self) -> bool:
         """Whether every part's meshes show a tight fit that goes straight in."""
-        return all(each.route is None and is_tight(each) for each in self._parts.assemblies)
+        return all(map(is_tight_push, self._parts.assemblies))
 
     def _bind_gains(self, robot: Entity) -> None:
         stiffness = robot.impedance.stiffness

@@ -14,7 +14,7 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.math.rotation import small_rotvec
 from tenonlab_tasks.assembly.cell.assembly import Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
-from tenonlab_tasks.assembly.cell.resolution import is_tight
+from tenonlab_tasks.assembly.cell.resolution import is_tight_push
 from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimator
 from tenonlab_tasks.assembly.mdp.turning_state import turns
@@ -137,4 +137,4 @@ class PrivilegedTeacher:
 
 
 def _is_round_and_tight(assembly: Assembly) -> bool:
-    return assembly.route is None and assembly.seat.order == CONTINUOUS and is_tight(assembly)
+    return assembly.seat.order == CONTINUOUS and is_tight_push(assembly)

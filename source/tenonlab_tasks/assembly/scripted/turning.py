@@ -15,7 +15,7 @@ from tenonlab_tasks.assembly.mdp.skill_state import DescentTracker, PoseEstimato
 from tenonlab_tasks.assembly.mdp.turning_state import TurnTracker
 
 PRESS = 0.002  # m: the downward step while turning. Times the stiffness, it is the force.
-UNDER_WAY = 0.05  # rad of a try, from which a plug counts as being turned
+BEING_TURNED = 0.05  # rad of a try, from which a plug counts as being turned
 NEAR_ENTRY = 0.0035  # m of estimated height: over three times the goal's error
 LANDED_FORCE = 1.0  # N along the axis
 
@@ -40,7 +40,7 @@ class TurningScript:
         is_in = is_in & self._plan.turns
         moves = torch.where(is_in.unsqueeze(1), self._mapping.action_for(step), straight)
         # Until it is in, a plug is brought to the yaw at which it enters.
-        is_early = self._state.turned - self._state.missed < -UNDER_WAY
+        is_early = self._state.in_this_try < -BEING_TURNED
         return torch.cat([moves, torch.where(is_in | is_early, 1.0, -1.0).unsqueeze(1)], dim=1)
 
 
@@ -66,13 +66,13 @@ class SearchThenTurn(TurningScript):
         state = self._state
         estimate = self._estimate
         tuning = self._tuning
-        in_this_try = state.turned - state.missed
+        in_this_try = state.in_this_try
         is_low = estimate.offset[:, 2] < self._plan.entry_height + NEAR_ENTRY
         is_borne = (estimate.wrench[:, 2] > LANDED_FORCE) & (estimate.shift[:, 2].abs() < 1e-4)
-        bayonet_is_in = is_low & (is_borne | (in_this_try > UNDER_WAY))
+        bayonet_is_in = is_low & (is_borne | (in_this_try > BEING_TURNED))
 
         has_searched = self._descent.stalled > tuning.search_seconds
-        nut_is_in = (has_searched & (state.missed == 0)) | (in_this_try > 0.2 * UNDER_WAY)
+        nut_is_in = (has_searched & (state.missed == 0)) | (in_this_try > 0.2 * BEING_TURNED)
         to_deepest = (self._descent.deepest - estimate.offset)[:, :2]
         is_loose = self._plan.is_thread & (in_this_try < self._plan.catch_angle / 2)
         sideways = tuning.centring * to_deepest * is_loose.unsqueeze(1)

@@ -19,6 +19,7 @@ from tenonlab_tasks.assembly.scripted.tight_fit import Tight, TightFit
 from tenonlab_tasks.assembly.scripted.wobble_script import WobbleScript
 from tenonlab_tasks.assembly.scripted.wobble_turn import Turn
 from tenonlab_tasks.assembly.skill import grip_frame
+from tenonlab_tasks.assembly.skill.belief import STILL
 from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 from tenonlab_tasks.assembly.skill.wobble import Command, Servo
 
@@ -27,7 +28,6 @@ LEAST_STROKE = 0.0025  # m; with less, friction holds the plug still
 SHORTEST_LEVER = 0.025  # m from the pads to the plug's end; a shorter plug hardly turns
 MOST_RIGHTING = 0.045  # rad by which the hand turns about y
 
-STILL = 0.00012  # m a step that noise alone explains
 LAST_RESORT = (12.0, 13.0)  # s into an episode, from when a nut that lies still is turned anyway
 
 
