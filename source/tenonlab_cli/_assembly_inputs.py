@@ -140,7 +140,7 @@ def _model_files(config: Config) -> list[Path]:
 def _demonstrations_in(place: Path, source: Source) -> list[Path]:
     # A run is given its part alone, so it never knows it by a numbered name such as `pin-2`.
     names = dict.fromkeys([source.name, unnumbered(source)])
-    candidates = [place / f"{name}_{trajectory_file.NAME}" for name in names]
+    candidates = [place / trajectory_file.name_for(name) for name in names]
     return [path for path in (place, *candidates, place / trajectory_file.NAME) if path.is_file()]
 
 

@@ -13,7 +13,6 @@ _EXAMPLES = (
     " --disassembly_dir demonstrations"
 )
 _IS_RECORD = holds(rb"\Aformat_version: .*\n  name: disassembly\r?\n")
-_DECIMALS = 7  # of the numbers in a file of ours
 
 
 def main(argv: list[str]) -> None:
@@ -32,7 +31,7 @@ def main(argv: list[str]) -> None:
     folder = run_folder.absolute(args.disassembly_dir or "disassembly_dir")
     task = config.resolved["task"]
     for source in catalogue.find(task["assembly_id"], task["assets_dir"]):
-        path = folder / f"{source.name}_{trajectory_file.NAME}"
+        path = folder / trajectory_file.name_for(source.name)
         refuse_foreign(path, _is_our_recording, "--disassembly_dir")
         refuse_foreign(path.with_suffix(".yaml"), _IS_RECORD, "--disassembly_dir")
     run_folder.make_folder(folder, "--disassembly_dir")
@@ -46,11 +45,12 @@ def main(argv: list[str]) -> None:
 def _is_our_recording(path: Path) -> bool:
     """Isaac Lab writes the same keys under the same name, but neither resamples nor rounds."""
     from tenonlab_tasks.assembly.demonstrations.recording import WAYPOINTS
+    from tenonlab_tasks.assembly.demonstrations.trajectory_file import DECIMALS
 
     entries = json.loads(path.read_bytes())
     for entry in entries:
         points = entry["plug_pos"]
-        is_rounded = all(round(value, _DECIMALS) == value for point in points for value in point)
+        is_rounded = all(round(value, DECIMALS) == value for point in points for value in point)
         if len(points) != WAYPOINTS or not is_rounded:
             return False
     return len(entries) > 0

@@ -9,7 +9,7 @@ from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.cfg import EntityCfg, PhysicsCfg, SimCfg
 from tenonlab_tasks.assembly.cell.layout import Layout
 
-_PARTS = "task.scene.components.parts.params"
+PARTS_KEY = "task.scene.components.parts.params"
 
 
 def stage(task: ConfigData) -> Layout:
@@ -24,5 +24,5 @@ def stage(task: ConfigData) -> Layout:
     with blame(key):
         blueprint.add_entity(robot, parse(EntityCfg, robot_keys, key))
     own = {name: params[name] for name in signature(Layout).parameters if name in params}
-    with blame(_PARTS):
-        return Layout(blueprint, **arguments(Layout, own, _PARTS, skip=1))
+    with blame(PARTS_KEY):
+        return Layout(blueprint, **arguments(Layout, own, PARTS_KEY, skip=1))

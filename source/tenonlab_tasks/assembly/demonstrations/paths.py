@@ -26,6 +26,7 @@ from tenonlab.sim.contact import ContactCfg
 from tenonlab_tasks.assembly.cell.assembly import PLUG_DENSITY, Assembly
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.cell.placement import RESET_KEY
+from tenonlab_tasks.assembly.cell.staging import PARTS_KEY
 from tenonlab_tasks.assembly.cell.turning_mates import settings_of
 from tenonlab_tasks.assembly.demonstrations import poses, recorded_episodes, trajectory_file
 from tenonlab_tasks.assembly.demonstrations.recording import PATHS, record
@@ -39,7 +40,6 @@ MAX_TURNING_PATHS = 64  # of a user's that are used, since every point of them i
 CACHE_VERSION = 1
 
 _UPRIGHT = Rotation.identity()
-_PARTS = "task.scene.components.parts.params"
 
 _log = logging.getLogger("tenonlab")
 # A scene's files are judged once, as it is built. Its plot then shows what its reward followed.
@@ -83,7 +83,7 @@ def _users_file(source: Source, given: str | None) -> Path | None:
     place = source.folder if given is None else locate(given)
     if place is None or place.is_file():
         return place
-    names = [f"{source.name}_{trajectory_file.NAME}", trajectory_file.NAME]
+    names = [trajectory_file.name_for(source.name), trajectory_file.NAME]
     for name in names:
         if (place / name).is_file():
             return place / name
@@ -182,8 +182,8 @@ def _cell_settings(parts: Parts) -> ConfigData:
         "robot": asdict(layout.robot_cfg),
         "task.fixtures": {name: asdict(cfg) for name, cfg in layout.fixtures.cfgs.items()},
         "task.grasp": layout.grasp and asdict(layout.grasp),
-        f"{_PARTS}.site": parts.site.partition("/")[2],
-        f"{_PARTS}.fingers": [finger.partition("/")[2] for finger in parts.fingers],
+        f"{PARTS_KEY}.site": parts.site.partition("/")[2],
+        f"{PARTS_KEY}.fingers": [finger.partition("/")[2] for finger in parts.fingers],
     }
     if layout.placement is not None:
         placed = asdict(layout.placement).items()
@@ -226,7 +226,7 @@ def _simulate(parts: Parts, source: Source, threads: int, path: Path) -> None:
         "task.density": assembly.settings.density,
         "task.mass": assembly.settings.mass,
         "task.mate": asdict(settings_of(assembly.mate)),
-        "task.scene.components.parts.params.contact": asdict(_contact_of(parts, source)),
+        f"{PARTS_KEY}.contact": asdict(_contact_of(parts, source)),
         "sim.threads": threads,
     }
     config = compose(["task=disassembly"])

@@ -48,7 +48,7 @@ def write_disassembly(config: Config, folder: Path) -> Path:
             "Widen the gap, which `tenonlab inspect` draws at its tightest. "
             "Training needs no file: it simulates paths that stop where the plug jams."
         )
-    path = folder / f"{name}_{trajectory_file.NAME}"
+    path = folder / trajectory_file.name_for(name)
     try:
         trajectory_file.write(path, recording.trajectories)
     except OSError as error:

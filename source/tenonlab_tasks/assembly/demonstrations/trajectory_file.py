@@ -27,9 +27,15 @@ CURE = (
 )
 MAX_BYTES = 100_000_000  # Isaac Lab's files have about an eighth of this.
 MAX_PATHS = 10_000
+DECIMALS = 7  # of the numbers that are written
 
 Trajectories = dict[str, np.ndarray]
 """Arrays (paths, points, size) under the file's own keys, with quaternions wxyz."""
+
+
+def name_for(assembly: str) -> str:
+    """That of one assembly's file, in a folder that may hold several."""
+    return f"{assembly}_{NAME}"
 
 
 def write(path: Path, trajectories: Trajectories) -> None:
@@ -42,7 +48,8 @@ def write(path: Path, trajectories: Trajectories) -> None:
     entries = []
     for index in range(len(stored[TOOL_POS])):
         entry = {
-            key: values[index].astype(float).round(7).tolist() for key, values in stored.items()
+            key: values[index].astype(float).round(DECIMALS).tolist()
+            for key, values in stored.items()
         }
         entries.append(entry)
     write_text(path, json.dumps(entries))
