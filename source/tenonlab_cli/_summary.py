@@ -15,8 +15,9 @@ def _as_text(value: object) -> str:
     if value is None:
         return "-"
     if isinstance(value, float):
-        is_small_setting = abs(value) < 0.01 and round(value, 3) != value == round(value, 6)
-        if is_small_setting:
+        # A setting such as a tolerance of 0.0015 has few digits, and three decimals would lose one.
+        is_short = value == round(value, 6)
+        if abs(value) < 0.01 and is_short and value != round(value, 3):
             return f"{value:g}"
         return f"{value:.3g}" if 0 < abs(value) < 0.001 else f"{value:.3f}"
     return str(value)

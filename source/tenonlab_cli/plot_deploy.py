@@ -110,10 +110,11 @@ def _joined(traces: list[Trace]) -> Trace:
     """One line, which NaN breaks between the episodes."""
     import numpy as np
 
-    time, depth, force = np.hstack(
-        [np.c_[[each.time, each.depth, each.force], np.full(3, np.nan)] for each in traces]
+    return traces[0]._replace(
+        time=np.concatenate([np.append(trace.time, np.nan) for trace in traces]),
+        depth=np.concatenate([np.append(trace.depth, np.nan) for trace in traces]),
+        force=np.concatenate([np.append(trace.force, np.nan) for trace in traces]),
     )
-    return traces[0]._replace(time=time, depth=depth, force=force)
 
 
 def _names(paths: list[Path]) -> dict[Path, str]:
@@ -124,10 +125,10 @@ def _names(paths: list[Path]) -> dict[Path, str]:
 def _trace(path: Path, log: Log) -> Trace:
     from tenonlab_tasks.assembly.evaluation.traces import Trace
 
-    # An approach that failed is all that there is to see of its run.
-    rows = log.phase == ("skill" if "skill" in log.phase else log.phase)
-    if not rows.any():
+    if not len(log.time):
         raise FileError(f"{path} holds no reading ({log.reason}). Name another log.")
+    # An approach that failed is all that there is to see of its run.
+    rows = log.phase == "skill" if "skill" in log.phase else slice(None)
     time = log.time[rows]
     return Trace(time - time[0], log.depth[rows], log.force[rows], log.seat_depth)
 

@@ -175,9 +175,9 @@ class _Loop:
 
     def _move_freely(self, pose: Array) -> None:
         """One period of a move that should touch nothing."""
-        felt = lengths(self._now.wrench - self._free_wrench)
-        if (felt > self._plan.touch).any():
-            force, torque = felt
+        contact = lengths(self._now.wrench - self._free_wrench)
+        if (contact > self._plan.touch).any():
+            force, torque = contact
             raise _Failure(
                 f"the tool met something before the start pose ({force:.1f} N, {torque:.2f} Nm). "
                 "Check the socket's pose and the grasp"

@@ -14,7 +14,7 @@ from tenonlab_deploy.workspace import Workspace
 
 Status = Literal["running", "seated", "failed"]
 
-FELT_FORCE = 3.0  # N: above a wrist's noise and drift in free air, and below any landing
+CONTACT_FORCE = 3.0  # N: above a wrist's noise and drift in free air, and below any landing
 
 
 class Step(NamedTuple):
@@ -168,7 +168,7 @@ class _Run:
 
     def _how_it_seated(self, seconds: float) -> str:
         reason = f"the plug rests at its seat after {seconds:.1f} s"
-        if self._watchdog.greatest_force >= FELT_FORCE:
+        if self._watchdog.greatest_force >= CONTACT_FORCE:
             return reason
         # A through hole may be passed without a touch, so this is no failure.
         return f"{reason}, but nothing was felt: check that the plug and the socket are there"

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 import numpy as np
@@ -137,7 +137,7 @@ class SkillFile:
         self.rate = _positive(data, "rate")
         self.stiffness = _array(data, "stiffness", 6)
         self.damping = _array(data, "damping", 6)
-        self.limits = Limits(*(_positive(data, name) for name in Limits.__dataclass_fields__))
+        self.limits = Limits(*(_positive(data, field.name) for field in fields(Limits)))
         parts = data["parts"]
         if not isinstance(parts, list) or not parts:
             raise ValueError("it lists no parts")

@@ -49,9 +49,9 @@ def draw_cell(layout: Layout, placement: Placement, stance: Stance, path: Path) 
     yaw = np.mean(placement.socket_yaw_degrees)
     axes = (placement.mount * Rotation.from_euler("z", yaw, degrees=True)).as_matrix()
     turned = Rotation.from_euler("z", stance.turn.start_yaw).as_matrix()
-    lift = (0.0, 0.0, assembly.disassembly_distance + placement.start_heights[1])
+    start_offset = (0.0, 0.0, assembly.disassembly_distance + placement.start_heights[1])
     in_socket = [
-        (assembly.plug.triangles @ turned.T + lift, bodies.PLUG_COLOUR),
+        (assembly.plug.triangles @ turned.T + start_offset, bodies.PLUG_COLOUR),
         (assembly.socket.triangles, bodies.SOCKET_COLOUR),
         *((mesh.triangles, FIXTURE_COLOUR) for mesh in layout.fixtures.whole(assembly).values()),
     ]

@@ -19,6 +19,8 @@ FLOOR = -0.015  # m: where a plug that meets nothing is taken to stop
 LEDGE = 0.0005  # m of fall that a stroke cannot climb back
 CLIFF = 0.003  # m between two leans, which means that the hole admits only one of them
 CANT = 0.07  # rad
+NEAR_HOLE = 12  # cells, which make 3 mm
+BESIDE_VALLEY = 6  # cells along x
 
 
 @lru_cache(maxsize=128)  # Training, evaluation and export each build an env.
@@ -60,7 +62,7 @@ def cant(assembly: Assembly) -> float:
 def edge_radius(assembly: Assembly) -> float:
     """In m: the plug's rise for each rad of lean, where it rests within 3 mm of the hole."""
     highest = _highest(assembly)
-    near = slice(REACH - 12, REACH + 13)
+    near = slice(REACH - NEAR_HOLE, REACH + NEAR_HOLE + 1)
     back, upright, forth = (highest[near, near, LEANS.index(lean)] for lean in (-1, 0, 1))
     return max(float(np.median((back + forth) / 2 - upright)) / LEAN_STEP, LEAST_EDGE_RADIUS)
 
@@ -71,13 +73,11 @@ def lean_sign(assembly: Assembly) -> float:
     A lean opens a valley in the heights, which leads to the hole from one side.
     """
     leaning = _highest(assembly)[:, :, LEANS.index(1)]
-    beside = np.minimum(leaning[REACH - 6], leaning[REACH + 6])
+    beside = np.minimum(leaning[REACH - BESIDE_VALLEY], leaning[REACH + BESIDE_VALLEY])
     valley = (beside - leaning[REACH]).clip(0.0, CELL)
-    return (
-        -1.0
-        if valley[REACH - 12 : REACH].sum() > 1.2 * valley[REACH + 1 : REACH + 13].sum()
-        else 1.0
-    )
+    before_hole = valley[REACH - NEAR_HOLE : REACH].sum()
+    past_hole = valley[REACH + 1 : REACH + NEAR_HOLE + 1].sum()
+    return -1.0 if before_hole > 1.2 * past_hole else 1.0
 
 
 def rim_width(assembly: Assembly) -> float:

@@ -25,17 +25,21 @@ class Fingers(Component):
 
     Attributes:
         is_open: (num_envs,) booleans.
+        plug_shift: (num_envs, 3) m by which the plug is off its place between the fingers.
     """
 
     def bind(self, scene: Scene) -> None:
-        sim = self._sim = scene.sim
+        sim = scene.sim
+        self._sim = sim
         parts = scene.get("parts", Parts)
         self._turning = scene.get("turning", TurnTracker).state
         self.is_open = scene.state.zeros("is_open", dtype=torch.bool)
 
-        first = sim.model.joint(bodies.RELEASE_JOINTS[0])
-        dofs = slice(int(first.dofadr[0]), int(first.dofadr[0]) + len(bodies.RELEASE_JOINTS))
-        self.plug_shift = sim.qpos[:, int(first.qposadr[0]) :][:, :3]
+        first_joint = sim.model.joint(bodies.RELEASE_JOINTS[0])
+        first_dof = int(first_joint.dofadr[0])
+        first_qpos = int(first_joint.qposadr[0])
+        dofs = slice(first_dof, first_dof + len(bodies.RELEASE_JOINTS))
+        self.plug_shift = sim.qpos[:, first_qpos : first_qpos + 3]
         self._velocity = sim.qvel[:, dofs]
         self._armature = sim.model_field("dof_armature")[:, dofs]
         self._damping = sim.model_field("dof_damping")[:, dofs]

@@ -88,11 +88,11 @@ def _top(triangles: np.ndarray, first: np.ndarray, last: np.ndarray, pixel: floa
     starts = np.maximum(np.ceil(flat.min(axis=1)), 0).astype(int)
     stops = np.minimum(np.floor(flat.max(axis=1)) + 1, image.shape).astype(int)
     corners = np.concatenate([flat, np.ones((len(flat), 3, 1))], axis=2)
-    seen = (starts < stops).all(axis=1) & (np.abs(np.linalg.det(corners)) > 1e-6)
+    in_view = (starts < stops).all(axis=1) & (np.abs(np.linalg.det(corners)) > 1e-6)
 
-    to_barycentric = np.linalg.inv(corners[seen])
+    to_barycentric = np.linalg.inv(corners[in_view])
     for start, stop, (per_x, per_y, at_zero), z in zip(
-        starts[seen], stops[seen], to_barycentric, triangles[seen, :, 2], strict=True
+        starts[in_view], stops[in_view], to_barycentric, triangles[in_view, :, 2], strict=True
     ):
         x = np.arange(start[0], stop[0])[:, None, None]
         y = np.arange(start[1], stop[1])[None, :, None]

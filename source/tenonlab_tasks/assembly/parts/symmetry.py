@@ -95,7 +95,8 @@ def find_symmetry(plug: trimesh.Trimesh, socket: trimesh.Trimesh) -> Symmetry:
     interlock = [max((ring.interlock for ring in about), default=0.0) for about in rings]
     freest = int(np.argmin(np.round(np.array(interlock) / _AXIS_RESOLUTION)))
     if not any(ring.shared for ring in rings[freest]):
-        order, best = CONTINUOUS, freest
+        order = CONTINUOUS
+        best = freest
     else:
         orders = [_order(about) for about in rings]
         best = orders.index(CONTINUOUS if CONTINUOUS in orders else max(orders))

@@ -140,8 +140,10 @@ def _make_cell(
     away = np.array([*approaching.uniform(-1.0, 1.0, 2), -1.0, 0.0, 0.0, 0.0]) * _APPROACH
     tool_pose = skill.start_pose(socket_pose) @ displaced(np.eye(4), away)
     conditions = draw_conditions(erring).without(without)
-    parts, arm, *_ = workplace
-    return Cell(parts, arm, socket_pose, skill.grasp, tool_pose, conditions, reading), socket_pose
+    cell = Cell(
+        workplace.parts, workplace.arm, socket_pose, skill.grasp, tool_pose, conditions, reading
+    )
+    return cell, socket_pose
 
 
 def rehearse(

@@ -35,8 +35,10 @@ class Workplace(NamedTuple):
     """The names of the run's, which a rehearsal leaves out."""
 
     def describe(self) -> str:
-        left_out = f" Its fixtures are left out: {', '.join(self.fixtures)}." * bool(self.fixtures)
-        return self.parts.describe() + left_out
+        text = self.parts.describe()
+        if self.fixtures:
+            text += f" Its fixtures are left out: {', '.join(self.fixtures)}."
+        return text
 
 
 def workplace_of(skill: Skill) -> Workplace:

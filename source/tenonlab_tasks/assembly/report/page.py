@@ -214,4 +214,5 @@ def _clearance(assembly: Assembly) -> str:
     distance = sections.clearance(assembly.plug, assembly.socket).distance
     if not math.isfinite(distance):
         return "not found"
-    return f"{distance / MM:.3f} mm" + " (an interference)" * (distance < 0)
+    text = f"{distance / MM:.3f} mm"
+    return f"{text} (an interference)" if distance < 0 else text

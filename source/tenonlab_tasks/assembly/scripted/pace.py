@@ -83,9 +83,9 @@ def speed(
     in_funnel = in_funnel + BRAKING * (height - rim - 0.004 - aside).clamp(min=0)
     wanted = torch.where(height > rim + 0.002, wanted.minimum(in_funnel), wanted)
 
-    # A hole may go right through, so only a force that is felt lets the target sink further.
+    # A hole may go right through, so only a measured force lets the target sink further.
     target = servo.height - estimate.offset[:, 2:] + height
     # Below the seat that force is the walls' friction, against which the plug would creep on.
-    felt = estimate.wrench[:, 2:3].clamp(min=0) * ramp(height, -0.003, -0.001)
-    spring = felt / SOFTEST + STICTION * ramp(height, 0.0, 0.002)
+    pressing = estimate.wrench[:, 2:3].clamp(min=0) * ramp(height, -0.003, -0.001)
+    spring = pressing / SOFTEST + STICTION * ramp(height, 0.0, 0.002)
     return wanted.minimum(BRAKING * (target + HOLD_BELOW + spring))

@@ -33,7 +33,7 @@ LEAST_TWIST = math.radians(0.5)
 MISS_RATE = 0.15  # the share of the newest step in the running mean of the miss
 
 # For a round plug in a tight fit.
-FELT_WITHIN = (0.001, 0.0016)  # m from the hole: surely, and hardly
+SENSED_WITHIN = (0.001, 0.0016)  # m from the hole, where the wrench surely and hardly shows it
 SWEEP_RADIUS = (0.0005, 0.0033)  # m
 SWEEP_SECONDS = 3.0
 SWEEP_GAIN = 2.4
@@ -103,12 +103,12 @@ class PrivilegedTeacher:
         return homing.lerp(self._sweep(outwards), self._is_blind() * searching)
 
     def _is_blind(self) -> Tensor:
-        """From 0 to 1. A round, tight plug feels nothing of its hole until it is nearly over it.
+        """From 0 to 1. A round, tight plug's wrench shows its hole only when nearly over it.
 
         The way there would then be noise to the actor, whose mean is to circle on the spot.
         """
         miss = self._parts.offset[:, :2].norm(dim=1)
-        return ramp(miss, *FELT_WITHIN) * self._is_round_and_tight
+        return ramp(miss, *SENSED_WITHIN) * self._is_round_and_tight
 
     def _sweep(self, outwards: Tensor) -> Tensor:
         """A spiral about the goal."""

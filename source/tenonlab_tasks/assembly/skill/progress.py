@@ -1,4 +1,4 @@
-"""A short memory of an insertion: its first landing, and running means of what it feels."""
+"""A short memory of an insertion: its first landing, and running means of wrench and motion."""
 
 from typing import NamedTuple
 
