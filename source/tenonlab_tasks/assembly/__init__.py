@@ -7,6 +7,7 @@
     scripted/         the spiral search, the privileged teacher and the pull-out
     demonstrations/   recorded disassemblies, and the imitation reward's match against them
     evaluation/       the evaluation's log and plot
+    export/           the skill as one ONNX graph
     report/           the evaluation as one HTML page
     rehearsal/        a second simulation, behind the driver protocol of a real arm
     realism.py        the settings of `task.protocol=realistic`, and the terms that they become

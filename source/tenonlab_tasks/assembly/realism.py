@@ -58,7 +58,8 @@ _LENGTHS = ("goal_std", "goal_axial_std", "grasp_shift", "position_noise")
 _TIMES = ("latency", "wrench_filter")
 _MAX_LENGTH = 0.04  # m
 
-# `hard`'s, for a run that keeps the step action. The tuned baseline is `WobbleSpiral`.
+# The tuning of the protocol `hard`. It serves a run with a `PlugStepAction`, whose baseline is
+# `SpiralSearch` and not `WobbleSpiral`.
 _SPIRAL_TUNING = {
     "radius": [0.0001, 0.0066],
     "sweep_seconds": 3.1,

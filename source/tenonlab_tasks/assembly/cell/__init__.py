@@ -7,6 +7,7 @@ strokes.py             their turn, fitted into the range of the wrist
 hand.py, shapes.py     a robot file's gripper as that data, from its boxes or meshes
 hand_bodies.py         that gripper in the scene
 assembly.py            two parts with their mate and their grasp
+height_table.py        the hole filter's map of them
 placement.py           where an episode may put the socket
 fixtures.py            the table, clamps and walls round it
 holding.py             the grasp among those, or the one that the user gives
@@ -14,11 +15,13 @@ stance.py              the side of that grasp, and the posture, with which the a
 layout.py, staging.py  all of these for one robot; the same from a config, with no simulation
 fixture_contact.py     the contact with the fixtures
 bodies.py              the parts' bodies and contact in the scene
+resolution.py          how finely that contact is resolved
 parts.py               their true state as the simulation runs
+overlap.py             how deep they sank into each other in an evaluation
 seat.py                when a plug counts as seated
 seat_gauge.py          that test for every env at once
 seat_summary.py        what a summary says of it
-mesh_frames.py         that state in the frames of the mesh files
+mesh_frames.py         their true state in the frames of the mesh files
 visuals.py             how they look in a video
 picture.py             the cross-sections that `tenonlab inspect` draws
 cell_picture.py        the whole cell, likewise

@@ -75,7 +75,7 @@ class Sensors(StandIn):
 
 
 class PartsAsPlanned(StandIn):
-    """The `plan`, and those released attributes of the parts that are the skill's today."""
+    """The `plan`, and the parts' moved attributes, of which some lead to the skill's stages."""
 
     def __init__(self, scene: "RobotScene", plan: Plan) -> None:
         super().__init__("parts", plan=plan, _scene=scene)

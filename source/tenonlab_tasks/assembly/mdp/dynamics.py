@@ -1,4 +1,4 @@
-"""What each episode has drawn of the arm and the parts, for the critic and the teacher."""
+"""What each episode has drawn of the arm and the parts, for a critic or a teacher of one's own."""
 
 from typing import NamedTuple
 

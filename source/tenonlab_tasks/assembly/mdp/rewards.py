@@ -22,7 +22,7 @@ from tenonlab_tasks.assembly.mdp.turning_state import TurnTracker
 from tenonlab_tasks.assembly.skill import turning
 from tenonlab_tasks.assembly.skill.turning_plan import TurningPlan
 
-_BYTES_PER_POINT = 48  # Its copies, in float32, and a step's temporaries.
+_BYTES_PER_POINT = 48  # for a point's float32 copies, and a step's temporaries
 
 
 def _require_room(env: ManagerBasedRLEnv, points: int, parameter: str) -> None:

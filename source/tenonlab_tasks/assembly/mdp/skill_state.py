@@ -72,7 +72,8 @@ class DescentTracker(Stage[Descent], HasMovedAttributes):
         self.follow_moves_into(scene)  # For terms that use its released attributes.
         self._estimate = scene.get("pose_estimator", PoseEstimator).estimate
         super().bind(scene)
-        self._fresh = scene.state.register("fresh", self._fresh)  # Its checkpoints have this key.
+        # No other stage stores its `_fresh`, but released checkpoints hold this one's.
+        self._fresh = scene.state.register("fresh", self._fresh)
 
     @property
     def descent(self) -> Descent:

@@ -57,7 +57,7 @@ class TurnedWobbleAction(WobbleAction):
 
 
 class TurnedHoleSeatDetector(HoleSeatDetector):
-    """The skill's verdict. Plugs that do not turn are judged as ever."""
+    """The skill's verdict. A plug that does not turn keeps that of the base class."""
 
     def bind(self, scene: Scene) -> None:
         self._tracker = scene.get("turning", TurnTracker)

@@ -53,7 +53,7 @@ class TurnTracker(Filter[Turning]):
 
 
 class TurnedSeatDetector(SeatDetector):
-    """The skill's verdict where some plugs turn. Those that do not are judged as ever."""
+    """The skill's verdict where some plugs turn. The others keep that of the base class."""
 
     def bind(self, scene: Scene) -> None:
         self._tracker = scene.get("turning", TurnTracker)

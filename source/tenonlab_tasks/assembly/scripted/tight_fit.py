@@ -40,6 +40,7 @@ class Tight:
     aim: float = 0.26
     """How far short of the hole a canted plug strokes, in units of its edge's radius."""
     rim_lean: float = 0.065
+    """A canted plug's fixed lean about x."""
     rim_stroke: float = 1.3
     """A factor on the stroke in a loose fit."""
     rim_press: float = 4.7
@@ -59,6 +60,7 @@ class Tight:
     """The step for each N by which that force falls short."""
     advance_y: float = 0.0001
     corner_stroke: float = 0.001
+    """This and the next two are the wobble's amplitudes once the corner is caught."""
     corner_rock: float = 0.033
     corner_twist: float = 0.078
     corner_press: float = 3.5
@@ -88,6 +90,7 @@ class Tight:
     past_upright: float = 0.031
     """For a canted plug, which the push has turned between the pads."""
     stalled_sway: float = 0.0012
+    """This and the next three are the wobble's amplitudes for a plug that stalls in the hole."""
     stalled_stroke: float = 0.0009
     stalled_lean: float = 0.02
     stalled_twist: float = 0.07

@@ -44,7 +44,7 @@ class Spiral:
     """For which it must have got a nut no deeper, before that is turned."""
 
 
-# Tuned anew for a scene in which every fit is tight.
+# The defaults for a scene in which every fit is tight.
 TIGHT_SPIRAL = Spiral(
     sway=(0.0012, 0.0045),
     stroke=(0.0021, 0.0041),

@@ -14,13 +14,14 @@ neither the engine nor the true state, and import-linter holds it to that.
     verdict.py            whether the plug is seated
     action.py             from the network's output to the tool's target
 
-The search on a real arm has these in place of the contact features and of that action:
+The search on a real arm has these in place of the contact features, that verdict and that action:
 
     grip_frame.py         the estimate along and across the fingers
     height_map.py         where the plug comes to rest, at each offset and lean
     belief.py             where the hole is: a histogram filter
     likelihood.py         that filter's measurement model
     progress.py           the first landing, and running means
+    hole_verdict.py       whether the plug is seated, by that filter
     wobble.py             the action, and the servo that makes a sticking arm follow it
 
 A thread or a bayonet adds these, around either search:
