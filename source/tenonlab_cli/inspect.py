@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import BadKeyError, ConfigError, FileError, MissingExtraError, TenonError
 from tenonlab.base.outputs import picture_of_size, refuse_foreign
-from tenonlab.base.pictures import SUFFIXES
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
 from tenonlab_cli._part_flags import with_plug
+from tenonlab_cli._pictures import require_picture_suffix, writing_picture
 
 if TYPE_CHECKING:
     from trimesh import Trimesh
@@ -159,10 +159,7 @@ def _given_settings(args: argparse.Namespace) -> "PartSettings":
 
 def _check_picture(picture: str, flag: str, num_assemblies: int) -> None:
     refuse_placeholder(picture, flag, "section.png")
-    if Path(picture).suffix.lower() not in SUFFIXES:
-        raise ConfigError(
-            f"{flag} names a file that ends in {', '.join(SUFFIXES)}, such as section.png"
-        )
+    require_picture_suffix(picture, flag, "section.png")
     if num_assemblies > 1:
         raise ConfigError(f"{flag} is for one assembly. Name only one, or leave {flag} out.")
     _require_free(_expanded(picture), flag)
@@ -345,15 +342,12 @@ def _save_picture(draw: Callable[[Path], None], name: str, asked_for: str | None
     from tenonlab.base.files import cache_dir
 
     path = _expanded(asked_for) if asked_for else cache_dir() / "inspect" / f"{name}.png"
-    try:
-        _require_free(path, flag)
-        draw(path)
-    except (MissingExtraError, FileError) as error:
-        if asked_for:
-            raise
-        return f"none. {error}"
-    except OSError as error:
-        raise FileError(
-            f"Cannot write {path}: {error.strerror}. Name another file with {flag}."
-        ) from None
+    with writing_picture(path, flag):
+        try:
+            _require_free(path, flag)
+            draw(path)
+        except (MissingExtraError, FileError) as error:
+            if asked_for:
+                raise
+            return f"none. {error}"
     return str(path)

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING
 from tenonlab.base.errors import ConfigError, FileError
 from tenonlab.base.names import import_extra
 from tenonlab.base.outputs import picture_of_size, refuse_foreign
-from tenonlab.base.pictures import SUFFIXES, save_figure
+from tenonlab.base.pictures import save_figure
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
+from tenonlab_cli._pictures import require_picture_suffix, writing_picture
 from tenonlab_rl.run_folder import absolute
 
 if TYPE_CHECKING:
@@ -45,12 +46,8 @@ def main(argv: list[str]) -> None:
         run, *overrides = args.beside
         parts = {log.part for log in logs.values()}
         simulated = _simulate(run, parts, args.episodes, overrides)
-    try:
+    with writing_picture(picture, "--plot"):
         save_figure(trace_figure(logged, simulated), picture)
-    except OSError as error:
-        raise FileError(
-            f"Cannot write {picture}: {error.strerror}. Name another file with --plot."
-        ) from None
     print(f"Plot: {picture}")
 
 
@@ -75,8 +72,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         args.episodes = _EPISODES
     elif args.beside is None or args.episodes < 1:
         raise ConfigError("--episodes takes a count above 0, and needs --beside RUN to simulate.")
-    if args.plot is not None and Path(args.plot).suffix.lower() not in SUFFIXES:
-        raise ConfigError(f"--plot names a file that ends in {', '.join(SUFFIXES)}, such as a.png.")
+    if args.plot is not None:
+        require_picture_suffix(args.plot, "--plot", "a.png")
     return args
 
 

@@ -9,12 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tenonlab.base.errors import ConfigError, FileError, MissingExtraError
+from tenonlab.base.errors import FileError, MissingExtraError
 from tenonlab.base.origin import Origin
 from tenonlab.base.outputs import picture_of_size, refuse_foreign
-from tenonlab.base.pictures import SUFFIXES, new_figure, save_figure
+from tenonlab.base.pictures import new_figure, save_figure
 from tenonlab.base.placeholders import refuse_placeholder
 from tenonlab_cli._parser import CommandParser
+from tenonlab_cli._pictures import require_picture_suffix, writing_picture
 from tenonlab_rl.run_folder import absolute
 
 if TYPE_CHECKING:
@@ -76,10 +77,8 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     args = parser.parse_intermixed_args(argv)
 
     refuse_placeholder(args.dump, "the dump", "faults/fault_step812_env37.npz")
-    if args.plot is not None and Path(args.plot).suffix.lower() not in SUFFIXES:
-        raise ConfigError(
-            f"--plot names a file that ends in {', '.join(SUFFIXES)}, such as lead-up.png."
-        )
+    if args.plot is not None:
+        require_picture_suffix(args.plot, "--plot", "lead-up.png")
     return args
 
 
@@ -188,9 +187,5 @@ def _plot_lead_up(dump: Dump, path: Path) -> None:
         axes.set(ylabel=label, yscale="symlog" if is_large else "linear")
     panels[-1].set_xlabel("step (values as it began)")
     panels[-1].xaxis.get_major_locator().set_params(integer=True)
-    try:
+    with writing_picture(path, "--plot"):
         save_figure(figure, path)
-    except OSError as error:
-        raise FileError(
-            f"Cannot write {path}: {error.strerror}. Name another file with --plot."
-        ) from None
