@@ -1,4 +1,7 @@
-"""Checking the poses and wrenches that a robot's program passes in."""
+"""Checking the poses, wrenches and paths that a robot's program passes in."""
+
+import os
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +11,11 @@ from tenonlab_deploy.driver import Array, SetupError
 _ROUNDING = 5e-3  # of a pose's entries: what three decimals leave
 _IDENTITY = np.eye(3)
 _LAST_ROW = np.array([0.0, 0.0, 0.0, 1.0])
+
+
+def as_path(name: str | os.PathLike[str]) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise for a name such as `~draft`."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
 
 
 def as_array(value: ArrayLike, name: str, *shape: int) -> Array:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
+from tenonlab_deploy.arguments import as_path
 from tenonlab_deploy.driver import Driver, SetupError
 from tenonlab_deploy.geometry import describe
 from tenonlab_deploy.log import refuse_taken
@@ -69,7 +70,7 @@ def deploy_on_franka(args: argparse.Namespace) -> Outcome:
 def log_path(given: str | None, skill: Skill, label: str) -> Path:
     """The path given with `--log`, or else a free one beside the skill that has this label."""
     if given is not None:
-        path = Path(given).expanduser()
+        path = as_path(given)
         refuse_taken(path)
         return path
     return next(path for path in _log_names(skill, label) if not os.path.lexists(path))

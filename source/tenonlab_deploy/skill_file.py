@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
+from tenonlab_deploy.arguments import as_path
 from tenonlab_deploy.driver import Array, SetupError
 
 FILE_NAME = "skill.onnx"
@@ -96,7 +97,7 @@ class SkillFile:
     """A checked `skill.onnx`, given by its own path or by its run's folder."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = _find(Path(path).expanduser())
+        self.path = _find(as_path(path))
         self._session = _open(self.path)
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
         if text is None:

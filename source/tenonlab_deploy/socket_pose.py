@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from tenonlab_deploy.arguments import as_path
 from tenonlab_deploy.driver import Array, SetupError
 from tenonlab_deploy.geometry import make_pose, rotation_from_quat, rotation_from_rpy
 
@@ -52,7 +53,7 @@ def _parse(words: list[str]) -> Array:
     except _NoNumberError as error:
         if len(words) > 1:
             raise ValueError(f"'{error}' is no number. Give {FORMS}.") from None
-        numbers = _read(Path(words[0]).expanduser())
+        numbers = _read(as_path(words[0]))
 
     if not np.isfinite(numbers).all():
         raise ValueError("it holds a number that is not finite. Measure the socket again.")

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from tenonlab_deploy import SetupError
+from tenonlab_deploy.command import log_path
 from tenonlab_deploy.log import read_log
 
 # Version 1, as docs/formats.md gives it. The socket opens along the base's -x.
@@ -62,3 +65,8 @@ def test_a_log_that_is_cut_anywhere_keeps_its_whole_lines(tmp_path):
 def test_another_file_is_refused(text, cause, tmp_path):
     with pytest.raises(SetupError, match=cause):
         read(tmp_path, text)
+
+
+def test_a_tilde_that_names_no_home_is_part_of_the_logs_name():
+    assert log_path("~seat.jsonl", skill=None, label="sim") == Path("~seat.jsonl")
+    assert log_path("~/no such.jsonl", skill=None, label="sim").parent == Path.home()

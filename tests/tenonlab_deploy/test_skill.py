@@ -262,6 +262,7 @@ def test_a_file_that_is_no_skill_is_refused_by_its_cause(stub, tmp_path):
     causes = {
         tmp_path / "absent": "There is no",
         tmp_path / ("x" * 5000): "There is no",
+        "~nobody-has-this-name": "There is no",
         tmp_path: "holds no skill.onnx",
         tmp_path / "cut.onnx": "damaged",
         tmp_path / "empty.onnx": "no skill",

@@ -98,6 +98,7 @@ def test_rounded_numbers_give_a_true_rotation(text):
         ("cell.csv", "such as '#N/A'"),
         ("absent.txt", "cannot read"),
         (".", "cannot read"),
+        ("~pose.txt", "cannot read"),
         ("notes.txt", "more than numbers"),
         ("cell.tsv", "such as '#DIV/0!'"),
         ("header.csv", "Put # before a title or a header"),
