@@ -22,7 +22,7 @@ _KEY_OF_FLAG = {
     "assets_dir": "task.assets_dir",
     "assembly_id": "task.assembly_id",
 }
-_KEYS_OF_A_RUN = ("resume", "checkpoint", "episodes")
+KEYS_OF_A_RUN = ("resume", "checkpoint", "episodes")
 
 
 class PartParser(CommandParser):
@@ -127,7 +127,7 @@ def _refuse_key(key: str, value: str) -> None:
         raise ConfigError(
             f"task= is not for this command. Leave it out, or use: tenonlab train {other}"
         )
-    if key in _KEYS_OF_A_RUN:
+    if key in KEYS_OF_A_RUN:
         raise ConfigError(f"{key}= is not for this command. Leave it out.")
 
 

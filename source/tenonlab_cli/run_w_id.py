@@ -5,13 +5,14 @@ from __future__ import annotations
 import argparse
 import shlex
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import nearest
 from tenonlab_cli._notices import announce_first_run, log
-from tenonlab_cli._part_flags import PartParser, part_config
+from tenonlab_cli._part_flags import KEYS_OF_A_RUN, PartParser, part_config
 from tenonlab_cli._summary import print_summary
 
 if TYPE_CHECKING:
@@ -31,8 +32,6 @@ _EXAMPLES = (
     "  tenonlab run_w_id --assembly_id 00346 --checkpoint runs/00015 --train\n"
     "  tenonlab run_w_id --assembly_id 00015 --train resume=runs/00015"
 )
-_OWN_KEYS = ("episodes", "resume", "checkpoint")
-_KEYS_OF_PLAY = ("video", "video_seconds", "viewer", "host", "port")
 # The defaults of the keys that describe one part's files, and so do not carry over to another.
 _PART_DEFAULTS = {
     "task.demonstrations": None,
@@ -94,7 +93,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     parser.add_guarded(
         "--run_dir", "DIR", "where the results go (default: a new folder under runs/)"
     )
-    args = parser.read(argv, _OWN_KEYS)
+    args = parser.read(argv, KEYS_OF_A_RUN)
     _read_own_keys(args)
     return args
 
@@ -119,9 +118,11 @@ def _read_own_keys(args: argparse.Namespace) -> None:
 
 def _with_own_hint(error: BadKeyError, checkpoint: Checkpoint | None) -> BadKeyError:
     """The config knows neither this command's own keys nor those of `play`."""
-    if error.key in _KEYS_OF_PLAY:
-        from tenonlab_cli._arguments import example_value
+    from tenonlab_cli._arguments import example_value
+    from tenonlab_cli._play_request import PlayCfg
 
+    only_of_play = {field.name for field in fields(PlayCfg)} - {"run_dir", *KEYS_OF_A_RUN}
+    if error.key in only_of_play:
         run = checkpoint.path if checkpoint else example_value("checkpoint")
         command = shlex.join(["tenonlab", "play", f"checkpoint={run}"])
         return BadKeyError(error.key, f"is a key of `play`. Give it to: {command}")

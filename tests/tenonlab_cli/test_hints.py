@@ -49,6 +49,11 @@ def test_run_w_id_takes_the_resume_that_its_errors_name(refusal):
     assert Path(config["checkpoint"]).is_file() and config["task"]["assembly_id"] == "d_shaft"
 
 
+@pytest.mark.parametrize("setting", ["record=a.hdf5", "record_successful_only=true", "port=1"])
+def test_run_w_id_knows_each_key_of_play(setting, refusal):
+    assert "is a key of `play`" in refusal(*PEG, "--checkpoint", RUN, setting)
+
+
 def test_run_w_id_leads_to_play_for_what_only_play_does(refusal):
     said = refusal(*PEG, "--checkpoint", RUN, "video=a.mp4")
     assert config_of(*words_after("tenonlab ", said))["num_envs"] == 40
