@@ -107,6 +107,9 @@ def _leaves(section: ConfigData, prefix: str) -> Iterator[tuple[str, ConfigValue
         key = f"{prefix}{name}"
         if _NO_SETTING.fullmatch(key):
             continue
+        if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+            # The entries of a list of fixtures may name meshes.
+            value = {str(index): item for index, item in enumerate(value)}
         if not isinstance(value, dict) or not value:
             yield key, value
             continue

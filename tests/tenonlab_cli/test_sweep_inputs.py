@@ -91,6 +91,14 @@ def test_other_demonstrations_run_again(file, words):
     assert sweep("v1/pin", *words) == [("pin", "pin-2", 0.02)]
 
 
+@pytest.mark.parametrize("form", ["{clamp: %s}", "[%s]"])
+def test_another_mesh_of_a_fixture_runs_again(form):
+    fixtures = "task.fixtures=" + form % "{mesh: v2/pin/plug.obj, pos: [0.08, 0, 0]}"
+    assert sweep("v1/pin", fixtures) == sweep("v1/pin", fixtures) == [("pin", "pin", 0.01)]
+    pin("v2/pin", 40)
+    assert sweep("v1/pin", fixtures) == [("pin", "pin-2", 0.02)]
+
+
 def test_a_checkpoint_that_was_trained_again_is_evaluated_again():
     shutil.copy(RELEASED / "sweep/d_shaft/checkpoints/model_2.pt", "policy.pt")
     words = "v1/pin", "--checkpoint", "policy.pt"
