@@ -40,6 +40,8 @@ _PART_DEFAULTS = {
     "task.density": None,
     "task.mass": None,
     "task.symmetry": None,
+    "task.grasp": None,
+    "task.mate.pitch": None,
 }
 
 

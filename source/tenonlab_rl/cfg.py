@@ -193,8 +193,8 @@ def _warn_of_idle_mastery(run: RunCfg, config: Config) -> None:
 
 def _typed_keys(config: Config, *blocks: str) -> list[str]:
     """The user's own overrides within these blocks."""
-    typed = [override.lstrip("+").partition("=")[0] for override in config.origin.typed]
-    return [key for key in typed if f"{key}.".startswith(tuple(f"{each}." for each in blocks))]
+    starts = tuple(f"{block}." for block in blocks)
+    return [key for key in config.origin.typed_keys if f"{key}.".startswith(starts)]
 
 
 def _check_distillation(cfg: DistillationCfg, agent: AgentCfg, config: Config) -> None:

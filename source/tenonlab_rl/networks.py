@@ -45,7 +45,7 @@ def require_fitting_model(env: ManagerBasedRLEnv, cfg: AgentCfg, name: str) -> N
     cnn_cfg = block.get("cnn_cfg")
     if not cnn_cfg:
         raise BadKeyError(f"{key}.cnn_cfg", f"CNNModel needs one, such as {_EXAMPLE}.")
-    encoders = cnn_per_group(cnn_cfg) or dict.fromkeys(images, cnn_cfg)
+    encoders = cnn_per_group(cnn_cfg) or {group: dict(cnn_cfg) for group in images}
     if set(encoders) != set(images):
         raise BadKeyError(
             f"{key}.cnn_cfg", f"must have a key for each of {[*images]}, and no other."

@@ -66,7 +66,8 @@ def test_a_student_can_teach_and_can_go_on_with_ppo(teacher, tmp_path):
     run(tmp_path / "next", f"distillation.teacher={student}")
     saved = Checkpoint(tmp_path / "next").contents["teacher"]
     assert list(saved["observations"]) == ["teacher_policy", "teacher_sight"]
-    torch.testing.assert_close(saved["weights"], Checkpoint(student).contents["actor_state_dict"])
+    weights = Checkpoint(student).contents["actor_state_dict"]
+    torch.testing.assert_close([*saved["weights"].values()], [*weights.values()])
 
     keys = [f"checkpoint={student}", f"run_dir={tmp_path}/ppo", "distillation=null"]
     _train(compose_from(Checkpoint(student).config, [*keys, "max_iterations=0"]))

@@ -10,10 +10,12 @@ from tenonlab.base.moved import current_name
 from tenonlab.base.schema import ConfigData, ConfigValue
 
 if TYPE_CHECKING:
+    from mujoco import MjModel
     from torch import Tensor
 
 T = TypeVar("T")
 
+_MESH = 7  # MuJoCo's type of geom, whose module this layer does not import
 _ASSEMBLY = "tenonlab_tasks.assembly"
 _COMPONENTS = "task.scene.components"
 
@@ -82,6 +84,28 @@ def unsaved_sim_fields(
     if has_pairs and readings.shape != live["sensordata"].shape:
         unsaved.add("sensordata")
     return unsaved & live.keys()
+
+
+def with_collada_geoms(
+    saved: Mapping[str, "Tensor"], live: Mapping[str, "Tensor"], model: "MjModel"
+) -> dict[str, "Tensor"]:
+    """Saved fields of geoms, with today's values for the geoms that release 2c07e26 lacked.
+
+    It left out each visual mesh of a URDF that was a COLLADA file.
+    """
+    meshes = [model.mesh(mesh).name.rpartition("/")[2] for mesh in range(model.nmesh)]
+    collada = [mesh for mesh, name in enumerate(meshes) if name.startswith("collada")]
+    is_mesh = model.geom_type == _MESH
+    old = [g for g in range(model.ngeom) if not (is_mesh[g] and model.geom_dataid[g] in collada)]
+    upgraded = dict(saved)
+    for name in saved.keys() & live.keys():
+        field = name.removeprefix("sim.")
+        if field.startswith("geom_") and len(old) < model.ngeom:
+            axis = -getattr(model, field).ndim
+            if saved[name].shape[axis] == len(old):
+                upgraded[name] = live[name].to("cpu", copy=True)
+                upgraded[name].movedim(axis, 0)[old] = saved[name].movedim(axis, 0)
+    return upgraded
 
 
 def _with_current_names(value: ConfigValue) -> ConfigValue:

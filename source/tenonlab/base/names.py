@@ -49,7 +49,8 @@ def lookup(dotted: str, key: str) -> Any:
         module = import_module(module_name)
     except ImportError as error:
         raise ConfigError(
-            f"{key}: cannot import '{module_name}' ({error}). Check its spelling and install."
+            f"{key}: cannot import '{module_name}' ({error}). Check its spelling and install. "
+            "An extension that is not installed must be named in TENONLAB_EXTENSIONS."
         ) from error
     if not hasattr(module, attribute):
         public = [name for name in dir(module) if not name.startswith("_")]

@@ -23,6 +23,11 @@ class Origin:
     typed: tuple[str, ...] = ()
     """The overrides that the user gave. What they name is the user's own choice."""
 
+    @property
+    def typed_keys(self) -> list[str]:
+        """The keys of those overrides."""
+        return [override.lstrip("+").partition("=")[0] for override in self.typed]
+
     @contextmanager
     def in_force(self) -> Iterator[None]:
         """Make this the `current_origin`, while its config is checked or its terms are built."""

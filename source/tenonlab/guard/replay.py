@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
-from tenonlab.base.migrations import upgrade_state
+from tenonlab.base.migrations import upgrade_state, with_collada_geoms
 from tenonlab.base.schema import ConfigData
 from tenonlab.guard.dump import Dump
 from tenonlab.guard.faults import Fault
@@ -83,7 +83,8 @@ def replay(env: ManagerBasedRLEnv, dump: Dump) -> Replay:
     result = Replay()
     with Tracer(env, index) as tracer:
         _drain_quietly(env)
-        result.skipped = _load(_rows_of(env, index), snapshot)
+        rows = _rows_of(env, index)
+        result.skipped = _load(rows, with_collada_geoms(snapshot, rows, env.sim.model))
         env.sim.update_model(mask)
         if recording.since_snapshot:
             result.deviation = _replay_steps(env, dump, mask, tracer)

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.migrations import unsaved_sim_fields
+from tenonlab.base.migrations import unsaved_sim_fields, with_collada_geoms
 from tenonlab.base.names import suggest
 from tenonlab.base.state import restore, snapshot
 from tenonlab.sim.cfg import SimCfg
@@ -294,7 +294,7 @@ class Backend(ABC):
         tensors = self.tensors()
         for name in unsaved_sim_fields(saved, tensors, self._draws, self.model.npair > 0):
             del tensors[name]
-        restore(tensors, saved)
+        restore(tensors, with_collada_geoms(saved, tensors, self.model))
         self.update_model(torch.ones(self.num_envs, dtype=torch.bool, device=self.device))
 
     @abstractmethod

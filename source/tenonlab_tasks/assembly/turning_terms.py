@@ -83,6 +83,6 @@ def _turning_kinds(parts: ConfigData) -> set[str]:
 
 def has_default_length(task_keys: ConfigData, default: float) -> bool:
     """Whether the user has left `task.episode_length_s` at its `default`."""
-    typed = {override.lstrip("+").partition("=")[0] for override in current_origin().typed}
+    typed = current_origin().typed_keys
     is_default = task_keys.get("episode_length_s") == default
     return is_default and "task.episode_length_s" not in typed

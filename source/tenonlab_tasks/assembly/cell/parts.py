@@ -361,7 +361,7 @@ def _given_settings(
     tolerances: Tolerances | None,
 ) -> PartSettings:
     """What the run says of every part. The default units and axis say nothing, unless typed."""
-    typed = {override.lstrip("+").partition("=")[0] for override in current_origin().typed}
+    typed = current_origin().typed_keys
     try:
         return PartSettings(
             units=units if units != "m" or "task.units" in typed else None,

@@ -68,7 +68,9 @@ def load_meshes(
                     continue
                 if not unquote(written).strip().lower().endswith(mesh.path.suffix.lower()):
                     replaced.append(written)
-                aliases[written] = f"mesh{len(meshes)}_.stl"
+                # Release 2c07e26 had no geom for these, and its stored state is told by this name.
+                prefix = "collada" if files[-1].suffix.lower() == _COLLADA else "mesh"
+                aliases[written] = f"{prefix}{len(meshes)}_.stl"
                 meshes[aliases[written]] = mesh
             element.set("filename", aliases[written])
 

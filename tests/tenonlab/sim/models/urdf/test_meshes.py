@@ -129,3 +129,22 @@ def test_a_scale_stretches_and_mirrors(load, tmp_path, scale):
 def test_a_visual_mesh_needs_no_volume(load, tmp_path):
     (tmp_path / "wedge.dae").write_text(collada())
     assert load(robot(scale="1e-5 1e-5 1e-5").replace("collision", "visual")).ngeom == 1
+
+
+def test_a_state_from_before_collada_was_read_keeps_its_friction(make, tmp_path):
+    (tmp_path / "wedge.dae").write_text(collada())
+    ball = '<collision><geometry><sphere radius="0.1"/></geometry></collision>'
+    visual = '<visual><geometry><mesh filename="wedge.dae"/></geometry></visual>'
+    joint = '<joint name="j" type="continuous"><parent link="a"/><child link="b"/></joint>'
+
+    def friction_of(visual):
+        links = f'<link name="a">{visual}{ball}</link><link name="b">{visual}{ball}</link>'
+        env = make(f"<robot>{links}{joint}</robot>")
+        return env, env.sim.model_field("geom_friction")[0, :, 0]
+
+    old, old_friction = friction_of("")  # That release left the visuals out.
+    old_friction += old_friction.new_tensor([0.25, 0.5])
+    new, friction = friction_of(visual)
+    new.load_state_dict(old.state_dict())
+    is_ball = new.sim.model.geom_type == mujoco.mjtGeom.mjGEOM_SPHERE
+    assert friction[is_ball].tolist() == [1.25, 1.5] and friction[~is_ball].tolist() == [1, 1]
