@@ -15,7 +15,11 @@ _COPIES = 3  # of each tensor: itself, the guard's snapshot and a checkpoint's
 
 
 class State:
-    """Named tensors. A name is prefixed with the key of the term that registers it."""
+    """The tensors that outlive a step. A term finds it at `env.state`.
+
+    Allocate when the term is built, and write in place afterwards. Checkpoints and fault dumps then
+    carry the tensor. A name is prefixed with the key of the term that registers it.
+    """
 
     def __init__(self, num_envs: int, device: torch.device) -> None:
         self.num_envs = num_envs
@@ -33,6 +37,7 @@ class State:
 
     @property
     def tensors(self) -> dict[str, Tensor]:
+        """The live tensors, by their full names."""
         return dict(self._tensors)
 
     def is_per_env(self, tensor: Tensor) -> bool:
@@ -100,9 +105,11 @@ class State:
         ).T
 
     def save(self) -> dict[str, Tensor]:
+        """A copy of every tensor, on the CPU."""
         return snapshot(self._tensors)
 
     def load(self, saved: Mapping[str, Tensor]) -> None:
+        """Write back what `save` returned, in this release or an earlier one."""
         restore(self._tensors, upgrade_state(saved))
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 Index = slice | Tensor
+"""Some columns of a tensor. Neither form makes the host wait for a GPU."""
 
 
 def rows(mask: Tensor, like: Tensor) -> Tensor:

@@ -131,7 +131,7 @@ class _JointAction(ActionTerm):
 class JointPositionAction(_JointAction):
     """Position targets in rad or m: offset + scale × action, of shape (num_envs, joints).
 
-    With `use_default_offset`, they are measured from the default pose.
+    With `use_default_offset`, they are measured from the default pose. The servos need stiffness.
     """
 
     target = "pos"

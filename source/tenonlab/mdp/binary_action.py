@@ -79,6 +79,9 @@ class BinaryJointPositionAction(_BinaryJointAction):
 
 
 class BinaryJointVelocityAction(_BinaryJointAction):
-    """The same with velocity targets, in rad/s or m/s. Give the servos damping and no stiffness."""
+    """One action for a gripper: below 0 it closes, and otherwise opens, at a set velocity.
+
+    Targets are in rad/s or m/s. Give the servos damping and no stiffness.
+    """
 
     target = "vel"

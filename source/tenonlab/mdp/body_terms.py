@@ -19,6 +19,9 @@ def body_pose_w(
 ) -> Tensor:
     """An observation: the poses of the bodies, one after another.
 
+    Args:
+        asset_cfg: The entity and its bodies.
+
     Returns:
         For each, its position from the env's origin in m, and its wxyz quaternion, both in the
         world's axes. Shape (num_envs, 7 × bodies).
@@ -35,6 +38,9 @@ def body_projected_gravity_b(
 ) -> Tensor:
     """An observation: the direction of gravity in each body's own frame, one after another.
 
+    Args:
+        asset_cfg: The entity and its bodies.
+
     Returns:
         Unit vectors. Shape (num_envs, 3 × bodies).
     """
@@ -49,6 +55,9 @@ class body_lin_acc_l2:
 
     An acceleration is the change of velocity over one control step. An episode's first step has
     no earlier velocity to compare, and costs nothing.
+
+    Args:
+        asset_cfg: The entity and its bodies.
     """
 
     def __init__(

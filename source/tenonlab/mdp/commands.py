@@ -29,10 +29,16 @@ GOAL_ARROW_LENGTH = 0.7  # m
 
 @dataclass(kw_only=True)
 class VelocityRanges:
-    lin_vel_x: Range  # m/s, forward
-    lin_vel_y: Range  # m/s, leftward
-    ang_vel_z: Range  # rad/s
-    heading: Range = (-math.pi, math.pi)  # rad from the world's x axis
+    """The ranges of a `UniformVelocityCommand`. Velocities are in the root frame."""
+
+    lin_vel_x: Range
+    """Forward, m/s."""
+    lin_vel_y: Range
+    """Leftward, m/s."""
+    ang_vel_z: Range
+    """The yaw rate, rad/s."""
+    heading: Range = (-math.pi, math.pi)
+    """From the world's x axis, rad. It counts with `heading_command`."""
 
 
 @dataclass(kw_only=True)
@@ -40,8 +46,11 @@ class NormalVelocityRanges:
     """Each has a value for the forward and the leftward velocity, m/s, and the yaw rate, rad/s."""
 
     mean_vel: tuple[float, float, float]
+    """The Gaussians' means."""
     std_vel: tuple[float, float, float]
+    """Their standard deviations."""
     zero_prob: tuple[float, float, float]
+    """The chance that each value is zero instead, from 0 to 1."""
 
     def __post_init__(self) -> None:
         require_finite(self, "mean_vel", "std_vel")
@@ -53,9 +62,14 @@ class NormalVelocityRanges:
 
 @dataclass(kw_only=True)
 class Pose2dRanges:
-    pos_x: Range  # m from the env's origin, along the world's axes
+    """The ranges of a `UniformPose2dCommand`."""
+
+    pos_x: Range
+    """From the env's origin along the world's x axis, m."""
     pos_y: Range
-    heading: Range = (-math.pi, math.pi)  # rad from the world's x axis
+    """The same along y, m."""
+    heading: Range = (-math.pi, math.pi)
+    """From the world's x axis, rad."""
 
 
 class _VelocityCommand(CommandTerm):
@@ -104,7 +118,7 @@ class UniformVelocityCommand(_VelocityCommand):
     """A velocity to follow, drawn uniformly.
 
     The command has shape (num_envs, 3): forward and leftward velocity in m/s, and yaw rate in
-    rad/s, in the root frame.
+    rad/s, in the root frame. Its metrics are `error_vel_xy`, m/s, and `error_vel_yaw`, rad/s.
 
     Args:
         ranges: The [low, high] of each value, and of the heading.
@@ -198,7 +212,8 @@ class UniformPose2dCommand(CommandTerm):
     """A pose to walk to, drawn uniformly about the env's origin, at the root's default height.
 
     The command has shape (num_envs, 4), and is relative to where the root is now: the goal's x, y
-    and z in m in the root's yaw frame, and the turn to the goal's heading in rad.
+    and z in m in the root's yaw frame, and the turn to the goal's heading in rad. Its metrics are
+    `error_pos_2d`, m, and `error_heading`, rad. On a terrain, the height counts from the ground.
 
     Args:
         ranges: The [low, high] of the goal's position and heading.

@@ -20,6 +20,8 @@ from tenonlab.sim.sensors.mount import MountPoses, OffsetCfg, find_mount
 
 @dataclass(kw_only=True)
 class IkParamsCfg:
+    """The settings of damped least squares."""
+
     lambda_val: float = 0.01
     """The damping. More keeps the steps small near a singularity."""
 
@@ -29,6 +31,8 @@ class IkParamsCfg:
 
 @dataclass(kw_only=True)
 class DifferentialIKControllerCfg:
+    """What an action of `DifferentialInverseKinematicsAction` means."""
+
     command_type: Literal["position", "pose"] = "pose"
     """With `position`, the frame turns as it may."""
     use_relative_mode: bool = False
@@ -36,6 +40,7 @@ class DifferentialIKControllerCfg:
     ik_method: Literal["dls"] = "dls"
     """Damped least squares."""
     ik_params: IkParamsCfg = field(default_factory=IkParamsCfg)
+    """That method's settings."""
 
 
 class DifferentialInverseKinematicsAction(ActionTerm):

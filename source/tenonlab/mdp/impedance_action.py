@@ -15,9 +15,10 @@ class ImpedanceAction(ActionTerm):
     """Six actions within ±1, which set the target one step away from where the site is now.
 
     The first three are a translation and the last three a rotation vector, in the world frame.
-    Larger actions are clipped. A blocked step leaves a force of step × stiffness, so the steps also
-    limit the force. An action of zero moves the target to the site, so a steady load makes the
-    site drift: give the robot `gravity_compensation`. An episode begins with the target there too.
+    Larger actions are clipped. Against an obstacle the site presses with step × stiffness, so the
+    steps also limit the force. An action of zero moves the target to the site, so a steady load
+    makes the site drift: give the robot `gravity_compensation`. An episode begins with the target
+    at the site too.
 
     Args:
         position_step: The translation along x, y and z at an action of 1, in m.
@@ -38,8 +39,7 @@ class ImpedanceAction(ActionTerm):
         self._sim = env.sim
         asset = env.scene.get(asset_name, Entity)
         self._target_pos, self._target_quat = asset.impedance_target()
-        assert asset.cfg.impedance is not None  # Or there would be no target.
-        self._impedance = asset.cfg.impedance
+        self._impedance = asset.impedance
         self.scale = torch.tensor([*position_step, *rotation_step], device=env.device)
         """The step at an action of 1, in m and rad. Shape (6,)."""
 

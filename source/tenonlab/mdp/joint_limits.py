@@ -23,7 +23,11 @@ MOST_SPEED_EXCESS = 1.0  # rad/s a joint, so that one impact cannot outweigh an 
 
 @selects("joint")
 class joint_pos_limit_normalized:
-    """An observation: each joint's position between its soft limits, which it must have."""
+    """An observation: each joint's position between its soft limits, which it must have.
+
+    Args:
+        asset_cfg: The entity and its joints.
+    """
 
     def __init__(
         self, env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
@@ -87,7 +91,11 @@ class applied_torque_limits:
 
 @selects("joint")
 class joint_pos_out_of_limit:
-    """A termination: a joint is beyond its soft limits. At least one must have limits."""
+    """A termination: a joint is beyond its soft limits. At least one must have limits.
+
+    Args:
+        asset_cfg: The entity and its joints.
+    """
 
     def __init__(
         self, env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
@@ -127,7 +135,11 @@ def joint_pos_out_of_manual_limit(
 
 @selects("joint")
 class joint_vel_out_of_limit:
-    """A termination: a joint has reached its speed limit, which each must have."""
+    """A termination: a joint has reached its speed limit, which each must have.
+
+    Args:
+        asset_cfg: The entity and its joints.
+    """
 
     def __init__(
         self, env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")

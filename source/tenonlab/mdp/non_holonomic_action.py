@@ -31,8 +31,8 @@ class NonHolonomicAction(ActionTerm):
         y_joint_name: The slide along its y axis.
         yaw_joint_name: The hinge about its z axis, which the slides carry.
         asset_name: The entity.
-        scale: For the speed and for the yaw rate.
-        offset: The same.
+        scale: The speed, m/s, and the yaw rate, rad/s, per unit of action.
+        offset: The two at an action of zero.
         clip: The [low, high] of each. It also sets the bounds of the action space.
     """
 

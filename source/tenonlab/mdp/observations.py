@@ -24,6 +24,9 @@ def base_pos_z(
 ) -> Tensor:
     """The root's height.
 
+    Args:
+        asset_cfg: The entity.
+
     Returns:
         The z coordinate in the world frame, in m. Shape (num_envs, 1).
     """
@@ -36,6 +39,9 @@ def root_pos_w(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """The root's position, measured from the env's origin.
+
+    Args:
+        asset_cfg: The entity.
 
     Returns:
         Along the world's axes, in m. Shape (num_envs, 3).
@@ -72,6 +78,9 @@ def root_lin_vel_w(
 ) -> Tensor:
     """The linear velocity of the root's origin, which need not be its centre of mass.
 
+    Args:
+        asset_cfg: The entity.
+
     Returns:
         In the world frame, in m/s. Shape (num_envs, 3).
     """
@@ -84,6 +93,9 @@ def root_ang_vel_w(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """The root's angular velocity.
+
+    Args:
+        asset_cfg: The entity.
 
     Returns:
         In the world frame, in rad/s. Shape (num_envs, 3).
@@ -98,6 +110,9 @@ def base_lin_vel(
 ) -> Tensor:
     """The linear velocity of the root's origin, which need not be its centre of mass.
 
+    Args:
+        asset_cfg: The entity.
+
     Returns:
         In the root frame, in m/s. Shape (num_envs, 3).
     """
@@ -110,6 +125,9 @@ def base_ang_vel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """The root's angular velocity.
+
+    Args:
+        asset_cfg: The entity.
 
     Returns:
         In the root frame, in rad/s. Shape (num_envs, 3).
@@ -124,6 +142,9 @@ def projected_gravity(
 ) -> Tensor:
     """The direction of gravity, which tells the root's tilt.
 
+    Args:
+        asset_cfg: The entity.
+
     Returns:
         A unit vector in the root frame, (0, 0, -1) when upright. Shape (num_envs, 3).
     """
@@ -137,6 +158,9 @@ def joint_pos(
 ) -> Tensor:
     """The positions of the joints that `asset_cfg` selects.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         In rad or m. Shape (num_envs, joints).
     """
@@ -149,6 +173,9 @@ def joint_pos_rel(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """The positions of the joints that `asset_cfg` selects, minus the default pose.
+
+    Args:
+        asset_cfg: The entity and its joints.
 
     Returns:
         In rad or m. Shape (num_envs, joints).
@@ -164,6 +191,9 @@ def joint_vel(
 ) -> Tensor:
     """The velocities of the joints that `asset_cfg` selects.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         In rad/s or m/s. Shape (num_envs, joints).
     """
@@ -177,6 +207,9 @@ def joint_vel_rel(
 ) -> Tensor:
     """The same as `joint_vel`, because the default velocity is zero.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         In rad/s or m/s. Shape (num_envs, joints).
     """
@@ -188,6 +221,9 @@ def joint_effort(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """What the actuators put on the selected joints in the last substep, within their limits.
+
+    Args:
+        asset_cfg: The entity and its joints.
 
     Returns:
         In N·m or N. Shape (num_envs, joints).

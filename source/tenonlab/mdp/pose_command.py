@@ -29,20 +29,27 @@ _AXIS_COLORS = ((0.9, 0.2, 0.2), (0.1, 0.72, 0.3), (0.15, 0.45, 0.95))
 
 @dataclass(kw_only=True)
 class PoseRanges:
-    """Positions are in m. The angles, in rad, turn about the root's x, y and z, in this order."""
+    """The ranges of a `UniformPoseCommand`, in the frame of the robot's root."""
 
     pos_x: Range
+    """Along x, m."""
     pos_y: Range
+    """Along y, m."""
     pos_z: Range
+    """Along z, m."""
     roll: Range = (0.0, 0.0)
+    """The first turn, about the root's x axis, rad."""
     pitch: Range = (0.0, 0.0)
+    """The second, about its y axis, rad."""
     yaw: Range = (0.0, 0.0)
+    """The third, about its z axis, rad."""
 
 
 class UniformPoseCommand(CommandTerm):
     """A pose for an end effector, drawn uniformly in the frame of the robot's root.
 
-    The command has shape (num_envs, 7): a position in m, and a wxyz quaternion.
+    The command has shape (num_envs, 7): a position in m, and a wxyz quaternion. Its metrics are
+    `position_error`, m, and `orientation_error`, rad.
 
     Args:
         ranges: The [low, high] of the goal's position and angles.

@@ -24,8 +24,12 @@ def object_position_in_robot_root_frame(
 ) -> Tensor:
     """An observation: where an object is, as seen from the robot's root or another of its frames.
 
+    Args:
+        robot_cfg: The robot. It may select one body or one site, in place of the root.
+        object_cfg: The object, likewise.
+
     Returns:
-        In m. Shape (num_envs, 3).
+        In the robot's frame, in m. Shape (num_envs, 3).
     """
     origin, axes = _frame(env, robot_cfg)
     return to_local(axes, _frame(env, object_cfg)[0] - origin)
@@ -37,9 +41,14 @@ def object_pose_in_robot_root_frame(
     robot_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
     object_cfg: SceneEntityCfg = SceneEntityCfg("object"),
 ) -> Tensor:
-    """An observation: the same, and then the object's wxyz quaternion there, with w ≥ 0.
+    """An observation: an object's pose, as seen from the robot's root or another of its frames.
+
+    Args:
+        robot_cfg: The robot. It may select one body or one site, in place of the root.
+        object_cfg: The object, likewise.
 
     Returns:
+        A position in m, and a wxyz quaternion with w ≥ 0, in the robot's frame.
         Shape (num_envs, 7).
     """
     origin, axes = _frame(env, robot_cfg)
@@ -56,7 +65,7 @@ def pose_command_error(
 
     Args:
         command_name: A `UniformPoseCommand` in `task.commands`.
-        asset_cfg: The robot and the frame.
+        asset_cfg: The robot, and one of its bodies or sites.
 
     Returns:
         A shift in m, and the shortest rotation vector in rad. Shape (num_envs, 6).
@@ -71,7 +80,15 @@ def pose_command_error(
 def position_command_error(
     env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg
 ) -> Tensor:
-    """A penalty: the distance from a frame of the robot to its goal, in m. Shape (num_envs,)."""
+    """A penalty: the distance from a frame of the robot to its goal.
+
+    Args:
+        command_name: A `UniformPoseCommand` in `task.commands`.
+        asset_cfg: The robot, and one of its bodies or sites.
+
+    Returns:
+        In m. Shape (num_envs,).
+    """
     pos = object_position_in_robot_root_frame(env, SceneEntityCfg(asset_cfg.name), asset_cfg)
     return (_goal(env, command_name)[:, :3] - pos).norm(dim=1)
 
@@ -80,7 +97,15 @@ def position_command_error(
 def orientation_command_error(
     env: ManagerBasedRLEnv, command_name: str, asset_cfg: SceneEntityCfg
 ) -> Tensor:
-    """A penalty: the angle from a frame of the robot to its goal, 0 to π rad. Shape (num_envs,)."""
+    """A penalty: the angle from a frame of the robot to its goal.
+
+    Args:
+        command_name: A `UniformPoseCommand` in `task.commands`.
+        asset_cfg: The robot, and one of its bodies or sites.
+
+    Returns:
+        From 0 to π rad. Shape (num_envs,).
+    """
     return pose_command_error(env, command_name, asset_cfg)[:, 3:].norm(dim=1)
 
 

@@ -23,6 +23,7 @@ class RelativeJointPositionAction(JointPositionAction):
     The other arguments are those of `JointPositionAction`.
 
     Args:
+        offset: What is added to the position at an action of zero, in rad or m.
         clip: The [low, high] of what is added to the position.
         use_zero_offset: Set it to false to give an `offset`, as in Isaac Lab.
     """
@@ -110,6 +111,8 @@ class EMAJointPositionToLimitsAction(JointPositionToLimitsAction):
 
     target = alpha × new target + (1 - alpha) × last target, kept within the soft limits. Before an
     episode's first step, the last target is the joint's position.
+
+    The other arguments are those of `JointPositionToLimitsAction`.
 
     Args:
         alpha: Above 0 and at most 1, which smooths nothing. One value, or a table by joint pattern.

@@ -149,6 +149,9 @@ def forward_velocity(
 ) -> Tensor:
     """A reward for progress along the world's x axis, whichever way the root faces.
 
+    Args:
+        asset_cfg: The entity.
+
     Returns:
         The root's x velocity in the world frame, in m/s. Shape (num_envs,).
     """
@@ -161,6 +164,9 @@ def lin_vel_z_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """A penalty for bouncing.
+
+    Args:
+        asset_cfg: The entity.
 
     Returns:
         The squared z velocity in the root frame, in (m/s)². Shape (num_envs,).
@@ -175,6 +181,9 @@ def ang_vel_xy_l2(
 ) -> Tensor:
     """A penalty for rolling and pitching.
 
+    Args:
+        asset_cfg: The entity.
+
     Returns:
         The sum of the squared rates about the root's x and y, in (rad/s)². Shape (num_envs,).
     """
@@ -187,6 +196,9 @@ def flat_orientation_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """A penalty for tilting.
+
+    Args:
+        asset_cfg: The entity.
 
     Returns:
         The squared sine of the angle between the root's z axis and the vertical. Shape (num_envs,).
@@ -201,6 +213,9 @@ def joint_torques_l2(
 ) -> Tensor:
     """A penalty for effort.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         The sum of the squared torques that the actuators apply, in (N·m)². Shape (num_envs,).
     """
@@ -214,6 +229,9 @@ def joint_vel_l1(
 ) -> Tensor:
     """A penalty for moving joints, however slowly.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         The sum of the joints' speeds, in rad/s. Shape (num_envs,).
     """
@@ -226,6 +244,9 @@ def joint_vel_l2(
 ) -> Tensor:
     """A penalty for fast joints.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         The sum of the squared joint velocities, in (rad/s)². Shape (num_envs,).
     """
@@ -237,6 +258,9 @@ def joint_acc_l2(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """A penalty for abrupt joint motion.
+
+    Args:
+        asset_cfg: The entity and its joints.
 
     Returns:
         The sum of the last substep's squared joint accelerations, in (rad/s²)². Shape (num_envs,).
@@ -251,6 +275,9 @@ def joint_deviation_l1(
 ) -> Tensor:
     """A penalty for leaving the default pose.
 
+    Args:
+        asset_cfg: The entity and its joints.
+
     Returns:
         The sum of the joints' distances from it, in rad. Shape (num_envs,).
     """
@@ -262,6 +289,9 @@ def joint_pos_limits(
     env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
     """A penalty for passing the soft joint limits.
+
+    Args:
+        asset_cfg: The entity and its joints.
 
     Returns:
         The sum of the joints' distances beyond them, in rad. Shape (num_envs,).

@@ -20,7 +20,7 @@ def height_scan(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, offset: floa
 
     Args:
         sensor_cfg: A `HeightScanner` or a `RayCaster`.
-        offset: In m.
+        offset: What is subtracted from each height, in m.
 
     Returns:
         In m. Shape (num_envs, rays).
@@ -33,6 +33,9 @@ def height_scan(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg, offset: floa
 def ray_distances(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Tensor:
     """The distance along each ray of a `RayCaster`. A miss reads its `max_distance`.
 
+    Args:
+        sensor_cfg: The sensor.
+
     Returns:
         In m. Shape (num_envs, rays).
     """
@@ -42,6 +45,9 @@ def ray_distances(env: ManagerBasedRLEnv, sensor_cfg: SceneEntityCfg) -> Tensor:
 @selects()
 def imu_orientation(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _IMU) -> Tensor:
     """The orientation of an `Imu`.
+
+    Args:
+        asset_cfg: The IMU, by its key in `task.scene.components`.
 
     Returns:
         A wxyz quaternion in the world frame. Shape (num_envs, 4).
@@ -53,6 +59,9 @@ def imu_orientation(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _IMU) ->
 def imu_projected_gravity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _IMU) -> Tensor:
     """The direction of gravity, by the orientation of an `Imu`.
 
+    Args:
+        asset_cfg: The IMU, by its key in `task.scene.components`.
+
     Returns:
         A unit vector in the IMU's frame. Shape (num_envs, 3).
     """
@@ -63,6 +72,9 @@ def imu_projected_gravity(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _I
 def imu_ang_vel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _IMU) -> Tensor:
     """What the gyroscope of an `Imu` reads.
 
+    Args:
+        asset_cfg: The IMU, by its key in `task.scene.components`.
+
     Returns:
         In the IMU's frame, in rad/s. Shape (num_envs, 3).
     """
@@ -72,6 +84,9 @@ def imu_ang_vel(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _IMU) -> Ten
 @selects()
 def imu_lin_acc(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg = _IMU) -> Tensor:
     """What the accelerometer of an `Imu` reads: +9.81 upwards at rest.
+
+    Args:
+        asset_cfg: The IMU, by its key in `task.scene.components`.
 
     Returns:
         In the IMU's frame, in m/s². Shape (num_envs, 3).

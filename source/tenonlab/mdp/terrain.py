@@ -66,7 +66,11 @@ def terrain_out_of_bounds(
 def far_from_origin(
     env: ManagerBasedRLEnv, distance: float, asset_cfg: SceneEntityCfg = SceneEntityCfg("robot")
 ) -> Tensor:
-    """The root is over `distance` metres from the middle of its tile. Give it `time_out: true`.
+    """The root is far from the env's origin, the middle of its tile. Give it `time_out: true`.
+
+    Args:
+        distance: The greatest distance allowed along the ground, in m.
+        asset_cfg: The entity.
 
     Returns:
         Booleans of shape (num_envs,).

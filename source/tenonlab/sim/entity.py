@@ -149,12 +149,15 @@ class Entity:
     @property
     def impedance(self) -> ImpedanceCfg:
         """The robot file's `impedance`. An entity without it is a `ConfigError`."""
-        if self.cfg.impedance is None:
-            raise no_impedance(self.name)
-        return self.cfg.impedance
+        return self._require_impedance()
 
     def impedance_gains(self) -> tuple[Tensor, Tensor]:
-        """Each env's stiffness and damping, (N, 2) each: the linear and then the angular."""
+        """Each env's gains of the impedance controller.
+
+        Returns:
+            The stiffness, (N, 2) in N/m and N m/rad, and the damping, (N, 2) in N s/m and
+            N m s/rad. In each, the linear gain comes before the angular.
+        """
         gains = -self._per_env("actuator_biasprm")[:, self._springs][:, ::3]
         return gains[:, :, _STIFFNESS], gains[:, :, _DAMPING]
 
@@ -169,8 +172,7 @@ class Entity:
             Live views to write to, in the world frame: the position, (N, 3) in m, and the wxyz
             quaternion, (N, 4).
         """
-        if self.cfg.impedance is None:
-            raise no_impedance(self.name)
+        self._require_impedance()
         mocap = self._sim.model.body(f"{self.name}/{IMPEDANCE_TARGET}").mocapid[0]
         return self._sim.mocap_pos[:, mocap], self._sim.mocap_quat[:, mocap]
 
@@ -285,8 +287,7 @@ class Entity:
     @cached_property
     def _springs(self) -> slice:
         """The six actuators of the impedance controller, the linear ones first."""
-        if self.cfg.impedance is None:
-            raise no_impedance(self.name)
+        self._require_impedance()
         first = self._sim.model.actuator(f"{self.name}/{IMPEDANCE_PREFIX}0").id
         return slice(first, first + 6)
 
@@ -296,6 +297,11 @@ class Entity:
             return self._sim.model_fields[name]
         default = self._defaults[name]
         return default.expand(self._sim.num_envs, *default.shape)
+
+    def _require_impedance(self) -> ImpedanceCfg:
+        if self.cfg.impedance is None:
+            raise no_impedance(self.name)
+        return self.cfg.impedance
 
     def _free_joint(self) -> FreeJoint:
         if self.data.free_joint is None:

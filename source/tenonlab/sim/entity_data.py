@@ -53,7 +53,7 @@ class EntityData:
         self.dof_ids = as_index(model.jnt_dofadr[joints].tolist(), sim.device)
         """Its joints' columns of `qvel`, `qacc` and `qfrc_actuator`."""
         self.free_joint = _free_joint_of(sim, self._root)
-        """None if the entity is fixed in place."""
+        """Live views of a floating root's `qpos` and `qvel`. None if it is fixed in place."""
 
         default_qpos = model.key(DEFAULT_STATE).qpos
         root_pose = [*model.body_pos[self._root], *model.body_quat[self._root]]
@@ -72,7 +72,7 @@ class EntityData:
         self.joint_pos_limits = _for_every_env(sim, limits)
         """(N, joints, 2) the lower and upper limits, rad. Infinite for a joint that has none."""
         self.soft_joint_pos_limits = _for_every_env(sim, soft_limits)
-        """(N, joints, 2) the limits scaled about their middle by `soft_joint_pos_limit_factor`."""
+        """(N, joints, 2) those scaled about their middle by `soft_joint_pos_limit_factor`, rad."""
 
         self.joint_pos_target = state.zeros("joint_pos_target", len(joints))
         """(N, joints) the positions towards which the servos pull, rad."""
@@ -132,7 +132,7 @@ class EntityData:
 
     @property
     def root_mat_w(self) -> Tensor:
-        """(N, 3, 3) the same as a rotation matrix. Its columns are the root's axes in the world."""
+        """(N, 3, 3) a rotation matrix, whose columns are the root's axes in the world frame."""
         return self._sim.xmat[:, self._root]
 
     @property

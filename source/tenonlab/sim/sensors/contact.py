@@ -15,6 +15,7 @@ from tenonlab.sim.sensors.sensor import Sensor
 from tenonlab.sim.touching import geoms_at_sites
 
 Patterns = str | Sequence[str | list[str]]
+"""A regular expression for whole names, or a list of them, which may hold lists in turn."""
 
 # The three parameters of MuJoCo's contact sensor.
 _DATA_FORCE = 1 << int(mujoco.mjtConDataField.mjCONDATA_FORCE)
@@ -46,6 +47,10 @@ class ContactSensor(Sensor):
         body_names: The sensed bodies, then geoms, then sites, each in the model's order. Every
             tensor has a column for each.
         kinds: For each of those, `body`, `geom` or `site`.
+        force: (N, bodies) the magnitude of the net force, newtons. Zero at the start of an episode.
+        current_air_time: (N, bodies) the time since the body left contact, s. Zero in contact.
+        current_contact_time: (N, bodies) the time since the body made contact, s. Zero in the air.
+        last_air_time: (N, bodies) how long the last finished flight lasted, s.
     """
 
     def __init__(
@@ -100,13 +105,9 @@ class ContactSensor(Sensor):
             self._sum_by_body = torch.eye(count, device=scene.sim.device)[:, self._columns]
 
         self.force = scene.state.zeros("force", count)
-        """(N, bodies) the magnitude of the net force, newtons. Zero at the start of an episode."""
         self.current_air_time = scene.state.zeros("current_air_time", count)
-        """(N, bodies) the time since the body left contact, s. Zero while it is in contact."""
         self.current_contact_time = scene.state.zeros("current_contact_time", count)
-        """(N, bodies) the time since the body made contact, s. Zero while it is in the air."""
         self.last_air_time = scene.state.zeros("last_air_time", count)
-        """(N, bodies) how long the last finished flight lasted, s."""
 
     @property
     def net_forces_w(self) -> Tensor:

@@ -37,7 +37,7 @@ class ForceTorqueSensor(Sensor):
 
     Args:
         site: The entity's site about which the torque is taken.
-        frame: Whose axes the reading and its errors are in.
+        frame: Whose axes the reading and its errors are in: the `site`'s or the `world`'s.
         force_bias: The greatest bias, in N, of either sign.
         torque_bias: The same in N m.
         force_drift: The greatest drift of the bias, in N/s, of either sign.
@@ -48,11 +48,11 @@ class ForceTorqueSensor(Sensor):
         asset_name: The entity that carries the sensor.
 
     Attributes:
-        wrench: (num_envs, 6) N and N m: the reading.
-        bias: (num_envs, 6) N and N m, with the drift so far.
-        drift: (num_envs, 6) N/s and N m/s.
-        noise: (num_envs, 6) N and N m: the standard deviations.
-        time_constant: (num_envs,) s.
+        wrench: (num_envs, 6) the reading: a force, N, and a torque, N m, in the axes of `frame`.
+        bias: (num_envs, 6) the episode's bias in those axes, with the drift so far, N and N m.
+        drift: (num_envs, 6) how fast that changes, N/s and N m/s.
+        noise: (num_envs, 6) the standard deviations of the episode's noise, N and N m.
+        time_constant: (num_envs,) that of the episode's low-pass, s.
     """
 
     def __init__(

@@ -19,29 +19,33 @@ _POSE = 7  # a position and a quaternion
 
 @dataclass(kw_only=True)
 class FrameCfg:
+    """One or more targets of a `FrameTransformer`."""
+
     body_name: str | None = None
     """A pattern of bodies, or else of sites. Each match is a target. Null: the entity's root."""
     offset: OffsetCfg | None = None
+    """The target's pose on each."""
     asset_name: str | None = None
-    """Null: the source's entity."""
+    """Their entity. Null: the source's entity."""
 
 
 class FrameTransformerData(NamedTuple):
-    """Live views. N is the number of envs, and M that of the targets. Lengths are in m."""
+    """Live views. N is the number of envs, and M that of the targets. Quaternions are wxyz."""
 
     target_frame_names: list[str]
+    """The name of each target's body or site, in the order of the columns."""
     source_pos_w: Tensor
-    """(N, 3)."""
+    """(N, 3) the source's position in the world frame, m. It has no error."""
     source_quat_w: Tensor
-    """(N, 4) wxyz."""
+    """(N, 4) the source's orientation in the world frame. It has no error."""
     target_pos_w: Tensor
-    """(N, M, 3)."""
+    """(N, M, 3) the targets' positions in the world frame, m."""
     target_quat_w: Tensor
-    """(N, M, 4)."""
+    """(N, M, 4) the targets' orientations in the world frame."""
     target_pos_source: Tensor
-    """(N, M, 3) in the source's frame."""
+    """(N, M, 3) the targets' positions in the source's frame, m."""
     target_quat_source: Tensor
-    """(N, M, 4)."""
+    """(N, M, 4) the targets' orientations in the source's frame."""
 
 
 class FrameTransformer(SampledSensor):
@@ -57,7 +61,7 @@ class FrameTransformer(SampledSensor):
         asset_name: The source's entity.
 
     Attributes:
-        data: The readings.
+        data: The readings, a `FrameTransformerData`.
     """
 
     def __init__(

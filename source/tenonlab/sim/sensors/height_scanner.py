@@ -27,11 +27,11 @@ wp.set_module_options(KERNEL_OPTIONS)
 
 
 class HeightScannerData(RayPose):
-    """R is the number of points.
+    """Live views. N is the number of envs, and R that of the points.
 
     Attributes:
-        points: (R, 3) m: the grid, in the carrier's heading frame.
-        heights_w: (N, R) m: the z of the ground at each.
+        points: (R, 3) the grid, in level axes that turn with the carrier's heading, m.
+        heights_w: (N, R) the z of the ground under each point, in the world frame, m.
     """
 
     def __init__(self, readings: Tensor, points: Tensor) -> None:
@@ -41,7 +41,7 @@ class HeightScannerData(RayPose):
 
     @property
     def ray_hits_w(self) -> Tensor:
-        """(N, R, 3) m: the points on the ground."""
+        """(N, R, 3) the points on the ground, in the world frame, m."""
         above = self._in_world(self.points[None])
         return torch.cat([above[..., :2], self.heights_w.unsqueeze(2)], dim=2)
 
@@ -61,7 +61,7 @@ class HeightScanner(SampledSensor):
         asset_name: The entity.
 
     Attributes:
-        data: The readings.
+        data: The readings, a `HeightScannerData`.
     """
 
     def __init__(

@@ -22,24 +22,25 @@ class ImuData(NamedTuple):
     """Live views, each with a row for each env. `_b` is the IMU's own frame."""
 
     pos_w: Tensor
-    """(N, 3) m. It has no error."""
+    """(N, 3) the IMU's position in the world frame, m. It has no error."""
     quat_w: Tensor
-    """(N, 4) wxyz."""
+    """(N, 4) its orientation in the world frame, as a wxyz quaternion."""
     projected_gravity_b: Tensor
-    """(N, 3) the unit vector down, by `quat_w`."""
+    """(N, 3) the unit vector down in its own frame, by `quat_w`."""
     lin_vel_b: Tensor
-    """(N, 3) m/s. It has no error."""
+    """(N, 3) its velocity in its own frame, m/s. It has no error."""
     lin_acc_b: Tensor
-    """(N, 3) m/s², as an accelerometer reads: +9.81 upwards at rest, and zero in free fall."""
+    """(N, 3) the accelerometer in its own frame, m/s²: +9.81 upwards at rest, 0 in free fall."""
     ang_vel_b: Tensor
-    """(N, 3) rad/s, as a gyroscope reads."""
+    """(N, 3) the gyroscope: the angular velocity in its own frame, rad/s."""
     ang_acc_b: Tensor
-    """(N, 3) rad/s². It has no error."""
+    """(N, 3) its angular acceleration in its own frame, rad/s². It has no error."""
 
 
 class Imu(SampledSensor):
-    """The accelerometer and the gyroscope each read `true + bias + drift × time + noise`.
+    """An inertial measurement unit (IMU): an accelerometer, a gyroscope and an orientation.
 
+    The accelerometer and the gyroscope each read `true + bias + drift × time + noise`.
     Each episode draws a bias and a drift for each axis, uniformly and of either sign. The true
     accelerations are the engine's own, of the last substep. They are no differences of velocities,
     so neither a reset nor a push makes a spike.
@@ -58,9 +59,10 @@ class Imu(SampledSensor):
         asset_name: The entity.
 
     Attributes:
-        data: The readings.
-        bias: (num_envs, 6) that of `lin_acc_b` and of `ang_vel_b`, with the drift so far.
-        drift: (num_envs, 6) the same, a second.
+        data: The readings, an `ImuData`.
+        bias: (num_envs, 6) that of `lin_acc_b`, m/s², and of `ang_vel_b`, rad/s, with the drift
+            so far.
+        drift: (num_envs, 6) how much that changes in a second.
     """
 
     left_out: ClassVar[dict[str, str]] = {"gravity_bias": "It reads the scene's own gravity."}

@@ -24,9 +24,9 @@ class OffsetCfg:
     """A pose in the frame of a body or a site."""
 
     pos: tuple[float, float, float] = (0.0, 0.0, 0.0)
-    """m."""
+    """The position, m."""
     rot: tuple[float, float, float, float] = (1.0, 0.0, 0.0, 0.0)
-    """A wxyz quaternion."""
+    """The orientation, as a wxyz quaternion."""
 
     def __post_init__(self) -> None:
         require_finite(self, "pos", "rot")

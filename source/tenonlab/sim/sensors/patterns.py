@@ -29,6 +29,7 @@ class GridPatternCfg:
     resolution: float
     """The spacing, m."""
     direction: tuple[float, float, float] = (0.0, 0.0, -1.0)
+    """That of every ray, in the sensor's frame: x forward, y left and z up."""
 
     def __post_init__(self) -> None:
         require_positive(self, "resolution")
@@ -51,9 +52,11 @@ class RingPatternCfg:
     """A lidar's rings, from the lowest up. Each goes anticlockwise. Angles are in degrees."""
 
     horizontal_res: float
+    """The angle between two rays of a ring."""
     horizontal_fov_range: Range = (-180.0, 180.0)
     """From x. A full turn leaves out its last ray, which would be its first again."""
     channels: int = 1
+    """The number of rings."""
     vertical_fov_range: Range = (0.0, 0.0)
     """The lowest and the highest ring, above the horizontal."""
 
@@ -83,8 +86,11 @@ class PinholePatternCfg:
     """A ray through the middle of each pixel, row by row from the top left. It looks along x."""
 
     width: int
+    """In pixels."""
     height: int
+    """In pixels."""
     focal_length: float = 24.0
+    """In any unit: only its ratio to `horizontal_aperture` counts."""
     horizontal_aperture: float = 20.955
     """The width of the image plane, in the unit of `focal_length`. Pixels are square."""
 

@@ -39,11 +39,11 @@ _GPU_BLOCK = 128  # threads
 
 
 class RayCasterData(RayPose):
-    """R is the number of rays.
+    """Live views. N is the number of envs, and R that of the rays.
 
     Attributes:
-        distances: (N, R) m along each ray. A miss reads `max_distance`, so that it is far away and
-            finite. A ray that starts inside the ground or a primitive reads zero.
+        distances: (N, R) the distance along each ray, m. A miss reads `max_distance`, which is far
+            away and finite. A ray that starts inside the ground or a primitive reads zero.
     """
 
     def __init__(self, readings: Tensor, rays: Rays, max_distance: float) -> None:
@@ -59,12 +59,12 @@ class RayCasterData(RayPose):
 
     @property
     def ray_hits_w(self) -> Tensor:
-        """(N, R, 3) m: where each ray ends. That of a miss is `max_distance` away."""
+        """(N, R, 3) where each ray ends, in the world frame, m. A miss ends at `max_distance`."""
         return self._in_world(self._starts + self._directions * self.distances.unsqueeze(2))
 
     @property
     def heights_w(self) -> Tensor:
-        """(N, R) m: the z of those."""
+        """(N, R) the z of each ray's end, in the world frame, m."""
         return self.ray_hits_w[..., 2]
 
 
@@ -73,8 +73,8 @@ class RayCaster(SampledSensor):
 
     Args:
         grid: Parallel rays, as for a height scan.
-        ring: A lidar's.
-        pinhole: A depth camera's.
+        ring: Rings of rays, as a lidar has.
+        pinhole: A ray for each pixel, as a depth camera has.
         body_name: The body or the site that carries it. None: the entity's root.
         offset: The pattern's pose on that.
         ray_alignment: The rays turn with the `base`, with its `yaw` alone, or stay in the `world`.
@@ -86,7 +86,7 @@ class RayCaster(SampledSensor):
         asset_name: The entity.
 
     Attributes:
-        data: The readings.
+        data: The readings, a `RayCasterData`.
     """
 
     left_out: ClassVar[dict[str, str]] = {"attach_yaw_only": "Give ray_alignment: yaw."}

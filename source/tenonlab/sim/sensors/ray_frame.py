@@ -42,8 +42,9 @@ class RayPose:
     """The first fields of a ray sensor's `data`: live views, with a row for each env.
 
     Attributes:
-        pos_w: (N, 3) m: the body or the site that carries the rays, without their `offset`.
-        quat_w: (N, 4) wxyz: its orientation, as far as the rays turn with it.
+        pos_w: (N, 3) the position of the body or the site that carries the rays, without their
+            offset, in the world frame, m.
+        quat_w: (N, 4) its wxyz orientation in the world frame, as far as the rays turn with it.
     """
 
     def __init__(self, readings: Tensor) -> None:

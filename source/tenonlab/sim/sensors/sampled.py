@@ -18,9 +18,10 @@ MOST_DELAY = 100  # control steps
 
 
 class SampledSensor(Sensor, ABC):
-    """A subclass calls `allocate` in its `bind`, and writes `measure`.
+    """A sensor that takes a reading once a control step, and may give it late.
 
-    The first reading of an episode is of its own first state, and fills the whole delay.
+    A subclass calls `allocate` in its `bind`, and writes `measure`. The first reading of an episode
+    is of its own first state, and fills the whole delay.
 
     Args:
         blueprint: The scene before it is compiled.
