@@ -41,6 +41,18 @@ def quat_inv(quat: Tensor) -> Tensor:
     return torch.cat([quat[..., :1], -quat[..., 1:]], dim=-1)
 
 
+def quat_unique(quat: Tensor) -> Tensor:
+    """Of q and -q, which are the same rotation, the one with w ≥ 0.
+
+    Args:
+        quat: Shape (..., 4).
+
+    Returns:
+        Shape (..., 4).
+    """
+    return torch.where(quat[..., :1] < 0, -quat, quat)
+
+
 def quat_apply(quat: Tensor, vector: Tensor) -> Tensor:
     """Rotate a vector: v + 2 w (u × v) + 2 u × (u × v), for the quaternion (w, u).
 

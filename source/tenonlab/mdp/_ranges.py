@@ -26,6 +26,11 @@ def check_range(name: str, bounds: Range) -> Range:
     return bounds
 
 
+def check_ranges(ranges: Mapping[str, Range]) -> dict[str, Range]:
+    """`check_range` for each axis of a command's `ranges`."""
+    return {axis: check_range(f"ranges.{axis}", bounds) for axis, bounds in ranges.items()}
+
+
 def sample_axes(
     env: ManagerBasedRLEnv, name: str, ranges: Mapping[str, Range], axes: Sequence[str], *shape: int
 ) -> Tensor:

@@ -9,7 +9,13 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
 from tenonlab.managers.randomizer import Field, Layer, Operation, Randomizer
 from tenonlab.math.masks import as_index, assign
-from tenonlab.mdp.randomizers import Distribution, DistributionParams, Sampler, model_field
+from tenonlab.mdp.randomizers import (
+    Distribution,
+    DistributionParams,
+    Sampler,
+    drawn_joints,
+    model_field,
+)
 from tenonlab.sim.actuators import STICKING_SOLIMP, sticking_solref
 from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.entity import Entity
@@ -111,10 +117,8 @@ class randomize_joint_friction(Randomizer):
         key = "friction_distribution_params"
         self._sampler = Sampler(key, friction_distribution_params, distribution)
         asset = env.scene.get(asset_cfg.name, Entity)
-        joints = torch.arange(len(asset.joint_names), device=env.device)[asset_cfg.joint_ids]
-        names = [asset.joint_names[joint] for joint in joints.tolist()]
-        if not names:
-            raise ConfigError(f"it has no effect, because '{asset.name}' has no joints.")
+        joints = drawn_joints(env, asset, asset_cfg.joint_ids)
+        names = [asset.joint_names[joint] for joint in joints]
         factors = in_order("per_joint", per_joint, names, "joint", 1.0)
         self._factors = torch.tensor(factors, device=env.device)
 

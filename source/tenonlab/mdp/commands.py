@@ -13,7 +13,7 @@ from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import CommandTerm
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import wrap_to_pi
-from tenonlab.mdp._ranges import check_range, sample_axes
+from tenonlab.mdp._ranges import check_ranges, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.view.markers import ACTUAL, WANTED, Color, Marker, arc, arrow, line
 
@@ -145,7 +145,7 @@ class UniformVelocityCommand(_VelocityCommand):
                 "rel_standing_envs and rel_heading_envs are shares. Give each a value from 0 to 1."
             )
         super().__init__(env, asset_name)
-        self._ranges = _ranges_by_axis(ranges)
+        self._ranges = check_ranges(asdict(ranges))
         self._standing_fraction = rel_standing_envs
         self._heading_fraction = rel_heading_envs if heading_command else 0.0
         self._heading_stiffness = heading_control_stiffness
@@ -231,7 +231,7 @@ class UniformPose2dCommand(CommandTerm):
     ) -> None:
         self._env = env
         self._data = env.scene.get(asset_name, Entity).data
-        self._ranges = _ranges_by_axis(ranges)
+        self._ranges = check_ranges(asdict(ranges))
         self._simple_heading = simple_heading
         self.pos_command_w = env.state.zeros("pos_command_w", 3)
         self.heading_command_w = env.state.zeros("heading_command_w")
@@ -274,7 +274,3 @@ class UniformPose2dCommand(CommandTerm):
         ring = line(arc(goal, GOAL_RING_RADIUS))
         tip = arc(goal, GOAL_ARROW_LENGTH, heading)[0]
         return [Marker(np.concatenate([ring, arrow([goal, tip])]), keep_in_view=True)]
-
-
-def _ranges_by_axis(ranges: VelocityRanges | Pose2dRanges) -> dict[str, Range]:
-    return {axis: check_range(f"ranges.{axis}", bounds) for axis, bounds in asdict(ranges).items()}

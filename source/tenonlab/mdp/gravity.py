@@ -12,6 +12,7 @@ from tenonlab.sim.backend import GRAVITY
 from tenonlab.sim.options import has_gravity
 
 Vector = tuple[float, float, float]
+"""Along the world's x, y and z."""
 
 
 class randomize_physics_scene_gravity(Randomizer):

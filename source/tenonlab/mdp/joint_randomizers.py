@@ -9,7 +9,13 @@ from tenonlab.managers.declarations import selects
 from tenonlab.managers.randomizer import Field, Layer, Operation, Randomizer
 from tenonlab.math.masks import as_index, assign
 from tenonlab.mdp.arm_randomizers import randomize_joint_friction
-from tenonlab.mdp.randomizers import Distribution, DistributionParams, Sampler, model_field
+from tenonlab.mdp.randomizers import (
+    Distribution,
+    DistributionParams,
+    Sampler,
+    drawn_joints,
+    model_field,
+)
 from tenonlab.sim.actuators import BACK_EMF_SUFFIX, SERVO_SUFFIX, dc_motor
 from tenonlab.sim.effort import effort_range
 from tenonlab.sim.entity import Entity
@@ -43,7 +49,8 @@ class randomize_joint_parameters(Randomizer):
         distribution: Distribution = "uniform",
         asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
     ) -> None:
-        asset, joints = _selected_joints(env, asset_cfg)
+        asset = env.scene.get(asset_cfg.name, Entity)
+        joints = drawn_joints(env, asset, asset_cfg.joint_ids)
         dofs = env.sim.model.jnt_dofadr[[asset.ids["joint"][joint] for joint in joints]].tolist()
         self._draws: list[tuple[Layer, Sampler]] = []
         for name, field, params in (
@@ -97,8 +104,9 @@ class randomize_motor_limits(Randomizer):
         distribution: Distribution = "uniform",
         asset_cfg: SceneEntityCfg = SceneEntityCfg("robot"),
     ) -> None:
-        self._asset, joints = _selected_joints(env, asset_cfg)
-        asset = self._asset
+        asset = env.scene.get(asset_cfg.name, Entity)
+        joints = drawn_joints(env, asset, asset_cfg.joint_ids)
+        self._asset = asset
         default = _motor_limits(env, asset)
         # Shared by all the events of this entity, and saved with the model fields that it makes.
         self._limits = env.sim.kept_draws(f"{asset.name}/motors", default.shape, torch.float32)
@@ -162,14 +170,6 @@ class randomize_motor_limits(Randomizer):
         self._motors = as_index(motors, device)
         self._back_emf = env.sim.model_field("actuator_biasprm")[:, :, 2]
         self._back_emf_columns = as_index(actuators(motors, BACK_EMF_SUFFIX), device)
-
-
-def _selected_joints(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> tuple[Entity, list[int]]:
-    asset = env.scene.get(asset_cfg.name, Entity)
-    joints = torch.arange(len(asset.joint_names), device=env.device)[asset_cfg.joint_ids].tolist()
-    if not joints:
-        raise ConfigError(f"it has no effect, because '{asset.name}' has no joints.")
-    return asset, joints
 
 
 def _motor_limits(env: ManagerBasedRLEnv, asset: Entity) -> Tensor:

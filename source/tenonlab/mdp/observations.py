@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
+from tenonlab.math.rotation import quat_unique
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 from tenonlab.sim.sensors import ForceTorqueSensor
@@ -67,9 +68,7 @@ def root_quat_w(
     """
     asset = env.scene.get(asset_cfg.name, Entity)
     quat = asset.data.root_quat_w
-    if make_quat_unique:
-        return torch.where(quat[:, :1] < 0, -quat, quat)
-    return quat
+    return quat_unique(quat) if make_quat_unique else quat
 
 
 @selects()

@@ -15,10 +15,11 @@ from tenonlab.math.rotation import (
     quat_from_euler,
     quat_inv,
     quat_mul,
+    quat_unique,
     rotvec_from_quat,
     to_world,
 )
-from tenonlab.mdp._ranges import check_range, sample_axes
+from tenonlab.mdp._ranges import check_ranges, sample_axes
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.sensors.mount import MountPoses, find_mount
 from tenonlab.sim.view.markers import Marker, line
@@ -68,9 +69,7 @@ class UniformPoseCommand(CommandTerm):
     ) -> None:
         self._env = env
         self._data = env.scene.get(asset_name, Entity).data
-        self._ranges = {
-            axis: check_range(f"ranges.{axis}", bounds) for axis, bounds in asdict(ranges).items()
-        }
+        self._ranges = check_ranges(asdict(ranges))
         self._make_quat_unique = make_quat_unique
         self._pose = MountPoses(env.sim, [find_mount(env.sim.model, asset_name, body_name)])
         self.pose_command_b = env.state.zeros("pose_command_b", 7)
@@ -83,7 +82,7 @@ class UniformPoseCommand(CommandTerm):
         drawn = sample_axes(self._env, "ranges", self._ranges, list(self._ranges))
         quat = quat_from_euler(drawn[:, 3:])
         if self._make_quat_unique:
-            quat = torch.where(quat[:, :1] < 0, -quat, quat)
+            quat = quat_unique(quat)
         assign(self.pose_command_b, mask, torch.cat([drawn[:, :3], quat], dim=1))
 
     def metrics(self) -> dict[str, Tensor]:

@@ -9,7 +9,14 @@ from torch import Tensor
 from tenonlab.base.errors import ConfigError
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
-from tenonlab.math.rotation import quat_from_matrix, quat_inv, quat_mul, rotvec_from_quat, to_local
+from tenonlab.math.rotation import (
+    quat_from_matrix,
+    quat_inv,
+    quat_mul,
+    quat_unique,
+    rotvec_from_quat,
+    to_local,
+)
 from tenonlab.sim.entity import Entity
 from tenonlab.sim.selection import SceneEntityCfg
 
@@ -54,7 +61,7 @@ def object_pose_in_robot_root_frame(
     origin, axes = _frame(env, robot_cfg)
     pos, own_axes = _frame(env, object_cfg)
     quat = quat_from_matrix(axes.mT @ own_axes)
-    return torch.cat([to_local(axes, pos - origin), torch.where(quat[:, :1] < 0, -quat, quat)], 1)
+    return torch.cat([to_local(axes, pos - origin), quat_unique(quat)], dim=1)
 
 
 @selects("body", "site")

@@ -18,6 +18,7 @@ from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
 from tenonlab.managers.randomizer import Field, Layer, Operation, Randomizer
+from tenonlab.math.masks import Index
 from tenonlab.mdp._ranges import LINEAR_AXES, check_range, sample_axes
 from tenonlab.mdp._state_writes import moving_bodies
 from tenonlab.mdp.friction import randomize_rigid_body_material
@@ -34,6 +35,7 @@ __all__ = [
 ]
 
 Distribution = Literal["uniform", "log_uniform", "gaussian"]
+"""What a randomiser draws from. `log_uniform` suits a factor."""
 DistributionParams = tuple[float, float]
 """[low, high], or for `gaussian` [mean, standard deviation]. So it is no `Range`."""
 
@@ -183,6 +185,14 @@ class Sampler:
         if self.distribution == "log_uniform":
             return env.rng.log_uniform(*self.params, count)
         return env.rng.normal(*self.params, count)
+
+
+def drawn_joints(env: ManagerBasedRLEnv, asset: Entity, joint_ids: Index) -> list[int]:
+    """A selection's `joint_ids` on the host. An empty one is refused."""
+    joints = torch.arange(len(asset.joint_names), device=env.device)[joint_ids].tolist()
+    if not joints:
+        raise ConfigError(f"it has no effect, because '{asset.name}' has no joints.")
+    return joints
 
 
 def model_field(env: ManagerBasedRLEnv, name: str) -> Field:

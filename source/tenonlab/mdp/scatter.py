@@ -30,9 +30,8 @@ def _writes(
     widths = [high - low for low, high in (pose_range.get(axis, (0, 0)) for axis in "xy")]
     if not 0 <= min_separation < math.inf:
         raise ConfigError("min_separation must be finite and 0 or more.")
-    if _most_taken(widths, min_separation, len(asset_names) - 1) > _MOST_MISSES ** (
-        1 / _CANDIDATES
-    ):
+    share_taken = _most_taken(widths, min_separation, len(asset_names) - 1)
+    if share_taken > _MOST_MISSES ** (1 / _CANDIDATES):
         raise ConfigError(
             f"x and y of pose_range may leave no room for {len(asset_names)} objects that are "
             f"{min_separation:g} m apart. Widen them, or lower min_separation."

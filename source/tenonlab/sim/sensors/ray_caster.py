@@ -129,7 +129,7 @@ class RayCaster(SampledSensor):
         geoms = [geom for name in targets for geom in seen_geoms(sim.model, name, mount.body)]
         if not geoms and GROUND not in targets:
             raise ConfigError("its rays can hit nothing. Add a ground, or name other `targets`.")
-        shapes, self._meshes = shapes_of(sim.model, geoms, device)
+        shapes, self._meshes = shapes_of(sim.model, geoms, device)  # Kept alive for Warp.
 
         count = len(self._rays.starts)
         readings = self.allocate(scene, POSE + count)
