@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: train test lint install
+.PHONY: train test lint docs install
 
 train: .venv/installed
 	$(BIN)/python scripts/train.py task=assembly $(ARGS)
@@ -15,6 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-dev
+	$(BIN)/python -m mkdocs build --strict
 
 install: .venv/installed
 
