@@ -18,7 +18,7 @@ ROOT = Path(__file__).parents[1]
 MANUAL = {path.relative_to(ROOT / "docs").as_posix(): path for path in ROOT.glob("docs/**/*.md")}
 PAGES = {path.name: path for path in ROOT.glob("*.md")} | dict(sorted(MANUAL.items()))
 SHAPE = re.compile(r"\((N|R|num_envs),")
-NO_TENSOR = re.compile(r"\w+_(ids|names)|free_joint")
+NO_TENSOR = re.compile(r"\w+_(ids|names)|free_joint|image_shape|labels|depth_of_miss")
 
 
 def text(page):

@@ -53,6 +53,10 @@ class ManagerBasedRLEnv(gym.Env):
     Attributes:
         cfg: The checked config.
         config: The whole resolved config, as plain data.
+        num_envs: The number of envs, which is the first dimension of every tensor.
+        device: Where those tensors are.
+        scene: The entities and the components, by name.
+        sim: The physics backend.
         physics_dt: The duration of a physics substep, in s.
         step_dt: The duration of a control step, in s.
         max_episode_length: The nominal length of an episode, in steps.

@@ -1,4 +1,5 @@
 import json
+from argparse import Namespace
 from pathlib import Path
 from unittest import mock
 
@@ -6,7 +7,9 @@ import h5py
 import pytest
 import yaml
 
+from tenonlab.config.compose import compose
 from tenonlab_cli.main import main
+from tenonlab_cli.run_w_id import _stored_config_for_part
 from tenonlab_rl.checkpoint import Checkpoint
 from toy_runs import summary_in
 
@@ -122,6 +125,19 @@ def test_a_part_is_trained_then_evaluated_and_its_weights_start_another():
     with mock.patch("tenonlab_rl.play.play", return_value={}) as play:
         assert main(list(other)) == 0
     assert play.call_args.kwargs["config"].resolved["task"]["assembly_id"] == "00015"
+
+
+def test_another_part_does_not_keep_the_settings_of_the_first():
+    own = ["task.grasp={pos: [0, 0, 0.04]}", "task.mate.pitch=0.002", "task.density=8000"]
+    checkpoint = mock.Mock(config=compose(["task=assembly", *own]))
+
+    def settings_for(part):
+        args = Namespace(assembly_id=part, assets_dir=None, overrides=[], resume=None)
+        task = _stored_config_for_part(checkpoint, args).resolved["task"]
+        return task["grasp"], task["mate"]["pitch"], task["density"]
+
+    assert settings_for("round_peg") == ({"pos": [0, 0, 0.04]}, 0.002, 8000)
+    assert settings_for("d_shaft") == (None, None, None)
 
 
 def test_disassembly_goes_to_its_folder_with_a_record_of_the_seed(capsys):

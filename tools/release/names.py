@@ -78,7 +78,7 @@ def resolve(name: str, objects: Mapping[str, object]) -> object:
 
 def in_documents(checkout: Path) -> set[str]:
     """What the docs, the examples and the extension's template import or call by its full name."""
-    patterns = ["README.md", "docs/*.md", "examples/*.py", "source/**/*.in"]
+    patterns = ["README.md", "docs/**/*.md", "examples/*.py", "source/**/*.in"]
     found = set()
     for pattern in patterns:
         for path in checkout.glob(pattern):

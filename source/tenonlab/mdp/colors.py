@@ -10,18 +10,21 @@ from tenonlab.base.schema import Range
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers.declarations import selects
 from tenonlab.managers.randomizer import Field, Layer, Randomizer
-from tenonlab.mdp.friction import _selected_geoms
+from tenonlab.mdp.friction import selected_geoms
 from tenonlab.sim.selection import SceneEntityCfg
 from tenonlab.sim.sensors import Camera
 
 
 @dataclass(kw_only=True)
 class ColorRangesCfg:
-    """The least and the most of red, green and blue, each from 0 to 1."""
+    """The least and the most of each channel, from 0 to 1."""
 
     r: Range = (0.0, 1.0)
+    """Red."""
     g: Range = (0.0, 1.0)
+    """Green."""
     b: Range = (0.0, 1.0)
+    """Blue."""
 
 
 @selects("body", "geom")
@@ -55,7 +58,7 @@ class randomize_visual_color(Randomizer):
         values = env.sim.model_field("geom_rgba")[..., :3]
         default = env.sim.model_default("geom_rgba")[:, :3]
         self.layers = [
-            Layer("colour", Field(values, default), _selected_geoms(env, asset_cfg), "abs")
+            Layer("colour", Field(values, default), selected_geoms(env, asset_cfg), "abs")
         ]
 
     def __call__(self, env: ManagerBasedRLEnv, mask: Tensor) -> None:

@@ -56,7 +56,7 @@ class randomize_rigid_body_material(Randomizer):
                 "Remove dynamic_friction_range and restitution_range."
             )
         self._sim = env.sim
-        self._geoms = _selected_geoms(env, asset_cfg)
+        self._geoms = selected_geoms(env, asset_cfg)
         self._partners = {geom: partners(env.sim.model, geom) for geom in self._geoms}
         if not any(self._partners.values()) and not env.sim.model.nflex:
             refuse_unless_stored(_never_in_contact(env))
@@ -108,7 +108,7 @@ class randomize_rigid_body_material(Randomizer):
         self._pair_friction = sim.model_field("pair_friction")[..., :2] if pairs else None
 
 
-def _selected_geoms(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> list[int]:
+def selected_geoms(env: ManagerBasedRLEnv, asset_cfg: SceneEntityCfg) -> list[int]:
     asset = env.scene.get(asset_cfg.name, Entity)
     model = env.sim.model
     geoms = torch.tensor(asset.ids["geom"], dtype=torch.long, device=env.device)

@@ -16,7 +16,6 @@ from tenonlab.base.migrations import unsaved_sim_fields, with_collada_geoms
 from tenonlab.base.names import suggest
 from tenonlab.base.state import restore, snapshot
 from tenonlab.sim.cfg import SimCfg
-from tenonlab.sim.substep_hook import Engine as Engine
 from tenonlab.sim.substep_hook import SubstepHook
 
 STATE_FIELDS = (

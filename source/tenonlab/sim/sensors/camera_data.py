@@ -19,6 +19,7 @@ DataType = Literal[
     "semantic_segmentation",
     "instance_segmentation",
 ]
+"""A kind of image. `CameraData.image` says what each holds."""
 LAYER_OF: dict[DataType, str] = {
     "rgb": "colour",
     "depth": "depth",

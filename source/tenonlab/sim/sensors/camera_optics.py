@@ -13,6 +13,7 @@ from tenonlab.base.schema import require_finite
 from tenonlab.sim.sensors.mount import Mount, OffsetCfg
 
 Convention = Literal["ros", "opengl", "world"]
+"""The axes of a camera's frame. `CameraOffsetCfg` gives those of each."""
 Quaternion = tuple[float, float, float, float]
 
 OPENGL_AXES: dict[Convention, Quaternion] = {

@@ -15,11 +15,11 @@ from tenonlab.base.kernels import KERNEL_OPTIONS, wp
 from tenonlab.base.names import suggest
 from tenonlab.base.schema import Range
 from tenonlab.math.masks import assign
-from tenonlab.sim.backend import Engine
 from tenonlab.sim.blueprint import Blueprint
 from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.sensor import Sensor
+from tenonlab.sim.substep_hook import Engine
 
 _NONE = (0.0, 0.0)
 

@@ -106,8 +106,8 @@ class FrameTransformer(SampledSensor):
         source_quat = quat[:, :1]
         target_pos = self.noisy(pos[:, 1:], self._pos_noise)
         target_quat = self.noisy_rotation(quat[:, 1:], self._rot_noise)
-        seen_pos = quat_apply_inverse(source_quat, target_pos - source_pos)
-        seen_quat = quat_mul(quat_inv(source_quat), target_quat)
-        positions = torch.cat([source_pos, target_pos, seen_pos], dim=1)
-        rotations = torch.cat([source_quat, target_quat, seen_quat], dim=1)
+        relative_pos = quat_apply_inverse(source_quat, target_pos - source_pos)
+        relative_quat = quat_mul(quat_inv(source_quat), target_quat)
+        positions = torch.cat([source_pos, target_pos, relative_pos], dim=1)
+        rotations = torch.cat([source_quat, target_quat, relative_quat], dim=1)
         return torch.cat([positions, rotations], dim=2).flatten(1)

@@ -10,11 +10,11 @@ from tenonlab.base.schema import IntRange
 from tenonlab.math.masks import assign
 from tenonlab.math.rotation import matrix_from_quat, to_local
 from tenonlab.sim.blueprint import Blueprint
+from tenonlab.sim.hidden import HIDDEN_GROUP
 from tenonlab.sim.scene import Scene
 from tenonlab.sim.sensors.mount import MountPoses, OffsetCfg, find_mount
 from tenonlab.sim.sensors.sampled import SampledSensor, require_sizes
 
-_HIDDEN_GROUP = 5
 _SIZES = [3, 4, 3, 3, 3, 3, 3]  # of the fields of `ImuData`
 
 
@@ -96,7 +96,7 @@ class Imu(SampledSensor):
         self.mount = find_mount(model, asset_name, body_name).moved_by(offset)
         site = f"imu:{len(blueprint.spec.sensors)}"
         body = blueprint.spec.body(model.body(self.mount.body).name)
-        body.add_site(name=site, pos=self.mount.pos, quat=self.mount.quat, group=_HIDDEN_GROUP)
+        body.add_site(name=site, pos=self.mount.pos, quat=self.mount.quat, group=HIDDEN_GROUP)
         for kind in (mujoco.mjtSensor.mjSENS_ACCELEROMETER, mujoco.mjtSensor.mjSENS_FRAMEANGACC):
             self.add_mujoco_sensor(
                 blueprint, type=kind, objtype=mujoco.mjtObj.mjOBJ_SITE, objname=site

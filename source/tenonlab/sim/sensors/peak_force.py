@@ -7,9 +7,9 @@ from typing import Any
 from torch import Tensor
 
 from tenonlab.base.kernels import KERNEL_OPTIONS, wp
-from tenonlab.sim.backend import Engine
 from tenonlab.sim.kernel_hook import Call, KernelHook
 from tenonlab.sim.kinematics import Link, chain, follow_link, read_vector
+from tenonlab.sim.substep_hook import Engine
 
 
 class PeakForce(KernelHook):
