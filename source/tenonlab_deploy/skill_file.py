@@ -156,7 +156,8 @@ def _find(path: Path) -> Path:
         if not os.path.isfile(path / FILE_NAME):  # noqa: PTH113
             raise SetupError(
                 f"{path} holds no {FILE_NAME}. Name the folder of a finished assembly run. "
-                "For an older run, `tenonlab play checkpoint=RUN run_dir=FOLDER` writes one."
+                "For an older run, `tenonlab play checkpoint=RUN run_dir=FOLDER` writes one, "
+                "or says why that policy can have none."
             )
         return path / FILE_NAME
     if not os.path.isfile(path):  # noqa: PTH113

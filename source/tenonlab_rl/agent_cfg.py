@@ -97,9 +97,13 @@ class AgentCfg:
     @property
     def is_recurrent(self) -> bool:
         """Whether the actor or the critic has a recurrent state."""
-        actor: type[rsl_rl.models.MLPModel] = _find_class(self.actor, "actor", rsl_rl.models)
         critic: type[rsl_rl.models.MLPModel] = _find_class(self.critic, "critic", rsl_rl.models)
-        return actor.is_recurrent or critic.is_recurrent
+        return self.is_actor_recurrent or critic.is_recurrent
+
+    @property
+    def is_actor_recurrent(self) -> bool:
+        actor: type[rsl_rl.models.MLPModel] = _find_class(self.actor, "actor", rsl_rl.models)
+        return actor.is_recurrent
 
 
 def _find_class(block: ConfigData, key: str, home: ModuleType) -> type:
@@ -122,10 +126,14 @@ def _check_block(block: ConfigData, key: str, home: ModuleType, supplied: tuple[
     given = {name: value for name, value in block.items() if name != "class_name"}
     if "desired_kl" in given and given["desired_kl"] is None:
         del given["desired_kl"]  # Null is allowed, though its annotation does not say so.
+    kind = _find_class(block, key, home)
+    if kind in (rsl_rl.models.MLPModel, rsl_rl.models.RNNModel) and given.pop("cnn_cfg", None):
+        problem = "only CNNModel reads images, and it is not recurrent. Use that, or give null."
+        raise BadKeyError(f"{key}.cnn_cfg", problem)
     if given.get("cnn_cfg"):
         _check_cnns(convert(given["cnn_cfg"], ConfigData, f"{key}.cnn_cfg"), f"{key}.cnn_cfg")
         given["cnn_cfg"] = {}  # Its annotation allows too little.
-    constructor = _without_parameters(_find_class(block, key, home), supplied)
+    constructor = _without_parameters(kind, supplied)
     for name, value in arguments(constructor, given, key).items():
         if name == "distribution_cfg" and value is not None:
             _check_block(value, f"{key}.{name}", rsl_rl.modules, _SUPPLIED_TO_DISTRIBUTIONS)

@@ -10,6 +10,7 @@ from tenonlab.base.notices import warn_once
 from tenonlab.base.origin import refuse_unless_stored
 from tenonlab.base.schema import CallCfg, parse, require_positive
 from tenonlab.config.check import check
+from tenonlab.config.references import value_at
 from tenonlab.config.tree import Config
 from tenonlab.env import EnvCfg
 from tenonlab.managers.cfg import TaskCfg
@@ -149,6 +150,7 @@ def check_run(config: Config) -> tuple[RunCfg, TaskCfg]:
         run = parse(RunCfg, given)
         _check_metrics(run, task)
     _warn_of_idle_mastery(run, config)
+    _warn_of_idle_noise(task, config)
     _check_annealing(run)
     _check_obs_groups(run.agent, task)
     if run.distillation is None:
@@ -191,6 +193,18 @@ def _warn_of_idle_mastery(run: RunCfg, config: Config) -> None:
         warn_once(f"{idle[0]} has no effect. It needs max_iterations=null and stop_at=null.")
 
 
+def _warn_of_idle_noise(task: TaskCfg, config: Config) -> None:
+    """A critic's group may borrow the actor's terms, and leave their noise out on purpose."""
+    groups = task.observations
+    in_use = {name for group in groups.values() if group.enable_corruption for name in group.terms}
+    for group_name, group in groups.items():
+        written = value_at(config.resolved, ["task", "observations", group_name]) or {}
+        idle = [name for name, term in group.terms.items() if term.noise and name not in in_use]
+        if idle and "enable_corruption" not in written:
+            key = f"task.observations.{group_name}"
+            warn_once(f"The noise of {key}.terms.{idle[0]} needs {key}.enable_corruption=true.")
+
+
 def _typed_keys(config: Config, *blocks: str) -> list[str]:
     """The user's own overrides within these blocks."""
     starts = tuple(f"{block}." for block in blocks)
@@ -209,6 +223,11 @@ def _check_distillation(cfg: DistillationCfg, agent: AgentCfg, config: Config) -
             "distillation.gradient_length",
             f"must divide {steps}, the epochs times agent.num_steps_per_env. Otherwise nothing "
             "is learnt from the last steps.",
+        )
+    if agent.is_actor_recurrent and cfg.gradient_length == 1:
+        warn_once(
+            "A recurrent student learns through distillation.gradient_length steps, so at 1 it "
+            "hardly learns to remember. Give 8 or more."
         )
     for key in _typed_keys(config, *_IDLE_IN_DISTILLATION):
         warn_once(f"{key} has no effect in a distillation, whose keys are under `distillation`.")

@@ -76,6 +76,8 @@ class SavedTeacher(TypedDict):
     """Its `agent.actor`."""
     observations: dict[str, ConfigData]
     """The groups that it reads, in order."""
+    sensors: dict[str, ConfigData]
+    """The scene components that those name."""
     weights: dict[str, Tensor]
 
 

@@ -49,7 +49,10 @@ class Distiller(Learner):
         try:
             load_weights(self._networks["teacher"], teacher.weights, "actor")
         except FileError as error:
-            raise BadKeyError(KEY, f"{teacher.path} does not fit this task. {error}") from None
+            difference, *_ = str(error).split(" Use ")
+            problem = f"{teacher.path} does not fit this task. {difference}"
+            cure = "Leave its actions, commands and sensors as they were, and add the student's."
+            raise BadKeyError(KEY, f"{problem} {cure}") from None
 
     def begin_iteration(self, fraction: float) -> None:
         cfg = self._cfg
@@ -82,7 +85,7 @@ class Distiller(Learner):
         return {"teacher": self.algorithm.teacher}
 
     def _extend_algorithm(self, cfg: AgentCfg) -> None:
-        """It has no symmetry augmentation."""
+        """It has no symmetry augmentation, and batch normalisation suits it as it is."""
 
     def _batch_size(self) -> int:
         return self.env.num_envs

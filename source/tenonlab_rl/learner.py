@@ -28,7 +28,12 @@ from tenonlab_rl.agent_cfg import AgentCfg
 from tenonlab_rl.arithmetic import threads_for
 from tenonlab_rl.checkpoint import RankState, SharedState
 from tenonlab_rl.footprint import require_room_for_learner
-from tenonlab_rl.networks import multiplications, require_fitting_model
+from tenonlab_rl.networks import (
+    BatchNorms,
+    multiplications,
+    require_fitting_model,
+    warn_of_unread_images,
+)
 from tenonlab_rl.policy import load_weights
 from tenonlab_rl.symmetry import augmentation
 from tenonlab_rl.training.dagger import DAgger
@@ -63,12 +68,14 @@ class Learner:
             self._obs_groups += [group for group in groups if group not in self._obs_groups]
 
         self.algorithm = self._build_algorithm(cfg, multi_gpu)
-        self._extend_algorithm(cfg)
         # These are the networks themselves, inside any wrapper of `torch.compile`.
         self.actor: MLPModel = self.algorithm.get_policy()
         self._networks = {"actor": self.actor}
         for name, network in self._other_networks().items():
             self._networks[name] = getattr(network, "_orig_mod", network)
+        self._batch_norms: BatchNorms | None = None
+        self._extend_algorithm(cfg)
+        warn_of_unread_images(env, {*self._obs_groups, *cfg.obs_groups["critic"]})
         self._multiplications = multiplications(self.actor)
         self._average_iterations = cfg.average_iterations
         self._average: dict[str, Tensor] | None = None
@@ -126,6 +133,8 @@ class Learner:
             raise
         if self._is_mirrored:
             losses.pop("symmetry", None)  # It is not computed.
+        if self._batch_norms:
+            self._batch_norms.update(self.algorithm.storage.observations[-1])
         self._require_finite(losses)
         if self._average_iterations > 1:
             self._update_average()
@@ -212,6 +221,7 @@ class Learner:
         return {"critic": self.algorithm.critic}
 
     def _extend_algorithm(self, cfg: AgentCfg) -> None:
+        self._batch_norms = BatchNorms(self._networks.values())
         if mirrored := augmentation(self.env, cfg, self._obs_groups):
             self.algorithm.symmetry = mirrored
             self._is_mirrored = True

@@ -1,13 +1,16 @@
-"""Whether a network of `agent` fits the observation groups that it is given."""
+"""The networks of `agent`: whether they fit their observation groups, and what CNNs need."""
 
 import math
+from collections.abc import Collection, Iterable
 
 import torch
 from rsl_rl.models import CNNModel, MLPModel, RNNModel
 from rsl_rl.modules import CNN
 from rsl_rl.utils import resolve_callable
+from tensordict import TensorDict
 
 from tenonlab.base.errors import BadKeyError
+from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab_rl.agent_cfg import AgentCfg, cnn_per_group
@@ -70,6 +73,40 @@ def _require_runnable(options: ConfigData, shape: tuple[int, ...], group: str, k
             f"it cannot encode the group '{group}', of shape {shape}: {str(error).rstrip('.')}. "
             "Give a value for each layer, and kernels that are no larger than what is left.",
         ) from None
+
+
+def warn_of_unread_images(env: ManagerBasedRLEnv, read: Collection[str]) -> None:
+    for name, group in env.observation_manager.groups.items():
+        if len(group.shape) > 1 and name not in read:
+            warn_once(f"No network reads the images of '{name}'. Add it to agent.obs_groups.actor.")
+
+
+class BatchNorms:
+    """Batch normalisation under PPO, whose update must find the policy as the rollout left it.
+
+    So the layers always use their running statistics. Like those of the other observations, these
+    are of the whole run, and are renewed between iterations.
+    """
+
+    def __init__(self, models: Iterable[MLPModel]) -> None:
+        # By encoder, since the actor and the critic may share one.
+        self._encoders: dict[torch.nn.Module, str] = {}
+        for model in models:
+            for group, encoder in getattr(model, "cnns", {}).items():
+                for layer in encoder:
+                    if isinstance(layer, torch.nn.BatchNorm2d):
+                        layer.momentum = None
+                        self._encoders[encoder.eval()] = group
+
+    @torch.no_grad()
+    def update(self, obs: TensorDict) -> None:
+        for encoder, group in self._encoders.items():
+            encoder.train()(obs[group])
+            encoder.eval()
+            if torch.distributed.is_initialized():
+                for statistic in filter(torch.is_floating_point, encoder.buffers()):
+                    torch.distributed.all_reduce(statistic)
+                    statistic /= torch.distributed.get_world_size()
 
 
 def multiplications(model: MLPModel) -> int:

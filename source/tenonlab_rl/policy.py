@@ -53,7 +53,7 @@ def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor], name: st
             raise FileError(
                 f"The checkpoint's {name} has {found.get(key, 'nothing')} for '{key}', "
                 f"and this config needs {wanted.get(key, 'nothing')}. "
-                f"Use the observations, actions and agent.{name} it was trained with."
+                f"Use the observations, sensors, actions and agent.{name} it was trained with."
             )
     if bad := first_not_finite(weights):
         raise FileError(

@@ -5,11 +5,12 @@ import torch
 
 import tenonlab
 from tenonlab.base.errors import ConfigError, FileError
+from tenonlab.base.notices import warn_once
 from tenonlab.config.compose import compose_from
 from tenonlab_rl.cfg import check_run
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.policy import ActorPolicy
-from toy_images import PAINTED, cnn
+from toy_images import CAMERA, PAINTED, cnn
 from toy_runs import _train, learnt, logged, resume, run
 
 RECURRENT = "agent.actor={class_name:RNNModel,rnn_type:lstm,rnn_hidden_dim:8}"
@@ -75,11 +76,28 @@ def test_a_student_can_teach_and_can_go_on_with_ppo(teacher, tmp_path):
     assert Checkpoint(tmp_path / "ppo").contents["critic_state_dict"]
 
 
+def test_a_teacher_brings_the_sensors_that_the_student_lacks(tmp_path, caplog):
+    warn_once.cache_clear()
+    run(tmp_path / "teacher", *CAMERA, *cnn("actor"))
+    teacher = f"distillation.teacher={tmp_path}/teacher"
+    run(tmp_path / "blind", teacher, RECURRENT)
+    resume(tmp_path / "blind", "max_iterations=3")
+    assert "components" not in Checkpoint(tmp_path / "blind").config.resolved["task"]["scene"]
+    assert "hardly learns to remember" in caplog.text and "a new name" not in caplog.text
+
+    lens = "task.scene.components.camera.params"
+    run(tmp_path / "zoomed", teacher, *CAMERA, f"{lens}.focal_length=30")
+    assert "reads task.scene.components.camera, and was trained with another" in caplog.text
+    assert "No network reads the images of 'sight'" in caplog.text
+    with pytest.raises(ConfigError, match="and add the student's"):
+        run(tmp_path / "wider", teacher, *CAMERA, f"{lens}.width=14")
+
+
 def test_settings_without_effect_and_other_actions_get_a_warning(teacher, tmp_path, caplog):
     other = ("task.actions.push.params.scale=1", "task.decimation=10")
     config = compose_from(Checkpoint(teacher).config, [*other, "agent.algorithm.gamma=0.5"])
     _train(config.merge({"distillation.teacher": str(teacher), "run_dir": str(tmp_path)}))
-    assert "another task.actions.push and control rate, 20 Hz" in caplog.text
+    assert "another task.actions.push, task.decimation." in caplog.text
     assert "agent.algorithm.gamma has no effect in a distillation" in caplog.text
 
 

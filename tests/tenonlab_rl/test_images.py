@@ -21,7 +21,7 @@ from tenonlab_rl.skrl import SkrlEnv
 from tenonlab_rl.torchrl import TorchRLEnv, make_actor
 from toy import make_toy
 from toy_images import CAMERA, PAINTED, cnn
-from toy_runs import learnt, resume, run
+from toy_runs import learnt, logged, resume, run, small_config
 
 SHARED = (*cnn("critic"), "+agent.algorithm.share_cnn_encoders=true")
 
@@ -36,6 +36,24 @@ def test_a_run_with_a_camera_resumes_exactly(tmp_path):
     assert learnt(tmp_path / "halves") == whole
     kernel = "/actor_state_dict/cnns.sight.0.weight"
     assert first[kernel] != whole[kernel] == whole[kernel.replace("actor", "critic")]
+
+
+def test_ppo_finds_a_batch_normalised_policy_as_its_rollout_left_it(tmp_path):
+    frozen = ("agent.algorithm.learning_rate=1e-12", "agent.algorithm.schedule=fixed")
+    run(tmp_path, PAINTED, *cnn("actor"), "+agent.actor.cnn_cfg.norm=batch", *frozen)
+    # With a ratio of 1, the loss is the mean of the advantages, which are normalised.
+    assert [*logged(tmp_path)["Loss/surrogate"].values()] == pytest.approx([0, 0], abs=1e-5)
+    weights = Checkpoint(tmp_path).contents["actor_state_dict"]
+    assert weights["cnns.sight.1.num_batches_tracked"] == 2
+    assert weights["cnns.sight.1.running_mean"].all()
+
+
+def test_noise_that_is_not_switched_on_gets_a_warning(caplog):
+    noise = "task.observations.sight.terms.spot.noise={n_max: 0.1}"
+    check_run(small_config(PAINTED, noise, "task.observations.sight.enable_corruption=false"))
+    assert not caplog.text
+    check_run(small_config(PAINTED, noise))
+    assert "needs task.observations.sight.enable_corruption=true" in caplog.text
 
 
 @pytest.mark.parametrize("groups", [["sight", "policy", "wide"], ["wide"]])
@@ -70,6 +88,7 @@ def test_both_exports_act_as_the_actor_does(tmp_path, groups):
     [
         (["agent.obs_groups.critic=[sight]"], "critic.class_name: MLPModel cannot read"),
         (["agent.obs_groups.actor=[policy]"], "obs_groups.actor: CNNModel needs a group"),
+        (["agent.actor.class_name=RNNModel"], "cnn_cfg: only CNNModel reads images"),
         (["agent.actor.cnn_cfg=null"], "cnn_cfg: CNNModel needs one"),
         (["agent.actor.cnn_cfg.kernel_size=7"], "cnn_cfg: it cannot encode the group 'sight'"),
         (["+agent.actor.cnn_cfg.strid=2"], "Did you mean 'stride'"),

@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 KeyPath = tuple[str, ...]
 
 _CHECKED_BY_SCHEMA = ("task", "sim", "guard", "robot", "distillation")
+_ISAAC_LAB_KEYS = {
+    "env": "Isaac Lab's `env.` is `task.` here, and its env.scene.num_envs is num_envs.",
+    "agent.max_iterations": "It is max_iterations here, without `agent.`.",
+    "agent.seed": "It is seed here, without `agent.`.",
+}
 _TYPO_LIKENESS = 0.8  # from 0 to 1; a new name this like an old one is taken for a typo of it
 
 
@@ -109,7 +114,7 @@ def _refuse_typo(
     """Refuse the new key at `path`, unless a schema will judge it when the run is checked."""
     key = ".".join(path)
     name = path[-1]
-    hint = suggest(name, siblings)
+    hint = _ISAAC_LAB_KEYS.get(key) or suggest(name, siblings)
     has_schema = path[0] in _CHECKED_BY_SCHEMA or (path[0] == "agent" and override.adds)
     if len(path) == 1 or not has_schema:
         raise BadKeyError(key, f"unknown key. {hint}")

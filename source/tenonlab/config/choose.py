@@ -51,9 +51,11 @@ def choose_again(stored: ConfigData, choices: Sequence[Choice]) -> ConfigData:
             merged = merge_files("train", [("task", stored["task"]["name"]), (group, name)])
             stored = stored | {group: merged[group]}
         elif group != "task" or registry.find_task(name).name != stored["task"]["name"]:
-            raise BadKeyError(
-                group, "cannot be chosen again for a stored run. Override its keys one by one."
-            )
+            problem = "cannot be chosen again for a stored run, which has its own. Leave it out"
+            cure = "and override keys one by one."
+            if group == "recipe":
+                cure += " A student names its teacher with distillation.teacher, not checkpoint."
+            raise BadKeyError(group, f"{problem}, {cure}")
     return stored
 
 

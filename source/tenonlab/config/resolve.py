@@ -25,7 +25,10 @@ def resolve(source: ConfigData, origin: Origin) -> ConfigData:
         except OmegaConfBaseException as error:
             _require_sections(source)
             reason = str(error).splitlines()[0]
-            raise BadKeyError(error.full_key or "config", f"{reason}. Give it a value.") from None
+            cure = "Give it a value."
+            if "'robot." in reason:
+                cure = "Give it in the robot's file, or choose a task= and a robot= that match."
+            raise BadKeyError(error.full_key or "config", f"{reason}. {cure}") from None
         except RecursionError:
             raise ConfigError(
                 "A ${...} in the config refers to a section that holds it. Give it a value."

@@ -56,6 +56,13 @@ def describe_policy(env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGrou
     )
 
 
+def scene_names_in(params: Mapping[str, object]) -> list[str]:
+    """The entities and the components that a term's checked parameters name."""
+    names = [value.name for value in params.values() if isinstance(value, SceneEntityCfg)]
+    sensor_name = params.get("sensor_name")
+    return [*names, sensor_name] if isinstance(sensor_name, str) else names
+
+
 def _sensors(
     env: ManagerBasedRLEnv, groups: Mapping[str, ObservationGroup]
 ) -> dict[str, SensorInfo]:
@@ -63,9 +70,7 @@ def _sensors(
     sensors = {}
     for group in groups.values():
         for term in group.terms.values():
-            for key, value in term.params.items():
-                name = value.name if isinstance(value, SceneEntityCfg) else None
-                name = value if key == "sensor_name" else name
+            for name in scene_names_in(term.params):
                 if name in env.scene.cfg.components and isinstance(env.scene[name], Sensor):
                     cfg = env.scene.cfg.components[name]
                     params = _params(cfg, f"task.scene.components.{name}")

@@ -12,7 +12,13 @@ Entries = dict[str, Tensor]
 
 def before_step(env: ManagerBasedRLEnv, action: Tensor) -> Entries:
     groups = env.get_observations()
-    return {"obs": groups.get("policy", next(iter(groups.values()))), "actions": action}
+    obs = groups.get("policy", next(iter(groups.values())))
+    images = {
+        f"images/{name}": value
+        for name, value in groups.items()
+        if value.ndim == 4 and value is not obs
+    }
+    return {"obs": obs, "actions": action, **images}
 
 
 def after_step(env: ManagerBasedRLEnv) -> Entries:

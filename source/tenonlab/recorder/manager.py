@@ -16,7 +16,7 @@ from tenonlab.recorder import entries
 from tenonlab.recorder.buffers import EpisodeBuffers
 from tenonlab.recorder.dataset import DatasetWriter, Episode
 
-_STOCK_ENTRIES = ("obs", "actions", "processed_actions", "states", "initial_state")
+_STOCK_ENTRIES = ("obs", "images", "actions", "processed_actions", "states", "initial_state")
 _FIRST_ROOM = 1024  # steps at most, since a time limit may be one that no episode ever reaches
 
 
@@ -82,8 +82,8 @@ class RecorderManager(Observer):
         self._terms = {}
         for name, cfg in task.recorders.items():
             key = f"task.recorders.{name}"
-            if name.partition("/")[0] in _STOCK_ENTRIES:
-                raise BadKeyError(key, "every recording has an entry of that name. Rename it.")
+            if (first := name.partition("/")[0]) in _STOCK_ENTRIES:
+                raise BadKeyError(key, f"a recording has an entry '{first}' of its own. Rename it.")
             with env.building():
                 self._terms[name] = Term(env, cfg, key)
                 self._terms[name].probe(ndim=None)

@@ -211,6 +211,7 @@ class Start:
         for key in _FIXED_ON_RESUME:
             if self._has_changed(saved.config, key):
                 own = _value_at(saved.config, key)
+                own = "null" if own is None else own
                 raise BadKeyError(key, f"a resumed run keeps its own, {own}. Leave it out. {cure}")
         size = len(saved.contents["ranks"])
         if size != self._ranks.size:

@@ -148,3 +148,16 @@ def test_a_recipe_wins_over_its_task_and_an_override_over_both():
         recipe["task"] == plain["task"]
         and recipe["warm_start"]["teacher"] == plain["warm_start"]["teacher"]
     )
+
+
+@pytest.mark.parametrize(
+    ("overrides", "cure"),
+    [
+        (["env.rewards.alive.weight=1"], "is `task.` here"),
+        (["agent.max_iterations=1"], "without `agent.`"),
+        (["task=lift", "robot=franka"], "a robot= that match"),
+    ],
+)
+def test_a_habit_from_elsewhere_gets_its_cure(overrides, cure):
+    with pytest.raises(ConfigError, match=cure):
+        _ = compose(overrides).resolved

@@ -109,6 +109,7 @@ def test_a_recording_holds_images(tmp_path):
         for _ in range(20):
             env.step(IDLE)
     with h5py.File(tmp_path / "a.hdf5") as file:
+        assert file["data/demo_0/images/sight"][0, 3:] == pytest.approx(first)
         depth = file["data/demo_0/depth"]
         assert depth.shape == (20, 1, 10, 12) and depth[0] == pytest.approx(first, abs=0.01)
 

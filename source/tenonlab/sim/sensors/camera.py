@@ -117,7 +117,7 @@ class Camera(SampledSensor):
             _refuse_beside("intrinsics", lens_keys)
             self._lens = calibrated_lens(width, height, intrinsics)
 
-        self._data_types = list(dict.fromkeys(data_types))
+        self._data_types = data_types
         self._body_name = body_name
         self._offset = (offset or CameraOffsetCfg()).in_opengl()
         self._camera_name = camera_name

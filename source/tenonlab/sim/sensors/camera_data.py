@@ -29,6 +29,7 @@ LAYER_OF: dict[DataType, str] = {
     "instance_segmentation": "body",
 }
 BACKGROUND = "background"
+_NAMES_OF_DEPTH: tuple[DataType, ...] = ("depth", "distance_to_image_plane")
 
 
 def layers_for(data_types: Sequence[DataType]) -> list[str]:
@@ -68,7 +69,9 @@ class CameraData:
         self.labels = {"semantic_segmentation": entities, "instance_segmentation": bodies}
         self._entity_of_body = readings.new_tensor([*map(entities.index, entity_of_body)]).int()
 
-        self._data_types = data_types
+        self._data_types = list(dict.fromkeys(data_types))
+        if any(name in data_types for name in _NAMES_OF_DEPTH):
+            self._data_types += [name for name in _NAMES_OF_DEPTH if name not in data_types]
         layers = layers_for(data_types)
         images = readings[:, POSE:].unflatten(1, (len(layers), *self.image_shape, 1))
         self._layers = dict(zip(layers, images.unbind(1), strict=True))

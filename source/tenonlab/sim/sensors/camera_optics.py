@@ -48,8 +48,9 @@ class CameraOffsetCfg(OffsetCfg):
                 raise BadKeyError("up", "means nothing without look_at. Give that, or remove this.")
             return
         require_finite(self, "look_at")
-        if tuple(self.rot) != OffsetCfg.rot:
-            raise BadKeyError("look_at", "and `rot` both aim the camera. Give one of them.")
+        if (tuple(self.rot), self.convention) != (OffsetCfg.rot, CameraOffsetCfg.convention):
+            problem = "and `rot` with its `convention` both aim the camera. Give one of them."
+            raise BadKeyError("look_at", problem)
         if math.dist(self.look_at, self.pos) < _PARALLEL:
             raise BadKeyError("look_at", "is where the camera is. Give a point in front of it.")
         if np.linalg.norm(np.cross(self.up, self._backward())) < _PARALLEL:
@@ -101,7 +102,13 @@ def calibrated_lens(width: int, height: int, intrinsics: tuple[float, ...]) -> L
             f"intrinsics must be [fx, fy, cx, cy] in pixels, with fx and fy above 0, and is "
             f"{list(intrinsics)}."
         )
-    return Lens(width, height, *intrinsics)
+    lens = Lens(width, height, *intrinsics)
+    if not (0 <= lens.cx <= width and 0 <= lens.cy <= height):
+        raise ConfigError(
+            f"the cx and cy of intrinsics lie outside an image of {width} by {height}. Scale all "
+            "four from the size that was calibrated to this one."
+        )
+    return lens
 
 
 def centred_lens(

@@ -86,6 +86,7 @@ def test_a_wall_fills_the_pixels_that_the_focal_length_gives_it():
     expected[12:36, 12:52] = True
     assert (mask_of(data, "instance_segmentation", "things/wall")[0] == expected).all()
     assert data.image("depth")[0, 12:36, 12:52] == pytest.approx(2.0, abs=1e-5)
+    assert torch.equal(data.output["distance_to_image_plane"], data.image("depth"))
     kinds = {name: (each.dtype, each.shape[3]) for name, each in data.output.items()}
     assert kinds["rgb"] == (torch.uint8, 3) and kinds["semantic_segmentation"] == (torch.int32, 1)
 
@@ -223,6 +224,8 @@ def test_it_sees_all_of_a_terrain_and_is_fixed_by_each_envs_origin():
         ({"intrinsics": [0, 1, 1, 1]}, r"\[fx, fy, cx, cy\]"),
         ({"intrinsics": [9, 9, 1, 1], "focal_length": 3}, "focal_length has no effect"),
         ({"camera_name": "eye", "offset": {}}, "offset has no effect"),
+        ({"intrinsics": [600, 600, 320, 240]}, "outside an image of 64 by 48"),
+        ({"offset": {"look_at": [1, 0, 0], "convention": "world"}}, "both aim"),
         ({"camera_name": "eye"}, "has no camera 'eye'"),
         ({"asset_name": "world", "body_name": "thing"}, "body_name has no effect"),
         ({"asset_name": "wrld"}, "Did you mean 'world'"),
