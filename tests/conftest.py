@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,8 @@ settings.load_profile("seeded")
 
 # Workers run side by side, and Torch's idle threads would spin on each other's cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# The Numba of SoftDTW's oracles shares that OpenMP, and would raise the count for every later test.
+os.environ.setdefault("NUMBA_NUM_THREADS", "1")
 # No test, and no process that one starts, may reach W&B's servers.
 os.environ |= {
     "WANDB_MODE": "offline",
@@ -16,6 +19,11 @@ os.environ |= {
     "WANDB_X_DISABLE_STATS": "true",
     "WANDB_X_DISABLE_META": "true",
 }
+
+
+def pytest_collection_finish():
+    # The libraries' million objects last, and each search of them for garbage takes half a second.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):

@@ -100,4 +100,4 @@ task:
     position_error: {func: tenonlab_tasks.manipulation.object_goal_error, reduce: last, params: {command_name: object_pose}}
 
   evaluation: {episodes: 256, headline: success}
-  view: {look_at: robot}
+  view: {look_at: robot, zoom: 0.85}

@@ -69,6 +69,8 @@ class AgentCfg:
 
     def __post_init__(self) -> None:
         require_positive(self, "num_steps_per_env", "save_interval", "average_iterations")
+        self.actor = without_null_cnn(self.actor)
+        self.critic = without_null_cnn(self.critic)
         _check_block(self.actor, "actor", rsl_rl.models, _SUPPLIED_TO_MODELS)
         _check_block(self.critic, "critic", rsl_rl.models, _SUPPLIED_TO_MODELS)
         if not self.actor.get("distribution_cfg"):
@@ -127,7 +129,7 @@ def _check_block(block: ConfigData, key: str, home: ModuleType, supplied: tuple[
     if "desired_kl" in given and given["desired_kl"] is None:
         del given["desired_kl"]  # Null is allowed, though its annotation does not say so.
     kind = _find_class(block, key, home)
-    if kind in (rsl_rl.models.MLPModel, rsl_rl.models.RNNModel) and given.pop("cnn_cfg", None):
+    if kind in (rsl_rl.models.MLPModel, rsl_rl.models.RNNModel) and "cnn_cfg" in given:
         problem = "only CNNModel reads images, and it is not recurrent. Use that, or give null."
         raise BadKeyError(f"{key}.cnn_cfg", problem)
     if given.get("cnn_cfg"):
@@ -139,6 +141,11 @@ def _check_block(block: ConfigData, key: str, home: ModuleType, supplied: tuple[
             _check_block(value, f"{key}.{name}", rsl_rl.modules, _SUPPLIED_TO_DISTRIBUTIONS)
         elif name in given:
             _check_value(name, value, f"{key}.{name}")
+
+
+def without_null_cnn(model: ConfigData) -> ConfigData:
+    """An override can only set `cnn_cfg` to null, and the other models do not take even that."""
+    return {key: value for key, value in model.items() if (key, value) != ("cnn_cfg", None)}
 
 
 def cnn_per_group(cnn_cfg: ConfigData) -> dict[str, ConfigData] | None:

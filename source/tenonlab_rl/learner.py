@@ -80,6 +80,11 @@ class Learner:
         self._average_iterations = cfg.average_iterations
         self._average: dict[str, Tensor] | None = None
 
+    @property
+    def ppo(self) -> PPO:
+        """The earlier name of `algorithm`."""
+        return self.algorithm
+
     def stagger_episodes(self) -> None:
         """Give the first episodes random lengths, or the envs would always time out together."""
         self.env.episode_length_buf.random_(self.env.max_episode_length)

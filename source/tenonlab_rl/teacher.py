@@ -14,7 +14,7 @@ from tenonlab.base.trust import refuse_untrusted_names
 from tenonlab.config.references import literal, value_at
 from tenonlab.config.tree import Config
 from tenonlab.managers.describe import scene_names_in
-from tenonlab_rl.agent_cfg import cnn_per_group
+from tenonlab_rl.agent_cfg import cnn_per_group, without_null_cnn
 from tenonlab_rl.checkpoint import Checkpoint, SavedTeacher
 
 KEY = "distillation.teacher"
@@ -54,7 +54,7 @@ class Teacher:
         # Noise would only blur its labels.
         clean = {name: group | {"enable_corruption": False} for name, group in groups.items()}
         # A CNN's encoders go by the names of their groups.
-        model = config["agent"]["actor"]
+        model = without_null_cnn(config["agent"]["actor"])
         if encoders := cnn_per_group(model.get("cnn_cfg") or {}):
             model = model | {"cnn_cfg": _renamed(encoders)}
         weights = {

@@ -20,7 +20,8 @@ BLIND = "task.observations.policy.terms.joint_pos=null"
 @pytest.fixture(scope="module")
 def teacher(tmp_path_factory):
     folder = tmp_path_factory.mktemp("teacher")
-    run(folder, "agent.actor.hidden_dims=[12,12]", "agent.average_iterations=2")
+    once_a_cnn = "+agent.actor.cnn_cfg=null"
+    run(folder, "agent.actor.hidden_dims=[12,12]", "agent.average_iterations=2", once_a_cnn)
     return folder
 
 

@@ -68,7 +68,7 @@ def test_a_small_batch_gets_one_thread_and_a_large_one_all():
     torch.set_num_threads(2)
     try:
         for samples, threads in ((128, 1), (100_000, 2)):
-            with threads_for(samples, weights=20_000):
+            with threads_for(samples, multiplications=20_000):
                 assert torch.get_num_threads() == threads
             assert torch.get_num_threads() == 2
     finally:

@@ -149,7 +149,7 @@ def test_a_stored_run_with_a_reversed_range_opens(caplog):
 
 def test_every_term_with_a_selection_declares_its_selectors():
     takers = {owner for owner, _, leaf in parameters() if leaf is SceneEntityCfg}
-    helpers = {"contact_sensor", "distance_from_origin", "height_sensor"}
+    helpers = {"contact_sensor", "distance_from_origin", "height_sensor", "selected_geoms"}
     assert {term.__name__ for term in takers - SELECTORS.keys()} == helpers
 
 
