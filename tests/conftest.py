@@ -26,6 +26,10 @@ def pytest_collection_finish():
     gc.freeze()
 
 
+def pytest_sessionfinish():
+    gc.unfreeze()  # Or native modules would report their objects as leaked.
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("dataset") and not os.environ.get("TENONLAB_ASSETS"):
         pytest.skip("set TENONLAB_ASSETS to the AutoMate dataset")
