@@ -1,4 +1,4 @@
-"""Learning runs that are too long for `make test`. They take about three minutes.
+"""Learning runs that are too long for `make test`. They take a minute or two.
 
 python -m pytest benchmarks/test_learning.py
 """
