@@ -17,7 +17,7 @@ from tenonlab_rl.agent_cfg import AgentCfg
 from tenonlab_rl.cfg import DistillationCfg
 from tenonlab_rl.checkpoint import RankState, SharedState
 from tenonlab_rl.learner import Learner
-from tenonlab_rl.networks import require_fitting_model
+from tenonlab_rl.networks import pool_statistics, require_fitting_model
 from tenonlab_rl.policy import load_weights
 from tenonlab_rl.teacher import KEY, Teacher
 
@@ -56,9 +56,8 @@ class Distiller(Learner):
 
     def begin_iteration(self, fraction: float) -> None:
         cfg = self._cfg
-        if cfg.final_learning_rate is not None:
-            change = cfg.final_learning_rate - cfg.learning_rate
-            self.set_learning_rate(cfg.learning_rate + change * fraction)
+        change = (cfg.final_learning_rate or cfg.learning_rate) - cfg.learning_rate
+        self.set_learning_rate(cfg.learning_rate + change * fraction)
 
     def load_weights(self, shared: SharedState) -> None:
         load_weights(self.actor, shared["actor_state_dict"], "actor")
@@ -86,6 +85,9 @@ class Distiller(Learner):
 
     def _extend_algorithm(self, cfg: AgentCfg) -> None:
         """It has no symmetry augmentation, and batch normalisation suits it as it is."""
+
+    def _update_batch_norms(self) -> None:
+        pool_statistics(self.actor)
 
     def _batch_size(self) -> int:
         return self.env.num_envs

@@ -14,7 +14,8 @@ _PER_ACTION = 3  # numbers in a rollout: the action, and its distribution's mean
 def require_room_for_learner(env: ManagerBasedRLEnv, cfg: AgentCfg) -> None:
     if env.device.type != "cpu":
         return
-    sizes = {name: group.size for name, group in env.observation_manager.groups.items()}
+    observed = env.observation_manager.groups
+    sizes = {name: group.size for name, group in observed.items()}
     samples = env.num_envs * cfg.num_steps_per_env
     used = {group for groups in cfg.obs_groups.values() for group in groups}
     per_sample = sum(sizes[group] for group in used)
@@ -23,7 +24,9 @@ def require_room_for_learner(env: ManagerBasedRLEnv, cfg: AgentCfg) -> None:
     require_memory(samples * per_sample * _BYTES_PER_NUMBER, "agent.num_steps_per_env", what)
 
     for name, network in (("actor", cfg.actor), ("critic", cfg.critic)):
-        inputs = sum(sizes[group] for group in cfg.obs_groups[name])
+        # An image reaches these layers only through an encoder, which shrinks it.
+        rows = [group for group in cfg.obs_groups[name] if len(observed[group].shape) == 1]
+        inputs = sum(sizes[group] for group in rows)
         widths = [inputs if width == -1 else width for width in network.get("hidden_dims", ())]
         weights = sum(before * after for before, after in pairwise([inputs, *widths]))
         activations = sum(widths) * samples / cfg.algorithm.get("num_mini_batches", 4)

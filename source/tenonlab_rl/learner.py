@@ -32,6 +32,7 @@ from tenonlab_rl.networks import (
     BatchNorms,
     multiplications,
     require_fitting_model,
+    require_no_images_beside_memory,
     warn_of_unread_images,
 )
 from tenonlab_rl.policy import load_weights
@@ -73,7 +74,6 @@ class Learner:
         self._networks = {"actor": self.actor}
         for name, network in self._other_networks().items():
             self._networks[name] = getattr(network, "_orig_mod", network)
-        self._batch_norms: BatchNorms | None = None
         self._extend_algorithm(cfg)
         warn_of_unread_images(env, {*self._obs_groups, *cfg.obs_groups["critic"]})
         self._multiplications = multiplications(self.actor)
@@ -138,8 +138,7 @@ class Learner:
             raise
         if self._is_mirrored:
             losses.pop("symmetry", None)  # It is not computed.
-        if self._batch_norms:
-            self._batch_norms.update(self.algorithm.storage.observations[-1])
+        self._update_batch_norms()
         self._require_finite(losses)
         if self._average_iterations > 1:
             self._update_average()
@@ -190,6 +189,8 @@ class Learner:
         load_weights(self.actor, shared["actor_state_dict"], "actor")
         if shared["critic_state_dict"]:  # A student has none.
             load_weights(self._networks["critic"], shared["critic_state_dict"], "critic")
+            # The two may share an encoder, of which the critic holds no moving average.
+            self.actor.load_state_dict(shared["actor_state_dict"])
 
     def load_state(self, shared: SharedState, own: RankState) -> None:
         """Continue exactly where `shared_state()` and `rank_state()` were taken."""
@@ -220,6 +221,7 @@ class Learner:
         """The config that rsl_rl builds its algorithm from."""
         require_fitting_model(self.env, cfg, "actor")
         require_fitting_model(self.env, cfg, "critic")
+        require_no_images_beside_memory(cfg)
         return asdict(cfg)
 
     def _other_networks(self) -> dict[str, MLPModel]:
@@ -230,6 +232,9 @@ class Learner:
         if mirrored := augmentation(self.env, cfg, self._obs_groups):
             self.algorithm.symmetry = mirrored
             self._is_mirrored = True
+
+    def _update_batch_norms(self) -> None:
+        self._batch_norms.update(self.algorithm.storage.observations[-1])
 
     def _batch_size(self) -> int:
         samples = self.env.num_envs * self._steps_per_env * (2 if self._is_mirrored else 1)

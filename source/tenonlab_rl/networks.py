@@ -57,6 +57,15 @@ def require_fitting_model(env: ManagerBasedRLEnv, cfg: AgentCfg, name: str) -> N
         _require_runnable(options, images[group], group, f"{key}.cnn_cfg")
 
 
+def require_no_images_beside_memory(cfg: AgentCfg) -> None:
+    """With a recurrent network, PPO's batches are trajectories, which rsl_rl's CNN cannot read."""
+    for name in ("actor", "critic"):
+        is_stock_cnn = resolve_callable(getattr(cfg, name)["class_name"]) is CNNModel
+        if cfg.is_recurrent and is_stock_cnn:
+            problem = "PPO cannot train a CNNModel beside a recurrent network."
+            raise BadKeyError(f"agent.{name}.class_name", f"{problem} Use history_length instead.")
+
+
 def _images_of(env: ManagerBasedRLEnv, cfg: AgentCfg, name: str) -> dict[str, tuple[int, ...]]:
     """The shape of each group of images that a network reads."""
     shapes = {group: env.observation_manager.groups[group].shape for group in cfg.obs_groups[name]}
@@ -103,10 +112,19 @@ class BatchNorms:
         for encoder, group in self._encoders.items():
             encoder.train()(obs[group])
             encoder.eval()
-            if torch.distributed.is_initialized():
-                for statistic in filter(torch.is_floating_point, encoder.buffers()):
-                    torch.distributed.all_reduce(statistic)
-                    statistic /= torch.distributed.get_world_size()
+            pool_statistics(encoder)
+
+
+@torch.no_grad()
+def pool_statistics(network: torch.nn.Module) -> None:
+    """Give every rank the mean of their batch normalisations' running statistics."""
+    if not torch.distributed.is_initialized():
+        return
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            for statistic in filter(torch.is_floating_point, layer.buffers()):
+                torch.distributed.all_reduce(statistic)
+                statistic /= torch.distributed.get_world_size()
 
 
 def multiplications(model: MLPModel) -> int:

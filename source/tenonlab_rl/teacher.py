@@ -123,14 +123,14 @@ def _inputs_of(groups: ConfigData, task: ConfigData) -> tuple[ConfigData, list[s
 
 def _require_same_actions(teacher: ConfigData, student: ConfigData, path: Path) -> None:
     own, wanted = (
-        ", ".join(term["func"] for term in _present(task["actions"]).values())
+        ", ".join(f"{name} ({term['func']})" for name, term in _present(task["actions"]).items())
         for task in (teacher, student)
     )
     if own != wanted:
         raise BadKeyError(
             KEY,
             f"{path} acts through {own}, and this task through {wanted}. Name a run that has the "
-            "same task.actions.",
+            "same task.actions, in the same order.",
         )
 
 

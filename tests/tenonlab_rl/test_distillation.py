@@ -62,6 +62,24 @@ def test_a_student_resumes_exactly_without_its_teachers_run(tmp_path, networks):
         resume(tmp_path / "halves", "distillation=null")
 
 
+def test_a_resumed_student_learns_at_the_rate_that_it_logs(teacher, tmp_path):
+    run(tmp_path, f"distillation.teacher={teacher}", "distillation.final_learning_rate=1e-5")
+    resume(tmp_path, "distillation.final_learning_rate=null", "max_iterations=3")
+    (group,) = Checkpoint(tmp_path).contents["optimizer_state_dict"]["param_groups"]
+    assert group["lr"] == pytest.approx(logged(tmp_path)["Optimizer/learning_rate"].popitem()[1])
+
+
+def test_action_terms_in_another_order_are_refused(tmp_path):
+    def actions(*names):
+        terms = "func: tenonlab.mdp.JointEffortAction, params: {joint_names: %s}"
+        listed = ", ".join(f"{name}: {{{terms % name}}}" for name in names)
+        return f"task.actions={{push: null, {listed}}}"
+
+    run(tmp_path / "teacher", actions("x", "y"))
+    with pytest.raises(ConfigError, match="in the same order"):
+        run(tmp_path / "student", actions("y", "x"), f"distillation.teacher={tmp_path}/teacher")
+
+
 def test_a_student_can_teach_and_can_go_on_with_ppo(teacher, tmp_path):
     student = tmp_path / "student"
     run(student, f"distillation.teacher={teacher}", BLIND, PAINTED, *cnn("actor"))

@@ -27,7 +27,7 @@ SHARED = (*cnn("critic"), "+agent.algorithm.share_cnn_encoders=true")
 
 
 def test_a_run_with_a_camera_resumes_exactly(tmp_path):
-    keys = (*CAMERA, *cnn("actor"), *SHARED)
+    keys = (*CAMERA, *cnn("actor"), *SHARED, "agent.average_iterations=2")
     run(tmp_path / "whole", *keys, "max_iterations=4", "agent.save_interval=2")
     run(tmp_path / "halves", *keys)
     first = learnt(tmp_path / "halves")
@@ -35,7 +35,20 @@ def test_a_run_with_a_camera_resumes_exactly(tmp_path):
     whole = learnt(tmp_path / "whole")
     assert learnt(tmp_path / "halves") == whole
     kernel = "/actor_state_dict/cnns.sight.0.weight"
-    assert first[kernel] != whole[kernel] == whole[kernel.replace("actor", "critic")]
+    assert first[kernel] != whole[kernel]
+    contents = Checkpoint(tmp_path / "whole").contents
+    shared = [contents[f"{name}_state_dict"] for name in ("learning_actor", "critic")]
+    assert torch.equal(*(weights["cnns.sight.0.weight"] for weights in shared))
+
+
+def test_a_warm_start_learns_from_images(tmp_path):
+    warm_start = (
+        "warm_start.teacher={func:toy_runs.Push,params:{force:1}}",
+        "warm_start.iterations=3",
+    )
+    run(tmp_path, PAINTED, *cnn("actor"), *warm_start)
+    dataset = Checkpoint(tmp_path).contents["ranks"][0]["lessons"]
+    assert dataset["sight"].shape == (2 * 6 * 8, 2, 6, 8)
 
 
 def test_ppo_finds_a_batch_normalised_policy_as_its_rollout_left_it(tmp_path):
@@ -89,6 +102,7 @@ def test_both_exports_act_as_the_actor_does(tmp_path, groups):
         (["agent.obs_groups.critic=[sight]"], "critic.class_name: MLPModel cannot read"),
         (["agent.obs_groups.actor=[policy]"], "obs_groups.actor: CNNModel needs a group"),
         (["agent.actor.class_name=RNNModel"], "cnn_cfg: only CNNModel reads images"),
+        (["agent.critic.class_name=RNNModel"], "beside a recurrent network"),
         (["agent.actor.cnn_cfg=null"], "cnn_cfg: CNNModel needs one"),
         (["agent.actor.cnn_cfg.kernel_size=7"], "cnn_cfg: it cannot encode the group 'sight'"),
         (["+agent.actor.cnn_cfg.strid=2"], "Did you mean 'stride'"),

@@ -101,7 +101,8 @@ class DAgger:
             batches = storage.recurrent_mini_batch_generator(mini_batches, self._epochs)
         else:
             batches = storage.mini_batch_generator(mini_batches, self._epochs)
-            observations = {name: storage.observations[name] for name in ppo.actor.obs_groups}
+            groups = [*ppo.actor.obs_groups, *getattr(ppo.actor, "obs_groups_2d", ())]
+            observations = {name: storage.observations[name] for name in groups}
             self.dataset.add(observations, storage.actions)
 
         parameters = [*ppo.actor.parameters(), *ppo.critic.parameters()]
