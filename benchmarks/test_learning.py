@@ -19,13 +19,7 @@ from tenonlab_rl.policy import ActorPolicy
 from tenonlab_rl.train import train
 from tenonlab_tasks.assembly.rehearsal.episodes import rehearse
 
-SHORT = [
-    "task=assembly",
-    "seed=1",
-    "sim.threads=1",
-    "task.evaluation.episodes=48",
-    "task.evaluation.watchers=null",
-]
+STANDARD = ["seed=1", "sim.threads=1", "task.evaluation={episodes: 48, watchers: null}"]
 REALISTIC = ["task.protocol=realistic", "sim.threads=1"]
 
 
@@ -35,7 +29,13 @@ def test_ppo_learns_from_the_rewards_alone(tmp_path):
         "anneal={iterations: 45, final_std: 0.15}",
     ]
     config = compose(
-        [*SHORT, *noisy, "warm_start=null", "max_iterations=45", "task.evaluation.baselines=null"]
+        [
+            *STANDARD,
+            *noisy,
+            "warm_start=null",
+            "max_iterations=45",
+            "task.evaluation.baselines=null",
+        ]
     )
     trained = train(config.merge({"run_dir": str(tmp_path)}))
     first = Checkpoint(tmp_path / "checkpoints" / "model_0.pt").contents["actor_state_dict"]

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from rsl_rl.models import MLPModel
 from torch import Tensor
 
-from tenonlab.base.errors import BadKeyError, FileError
+from tenonlab.base.errors import BadKeyError
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv, Observations
 from tenonlab_rl.agent_cfg import AgentCfg
@@ -18,7 +18,7 @@ from tenonlab_rl.cfg import DistillationCfg
 from tenonlab_rl.checkpoint import RankState, SharedState
 from tenonlab_rl.learner import Learner
 from tenonlab_rl.networks import pool_statistics, require_fitting_model
-from tenonlab_rl.policy import load_weights
+from tenonlab_rl.policy import first_mismatch, load_weights
 from tenonlab_rl.teacher import KEY, Teacher
 
 
@@ -46,13 +46,12 @@ class Distiller(Learner):
         self._cfg = cfg
         self._teacher = teacher
         super().__init__(env, agent, multi_gpu)
-        try:
-            load_weights(self._networks["teacher"], teacher.weights, "actor")
-        except FileError as error:
-            difference, *_ = str(error).split(" Use ")
-            problem = f"{teacher.path} does not fit this task. {difference}"
+        network = self._networks["teacher"]
+        if mismatch := first_mismatch(network, teacher.weights):
+            problem = f"{teacher.path} does not fit this task. Its actor {mismatch}."
             cure = "Leave its actions, commands and sensors as they were, and add the student's."
-            raise BadKeyError(KEY, f"{problem} {cure}") from None
+            raise BadKeyError(KEY, f"{problem} {cure}")
+        load_weights(network, teacher.weights, "teacher")
 
     def begin_iteration(self, fraction: float) -> None:
         cfg = self._cfg

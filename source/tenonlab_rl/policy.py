@@ -46,21 +46,30 @@ class ActorPolicy:
 
 def load_weights(model: torch.nn.Module, weights: Mapping[str, Tensor], name: str) -> None:
     """Load all of the network `name`, actor or critic, or say how the saved one differs."""
-    wanted = _shapes(model.state_dict())
-    found = _shapes(weights)
-    for key in wanted | found:
-        if wanted.get(key) != found.get(key):
-            raise FileError(
-                f"The checkpoint's {name} has {found.get(key, 'nothing')} for '{key}', "
-                f"and this config needs {wanted.get(key, 'nothing')}. "
-                f"Use the observations, sensors, actions and agent.{name} it was trained with."
-            )
+    if mismatch := first_mismatch(model, weights):
+        raise FileError(
+            f"The checkpoint's {name} {mismatch}. "
+            f"Use the observations, sensors, actions and agent.{name} it was trained with."
+        )
     if bad := first_not_finite(weights):
         raise FileError(
             f"The checkpoint's {name} has NaN or infinite weights in '{bad}'. "
             "Name an earlier file in its run's checkpoints folder."
         )
     model.load_state_dict(weights)
+
+
+def first_mismatch(model: torch.nn.Module, weights: Mapping[str, Tensor]) -> str | None:
+    """How some weights differ in shape from a network's, if they do, as the end of a sentence."""
+    wanted = _shapes(model.state_dict())
+    found = _shapes(weights)
+    for key in wanted | found:
+        if wanted.get(key) != found.get(key):
+            return (
+                f"has {found.get(key, 'nothing')} for '{key}', "
+                f"and this config needs {wanted.get(key, 'nothing')}"
+            )
+    return None
 
 
 def first_not_finite(weights: Mapping[str, Tensor]) -> str | None:

@@ -95,8 +95,11 @@ def with_collada_geoms(
     """
     meshes = [model.mesh(mesh).name.rpartition("/")[2] for mesh in range(model.nmesh)]
     collada = [mesh for mesh, name in enumerate(meshes) if name.startswith("collada")]
-    is_mesh = model.geom_type == _MESH
-    old = [g for g in range(model.ngeom) if not (is_mesh[g] and model.geom_dataid[g] in collada)]
+    old = [
+        geom
+        for geom in range(model.ngeom)
+        if model.geom_type[geom] != _MESH or model.geom_dataid[geom] not in collada
+    ]
     upgraded = dict(saved)
     for name in saved.keys() & live.keys():
         field = name.removeprefix("sim.")
