@@ -23,6 +23,7 @@ ON_WARP = ["warp", pytest.param("cuda", marks=pytest.mark.gpu)]
 REPEATABLY_ON_WARP = ["warp", pytest.param("cuda in order", marks=pytest.mark.gpu)]
 """For a test that compares two runs bit for bit. Any other takes the solver that users get."""
 EVERYWHERE = ["cpu", *ON_WARP]
+REPEATABLY_EVERYWHERE = ["cpu", *REPEATABLY_ON_WARP]
 
 
 def sim_cfg(place, **keys):

@@ -94,7 +94,7 @@ def toy_extension(root):
 
 
 def zeros(env):
-    return torch.zeros(env.num_envs)
+    return torch.zeros(env.num_envs, device=env.device)
 
 
 def nan_from(env, step: int, envs: int = 1, until: int = 10**9):

@@ -163,6 +163,10 @@ def test_a_broken_promise_names_its_cure(place):
         pytest.raises(BadKeyError, match=r"sim\.capture: .*cannot hold.*sim\.capture=auto"),
     ):
         assert_same_steps(captured, plain, ACTIONS)
+    # The cure works in the same process, where Torch can still draw numbers.
+    with both(place, USERS_REWARD) as (captured, plain):
+        actions = torch.randn(ACTIONS.shape, device=captured.device)
+        assert_same_steps(captured, plain, actions)
 
 
 def test_the_profiler_sees_every_term_of_a_captured_env(place):

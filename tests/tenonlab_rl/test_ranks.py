@@ -1,4 +1,4 @@
-"""Two CPU ranks on loopback. Run as a script, this file is one of them."""
+"""Two ranks on loopback. Run as a script, this file is one of them."""
 
 import json
 import os
@@ -14,6 +14,7 @@ import pytest
 import torch
 from filelock import FileLock
 
+from backends import sim_overrides
 from run_terms import RAISES, reward
 from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab_cli.main import main
@@ -22,6 +23,7 @@ from tenonlab_rl.learner import Learner
 from tenonlab_rl.signals import Interrupted
 from tenonlab_rl.train import train
 from tenonlab_rl.training.ranks import Ranks
+from toy_images import PAINTED, cnn
 from toy_runs import (
     SCRIPTS,
     learnt,
@@ -38,6 +40,14 @@ COMMON = (
     *("max_iterations=4", "+task.metrics.rank={func:toy_runs.rank}", "init_at_random_ep_len=false"),
     *("warm_start.teacher={func:toy_runs.Push}", "warm_start.iterations=1"),
 )
+BATCH_NORM = (PAINTED, *cnn("actor"), "+agent.actor.cnn_cfg.norm=batch")
+BRIEF_ASSEMBLY = (
+    "num_envs=8",
+    "max_iterations=2",
+    "warm_start.iterations=1",
+    "task.evaluation.episodes=8",
+)
+ON_GPU = sim_overrides("cuda")[1:]
 
 
 def _raising():
@@ -54,8 +64,9 @@ def _resuming_what_rank_1_read_too_early():
     resume(f"goal/checkpoints/model_{2 if os.environ['RANK'] == '0' else 0}.pt")
 
 
-SCENES = {
+CPU_SCENES = {
     "whole": lambda: run("whole", *COMMON, term("bell", "zeros")),
+    "images": lambda: run("images", *BATCH_NORM),
     "taken": lambda: run("whole"),
     "stopped": lambda: run(
         "halves", *COMMON, term("bell", "signal_at", step=8, name="SIGTERM", rank=1)
@@ -73,9 +84,20 @@ SCENES = {
         term("bell", "signal_at", step=8, name="SIGKILL", rank=1),
     ),
 }
+GPU_SCENES = {
+    "assembly": lambda: main(
+        ["train", "task=assembly", "sim=warp", "run_dir=assembly", *BRIEF_ASSEMBLY]
+    ),
+    "images": lambda: run("images", *ON_GPU, *BATCH_NORM),
+    "stopped": lambda: run(
+        "halves", *ON_GPU, *COMMON, term("bell", "signal_at", step=8, name="SIGTERM", rank=1)
+    ),
+    "resumed": lambda: resume("halves"),
+}
+SCENES = {"cpu": CPU_SCENES, "gpu": GPU_SCENES}
 
 
-def _be_a_rank(ports):
+def _be_a_rank(device, *ports):
     update, seen = Learner.update, {}
 
     def noting(learner, dagger):
@@ -86,7 +108,7 @@ def _be_a_rank(ports):
         seen["seed"], seen["threads"] = learner.env.cfg.seed, learner.env.sim.threads
         return statistics
 
-    for (name, scene), port in zip(SCENES.items(), ports, strict=True):
+    for (name, scene), port in zip(SCENES[device].items(), ports, strict=True):
         os.environ["MASTER_PORT"] = port
         try:
             with (
@@ -107,23 +129,36 @@ def _free_ports(count):
         ]
 
 
-@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
-def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(tmp_path):
-    shared = os.environ | toy_extension(tmp_path / "toy") | {"MASTER_ADDR": "127.0.0.1"}
-    shared |= {"WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
-    command = [sys.executable, "-P", __file__, *_free_ports(len(SCENES))]
+def _play_scenes(device, folder, variables_of):
+    """Start both ranks, and return their exit statuses."""
+    shared = os.environ | toy_extension(folder / "toy")
+    shared |= {"MASTER_ADDR": "127.0.0.1", "WORLD_SIZE": "2"}
+    command = [sys.executable, "-P", __file__, device, *_free_ports(len(SCENES[device]))]
     ranks = [
-        subprocess.Popen(command, cwd=tmp_path, env=shared | {"RANK": r, "LOCAL_RANK": r})
-        for r in "01"
+        subprocess.Popen(command, cwd=folder, env=shared | {"RANK": rank} | variables_of(rank))
+        for rank in "01"
     ]
     try:
-        assert [rank.wait(150) for rank in ranks] == [0, -signal.SIGKILL]
+        return [rank.wait(300) for rank in ranks]
     finally:
         for rank in ranks:
             rank.kill()
 
-    def both(scene):
-        return [json.loads(path.read_text()) for path in sorted(tmp_path.glob(f"{scene}?.json"))]
+
+@pytest.fixture
+def both(tmp_path):
+    """What each rank has noted of a scene."""
+    return lambda scene: [
+        json.loads(path.read_text()) for path in sorted(tmp_path.glob(f"{scene}?.json"))
+    ]
+
+
+@pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(tmp_path, both):
+    def on_one_machine(rank):
+        return {"LOCAL_WORLD_SIZE": "2", "LOCAL_RANK": rank}
+
+    assert _play_scenes("cpu", tmp_path, on_one_machine) == [0, -signal.SIGKILL]
 
     first, second = both("whole")
     assert first["weights"] == second["weights"] and first["seed"] != second["seed"]
@@ -134,6 +169,9 @@ def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(
     states = Checkpoint(tmp_path / "whole").contents["ranks"]
     assert not torch.equal(*(state["env"]["sim"]["qpos"] for state in states))
     assert not torch.equal(*(state["random"] for state in states))
+
+    first, second = both("images")
+    assert first["weights"] == second["weights"]  # The batch's running statistics are among them.
 
     assert all("already holds a run" in rank["outcome"] for rank in both("taken"))
     assert all("saved at iteration 2" in rank["outcome"] for rank in both("stopped"))
@@ -152,6 +190,24 @@ def test_two_ranks_train_one_policy_stop_and_resume_together_and_notice_a_death(
     assert Checkpoint(tmp_path / "killed").contents["progress"]["iterations"] == 1
     with pytest.raises(ConfigError, match="has 2 rank"):
         resume(tmp_path / "killed")
+
+
+@pytest.mark.gpu
+def test_two_ranks_train_one_policy_over_nccl(tmp_path, both):
+    def as_a_machine_of_its_own(rank):
+        """NCCL lets no two ranks of one host share a GPU."""
+        loopback = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1", "NCCL_NET_PLUGIN": "none"}
+        return {"NCCL_HOSTID": f"host{rank}", **loopback}
+
+    assert _play_scenes("gpu", tmp_path, as_a_machine_of_its_own) == [0, 0]
+    for scene in ("assembly", "images", "resumed"):
+        first, second = both(scene)
+        assert first["weights"] == second["weights"] and first["seed"] != second["seed"]
+    assert [rank["outcome"] for rank in both("assembly")] == [0, 0]
+    assert summary_in(tmp_path / "assembly")["env_steps"] == 2 * 2 * 8 * 16
+    assert all("saved at iteration 2" in rank["outcome"] for rank in both("stopped"))
+    assert set(logged(tmp_path / "halves")["Episode_Metrics/rank"].values()) == {0.5}
+    assert summary_in(tmp_path / "halves")["iterations"] == 4
 
 
 def test_torchrun_starts_the_script(tmp_path):
@@ -199,4 +255,4 @@ def test_a_rank_claims_its_gpu_before_it_builds_an_env(monkeypatch):
 
 
 if __name__ == "__main__":
-    _be_a_rank(sys.argv[1:])
+    _be_a_rank(*sys.argv[1:])

@@ -166,7 +166,8 @@ def test_a_replayed_step_is_a_plain_one_bit_for_bit(task, place):
         python_steps = count_python_steps(captured)
         actions = random_actions(captured, 10)
         assert_same_steps(captured, plain, actions, lambda env, step: step == 3 and end_soon(env))
-        assert len(python_steps) == 2
+        # A plain step and the recording. A GPU tells the host late that the first steps went well.
+        assert len(python_steps) in ((2,) if place == "warp" else (2, 3, 4))
 
 
 @every_task

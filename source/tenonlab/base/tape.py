@@ -80,11 +80,22 @@ class CudaGraphs:
         """Do the work that was captured. Returns its replay, or None if there was no work."""
         graph = self._graphs[-1]
         with self._scope, warnings.catch_warnings(record=True, action="always") as notices:
-            graph.capture_end()
+            try:
+                graph.capture_end()
+            except RuntimeError:
+                _release_random_generator()
+                raise
         if any("Graph is empty" in str(notice.message) for notice in notices):
             return None
         graph.replay()
         return graph.replay
+
+
+def _release_random_generator() -> None:
+    """Torch's generator refuses every draw after a failed capture, until another one has ended."""
+    empty = torch.cuda.CUDAGraph()
+    empty.capture_begin(capture_error_mode="thread_local")
+    empty.capture_end()
 
 
 class Tape(Generic[T]):

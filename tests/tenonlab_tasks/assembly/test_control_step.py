@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import tenonlab
-from backends import EVERYWHERE, sim_overrides
+from backends import REPEATABLY_EVERYWHERE, sim_overrides
 from tenonlab.managers import ActionTerm
 from tenonlab.managers.term import Term
 
@@ -25,7 +25,7 @@ class Divider(ActionTerm):
         pass
 
 
-@pytest.mark.parametrize("place", EVERYWHERE)
+@pytest.mark.parametrize("place", REPEATABLY_EVERYWHERE)
 @pytest.mark.parametrize("every", [1, 4])
 def test_observations_and_rewards_are_the_same_in_contact_and_after_a_reset(
     place, every, monkeypatch

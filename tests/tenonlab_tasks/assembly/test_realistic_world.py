@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import tenonlab
-from backends import EVERYWHERE, ON_WARP, sim_overrides
+from backends import EVERYWHERE, ON_WARP, REPEATABLY_EVERYWHERE, sim_overrides
 from pretend_gpu import DEVICE, PretendGpu
 from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
@@ -22,6 +22,7 @@ from tenonlab_tasks.assembly.mdp.dynamics import true_dynamics
 from tenonlab_tasks.assembly.mdp.success import seated
 
 everywhere = pytest.mark.parametrize("place", EVERYWHERE)
+repeatably_everywhere = pytest.mark.parametrize("place", REPEATABLY_EVERYWHERE)
 IN_THE_OPEN = "task.events.reset_parts.params.clearance=[0.1,0.1]"
 ON_THE_RIM = "task.events.reset_parts.params.clearance=[0.003,0.003]"
 SEATED = "task.events.reset_parts.params.clearance=null"
@@ -201,7 +202,7 @@ def test_a_sliding_plug_feels_its_own_envs_friction(place):
         assert felt.cpu() == pytest.approx(parts.friction.cpu(), rel=0.12)
 
 
-@everywhere
+@repeatably_everywhere
 @pytest.mark.parametrize("protocol", ["standard", "realistic"])
 def test_the_peak_force_is_that_of_reading_every_substep(place, protocol):
     class EverySubstep(Observer):
@@ -282,7 +283,7 @@ def test_a_saved_state_goes_on_exactly_in_a_new_env_with_other_threads():
         assert torch.equal(run(env, actions[5:]), run(other, actions[5:]))
 
 
-@everywhere
+@repeatably_everywhere
 def test_one_envs_reset_or_nan_leaves_the_others_bit_for_bit_and_it_recovers(place, tmp_path):
     with make(place, 4, ON_THE_RIM) as env:
         env.guard.dump_dir = tmp_path
