@@ -7,7 +7,7 @@ import argparse
 import statistics
 import time
 
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 WRIST = (
     "body_name: fingertip, offset: {pos: [0.05, 0, -0.045], look_at: [0, 0, 0.15], up: [1, 0, 0]}"

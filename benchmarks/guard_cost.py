@@ -12,7 +12,7 @@ import argparse
 import statistics
 import time
 
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 TARGET = 0.05  # of a step's time
 ACTION_STD = 0.4

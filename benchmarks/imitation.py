@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from statistics import mean, median
 
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 IDS = ["00062", "00731", "00863"]
 SEEDS = (1, 2)

@@ -17,7 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 TARGET = 0.85  # of the bare batch's speed
 ACTION_STD = 0.4

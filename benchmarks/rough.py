@@ -13,7 +13,7 @@ from collections import Counter
 from functools import partial
 
 from tenonlab.observer import Observer
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 KINDS = ("stairs_up", "stairs_down", "boxes", "slope_up", "slope_down")
 FLAT_WALKER = "package://tenonlab_tasks/navigation/walker.pt"

@@ -12,7 +12,7 @@ import json
 from pathlib import Path
 from statistics import mean
 
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 GOAL = 0.9
 EPISODES = 128

@@ -13,7 +13,7 @@ import tempfile
 from functools import partial
 
 from tenonlab.observer import Observer
-from tenonlab_cli.main import prepare_process
+from tenonlab_cli._process import prepare_process
 
 TARGETS = "at most 0.20 m/s, 0.20 rad/s and 1% falls"
 COMMAND = "task.commands.base_velocity"

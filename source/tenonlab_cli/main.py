@@ -1,9 +1,6 @@
 """The `tenonlab` command, which runs the module of this package that its first argument names."""
 
 import ast
-import atexit
-import gc
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -14,12 +11,12 @@ from tenonlab.base.errors import ConfigError, TenonError
 from tenonlab.base.names import suggest
 from tenonlab.base.resources import explaining_exhaustion
 from tenonlab_cli._notices import notices
+from tenonlab_cli._process import prepare_process
 from tenonlab_rl.signals import signal_behind, sigterm_interrupts, terminal_may_be_gone
 
 _STATUS_FAULT = 1
 _STATUS_MISTAKE = 2
 _STATUS_SIGNAL = 128  # plus the signal's number, as a shell reports it
-_OBJECTS_PER_COLLECTION = 50_000  # Python's default is 700
 
 _EXAMPLES = """examples:
   tenonlab train task=assembly
@@ -61,17 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run(name: str) -> None:
     """Run a command with this process's arguments, and exit. The whole of `scripts/NAME.py`."""
     sys.exit(main([name, *sys.argv[1:]]))
-
-
-def prepare_process() -> None:
-    """Set the defaults that count only if they are set before torch loads."""
-    # Torch and the engine take turns on the same cores, and Torch's idle threads would spin
-    # through the engine's turn.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    # The libraries make a million lasting objects. Searching them for garbage, again and again as
-    # they load and once more at the exit, would take seconds.
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)
 
 
 def _tell(*lines: str) -> None:

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
+from functools import lru_cache
+from pathlib import Path
 from typing import cast
 
 import hydra
@@ -25,18 +28,11 @@ def merge_files(primary: str, choices: Sequence[Choice]) -> ConfigData:
     """The file `primary` with the chosen files merged into it, and `${...}` unresolved."""
     registry.load_extensions()
     own_folder, *extension_folders = registry.config_folders()
-    arguments = [search_path(extension_folders), *_hydra_arguments(choices)]
-    try:
-        with _own_hydra(), hydra.initialize_config_dir(str(own_folder), version_base="1.3"):
-            merged = OmegaConf.to_container(hydra.compose(primary, arguments))
-    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        reason = str(error).partition("Config search path")[0]
-        raise ConfigError(f"The config files cannot be merged: {reason}") from None
-    except RecursionError:
-        raise ConfigError(
-            "The config files include each other in a circle. Correct their `defaults` lists."
-        ) from None
-    return cast(ConfigData, merged)
+    arguments = (search_path(extension_folders), *_hydra_arguments(choices))
+    if extension_folders:  # Their `defaults` may depend on more than files, such as a resolver.
+        return _merge(own_folder, primary, arguments)
+    contents = tuple(path.read_bytes() for path in sorted(own_folder.rglob("*.yaml")))
+    return deepcopy(_merge_once(own_folder, primary, arguments, contents))
 
 
 def skill_of(protocol: ConfigValue) -> str | None:
@@ -57,6 +53,30 @@ def choose_again(stored: ConfigData, choices: Sequence[Choice]) -> ConfigData:
                 cure += " A student names its teacher with distillation.teacher, not checkpoint."
             raise BadKeyError(group, f"{problem}, {cure}")
     return stored
+
+
+def _merge(folder: Path, primary: str, arguments: tuple[str, ...]) -> ConfigData:
+    try:
+        with _own_hydra(), hydra.initialize_config_dir(str(folder), version_base="1.3"):
+            merged = OmegaConf.to_container(hydra.compose(primary, list(arguments)))
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        reason = str(error).partition("Config search path")[0]
+        raise ConfigError(f"The config files cannot be merged: {reason}") from None
+    except RecursionError:
+        raise ConfigError(
+            "The config files include each other in a circle. Correct their `defaults` lists."
+        ) from None
+    return cast(ConfigData, merged)
+
+
+@lru_cache(maxsize=64)  # Hydra takes a fifth of a second, and a sweep asks alike for every run.
+def _merge_once(
+    folder: Path,
+    primary: str,
+    arguments: tuple[str, ...],
+    contents: tuple[bytes, ...],  # Only a part of the cache's key.
+) -> ConfigData:
+    return _merge(folder, primary, arguments)
 
 
 def _hydra_arguments(choices: Sequence[Choice]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
 
@@ -76,6 +77,7 @@ def _has_long_number(text: str) -> bool:
     return any(len(run) > MOST_DIGITS for run in re.findall(r"\d+", text.replace("_", "")))
 
 
+@lru_cache(maxsize=256)  # Each check of a config reads every task's file again.
 def _measure(text: str, path: Path) -> None:
     """Follow the parser's events, which takes no recursion and writes no alias out."""
     open_nodes = [_Extent()]

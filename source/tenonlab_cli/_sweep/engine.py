@@ -17,6 +17,7 @@ from tenonlab.base.schema import ConfigData
 from tenonlab.config.references import literal
 from tenonlab.config.tree import Config
 from tenonlab_cli._notices import log
+from tenonlab_cli._process import prepare_process
 from tenonlab_rl import run_folder
 from tenonlab_rl.checkpoint import Checkpoint
 
@@ -98,6 +99,7 @@ def run_job(job: Job, at_once: int) -> Result:
         job: What to run.
         at_once: How many jobs share this machine's cores, this one included.
     """
+    prepare_process()  # It may be a worker's, which has run no command.
     try:
         config = job.config
         if at_once > 1:

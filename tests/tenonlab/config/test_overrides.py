@@ -1,4 +1,5 @@
 import pickle
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -12,7 +13,7 @@ import torch
 import tenonlab
 from tenonlab import ConfigError
 from tenonlab.base.errors import FileError
-from tenonlab.config import registry
+from tenonlab.config import choose, registry
 from tenonlab.config.build import check
 from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
@@ -161,3 +162,14 @@ def test_a_recipe_wins_over_its_task_and_an_override_over_both():
 def test_a_habit_from_elsewhere_gets_its_cure(overrides, cure):
     with pytest.raises(ConfigError, match=cure):
         _ = compose(overrides).resolved
+
+
+def test_a_second_composition_has_its_own_data_and_sees_an_edited_file(tmp_path, monkeypatch):
+    folder = shutil.copytree(registry.config_folders()[0], tmp_path / "config")
+    monkeypatch.setattr(registry, "config_folders", lambda: [folder])
+    choose.merge_files("train", [("task", "ant")])["task"].clear()
+    assert choose.merge_files("train", [("task", "ant")])["task"]["name"] == "ant"
+
+    file = folder / "task" / "ant.yaml"
+    file.write_text(file.read_text() + "\nseed: 7\n")
+    assert choose.merge_files("train", [("task", "ant")])["seed"] == 7
