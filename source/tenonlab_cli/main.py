@@ -12,11 +12,17 @@ from tenonlab.base.names import suggest
 from tenonlab.base.resources import explaining_exhaustion
 from tenonlab_cli._notices import notices
 from tenonlab_cli._process import prepare_process
-from tenonlab_rl.signals import signal_behind, sigterm_interrupts, terminal_may_be_gone
+from tenonlab_rl.signals import (
+    drop_closed_output,
+    signal_behind,
+    sigterm_interrupts,
+    terminal_may_be_gone,
+)
 
 _STATUS_FAULT = 1
 _STATUS_MISTAKE = 2
 _STATUS_SIGNAL = 128  # plus the signal's number, as a shell reports it
+_STATUS_CLOSED_PIPE = 141  # as after SIGPIPE, when the reader is `head`
 
 _EXAMPLES = """examples:
   tenonlab train task=assembly
@@ -32,9 +38,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     Returns:
         The exit status: 0 for success, 1 for a fault of the run, 2 for a mistake in the input, and
-        128 plus the signal's number after an interrupt.
+        128 plus the signal's number after an interrupt or a closed pipe.
     """
-    name, arguments = _split_command(sys.argv[1:] if argv is None else argv)
+    try:
+        return _status_of(*_split_command(sys.argv[1:] if argv is None else argv))
+    except BrokenPipeError:
+        if not drop_closed_output():  # Another pipe, perhaps of the user's own term.
+            raise
+        return _STATUS_CLOSED_PIPE
+    finally:
+        with terminal_may_be_gone():
+            print(end="", flush=True)  # Or Python would, at the exit, and complain.
+
+
+def run(name: str) -> None:
+    """Run a command with this process's arguments, and exit. The whole of `scripts/NAME.py`."""
+    sys.exit(main([name, *sys.argv[1:]]))
+
+
+def _status_of(name: str, arguments: list[str]) -> int:
     if name == "--version":
         print(tenonlab.__version__)
         return 0
@@ -53,11 +75,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         _tell(str(interrupt) or "Interrupted.")
         return _STATUS_SIGNAL + signal_behind(interrupt)
     return 0
-
-
-def run(name: str) -> None:
-    """Run a command with this process's arguments, and exit. The whole of `scripts/NAME.py`."""
-    sys.exit(main([name, *sys.argv[1:]]))
 
 
 def _tell(*lines: str) -> None:

@@ -30,7 +30,7 @@ def sigterm_interrupts() -> AbstractContextManager[None]:
     """Let SIGTERM and SIGHUP unwind as Ctrl-C does, so that temporary files go and logs close."""
 
     def interrupt(number: int, frame: FrameType | None) -> None:
-        _drop_closed_output()
+        drop_closed_output()
         raise Interrupted(signal_number=number)
 
     return _handling(interrupt, *_terminating_signals())
@@ -44,7 +44,7 @@ def deferred_signals() -> Iterator[list[int]]:
     def receive(number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
-        _drop_closed_output()
+        drop_closed_output()
         received.append(number)
 
     with _handling(receive, signal.SIGINT, *_terminating_signals()):
@@ -57,21 +57,27 @@ def terminal_may_be_gone() -> Iterator[None]:
     try:
         yield
     except OSError:
-        _drop_closed_output()
+        drop_closed_output()
 
 
-def _drop_closed_output() -> None:
-    """Send to the null device what goes to a closed terminal or pipe, where each write raises."""
+def drop_closed_output() -> bool:
+    """Send to the null device what goes to a closed terminal or pipe, where each write raises.
+
+    Returns:
+        Whether any output was closed.
+    """
     if not hasattr(select, "poll"):  # Windows.
-        return
+        return False
     poll = select.poll()
     for descriptor in _OUTPUT_DESCRIPTORS:
         poll.register(descriptor, 0)
-    for descriptor, events in poll.poll(0):
-        if events & (select.POLLHUP | select.POLLERR):
-            null = os.open(os.devnull, os.O_WRONLY)
-            os.dup2(null, descriptor)
-            os.close(null)
+    hung_up = select.POLLHUP | select.POLLERR
+    closed = [descriptor for descriptor, events in poll.poll(0) if events & hung_up]
+    for descriptor in closed:
+        null = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(null, descriptor)
+        os.close(null)
+    return bool(closed)
 
 
 def _terminating_signals() -> list[int]:

@@ -131,3 +131,26 @@ def test_a_mistake_and_a_fault_have_their_own_status(error, status, capsys):
     with mock.patch("tenonlab_cli.train.main", side_effect=error("The cause.")):
         assert main(["train"]) == status
     assert capsys.readouterr().err == "error: The cause.\n"
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs poll")
+@pytest.mark.parametrize(("unbuffered", "status"), [("1", 141), ("", 0)])
+def test_a_reader_that_has_gone_gives_no_traceback(unbuffered, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    with os.fdopen(writing) as pipe:
+        done = subprocess.run(
+            [sys.executable, "-m", "tenonlab_cli.main", "--help"],
+            stdout=pipe,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+        )
+    assert (done.returncode, done.stderr) == (status, b"")
+
+
+def test_another_broken_pipe_is_not_hidden():
+    with (
+        mock.patch("tenonlab_cli.list.main", side_effect=BrokenPipeError),
+        pytest.raises(BrokenPipeError),
+    ):
+        main(["list"])
