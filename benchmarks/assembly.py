@@ -66,9 +66,8 @@ def deepest_penetration(source, folder):
     return Audit(*meshes(source)).deepest(poses)
 
 
-def measure(source, folder, cache):
+def measure(source, folder, seconds, gigabytes):
     """One cell for each of COLUMNS."""
-    seconds, gigabytes = run(source, folder, cache)
     summary = json.loads((folder / "summary.json").read_text())
     return [
         source.name,
@@ -93,9 +92,12 @@ def main():
     alignment = ["---"] + ["---:"] * (len(COLUMNS) - 1)
     rows = [COLUMNS, alignment]
     with tempfile.TemporaryDirectory() as scratch:
+        runs = []
         for source in catalogue.find(args.ids):
             folder = Path(args.out or scratch, source.name)
-            rows.append(measure(source, folder, f"{scratch}/cache"))
+            runs.append((source, folder, *run(source, folder, f"{scratch}/cache")))
+        # Only now, since a new process counts the memory that an audit has left in this one.
+        rows += [measure(*finished) for finished in runs]
     for cells in rows:
         print(f"| {' | '.join(cells)} |")
 

@@ -84,11 +84,15 @@ def main():
     print(f"| {' | '.join(COLUMNS)} |")
     print("| --- |" + " ---: |" * (len(COLUMNS) - 1))
     with tempfile.TemporaryDirectory() as scratch:
+        runs = []
         for part in (word for word in args.words if "=" not in word):
             (source,) = catalogue.find(part)
             folder = Path(args.out or scratch, source.name)
             if not (folder / COST).exists():
                 run(part, folder, overrides)
+            runs.append((source, folder))
+        # Only now, since a new process counts the memory that an audit has left in this one.
+        for source, folder in runs:
             seconds, gigabytes = json.loads((folder / COST).read_text())
             summary = json.loads((folder / "summary.json").read_text())
             depth = deepest(source, folder, args.audit, summary["overlap"])
