@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import griffe
 import gymnasium as gym
 import pytest
 
@@ -13,6 +14,7 @@ from tenonlab.base.names import lookup
 from tenonlab.config.compose import compose
 from tenonlab_cli.main import main
 from tenonlab_rl.cfg import check_run
+from tools.docs import reference
 from tools.release import names, surface
 
 ROOT = Path(__file__).parents[2]
@@ -97,6 +99,16 @@ def test_every_name_is_there_and_takes_the_calls_that_it_took(release, released)
             else:
                 problems += [f"{name}: {problem}" for problem in broken_promises(old, new)]
     assert not problems, "\n".join(problems)
+
+
+def test_every_class_has_the_fields_that_the_reference_gave_it(released):
+    if "fields" not in released:
+        pytest.skip("the release had no reference")
+    package = griffe.load("tenonlab", search_paths=[ROOT / "source"])
+    for name, fields in released["fields"].items():
+        today = names.resolve(name, {})  # It may have moved.
+        source = package.modules_collection[f"{today.__module__}.{today.__qualname__}"]
+        assert set(fields) <= set(reference.fields(source)), name
 
 
 def test_a_config_can_name_every_term(released):

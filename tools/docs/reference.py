@@ -108,6 +108,29 @@ def fields(source: griffe.Object) -> dict[str, str]:
     return found
 
 
+def methods_shown(entry: Entry) -> list[str]:
+    source = entry.source
+    if entry.members is not None:
+        return [name for name in entry.members if name not in fields(source)]
+    overridden = {name for base in _lineage(source)[1:] for name in base.members}
+    return [
+        name
+        for name, method in source.functions.items()
+        if method.docstring and not name.startswith("_") and name not in overridden
+    ]
+
+
+def fields_shown(entry: Entry) -> dict[str, str]:
+    """Those in the entry's table of fields, with their descriptions."""
+    source = entry.source
+    shown = {name: text for name, text in fields(source).items() if text}
+    if entry.members is not None:
+        shown = {name: shown[name] for name in entry.members if name in fields(source)}
+    if "dataclass" in source.labels:
+        shown = {name: text for name, text in shown.items() if name not in source.parameters}
+    return shown
+
+
 def result_of(term: griffe.Object) -> str:
     """What a function returns, or a call of a class's instance."""
     if term.is_class:
@@ -167,14 +190,7 @@ def _add_types(source: griffe.Object, found: dict[str, griffe.Object]) -> None:
 def _directive(entry: Entry) -> str:
     """Complete the entry's docstring, and return the lines that have mkdocstrings render it."""
     source = entry.source
-    overridden = {name for base in _lineage(source)[1:] for name in base.members}
-    methods = [
-        name
-        for name, method in source.functions.items()
-        if method.docstring and not name.startswith("_") and name not in overridden
-    ]
-    if entry.members is not None:
-        methods = [name for name in entry.members if name not in fields(source)]
+    methods = methods_shown(entry)
     for name in methods:
         _complete(Entry(name, source[name]))  # A name that the class has lost fails here.
     _complete(entry)
@@ -199,12 +215,7 @@ def _complete(entry: Entry) -> None:
         sections.append(griffe.DocstringSectionText(f"**Returns:** {result}"))
     sections += _sections(source, griffe.DocstringSectionRaises)
 
-    shown = {name: text for name, text in fields(source).items() if text}
-    if entry.members is not None:
-        shown = {name: shown[name] for name in entry.members if name in fields(source)}
-    if "dataclass" in source.labels:
-        shown = {name: text for name, text in shown.items() if name not in source.parameters}
-    if shown:
+    if shown := fields_shown(entry):
         rows = [f"| `{name}` | {' '.join(text.split())} |" for name, text in shown.items()]
         table = "\n".join(["| Field | Description |", "| --- | --- |", *rows])
         sections.append(griffe.DocstringSectionText(table))

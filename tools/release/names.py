@@ -10,12 +10,26 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import reduce
 from pathlib import Path
 
+import griffe
 import torch
 
 import tenonlab
+from tools.docs import reference
 
 # The docs name these classes, but nobody is told to construct one.
-_BUILT_FOR_THE_USER = ("ManagerBasedRLEnv", "Fault", "Shape", "Dump")
+_BUILT_FOR_THE_USER = (
+    "Backend",
+    "Data",
+    "Dump",
+    "Entity",
+    "Fault",
+    "Manager",
+    "ManagerBasedRLEnv",
+    "Random",
+    "Scene",
+    "Shape",
+    "State",
+)
 # The group of the entry points looks like a dotted name.
 _NOT_PYTHON = ("tenonlab.extensions",)
 _DOTTED = re.compile(r"(?<![\w/.-])tenonlab(?:_[a-z]+)?(?:\.[A-Za-z_]\w*)+")
@@ -30,6 +44,7 @@ def live_objects(release: Path) -> Iterator[dict[str, object]]:
     from tenonlab.guard.dump import Dump
     from tenonlab.mdp import SceneEntityCfg
     from tenonlab.profiler import Profiler
+    from tenonlab_deploy import Skill
     from tenonlab_rl.checkpoint import Checkpoint
     from tenonlab_rl.gymnasium import NumpyEnv, NumpyVectorEnv
     from tenonlab_rl.torchrl import TorchRLEnv
@@ -48,6 +63,8 @@ def live_objects(release: Path) -> Iterator[dict[str, object]]:
         objects = {}
         for name, adapter in adapters.items():
             objects[name] = stack.enter_context(closing(adapter(tenonlab.make("ant", 1))))
+        if (release / "assembly" / "skill.onnx").exists():  # The first release wrote none.
+            objects["skill"] = Skill(release / "assembly")
         fault = Dump.load(next(release.glob("faults/*.npz"))).fault
         yield objects | {
             "env": env,
@@ -87,6 +104,20 @@ def in_documents(checkout: Path) -> set[str]:
             for module, imported in _IMPORT.findall(text):
                 found.update(f"{module}.{name.strip()}" for name in imported.split(","))
     return found.difference(_NOT_PYTHON)
+
+
+def in_reference(checkout: Path) -> tuple[set[str], dict[str, list[str]]]:
+    """What the generated reference shows: the dotted names, and the fields of each class."""
+    package = griffe.load("tenonlab", search_paths=[checkout / "source"])
+    found = set()
+    fields = {}
+    for page in sorted(checkout.glob("docs/reference/*.md")):
+        for entry in reference.entries(package, page.read_text(encoding="utf-8")):
+            found.add(entry.path)
+            found.update(f"{entry.path}.{name}" for name in reference.methods_shown(entry))
+            if shown := reference.fields_shown(entry):
+                fields[entry.path] = sorted(shown)
+    return found, fields
 
 
 def in_configs(checkout: Path) -> set[str]:

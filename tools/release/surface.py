@@ -16,19 +16,25 @@ from tenonlab_rl.cfg import check_run
 from tools.release import names
 
 FORMAT_VERSION = 1
+_RECIPE_IS_FOR = {
+    "generalist": "task=assembly",
+    "lift_depth": "task=lift distillation.teacher=lift",
+}
 
 
 def snapshot(checkout: Path, stored: Path) -> dict[str, object]:
     """The surface of the code that is imported, whose docs and configs lie in `checkout`."""
     terms = names.in_configs(checkout)
+    in_reference, fields = names.in_reference(checkout)
     with names.live_objects(stored) as objects:
-        public = sorted(terms | names.in_documents(checkout) | names.listed(objects))
+        public = sorted(terms | in_reference | names.in_documents(checkout) | names.listed(objects))
         described = {name: names.describe(name, names.resolve(name, objects)) for name in public}
     tasks = sorted(path.stem for path in checkout.glob("config/task/*.yaml"))
     gym_ids = {task: compose([f"task={task}"]).resolved["task"]["gym_id"] for task in tasks}
     return {
         "format_version": FORMAT_VERSION,
         "names": described,
+        "fields": fields,
         "terms": sorted(terms),
         "commands": {command: options(command) for command in options()},
         "scripts": sorted(path.stem for path in checkout.glob("scripts/*.py")),
@@ -59,8 +65,9 @@ def _config_keys(checkout: Path, tasks: list[str]) -> Iterator[tuple[str, dict[s
     """For each choice of files, every key with its value. A `+` marks one that they leave out."""
     choices = [f"task={task}" for task in tasks]
     choices.append("task=ant sim=warp")
+    choices.append("task=assembly task.protocol=realistic")
     for path in sorted(checkout.glob("config/recipe/*.yaml")):
-        choices.append(f"task=assembly recipe={path.stem}")
+        choices.append(f"{_RECIPE_IS_FOR[path.stem]} recipe={path.stem}")
     for choice in choices:
         config = compose(choice.split())
         keys = dict(_leaves(config.resolved))

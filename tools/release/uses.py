@@ -19,7 +19,7 @@ import shutil
 import sys
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import chdir, contextmanager, redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
@@ -35,8 +35,11 @@ import tenonlab
 from tenonlab import ManagerBasedRLEnv
 from tenonlab_cli.main import main
 from tenonlab_deploy import Skill
+from tenonlab_deploy.log import read_log
 from tenonlab_rl.checkpoint import Checkpoint
 from tenonlab_rl.play import play
+from tenonlab_tasks.assembly.cell.assembly import load
+from tenonlab_tasks.assembly.parts.catalogue import find
 
 Arrays = dict[str, np.ndarray]
 Policy = Callable[[Tensor], Tensor]
@@ -77,6 +80,16 @@ def continue_walker() -> Arrays:
         return _roll_out(env, load_export("walker"), steps=6)
 
 
+def continue_bayonet() -> Arrays:
+    with _env_of(Checkpoint("bayonet")) as env:
+        return _roll_out(env, _fixed_actions(env), steps=4)
+
+
+def continue_rough() -> Arrays:
+    with _env_of(Checkpoint("rough")) as env:
+        return _roll_out(env, _fixed_actions(env), steps=4)
+
+
 def resume_assembly() -> Arrays:
     return _resume("assembly")
 
@@ -87,6 +100,14 @@ def resume_warm_start() -> Arrays:
 
 def resume_walker() -> Arrays:
     return _resume("walker")
+
+
+def resume_realistic() -> Arrays:
+    return _resume("realistic")
+
+
+def resume_student() -> Arrays:
+    return _resume("student", networks=["actor"])
 
 
 def play_assembly_hard() -> Arrays:
@@ -118,19 +139,24 @@ def export_on_shipped_assembly() -> Arrays:
 
 
 def run_skill() -> Arrays:
-    """A plug sinks onto the rim, and is pressed there."""
-    skill = Skill("assembly")
-    socket = np.eye(4)
-    tool = skill.start_pose(socket)
-    skill.reset(socket, tool, np.zeros(6))
-    steps = []
-    for index in range(8):
-        steps.append(skill.step(tool, np.array([0, 0, max(index - 4, 0), 0, 0, 0])))
-        tool[:3, 3] += [1e-4, 0.0, -0.002 * (index < 5)]
-    return {
-        "env/targets": np.array([step.target.ravel() for step in steps]),
-        "exact/statuses": np.array([step.status for step in steps]),
-    }
+    return _press_on_rim(Skill("assembly"))
+
+
+def run_turning_skill() -> Arrays:
+    return _press_on_rim(Skill("bayonet", regrips=True))
+
+
+def read_deployment_log() -> Arrays:
+    log = read_log("deployment.jsonl")
+    results = {f"exact/{name}": np.array(getattr(log, name)) for name in ("status", "phase")}
+    for name in ("time", "tool_pose", "wrench", "target", "depth", "force"):
+        results[f"env/{name}"] = getattr(log, name)
+    return results
+
+
+def load_own_part() -> Arrays:
+    assembly = load(find("parts/pin")[0])
+    return {"env/extents": assembly.plug.extents, "env/mass": np.array([assembly.mass])}
 
 
 def export_under_navigation() -> Arrays:
@@ -139,9 +165,11 @@ def export_under_navigation() -> Arrays:
 
 
 def imitate_demonstrations() -> Arrays:
-    overrides = ["task.demonstrations=demonstrations", "task.rewards.imitation.weight=10.0"]
-    with tenonlab.make("assembly", 8, ["task.curriculum=null", *overrides]) as env:
-        return _roll_out(env, load_export("assembly"), steps=3)
+    return _imitate("demonstrations")
+
+
+def imitate_recording() -> Arrays:
+    return _imitate("recording/peg.hdf5")
 
 
 def continue_sweep() -> Arrays:
@@ -187,17 +215,25 @@ def train_own_terms() -> Arrays:
 ALL = [
     continue_assembly,
     continue_walker,
+    continue_bayonet,
+    continue_rough,
     resume_assembly,
     resume_warm_start,
     resume_walker,
+    resume_realistic,
+    resume_student,
     play_assembly_hard,
     play_walker,
     log_evaluation,
     train_from_config_file,
     export_on_shipped_assembly,
     run_skill,
+    run_turning_skill,
+    read_deployment_log,
+    load_own_part,
     export_under_navigation,
     imitate_demonstrations,
+    imitate_recording,
     continue_sweep,
     train_extension,
     step_copies_of_tasks,
@@ -271,7 +307,8 @@ def _extension(name: str) -> Iterator[Path]:
 def _env_of(checkpoint: Checkpoint) -> ManagerBasedRLEnv:
     """The env that was being trained on, as it stood."""
     config = checkpoint.config
-    shortcuts = config.resolved["task"].get("training_terminations")
+    listed = config.resolved["task"].get("training_terminations") or {}
+    shortcuts = {name: term for name, term in listed.items() if term is not None}
     if shortcuts:
         config = config.merge({"task.terminations": shortcuts})
     env = tenonlab.make(config)
@@ -298,13 +335,34 @@ def _roll_out(env: ManagerBasedRLEnv, policy: Policy, steps: int) -> Arrays:
     return {name: torch.stack(values, dim=1).numpy() for name, values in frames.items()}
 
 
-def _resume(run: str) -> Arrays:
+def _imitate(demonstrations: str) -> Arrays:
+    overrides = [f"task.demonstrations={demonstrations}", "task.rewards.imitation.weight=10.0"]
+    with tenonlab.make("assembly", 8, ["task.curriculum=null", *overrides]) as env:
+        return _roll_out(env, load_export("assembly"), steps=3)
+
+
+def _press_on_rim(skill: Skill) -> Arrays:
+    """A plug sinks onto the rim, and is pressed there."""
+    socket = np.eye(4)
+    tool = skill.start_pose(socket)
+    skill.reset(socket, tool, np.zeros(6))
+    steps = []
+    for index in range(8):
+        steps.append(skill.step(tool, np.array([0, 0, max(index - 4, 0), 0, 0, 0])))
+        tool[:3, 3] += [1e-4, 0.0, -0.002 * (index < 5)]
+    return {
+        "env/targets": np.array([step.target.ravel() for step in steps]),
+        "exact/statuses": np.array([step.status for step in steps]),
+    }
+
+
+def _resume(run: str, networks: Sequence[str] = ("actor", "critic")) -> Arrays:
     before = Checkpoint(run)
     total = before.contents["progress"]["iterations"] + 1
     command("train", f"resume={run}", f"max_iterations={total}", *_BRIEFLY)
     after = Checkpoint(run)
     results = _state_of(after)
-    for network in ("actor", "critic"):
+    for network in networks:
         old = before.contents[f"{network}_state_dict"]
         new = after.contents[f"{network}_state_dict"]
         changes = [(new[name] - old[name]).flatten() for name in old if name.endswith("weight")]
