@@ -10,6 +10,8 @@ nav:
       - Your own task: tutorial-task.md
   - How-to:
       - Tasks: tasks.md
+      - Your own terms: extending.md
+      - From Isaac Lab: from-isaac-lab.md
       - Assembly:
           - assembly.md
           - own-parts.md
@@ -48,12 +50,9 @@ nav:
           - skill.md
           - rehearsal.md
           - deploy.md
-      - Your own code:
-          - extending.md
-          - from-isaac-lab.md
   - Reference:
       - config.md
-      - stock-terms.md
+      - Stock terms at a glance: stock-terms.md
       - Writing terms:
           - Overview: reference/index.md
           - reference/env.md

@@ -109,6 +109,12 @@ def test_every_term_gives_the_shape_that_tells_its_kind(package, kind, example):
     assert [name for name in terms if not SHAPE.search(reference.result_of(terms[name]))] == []
 
 
+def test_a_result_keeps_the_text_before_its_colon(entries):
+    result = reference.result_of(entries["Sensor"].source["mujoco_readings"])
+    assert result.startswith("A live view of shape (N, total size): the readings")
+    assert result.endswith("the last substep.")
+
+
 def test_the_data_of_every_sensor_is_in_the_reference(entries):
     for name in sensors.__all__:
         if "self.data = " in entries[name].source.source:

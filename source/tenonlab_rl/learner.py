@@ -33,7 +33,7 @@ from tenonlab_rl.networks import (
     multiplications,
     require_fitting_model,
     require_no_images_beside_memory,
-    warn_of_unread_images,
+    warn_of_unread_groups,
 )
 from tenonlab_rl.policy import load_weights
 from tenonlab_rl.symmetry import augmentation
@@ -75,7 +75,7 @@ class Learner:
         for name, network in self._other_networks().items():
             self._networks[name] = getattr(network, "_orig_mod", network)
         self._extend_algorithm(cfg)
-        warn_of_unread_images(env, {*self._obs_groups, *cfg.obs_groups["critic"]})
+        warn_of_unread_groups(env, {*self._obs_groups, *cfg.obs_groups["critic"]})
         self._multiplications = multiplications(self.actor)
         self._average_iterations = cfg.average_iterations
         self._average: dict[str, Tensor] | None = None

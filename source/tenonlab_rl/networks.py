@@ -84,10 +84,17 @@ def _require_runnable(options: ConfigData, shape: tuple[int, ...], group: str, k
         ) from None
 
 
-def warn_of_unread_images(env: ManagerBasedRLEnv, read: Collection[str]) -> None:
+def warn_of_unread_groups(env: ManagerBasedRLEnv, read: Collection[str]) -> None:
     for name, group in env.observation_manager.groups.items():
-        if len(group.shape) > 1 and name not in read:
+        if name in read:
+            continue
+        if len(group.shape) > 1:
             warn_once(f"No network reads the images of '{name}'. Add it to agent.obs_groups.actor.")
+        else:
+            warn_once(
+                f"No network reads the observation group '{name}'. "
+                "Add it to agent.obs_groups.critic or agent.obs_groups.actor."
+            )
 
 
 class BatchNorms:

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 from tenonlab.base.errors import ConfigError, MissingExtraError, RunError
+from tenonlab.base.notices import warn_once
 from tenonlab.config.compose import compose
 from tenonlab.config.tree import Config
 from tenonlab.guard import FaultRateError
@@ -340,3 +341,12 @@ def test_fewer_episodes_than_parts_are_refused_before_the_training(tmp_path, pro
     with pytest.raises(ConfigError, match=r"task\.evaluation\.episodes: 1 makes .* Raise it to 2"):
         train(config.merge({"run_dir": str(tmp_path / "run")}))
     assert not list(tmp_path.rglob("*.pt"))
+
+
+@pytest.mark.parametrize("critic", ["[policy]", "[policy,critic]"])
+def test_a_group_that_no_network_reads_is_named(tmp_path, caplog, critic):
+    warn_once.cache_clear()
+    run(tmp_path, f"agent.obs_groups.critic={critic}", "max_iterations=1")
+    assert ("No network reads the observation group 'critic'" in caplog.text) == (
+        critic == "[policy]"
+    )

@@ -22,6 +22,7 @@ from mkdocs.config.defaults import MkDocsConfig
 KINDS = ("actions", "observations", "commands", "rewards", "terminations", "events", "curricula")
 
 _REQUEST = re.compile(r"^<!-- reference: (.+) -->$", re.MULTILINE)
+_RETURNS = re.compile(r"^Returns:((?:\n .+)+)", re.MULTILINE)
 _SUPPLIED = ("self", "env", "blueprint")  # by the caller, and not by a config
 _LISTED_BY_NAME = ("SceneEntityCfg", "Sensor", "SampledSensor")  # No config names one as `func`.
 
@@ -135,8 +136,9 @@ def result_of(term: griffe.Object) -> str:
     """What a function returns, or a call of a class's instance."""
     if term.is_class:
         return _text_of(term.all_members.get("__call__"))
-    returns = _sections(term, griffe.DocstringSectionReturns)
-    return " ".join(each.description for section in returns for each in section.value)
+    # Griffe would take the text before a colon for a type.
+    found = _RETURNS.search(_text_of(term))
+    return " ".join(found[1].split()) if found else ""
 
 
 def _entries_for(package: griffe.Module, name: str, *members: str) -> list[Entry]:
@@ -194,10 +196,18 @@ def _directive(entry: Entry) -> str:
     for name in methods:
         _complete(Entry(name, source[name]))  # A name that the class has lost fails here.
     _complete(entry)
-    options = {"members": methods, "show_signature": not entry.is_configured}
-    if entry.is_configured and source.is_function:
-        options["separate_signature"] = False  # It would only repeat the heading.
-    return f"::: {entry.path}\n    options: {json.dumps(options)}\n"
+    if not entry.is_configured:
+        return _rendered(entry.path, members=methods)
+    # A function's separate signature would only repeat the heading. Methods keep theirs.
+    own = _rendered(
+        entry.path, members=[], show_signature=False, separate_signature=source.is_class
+    )
+    below = [_rendered(f"{entry.path}.{name}", heading_level=4) for name in methods]
+    return "\n".join([own, *below])
+
+
+def _rendered(path: str, **options: object) -> str:
+    return f"::: {path}\n    options: {json.dumps(options)}\n"
 
 
 def _complete(entry: Entry) -> None:

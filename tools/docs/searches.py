@@ -23,6 +23,13 @@ EXPECTED = {
     "distillation": ["distillation"],
     "peg-in-hole": ["assembly"],
     "clearance": ["own-parts", "contact"],
+    "sim2real": ["realism"],
+    "curriculum": ["stock-terms"],
+    "learning rate": ["training"],
+    "asymmetric actor-critic": ["training"],
+    "external force": ["stock-terms"],
+    "action delay": ["stock-terms"],
+    "contact sensor": ["sensors"],
 }
 """For each search, the pages of which one must be the first result."""
 

@@ -71,7 +71,15 @@ class CallCfg:
         if not callable(target):
             raise BadKeyError(func_key, f"{self.func} is neither a function nor a class.")
         supplied = self.supplied[:1] if inspect.isclass(target) else self.supplied
-        leading = _parameters(target)[: len(supplied)]
+        parameters = _parameters(target)
+        if inspect.isclass(target) and [each.name for each in parameters[:2]] == ["cfg", "env"]:
+            raise BadKeyError(
+                func_key,
+                f"{self.func} takes (cfg, env), as in Isaac Lab. Here a class is given its "
+                f"parameters once: write `__init__(self, {supplied[0]}, NAME: TYPE, ...)`, "
+                "and take them out of `__call__`.",
+            )
+        leading = parameters[: len(supplied)]
         takes_supplied = len(leading) == len(supplied) and all(
             parameter.kind != parameter.KEYWORD_ONLY and parameter.name not in self.params
             for parameter in leading

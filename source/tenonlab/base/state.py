@@ -9,6 +9,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import FileError
 from tenonlab.base.migrations import upgrade_state
+from tenonlab.base.notices import warn_once
 from tenonlab.base.resources import require_memory
 
 _COPIES = 3  # of each tensor: itself, the guard's snapshot and a checkpoint's
@@ -29,6 +30,7 @@ class State:
         self._tensors: dict[str, Tensor] = {}
         self._prefix = ""
         self._inherited: dict[str, Tensor] = {}
+        self._holders: dict[str, tuple[object, dict[str, Tensor]]] = {}
 
     @property
     def key(self) -> str:
@@ -104,13 +106,30 @@ class State:
             name, torch.zeros(rows, self.num_envs, dtype=dtype, device=self.device).T
         ).T
 
+    def note_holder(self, holder: object) -> None:
+        """Note which attributes of the term that has just been built are registered tensors."""
+        registered = {id(tensor) for tensor in self._tensors.values()}
+        attributes = getattr(holder, "__dict__", {})
+        held = {name: value for name, value in attributes.items() if id(value) in registered}
+        self._holders[self.key] = (holder, held)
+
     def save(self) -> dict[str, Tensor]:
         """A copy of every tensor, on the CPU."""
+        self._warn_of_replaced_tensors()
         return snapshot(self._tensors)
 
     def load(self, saved: Mapping[str, Tensor]) -> None:
         """Write back what `save` returned, in this release or an earlier one."""
         restore(self._tensors, upgrade_state(saved))
+
+    def _warn_of_replaced_tensors(self) -> None:
+        for key, (holder, held) in self._holders.items():
+            for name, tensor in held.items():
+                if getattr(holder, name, None) is not tensor:
+                    warn_once(
+                        f"{key} has replaced its state `self.{name}` by a new tensor, which no "
+                        f"checkpoint holds. Write in place, as in `self.{name}.copy_(value)`."
+                    )
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

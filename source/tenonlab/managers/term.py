@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from tenonlab.base.errors import BadKeyError, ConfigError
 from tenonlab.base.names import suggest
+from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import CallCfg, blame, parse
 from tenonlab.managers.declarations import SELECTORS, check_selectors
 from tenonlab.sim.selection import SceneEntityCfg
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 Cfg = TypeVar("Cfg", bound=CallCfg)
 _MOST_COLOURS = 4  # RGBA
+_MASK_IS = "A term is given a boolean mask of shape (num_envs,), and no list of ids."
 
 
 class Term(Generic[Cfg]):
@@ -45,6 +48,8 @@ class Term(Generic[Cfg]):
         self.key = key
         self._env = env
         target, params = cfg.bind(key)
+        if "env_ids" not in params and _takes_env_ids(target):
+            warn_once(f"{key}: {cfg.func} calls its argument `env_ids`. {_MASK_IS}")
         for name, value in params.items():
             if isinstance(value, SceneEntityCfg):
                 check_selectors(target, value, f"{key}.params.{name}")
@@ -60,6 +65,7 @@ class Term(Generic[Cfg]):
             with blame(key), env.state.scope(key):
                 env.rng.enter(f"{key}:build")
                 self.instance = target(env, **params)
+                env.state.note_holder(self.instance)
             self.call = self.instance
         self.call_reset: Callable[[Tensor], None] | None = getattr(self.instance, "reset", None)
 
@@ -102,14 +108,32 @@ class Term(Generic[Cfg]):
     def probe_with_empty_mask(self) -> None:
         """Call an event or a curriculum for no env, so that a mistake shows as the env is built."""
         nobody = torch.zeros(self._env.num_envs, dtype=torch.bool, device=self._env.device)
-        with blame(self.key):
-            self(nobody)
+        try:
+            with blame(self.key):
+                self(nobody)
+        except (AttributeError, IndexError, RuntimeError, TypeError) as error:
+            error.add_note(
+                f"This was a trial call of {self.key}, for no env. {_MASK_IS} `assign` and an "
+                "entity's `write_*` take values for all envs, and then the mask."
+            )
+            raise
 
     def _wrong_result(self, got: str, ndim: int | None, or_image: bool = False) -> BadKeyError:
         wanted = "(num_envs,)" if ndim == 1 else "(num_envs, size)"
         wanted += ", or (num_envs, channels, height, width)" * or_image
         problem = f"{self.cfg.func} returned {got}. It must return a tensor of shape {wanted}."
         return BadKeyError(self.key, problem)
+
+
+def _takes_env_ids(target: Callable[..., Any]) -> bool:
+    """Whether it was written for Isaac Lab, where `len(env_ids)` counts the chosen envs."""
+    functions = [target]
+    if isinstance(target, type):
+        functions = [getattr(target, name, None) for name in ("__call__", "reset")]
+    return any(
+        inspect.isfunction(function) and "env_ids" in inspect.signature(function).parameters
+        for function in functions
+    )
 
 
 class Manager(Generic[Cfg]):

@@ -12,6 +12,7 @@ from functools import lru_cache
 import torch
 from torch import Tensor
 
+from tenonlab.base.errors import ConfigError
 from tenonlab.math.masks import assign
 
 # SplitMix64's constants, as the signed integers that Torch has.
@@ -133,6 +134,11 @@ class Random:
         return offsets.clamp_(max=span) + low
 
     def _draw(self, shape: tuple[int, ...]) -> Tensor:
+        if shape and isinstance(shape[0], tuple | list):
+            raise ConfigError(
+                f"a random draw was given the shape {shape[0]}. Give that of one env's draw, as "
+                "separate integers: `uniform(low, high, 3)` has the shape (num_envs, 3)."
+            )
         self._draws += 1
         count = math.prod(shape)
         draw = (self.key, self._draws, count)

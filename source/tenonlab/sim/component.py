@@ -22,7 +22,7 @@ class Component:
         bind(scene)                     once, after it is compiled
         reset(mask), refresh(mask)      when episodes begin; the reset events run between the two
         update(dt)                      whenever the physics has advanced: once or more in a step
-        sample()                        whenever a policy is due: for an inner one, within a step
+        sample()                        before any policy acts, a pre-trained inner one included
         end_step(dt)                    once a control step, before terminations and rewards
         refresh(mask)                   after an interval event, such as a push
 

@@ -100,7 +100,7 @@ class Entity:
         self._servo_controls = as_index(sim.model.actuator_ctrladr[servos].tolist(), sim.device)
 
         self.delayed_controls: Tensor | None = None
-        """(N, nu) where `write_controls` writes too, for a delay to read."""
+        """(N, nu) the newest controls, which a motor's delay passes on later. None without one."""
 
         self.motor_joints: list[int] = []
         back_emfs = []

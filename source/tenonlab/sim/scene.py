@@ -78,6 +78,7 @@ class Scene:
             with blame(key), self.state.scope(key):
                 self.rng.enter(f"{key}:bind")
                 component.bind(self)
+                self.state.note_holder(component)
 
     def __getitem__(self, name: str) -> Any:
         """The entity or component of this name. `get` also tells an editor its class."""

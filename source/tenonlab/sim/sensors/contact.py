@@ -1,6 +1,7 @@
 """Contact forces on bodies, geoms and sites, and how long each has been in the air."""
 
 from collections.abc import Mapping, Sequence
+from typing import Self
 
 import mujoco
 import torch
@@ -108,6 +109,11 @@ class ContactSensor(Sensor):
         self.current_air_time = scene.state.zeros("current_air_time", count)
         self.current_contact_time = scene.state.zeros("current_contact_time", count)
         self.last_air_time = scene.state.zeros("last_air_time", count)
+
+    @property
+    def data(self) -> Self:
+        """The sensor itself, so that `data.net_forces_w` reads as with the other sensors."""
+        return self
 
     @property
     def net_forces_w(self) -> Tensor:

@@ -4,7 +4,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import mujoco
 import torch
@@ -108,6 +108,11 @@ class ForceTorqueSensor(Sensor):
         self._centre_of_mass = sim.subtree_com[:, body]
         weight = sim.model.opt.gravity * sim.model.body_subtreemass[body]
         self._weight = torch.tensor(weight, device=sim.device).float().expand(sim.num_envs, 3)
+
+    @property
+    def data(self) -> Self:
+        """The sensor itself, so that `data.wrench` reads as with the other sensors."""
+        return self
 
     def reset(self, mask: Tensor) -> None:
         drawn = self._rng.uniform(self._low, self._high, len(self._ranges))

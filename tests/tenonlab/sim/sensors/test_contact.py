@@ -39,7 +39,7 @@ def test_forces_are_those_of_the_engines_contacts(env):
     mujoco.mj_rnePostConstraint(model, data)
     expected = np.array([data.body(f"robot/{name}").cfrc_ext[3:] for name in sensor.body_names])
     assert np.abs(expected).max() > 100
-    assert_rows(sensor.net_forces_w, expected, 1.0)
+    assert_rows(sensor.data.net_forces_w, expected, 1.0)
 
 
 def test_a_body_s_force_includes_what_is_welded_to_it_and_not_sensed_apart(env):

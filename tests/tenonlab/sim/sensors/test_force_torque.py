@@ -18,7 +18,7 @@ def with_sensor(place, num_envs, params="", *overrides):
 
 
 def record(env, steps, substeps=8):
-    readings = [env.scene["wrist"].wrench.clone()]
+    readings = [env.scene["wrist"].data.wrench.clone()]
     for _ in range(steps):
         wait(env, 1, substeps)
         readings.append(env.scene["wrist"].wrench.clone())
