@@ -4,7 +4,8 @@
     python -m benchmarks.contact all --assets_dir DIR --csv FILE   # a whole dataset; or a few ids
 
 Three trials run in the assembly task, with the goal known exactly: a centred straight push; a 40 N
-push that arrives 3 mm off at the action's top speed; and random 6-D actions.
+push that arrives 3 mm off at the action's top speed; and random 6-D actions. So it takes straight
+mates alone.
 """
 
 import argparse
@@ -208,6 +209,8 @@ def measure(assembly_id, assets_dir, num_envs):
     with make_env(assembly_id, assets_dir, num_envs) as env:
         load_seconds = time.process_time() - began
         assembly = env.scene.get("parts", Parts).assemblies[0]
+        if assembly.route is not None:
+            raise SystemExit(f"{assembly_id} turns. Audit it with `python -m benchmarks.nist`.")
         plug_audit = Audit(assembly.plug, assembly.socket)
         audits = [plug_audit, Audit(gripper_mesh(assembly), assembly.socket)]
         seats = centred_push(env)
@@ -216,7 +219,7 @@ def measure(assembly_id, assets_dir, num_envs):
         random_actions(env, plug_audit)
         jostled = judge(env, audits)
     return {
-        "Assembly": assembly_id,
+        "Assembly": assembly.name,
         "Jammed": "yes" if assembly.obstruction else "",
         "Centred push seats": round(seats, 2),
         "40 N push (mm)": round(1e3 * pushed.deepest, 3),
@@ -251,7 +254,7 @@ def main():
     parser.add_argument("--num_envs", type=int, default=6)
     parser.add_argument("--csv", type=Path)
     args = parser.parse_args()
-    ids = catalogue.available(args.assets_dir) if args.ids == ["all"] else args.ids
+    ids = [source.id for source in catalogue.find(args.ids, args.assets_dir)]
 
     rows = []
     for assembly_id in ids:

@@ -48,7 +48,7 @@ def main():
     parser.add_argument("--threads", type=int)
     parser.add_argument("--cache", help="a new folder in which to keep what is made")
     args = parser.parse_args()
-    ids = catalogue.available(args.assets_dir) if args.ids == ["all"] else args.ids
+    sources = catalogue.find(args.ids, args.assets_dir)
 
     seconds = []
     with tempfile.TemporaryDirectory() as warm_up, tempfile.TemporaryDirectory() as cache:
@@ -61,9 +61,9 @@ def main():
         os.environ["TENONLAB_CACHE"] = args.cache or cache
         print("| Assembly | Seconds | Peak so far (GB) |")
         print("| --- | --- | --- |")
-        for assembly_id in ids:
-            seconds.append(seconds_to_build(assembly_id, args))
-            print(f"| {assembly_id} | {seconds[-1]:.1f} | {peak_gigabytes():.2f} |", flush=True)
+        for source in sources:
+            seconds.append(seconds_to_build(source.id, args))
+            print(f"| {source.name} | {seconds[-1]:.1f} | {peak_gigabytes():.2f} |", flush=True)
     print(
         f"\nMedian {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s, "
         f"peak {peak_gigabytes():.2f} GB."
