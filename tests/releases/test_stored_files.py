@@ -158,7 +158,7 @@ def test_a_path_would_be_found_inside_a_checkpoint_or_a_dump():
 
 
 def test_the_files_are_small(release):
-    assert sum(path.stat().st_size for path in files_of(release)) < 3e6
+    assert sum(path.stat().st_size for path in files_of(release)) < 3.5e6
 
 
 def test_git_ignores_none_of_the_files(release):

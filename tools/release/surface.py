@@ -73,8 +73,11 @@ def _config_keys(checkout: Path, tasks: list[str]) -> Iterator[tuple[str, dict[s
         keys = dict(_leaves(config.resolved))
         run, task = check_run(config)
         typed = dataclasses.asdict(run) | {"task": dataclasses.asdict(task)}
+        funcs = [key for key, _ in _leaves(typed) if key.endswith(".func")]
+        # The terms that a task's `variant` adds are set through its settings, and not by key.
+        varied = tuple(key.removesuffix("func") for key in funcs if key not in keys)
         for key, value in [*_leaves(typed), *_term_defaults(keys)]:
-            if _is_optional(key, keys):
+            if _is_optional(key, keys) and not key.startswith(varied):
                 keys[f"+{key}"] = value
         yield choice, keys
 
