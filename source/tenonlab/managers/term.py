@@ -127,7 +127,7 @@ class Term(Generic[Cfg]):
 
 def _takes_env_ids(target: Callable[..., Any]) -> bool:
     """Whether it was written for Isaac Lab, where `len(env_ids)` counts the chosen envs."""
-    functions = [target]
+    functions: list[object] = [target]
     if isinstance(target, type):
         functions = [getattr(target, name, None) for name in ("__call__", "reset")]
     return any(
