@@ -1,18 +1,23 @@
 """Released names that have moved. They keep working in configs, stored files and imports.
 
+So does a user's own term that has the released signature of the stock term that it replaces.
+
 A key of `MOVED_NAMES` is a module or a name in one. The longest key that begins a dotted name
 decides where that name now lives. New code uses the new names, and never needs this module.
 """
 
 import sys
 import weakref
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from inspect import Parameter
 from operator import attrgetter
 from types import ModuleType
 from typing import TYPE_CHECKING
+
+from tenonlab.base.errors import BadKeyError
 
 _MOVED_WITHIN_ASSEMBLY = {
     "actions": "mdp.actions",
@@ -69,6 +74,40 @@ MOVED_ATTRIBUTES = {
     "ContactMemory.memory": "touch.features.memory",
     "ContactMemory.rim": "touch.features.rim",
 }
+
+_ANY = object()
+# The params that stock configs have gained, each with the value that asks for nothing new.
+_ADDED_PARAMS: dict[str, dict[str, object]] = {
+    "task.events.reset_parts": {"socket_rpy_degrees": [0, 0, 0]},
+    "task.scene.components.parts": {
+        "density": None,
+        "fixtures": {},
+        "grasp": None,
+        "mass": None,
+        "mate": {"type": None, "pitch": None},
+        "reset": _ANY,  # It is no setting, but a copy of the reset's params.
+        "symmetry": None,
+        "tolerances": dict.fromkeys(["sideways", "depth", "tilt_degrees", "yaw_degrees"]),
+    },
+}
+
+
+def without_idle_additions(
+    params: Mapping[str, object], key: str, parameters: Sequence[Parameter]
+) -> dict[str, object]:
+    """The `params` of the term at `key`, less the newer ones that it lacks and nobody has set."""
+    kept = dict(params)
+    if any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters):
+        return kept
+    taken = {parameter.name for parameter in parameters}
+    for name, unset in _ADDED_PARAMS.get(key, {}).items():
+        if name in taken:
+            continue
+        value = kept.pop(name, unset)
+        if unset is not _ANY and value != unset:
+            problem = f"is set, but {key}.func takes no `{name}`. Give it that parameter."
+            raise BadKeyError(f"{key}.params.{name}", problem)
+    return kept
 
 
 def current_name(dotted: str) -> str:

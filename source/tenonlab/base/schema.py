@@ -12,6 +12,7 @@ from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.moved import without_idle_additions
 from tenonlab.base.names import lookup, suggest
 from tenonlab.base.origin import refuse_unless_stored
 
@@ -88,7 +89,8 @@ class CallCfg:
             raise BadKeyError(
                 func_key, f"{self.func} must take ({', '.join(supplied)}) before its parameters."
             )
-        return target, arguments(target, self.params, f"{key}.params", skip=len(supplied))
+        given = without_idle_additions(self.params, key, parameters)
+        return target, arguments(target, given, f"{key}.params", skip=len(supplied))
 
 
 def parse(schema: type[T], data: ConfigValue, key: str = "") -> T:
@@ -135,6 +137,9 @@ def arguments(
             raise BadKeyError(_join(key, name), f"unknown key. {suggest(name, named)}")
 
     result = dict(given)
+    for name in given:
+        if name not in named:
+            result[name] = _convert_forwarded(given[name], target, name, _join(key, name))
     for name, parameter in named.items():
         if name in given:
             result[name] = convert(given[name], annotation_of(target, parameter), _join(key, name))
@@ -207,6 +212,25 @@ def require_c_int(cfg: object, *names: str) -> None:
         value = getattr(cfg, name)
         if value is not None and value > _LARGEST_C_INT:
             raise BadKeyError(name, f"must be at most {_LARGEST_C_INT:,}. Make it smaller.")
+
+
+def _convert_forwarded(value: ConfigValue, target: object, name: str, key: str) -> object:
+    """A value for a subclass's `**params`: plain data, unless a base class takes it as a section.
+
+    Plain data is left unchecked, since the subclass may change it before it passes it on.
+    """
+    for base in getattr(target, "__mro__", ())[1:]:
+        if not inspect.isfunction(constructor := vars(base).get("__init__")):
+            continue
+        if parameter := inspect.signature(constructor).parameters.get(name):
+            annotation = annotation_of(base, parameter)
+            return convert(value, annotation, key) if _holds_section(annotation) else value
+    return value
+
+
+def _holds_section(annotation: object) -> bool:
+    inner = typing.get_args(annotation)
+    return dataclasses.is_dataclass(annotation) or any(map(_holds_section, inner))
 
 
 def _convert_choice(value: ConfigValue, choices: tuple[object, ...], key: str) -> object:

@@ -77,6 +77,27 @@ def test_a_default_gives_the_type_where_there_is_no_annotation():
         arguments(term, {"std": "wide"}, "p", skip=1)
 
 
+class Branch:
+    def __init__(self, env, leaves: "list[Leaf] | None" = None, span: tuple[int, int] = (0, 1)):
+        pass
+
+
+class Bough(Branch):
+    pass
+
+
+class Twig(Bough):
+    def __init__(self, env, **params):
+        pass
+
+
+def test_a_subclass_that_takes_any_name_gets_the_sections_of_its_bases_and_else_plain_data():
+    given = {"leaves": [{"size": 2}], "span": 3, "own": {"size": 2}}
+    assert arguments(Twig, given, "p", skip=1) == given | {"leaves": [Leaf(size=2.0)]}
+    with pytest.raises(ConfigError, match=r"p\.leaves\[0\]\.sise: unknown key"):
+        arguments(Twig, {"leaves": [{"sise": 2}]}, "p", skip=1)
+
+
 def test_patterns_match_whole_names_in_either_order():
     names = ["LF_HAA", "LF_HFE", "RF_HAA"]
     assert match(["RF.*", "LF_HAA"], names, "joint") == [0, 2]
