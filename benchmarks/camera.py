@@ -1,4 +1,4 @@
-"""Frames a second of the camera, and its share of a step.
+"""Frames a second of the camera, its share of a step, and the time to build an env with it.
 
 python -m benchmarks.camera [--num_envs 64] [key=value ...]
 """
@@ -47,10 +47,11 @@ def measure(task, mount, width, height, data_types, num_envs, overrides):
     camera = (
         f"task.scene.components.camera={{func: tenonlab.sim.sensors.Camera, params: {{{params}}}}}"
     )
-    with (
-        tenonlab.make(task, num_envs, overrides) as blind,
-        tenonlab.make(task, num_envs, [*overrides, camera]) as seeing,
-    ):
+    blind = tenonlab.make(task, num_envs, overrides)  # First, so that it pays for the imports.
+    began = time.perf_counter()
+    seeing = tenonlab.make(task, num_envs, [*overrides, camera])
+    build = time.perf_counter() - began
+    with blind, seeing:
         action = torch.zeros(blind.action_space.shape, device=blind.device)
         calls = [
             seeing.scene["camera"].sample,
@@ -60,7 +61,7 @@ def measure(task, mount, width, height, data_types, num_envs, overrides):
         rounds = [[seconds(call, blind.device) for call in calls] for _ in range(ROUNDS)]
     frame, step, blind_step = map(statistics.median, zip(*rounds, strict=True))
     cells = [f"`{task}`", f"{width} x {height}", data_types, f"{num_envs / frame:,.0f}"]
-    print("|", " | ".join(cells), f"| {step / blind_step:.1f} |", flush=True)
+    print("|", " | ".join(cells), f"| {step / blind_step:.1f} | {build:.1f} |", flush=True)
 
 
 def main():
@@ -69,8 +70,8 @@ def main():
     parser.add_argument("overrides", nargs="*")
     args = parser.parse_args()
     prepare_process()  # Before anything imports torch.
-    print("| Task | Pixels | Images | Frames/s | A step, in steps without the camera |")
-    print("| --- | --- | --- | ---: | ---: |")
+    print("| Task | Pixels | Images | Frames/s | A step, in steps without the camera | Build (s) |")
+    print("| --- | --- | --- | ---: | ---: | ---: |")
     for case in CASES:
         measure(*case, args.num_envs, args.overrides)
 
