@@ -377,12 +377,15 @@ class ManagerBasedRLEnv(gym.Env):
         per_control = self.action_manager.substeps_per_control
         for substep in range(0, self.cfg.task.decimation, substeps):
             self.action_manager.apply(substep)
-            self.scene.step(substeps, continued=substep % per_control > 0)
-            if (substep + substeps) % per_control == 0:
-                self.scene.end_control_step()
+            end = substep + substeps
+            self.scene.step(
+                substeps,
+                continued=substep % per_control > 0,
+                ends_policy_step=end % per_control == 0,
+                step_dt=self.step_dt if end == self.cfg.task.decimation else None,
+            )
             for observer in self._observers:
                 call_between_graphs(observer.after_physics, self, substeps * self.physics_dt)
-        self.scene.end_step(self.step_dt)
         self.episode_length_buf += 1
         self._count_step()
         self.guard.check_physics()

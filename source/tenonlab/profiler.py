@@ -27,8 +27,8 @@ _MANAGER_METHODS = (
     "report",
     "reset",
 )
-_SCENE_METHODS = ("step", "end_control_step", "end_step", "forward", "reset")
-_COMPONENT_METHODS = ("update", "sample", "end_step", "refresh", "reset")
+_SCENE_METHODS = ("step", "forward", "reset")
+_COMPONENT_METHODS = ("update", "take_readings", "end_step", "refresh", "reset")
 _GUARD_METHODS = ("begin", "check_physics", "reset", "commit", "end")
 
 

@@ -71,6 +71,11 @@ def augmentation(
             continue
         images += [image, *(earlier.then(image) for earlier in images)]
     if not images:
+        if cfg.mirror:
+            warn_once(
+                "agent.mirror: no plane is left, so this run learns more slowly. The stock tasks' "
+                "max_iterations count on mirror images: double it, unless you have set your own."
+            )
         return None
     own = [term.key for term in judging_terms(env) if not term.cfg.func.startswith(_STOCK_PACKAGES)]
     if own:

@@ -50,6 +50,4 @@ def push_hand(env, wrench):
 def wait(env, steps, substeps=8):
     """Control steps in which the impedance target stays where it is."""
     for _ in range(steps):
-        env.scene.step(substeps)
-        env.rng.tick()
-        env.scene.end_step(substeps * TIMESTEP)
+        env.scene.step(substeps, ends_policy_step=True, step_dt=substeps * TIMESTEP)

@@ -63,6 +63,4 @@ def begin_at(scene, pos, quat=(1, 0, 0, 0), lin=(0, 0, 0), ang=(0, 0, 0), mask=N
 
 def advance(scene, steps=1, substeps=4):
     for _ in range(steps):
-        scene.step(substeps)
-        scene.end_control_step()
-        scene.end_step(substeps * TIMESTEP)
+        scene.step(substeps, ends_policy_step=True, step_dt=substeps * TIMESTEP)

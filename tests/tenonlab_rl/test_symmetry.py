@@ -59,6 +59,7 @@ def test_what_cannot_be_mirrored_learns_without_and_is_told(learner_with, caplog
     learner = learner_with(override)
     assert learner.algorithm.symmetry is None
     assert cause in caplog.text and "take the plane out" in caplog.text
+    assert "max_iterations count on mirror images" in caplog.text
     learner.collect()
     assert learner.update()["Loss/value"] > 0
 

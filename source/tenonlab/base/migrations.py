@@ -39,7 +39,20 @@ _MOVED_STATE = {
 # Release 2c07e26 had no realistic protocol.
 _RELEASED_EPISODE_LENGTH = 5.0  # s
 _EPISODE_LENGTH = "${oc.select:task.episode_lengths_s.${task.protocol},5.0}"
+_REALISTIC_LENGTH = 10.0  # s
 _VARIANT_PARAMS = ("protocol", "realism", "max_force", "episode_lengths_s")
+OWN_PROTOCOLS = ("task", "events", "reset_parts", "params", "protocols")
+"""Where a task defines protocols of its own. One of them may have the name of a newer stock one."""
+
+# What `task=velocity` has gained. A task that includes it and has no such command cannot know that.
+_VELOCITY_REWARDS = {
+    name: {
+        "func": f"tenonlab_tasks.locomotion.{name}",
+        "weight": -2.5,
+        "params": {"command_name": "base_velocity"},
+    }
+    for name in ("lin_vel_error", "ang_vel_error")
+}
 
 
 def upgrade_config(data: ConfigData) -> ConfigData:
@@ -53,7 +66,17 @@ def upgrade_config(data: ConfigData) -> ConfigData:
         _correct_peak_force(_section(config, "task", "metrics", "peak_force"))
     _add_skill_exporter(_section(config, "task"))
     _add_part_settings(_section(config, "task"))
+    _keep_length_of_own_protocol(config)
+    _drop_rewards_without_command(_section(config, "task"))
     return config
+
+
+def as_references_see_it(config: ConfigData) -> ConfigData:
+    """`${max_iterations}` stays a number where the key has become null: the most that a run has."""
+    most = _section(config, "mastery").get("max_iterations")
+    if most is None or config.get("max_iterations", most) is not None:
+        return config
+    return config | {"max_iterations": most}
 
 
 def upgrade_state(tensors: Mapping[str, T]) -> dict[str, T]:
@@ -179,7 +202,7 @@ def _add_realism(task: ConfigData) -> None:
         "realism": {},
         "max_force": 30.0,
         "variant": {"func": f"{_ASSEMBLY}.realism.protocol_terms", "params": params},
-        "episode_lengths_s": {"realistic": 10.0},
+        "episode_lengths_s": {"realistic": _REALISTIC_LENGTH},
     }
     has_protocols = bool(protocols) and "protocol" in task
     if not has_protocols or "realistic" in protocols or not task.keys().isdisjoint(added):
@@ -187,6 +210,22 @@ def _add_realism(task: ConfigData) -> None:
     task.update(added)
     if task.get("episode_length_s") == _RELEASED_EPISODE_LENGTH:
         task["episode_length_s"] = _EPISODE_LENGTH
+
+
+def _keep_length_of_own_protocol(config: ConfigData) -> None:
+    lengths = _section(config, "task", "episode_lengths_s")
+    is_own = bool(_section(config, *OWN_PROTOCOLS, "realistic"))
+    if is_own and lengths.get("realistic") == _REALISTIC_LENGTH:
+        del lengths["realistic"]
+
+
+def _drop_rewards_without_command(task: ConfigData) -> None:
+    rewards = _section(task, "rewards")
+    commands = task.get("commands") or {}
+    if isinstance(commands, dict) and not commands.get("base_velocity"):
+        rewards |= {
+            name: None for name, new in _VELOCITY_REWARDS.items() if rewards.get(name) == new
+        }
 
 
 def _correct_peak_force(metric: ConfigData) -> None:

@@ -17,7 +17,10 @@ from operator import attrgetter
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tenonlab.base.errors import BadKeyError
+from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.notices import warn_once
+
+_OURS = ("tenonlab.", "tenonlab_tasks.")
 
 _MOVED_WITHIN_ASSEMBLY = {
     "actions": "mdp.actions",
@@ -75,6 +78,16 @@ MOVED_ATTRIBUTES = {
     "ContactMemory.rim": "touch.features.rim",
 }
 
+_USE_A_COMPONENT = "do so in a component of your own, listed after"
+# Methods that a user's subclass may have overridden, and that no longer do what they did.
+_OUTDATED_OVERRIDES = {
+    "Parts.update": (
+        "runs before this step's pose and wrench are estimated. "
+        f"To read or change those, {_USE_A_COMPONENT} pose_estimator"
+    ),
+    "PlugStepAction._target": "is never called. Override `act` in its place",
+}
+
 _ANY = object()
 # The params that stock configs have gained, each with the value that asks for nothing new.
 _ADDED_PARAMS: dict[str, dict[str, object]] = {
@@ -90,6 +103,12 @@ _ADDED_PARAMS: dict[str, dict[str, object]] = {
         "tolerances": dict.fromkeys(["sideways", "depth", "tilt_degrees", "yaw_degrees"]),
     },
 }
+
+
+def is_added_param(key: str) -> bool:
+    """Whether `key` is one of those params, of which a user's released term can know nothing."""
+    term, _, name = key.partition(".params.")
+    return name in _ADDED_PARAMS.get(term, {})
 
 
 def without_idle_additions(
@@ -110,6 +129,17 @@ def without_idle_additions(
     return kept
 
 
+def warn_of_outdated_overrides(instance: object) -> None:
+    """Tell a user's subclass of a stock class where its work now belongs."""
+    kind = type(instance)
+    ancestors = [base.__name__ for base in kind.__mro__[1:]]
+    own_classes = [base for base in kind.__mro__ if not base.__module__.startswith(_OURS)]
+    for row, problem in _OUTDATED_OVERRIDES.items():
+        ancestor, _, method = row.partition(".")
+        if ancestor in ancestors and any(method in vars(base) for base in own_classes):
+            warn_once(f"{kind.__name__}.{method} {problem}.")
+
+
 def current_name(dotted: str) -> str:
     """Where a released name lives now. Any other name is returned as it is."""
     steps = dotted.replace(":", ".").split(".")
@@ -125,6 +155,7 @@ class HasMovedAttributes:
 
     def follow_moves_into(self, scene: object) -> None:
         self._scene = weakref.proxy(scene)  # A cycle would keep a closed env's memory.
+        warn_of_outdated_overrides(self)
 
     if not TYPE_CHECKING:  # A type checker would take it to allow any attribute.
 
@@ -132,7 +163,13 @@ class HasMovedAttributes:
             for kind in type(self).__mro__:
                 if moved := MOVED_ATTRIBUTES.get(f"{kind.__name__}.{name}"):
                     component, _, path = moved.partition(".")
-                    return attrgetter(path)(self._scene[component])
+                    holder = self._scene[component]
+                    if holder is not self and "plan" not in vars(holder):  # Each binds a plan.
+                        raise ConfigError(
+                            f"`{name}` belongs to '{component}', which is bound later. "
+                            f"To keep it in `bind`, {_USE_A_COMPONENT} that one."
+                        )
+                    return attrgetter(path)(holder)
             return object.__getattribute__(self, name)
 
 

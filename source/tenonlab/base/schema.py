@@ -12,7 +12,7 @@ from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from tenonlab.base.errors import BadKeyError, ConfigError
-from tenonlab.base.moved import without_idle_additions
+from tenonlab.base.moved import is_added_param, without_idle_additions
 from tenonlab.base.names import lookup, suggest
 from tenonlab.base.origin import refuse_unless_stored
 
@@ -138,7 +138,7 @@ def arguments(
 
     result = dict(given)
     for name in given:
-        if name not in named:
+        if name not in named and is_added_param(_join(key, name)):
             result[name] = _convert_forwarded(given[name], target, name, _join(key, name))
     for name, parameter in named.items():
         if name in given:
@@ -215,22 +215,13 @@ def require_c_int(cfg: object, *names: str) -> None:
 
 
 def _convert_forwarded(value: ConfigValue, target: object, name: str, key: str) -> object:
-    """A value for a subclass's `**params`: plain data, unless a base class takes it as a section.
-
-    Plain data is left unchecked, since the subclass may change it before it passes it on.
-    """
+    """A value that a subclass passes on unseen in `**params`, as the type that its base takes."""
     for base in getattr(target, "__mro__", ())[1:]:
         if not inspect.isfunction(constructor := vars(base).get("__init__")):
             continue
         if parameter := inspect.signature(constructor).parameters.get(name):
-            annotation = annotation_of(base, parameter)
-            return convert(value, annotation, key) if _holds_section(annotation) else value
+            return convert(value, annotation_of(base, parameter), key)
     return value
-
-
-def _holds_section(annotation: object) -> bool:
-    inner = typing.get_args(annotation)
-    return dataclasses.is_dataclass(annotation) or any(map(_holds_section, inner))
 
 
 def _convert_choice(value: ConfigValue, choices: tuple[object, ...], key: str) -> object:
@@ -337,8 +328,10 @@ def annotation_of(target: Callable[..., object], parameter: inspect.Parameter) -
         return _TYPE_BY_DEFAULT.get(type(parameter.default), object)
     if not isinstance(annotation, str):
         return annotation
+    # A class may inherit its parameters from another module, whose names the annotations use.
+    authors = [base for base in getattr(target, "__mro__", ()) if "__init__" in vars(base)]
     try:
-        return eval(annotation, vars(inspect.getmodule(target)))
+        return eval(annotation, vars(inspect.getmodule(authors[0] if authors else target)))
     except (NameError, AttributeError, TypeError):  # A name imported for type checkers only.
         return object
 

@@ -29,7 +29,10 @@ def check(config: Config) -> EnvCfg:
     resolved = config.resolved
     refuse_untrusted_names(resolved, config.origin)
     with config.tracing_keys():
-        varied = with_variant(resolved["task"])
+        # `variant` may be a setting of the task's own, which is older than the key.
+        varied = (
+            resolved["task"] if "variant" in config.settings else with_variant(resolved["task"])
+        )
         _refuse_unread_keys(config)
     task = _without_settings(varied, frozenset(key for key in config.settings if "." not in key))
     if "guard" in resolved and resolved["guard"] is None:

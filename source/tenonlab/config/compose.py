@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
+from tenonlab.base.migrations import OWN_PROTOCOLS
 from tenonlab.base.origin import Origin
-from tenonlab.base.schema import ConfigData
+from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.config.apply import apply_overrides
 from tenonlab.config.choose import Choice, choose_again, merge_files, skill_of
 from tenonlab.config.overrides import Override, parse_overrides, split_overrides, take_trust
@@ -62,10 +63,17 @@ def _merge_with_skill(primary: str, files: list[Choice], values: list[Override])
     chosen = merge_files(primary, files)
     if value_at(chosen, ("task", "variant")) is None or "skill" in dict(files):
         return chosen
-    protocol = value_at(chosen, _PROTOCOL)
+    skill = skill_of(_setting(_PROTOCOL, chosen, values))
+    if skill is None or _setting((*OWN_PROTOCOLS, skill), chosen, values) is not None:
+        return chosen
+    return merge_files(primary, [*files, ("skill", skill)])
+
+
+def _setting(path: tuple[str, ...], chosen: ConfigData, values: list[Override]) -> ConfigValue:
+    """The last value that the files or the overrides give to `path`, or to a key within it."""
+    found = [value_at(chosen, path)]
     for override in values:
-        depth = len(override.path)
-        if override.path == _PROTOCOL[:depth]:
-            protocol = value_at(override.value, _PROTOCOL[depth:]) or protocol
-    skill = skill_of(protocol)
-    return chosen if skill is None else merge_files(primary, [*files, ("skill", skill)])
+        depth = min(len(override.path), len(path))
+        if override.path[:depth] == path[:depth]:
+            found.append(value_at(override.value, path[depth:]))
+    return next((value for value in reversed(found) if value is not None), None)

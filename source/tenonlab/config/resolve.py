@@ -10,6 +10,7 @@ from omegaconf.errors import OmegaConfBaseException
 from omegaconf.resolvers import oc
 
 from tenonlab.base.errors import BadKeyError, ConfigError
+from tenonlab.base.migrations import as_references_see_it
 from tenonlab.base.origin import Origin
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.base.trust import untrusted
@@ -20,7 +21,7 @@ def resolve(source: ConfigData, origin: Origin) -> ConfigData:
     """A copy of `source` without references. A value that is missing (`???`) is an error."""
     with _guarding_the_environment(origin):
         try:
-            tree = OmegaConf.create(source)
+            tree = OmegaConf.create(as_references_see_it(source))
             resolved = OmegaConf.to_container(tree, resolve=True, throw_on_missing=True)
         except OmegaConfBaseException as error:
             _require_sections(source)
@@ -33,7 +34,8 @@ def resolve(source: ConfigData, origin: Origin) -> ConfigData:
             raise ConfigError(
                 "A ${...} in the config refers to a section that holds it. Give it a value."
             ) from None
-    return cast(ConfigData, resolved)
+    nulls = {key: None for key, value in source.items() if value is None}
+    return cast(ConfigData, resolved) | nulls
 
 
 def _require_sections(source: ConfigData) -> None:

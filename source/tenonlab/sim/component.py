@@ -22,14 +22,15 @@ class Component:
         bind(scene)                     once, after it is compiled
         reset(mask), refresh(mask)      when episodes begin; the reset events run between the two
         update(dt)                      whenever the physics has advanced: once or more in a step
-        sample()                        before any policy acts, a pre-trained inner one included
+        take_readings()                 before any policy acts, a pre-trained inner one included
         end_step(dt)                    once a control step, before terminations and rewards
         refresh(mask)                   after an interval event, such as a push
 
     How often `update` runs depends on the task's actions. So whatever must advance once a control
     step, such as a filter, a delay or an estimator, belongs in `end_step`.
 
-    At each hook the components run in the config's order, so one may read those listed before it.
+    The components run in the config's order. After the physics, each runs all its hooks that are
+    due before the next one begins. So in any hook, those listed before it are up to date.
     For noise, keep `scene.rng` in `bind`, and draw from it in any hook.
     """
 
@@ -63,7 +64,7 @@ class Component:
             dt: The simulated time since the last call, in s.
         """
 
-    def sample(self) -> None:
+    def take_readings(self) -> None:
         """A control step has ended, of the task's policy or of a pre-trained one within it."""
 
     def end_step(self, dt: float) -> None:

@@ -124,24 +124,35 @@ class Scene:
             return self.terrain.grid
         return level_grid(str(self.sim.device)) if self.cfg.ground else None
 
-    def step(self, substeps: int, continued: bool = False) -> None:
-        """Advance the physics by some substeps, which may be `continued` within a control step."""
+    def step(
+        self,
+        substeps: int,
+        continued: bool = False,
+        ends_policy_step: bool = False,
+        step_dt: float | None = None,
+    ) -> None:
+        """Advance the physics, and let each component in turn run all its hooks that are due.
+
+        Args:
+            substeps: How far to advance.
+            continued: Whether these follow others within one step of a policy.
+            ends_policy_step: Whether a policy acts next: the task's, or a pre-trained one in it.
+            step_dt: The duration of the task's control step in s, if that ends here too.
+        """
         self._write_controls()
         self.sim.step(substeps, continued)
         self._advances = self._advances + 1 if continued else 1
-        for component in self._components_in(f"update{self._advances}"):
+        if ends_policy_step:
+            self.rng.tick()
+        for name, component in self.components.items():
+            self._enter_stream(name, f"update{self._advances}")
             component.update(substeps * self.sim.model.opt.timestep)
-
-    def end_control_step(self) -> None:
-        """A policy's step is over: the task's, or that of a pre-trained policy within it."""
-        self.rng.tick()
-        for component in self._components_in("sample"):
-            component.sample()
-
-    def end_step(self, dt: float) -> None:
-        """Tell the components that a control step of `dt` seconds has ended."""
-        for component in self._components_in("end_step"):
-            component.end_step(dt)
+            if ends_policy_step:
+                self._enter_stream(name, "sample")  # Stored runs draw under this name.
+                component.take_readings()
+            if step_dt is not None:
+                self._enter_stream(name, "end_step")
+                component.end_step(step_dt)
 
     def forward(self, mask: Tensor) -> None:
         """Bring the envs of `mask` up to date after writes to their state. No time passes."""
@@ -159,10 +170,13 @@ class Scene:
             component.reset(mask)
 
     def _components_in(self, hook: str) -> Iterator[Component]:
-        """Each component in turn, with a random stream of its own for this hook."""
         for name, component in self.components.items():
-            self.rng.enter(f"task.scene.components.{name}:{hook}")
+            self._enter_stream(name, hook)
             yield component
+
+    def _enter_stream(self, component_name: str, hook: str) -> None:
+        """Each component has a random stream of its own for each hook."""
+        self.rng.enter(f"task.scene.components.{component_name}:{hook}")
 
     def _add_terrain(self, cfg: TerrainCfg, seed: int) -> None:
         """It is built last, to meet every geom, and runs first, to place the envs."""

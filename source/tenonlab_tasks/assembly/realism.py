@@ -12,6 +12,7 @@ from tenonlab.sim.arm_cfg import JointValues
 from tenonlab.sim.latency import MAX_LATENCY
 from tenonlab_tasks.assembly.arm_figures import SLIP_FORCE, SLIP_TORQUE, arm_figures
 from tenonlab_tasks.assembly.cell.parts import FRICTION
+from tenonlab_tasks.assembly.cell.placement import RESET_KEY
 from tenonlab_tasks.assembly.turning_terms import (
     REALISTIC_LENGTHS,
     has_default_length,
@@ -188,15 +189,22 @@ def protocol_terms(
 
     turning = turning_terms(task_keys)
 
-    # Listed under every protocol, so that a mistyped name is told of this one too.
-    standard = section(reset, "protocols", "standard")
-    errors = standard | settings.of("goal", "grasp")
-    events = {"reset_parts": {"params": {"protocols": {PROTOCOL: errors}}}}
-    known = [*section(reset, "protocols"), PROTOCOL]
+    own_protocols = section(reset, "protocols")
+    known = [*own_protocols, PROTOCOL]
     for name in (episode_lengths_s or {}).keys() - known:
         problem = f"there is no such protocol. {suggest(name, known)}"
         raise BadKeyError(f"task.episode_lengths_s.{name}", problem)
-    if protocol != PROTOCOL:
+    if protocol == PROTOCOL and protocol in own_protocols:
+        warn_once(
+            f"The task has a protocol '{PROTOCOL}' of its own, which holds in place of the stock "
+            f"one and of task.realism. For those, rename it in {RESET_KEY}.protocols."
+        )
+    if protocol in own_protocols or (protocol != PROTOCOL and not own_protocols):
+        return turning
+
+    errors = section(own_protocols, "standard") | settings.of("goal", "grasp")
+    events = {"reset_parts": {"params": {"protocols": {PROTOCOL: errors}}}}
+    if protocol != PROTOCOL:  # The reset refuses this name, and so suggests `realistic` too.
         return turning | {"events": events}
 
     if "part_friction" in settings.kinds and parts.get("friction", FRICTION) != FRICTION:

@@ -91,11 +91,14 @@ class Twig(Bough):
         pass
 
 
-def test_a_subclass_that_takes_any_name_gets_the_sections_of_its_bases_and_else_plain_data():
+def test_a_subclass_that_takes_any_name_gets_plain_data_to_convert_itself():
     given = {"leaves": [{"size": 2}], "span": 3, "own": {"size": 2}}
-    assert arguments(Twig, given, "p", skip=1) == given | {"leaves": [Leaf(size=2.0)]}
-    with pytest.raises(ConfigError, match=r"p\.leaves\[0\]\.sise: unknown key"):
-        arguments(Twig, {"leaves": [{"sise": 2}]}, "p", skip=1)
+    assert arguments(Twig, given, "p", skip=1) == given
+
+
+def test_an_inherited_annotation_is_read_in_the_module_that_wrote_it():
+    elsewhere = type("Elsewhere", (Bough,), {"__module__": "json"})
+    assert arguments(elsewhere, {"leaves": [{"size": 2}]}, "p", skip=1)["leaves"] == [Leaf(size=2)]
 
 
 def test_patterns_match_whole_names_in_either_order():

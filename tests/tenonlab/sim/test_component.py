@@ -67,8 +67,21 @@ def test_components_run_in_the_configs_order():
     env = divided("null", diary("z"), diary("a"), "task.episode_length_s=0.05")
     calls.clear()
     env.step(PUSH)
-    hooks = ("update", "end_step", "reset", "refresh")
-    assert [call[:2] for call in calls] == [(tag, hook) for hook in hooks for tag in "za"]
+    stepping = [(tag, hook) for tag in "za" for hook in ("update", "end_step")]
+    resetting = [(tag, hook) for hook in ("reset", "refresh") for tag in "za"]
+    assert [call[:2] for call in calls] == stepping + resetting
+
+
+class Sampler(Component):
+    def sample(self):
+        calls.append("sample")
+
+
+def test_a_released_components_own_method_is_not_taken_for_a_hook():
+    env = make_toy(f"+task.scene.components.own={{func:{HERE}.Sampler}}")
+    calls.clear()
+    env.step(torch.zeros(env.action_space.shape))
+    assert not calls
 
 
 def test_random_draws_do_not_depend_on_how_the_physics_is_divided():

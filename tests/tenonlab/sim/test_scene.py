@@ -186,8 +186,7 @@ def test_each_component_and_hook_has_a_seeded_random_stream_of_its_own(monkeypat
         noise = "task.scene.components={a: {func: noise.Noise}, b: {func: noise.Noise}}"
         with make_toy(noise, f"seed={seed}") as env:
             env.scene.step(1)
-            env.scene.step(1, continued=True)
-            env.scene.end_step(0.1)
+            env.scene.step(1, continued=True, step_dt=0.1)
             env.rng.tick()
             env.scene.step(1)
             return torch.stack(env.scene["a"].draws + env.scene["b"].draws)

@@ -16,7 +16,8 @@ class ForwardingParts(Parts):
 
 class ForwardingReset(ResetParts):
     def __init__(self, env, **params):
-        super().__init__(env, **params)
+        protocols = {name: Errors(**keys) for name, keys in params.pop("protocols", {}).items()}
+        super().__init__(env, protocols=protocols, **params)
 
 
 class PartsOfTheFirstRelease(Parts):

@@ -48,8 +48,7 @@ def downwards(env, steps):
 
 def hold_still(env, steps):
     for _ in range(steps):
-        env.scene.step(8)
-        env.scene.end_step(env.step_dt)
+        env.scene.step(8, step_dt=env.step_dt)
 
 
 def test_every_draw_has_the_protocols_range():

@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 
 import tenonlab
 from tenonlab.managers.term import Term
+from tenonlab_tasks.assembly.mdp.actions import action_mapping
 from tenonlab_tasks.assembly.skill import contact_features, descent, estimator, features
 from tenonlab_tasks.assembly.skill.action import ActionMapping
 from tenonlab_tasks.assembly.skill.plan import Plan
@@ -96,7 +97,7 @@ def test_recorded_readings_alone_give_the_actors_observations_and_the_tools_targ
         sensors = env.scene["sensor_model"]
         spiral = Term(env, env.cfg.task.evaluation.baselines["scripted"], "spiral")
         plan = copy.deepcopy(sensors.plan)
-        mapping = env.action_manager.get_term("plug").mapping
+        mapping = action_mapping(env, "plug")
         first = copy.deepcopy(sensors.read())
         steps = []
         for _ in range(40):

@@ -113,7 +113,11 @@ class ContactSensor(Sensor):
     @property
     def data(self) -> Self:
         """The sensor itself, so that `data.net_forces_w` reads as with the other sensors."""
-        return self
+        return vars(self).get("data", self)
+
+    @data.setter
+    def data(self, own: Self) -> None:
+        vars(self)["data"] = own  # A subclass may be older than this name.
 
     @property
     def net_forces_w(self) -> Tensor:

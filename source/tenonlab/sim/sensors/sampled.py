@@ -76,7 +76,7 @@ class SampledSensor(Sensor, ABC):
         self._fresh.logical_and_(~mask)
         self._read_late()
 
-    def sample(self) -> None:
+    def take_readings(self) -> None:
         newest = self.measure(self._all_envs)
         if not self._delay[1]:
             self._readings.copy_(newest)

@@ -6,6 +6,8 @@ from typing import Generic, NamedTuple
 import torch
 from torch import Tensor
 
+from tenonlab.base.errors import BadKeyError
+from tenonlab.base.moved import warn_of_outdated_overrides
 from tenonlab.base.schema import ConfigData
 from tenonlab.env import ManagerBasedRLEnv
 from tenonlab.managers import ActionTerm
@@ -86,6 +88,8 @@ class PlugStepAction(SkillAction[NoState]):
         straighten: The share of the plug's tilt that each step takes back.
     """
 
+    state = NoState()  # No property, so that a subclass may keep its own under this name.
+
     def __init__(
         self,
         env: ManagerBasedRLEnv,
@@ -97,18 +101,16 @@ class PlugStepAction(SkillAction[NoState]):
         self.scale = torch.tensor([*position_step, *rotation_step], device=env.device)
         """The step at an action of 1, in m and rad. Shape (6,)."""
         self.straighten = straighten
+        warn_of_outdated_overrides(self)
         super().__init__(env)
-
-    @property
-    def mapping(self) -> ActionMapping:
-        return ActionMapping(self.scale, self.straighten)
 
     def start(self) -> NoState:
         return NoState()
 
     def act(self, last: NoState, actions: Tensor) -> tuple[Target, NoState]:
-        sensors = self.sensors
-        return self.mapping.tool_target(actions, self._estimate, sensors.goal, sensors.plan), last
+        mapping = ActionMapping(self.scale, self.straighten)
+        target = mapping.tool_target(actions, self._estimate, self.sensors.goal, self.sensors.plan)
+        return target, last
 
     def describe(self) -> ConfigData:
         return super().describe() | {
@@ -120,5 +122,11 @@ class PlugStepAction(SkillAction[NoState]):
 
 def action_mapping(env: ManagerBasedRLEnv, action_name: str) -> ActionMapping:
     """How the action term of this name turns actions into steps, for a script that makes them."""
-    term: PlugStepAction = env.action_manager.get_term(action_name)
-    return term.mapping
+    term = env.action_manager.get_term(action_name)
+    if not hasattr(term, "scale"):
+        raise BadKeyError(
+            f"task.actions.{action_name}",
+            "has no `scale`, the six steps at an action of 1, by which a script acts. Give it one, "
+            "or remove the scripts: warm_start=null task.evaluation.baselines=null.",
+        )
+    return ActionMapping(term.scale, getattr(term, "straighten", 0.0))

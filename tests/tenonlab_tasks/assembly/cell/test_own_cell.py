@@ -220,8 +220,7 @@ def test_a_table_stops_a_plug_that_misses_the_socket(place):
         for step in range(24):
             if step >= 6:
                 target[0, 2] = (target[0, 2] - 0.004).maximum(parts.tool_pos[0, 2] - 0.005)
-            env.scene.step(8)
-            env.scene.end_step(env.step_dt)
+            env.scene.step(8, step_dt=env.step_dt)
         assert parts.offset[0, 2].item() == pytest.approx(-0.005, abs=2e-4)
         assert parts.fixture_force.tolist() == pytest.approx([15.0, 0.0], abs=0.5)
         assert parts.contact_force()[0, 2].item() == pytest.approx(15.0, abs=0.5)
