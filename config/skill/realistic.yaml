@@ -48,8 +48,8 @@ task:
 
   evaluation:
     overrides:  # As the task's, less the verdict, which this scene has already.
-      - "task.metrics.wrong_verdict={func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max}"
-      - "task.metrics.missed_verdict={func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last}"
+      - "task.metrics.wrong_verdict={func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max, lower_is_better: true}"
+      - "task.metrics.missed_verdict={func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last, lower_is_better: true}"
     baselines:
       scripted: {func: tenonlab_tasks.assembly.scripted.wobble_spiral.WobbleSpiral, params: null}
 

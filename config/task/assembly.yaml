@@ -84,17 +84,17 @@ task:
 
   metrics:
     seated: {func: tenonlab_tasks.assembly.mdp.success.seated, reduce: last}
-    engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max}
-    seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.metrics.SecondsToSeat, reduce: last, given: seated}
-    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max}
+    engaged: {func: tenonlab_tasks.assembly.mdp.success.engaged, reduce: max, lower_is_better: false}
+    seconds_to_seat: {func: tenonlab_tasks.assembly.mdp.metrics.SecondsToSeat, reduce: last, given: seated, lower_is_better: true}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max, lower_is_better: true}
 
   evaluation:
     episodes: 256
     headline: seated
     overrides:  # The skill's own verdict is scored here, since training has no use for it.
       - task.scene.components.verdict.func=tenonlab_tasks.assembly.mdp.skill_state.SeatDetector
-      - "task.metrics.wrong_verdict={func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max}"
-      - "task.metrics.missed_verdict={func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last}"
+      - "task.metrics.wrong_verdict={func: tenonlab_tasks.assembly.mdp.metrics.WrongVerdict, reduce: max, lower_is_better: true}"
+      - "task.metrics.missed_verdict={func: tenonlab_tasks.assembly.mdp.metrics.missed_verdict, reduce: last, lower_is_better: true}"
     watchers:
       plot:
         func: tenonlab_tasks.assembly.evaluation.plot.EvaluationPlot

@@ -28,7 +28,7 @@ task:
 
   metrics:
     extracted: {func: tenonlab_tasks.assembly.mdp.success.extracted, reduce: last}
-    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max}
+    peak_force: {func: tenonlab_tasks.assembly.mdp.metrics.peak_force, reduce: max, lower_is_better: true}
 
   evaluation:
     headline: extracted

@@ -97,7 +97,11 @@ task:
       func: tenonlab_tasks.manipulation.object_reached_goal
       reduce: last
       params: {command_name: object_pose, threshold: 0.03}
-    position_error: {func: tenonlab_tasks.manipulation.object_goal_error, reduce: last, params: {command_name: object_pose}}
+    position_error:
+      func: tenonlab_tasks.manipulation.object_goal_error
+      reduce: last
+      lower_is_better: true
+      params: {command_name: object_pose}
 
   evaluation: {episodes: 256, headline: success}
   view: {look_at: robot, zoom: 0.85}

@@ -91,8 +91,16 @@ task:
       reduce: last
       params: {command_name: pose_command, distance: 0.25, angle: 0.3}
     fall_rate: {func: tenonlab.mdp.is_terminated, reduce: last}
-    position_error: {func: tenonlab_tasks.navigation.goal_distance, reduce: last, params: {command_name: pose_command}}
-    heading_error: {func: tenonlab.mdp.heading_command_error_abs, reduce: last, params: {command_name: pose_command}}
+    position_error:
+      func: tenonlab_tasks.navigation.goal_distance
+      reduce: last
+      lower_is_better: true
+      params: {command_name: pose_command}
+    heading_error:
+      func: tenonlab.mdp.heading_command_error_abs
+      reduce: last
+      lower_is_better: true
+      params: {command_name: pose_command}
 
   evaluation: {episodes: 256, headline: success}
   view: {look_at: robot, elevation: 40.0}  # high, so that the robot seldom hides its goal

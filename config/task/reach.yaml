@@ -93,6 +93,7 @@ task:
     orientation_error:
       func: tenonlab.mdp.orientation_command_error
       reduce: last
+      lower_is_better: true
       params: {command_name: ee_pose, asset_cfg: "${task.hand}"}
 
   evaluation:

@@ -164,8 +164,8 @@ task:
     restart: {func: tenonlab.mdp.random_time_out, time_out: true, params: {mean_seconds: 4.0}}  # most falls follow a start
 
   metrics:
-    lin_vel_error: {func: tenonlab_tasks.locomotion.lin_vel_error, params: {command_name: base_velocity}}
-    ang_vel_error: {func: tenonlab_tasks.locomotion.ang_vel_error, params: {command_name: base_velocity}}
+    lin_vel_error: {func: tenonlab_tasks.locomotion.lin_vel_error, params: {command_name: base_velocity}, lower_is_better: true}
+    ang_vel_error: {func: tenonlab_tasks.locomotion.ang_vel_error, params: {command_name: base_velocity}, lower_is_better: true}
     fall_rate: {func: tenonlab.mdp.is_terminated, reduce: last}
 
   evaluation:

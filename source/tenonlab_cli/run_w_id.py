@@ -34,14 +34,14 @@ _EXAMPLES = (
 )
 # The defaults of the keys that describe one part's files, and so do not carry over to another.
 _PART_DEFAULTS = {
-    "task.demonstrations": None,
-    "task.units": "m",
-    "task.axis": "+z",
-    "task.density": None,
-    "task.mass": None,
-    "task.symmetry": None,
-    "task.grasp": None,
-    "task.mate.pitch": None,
+    "demonstrations": None,
+    "units": "m",
+    "axis": "+z",
+    "density": None,
+    "mass": None,
+    "symmetry": None,
+    "grasp": None,
+    "mate.pitch": None,
 }
 
 
@@ -194,7 +194,7 @@ def _stored_config_for_part(checkpoint: Checkpoint, args: argparse.Namespace) ->
         wanted = catalogue.find(args.assembly_id, assets_dir)
         trained_on = catalogue.find(task["assembly_id"], assets_dir)
     except ConfigError:  # The part that it was trained on need not be on this machine.
-        return config if args.resume else config.merge(_PART_DEFAULTS)
+        return config if args.resume else _without_own_part(config)
     if wanted == trained_on:
         return config
     if args.resume is not None:
@@ -203,7 +203,24 @@ def _stored_config_for_part(checkpoint: Checkpoint, args: argparse.Namespace) ->
             f"that run is of another assembly, {task['assembly_id']}. To start from its weights, "
             f"give --train --checkpoint {shlex.quote(args.resume)} in place of resume.",
         )
-    return config.merge(_PART_DEFAULTS)
+    return _without_own_part(config)
+
+
+def _without_own_part(config: Config) -> Config:
+    """An older run lacks some of the keys, or has a setting of its own by such a name."""
+    from tenonlab.config.references import value_at
+
+    task = config.resolved["task"]
+    of_parts = {
+        "demonstrations",
+        *(value_at(task, ("scene", "components", "parts", "params")) or ()),
+    }
+    defaults = {}
+    for key, default in _PART_DEFAULTS.items():
+        path = key.split(".")
+        if path[0] in of_parts and value_at(task, path) is not None:
+            defaults[f"task.{key}"] = default
+    return config.merge(defaults)
 
 
 def _evaluate(

@@ -98,6 +98,16 @@ def test_the_checkpoints_lie_on_both_sides_of_the_warm_start(release):
         assert left > 0 if within else left < 0
 
 
+@pytest.mark.parametrize("work", [["--log_eval"], ["--train", "--max_iterations", "1"]])
+def test_a_stored_policy_is_given_another_part(release, tmp_path, work):
+    flags = "--assembly_id d_shaft --checkpoint assembly --run_dir other --num_envs 4"
+    briefly = "task.evaluation={episodes: 1, watchers: null, baselines: null}"
+    with uses.in_copy_of(release, tmp_path):
+        uses.command("run_w_id", *flags.split(), *work, briefly, "task.episode_length_s=0.4")
+        assert "seated" in json.loads(Path("other/summary.json").read_text())
+        assert "assembly_id: d_shaft" in Path("other/config.yaml").read_text()
+
+
 def test_the_dump_replays(release, tmp_path):
     (stored,) = release.glob("faults/*.npz")
     path = Path(shutil.copy(stored, tmp_path))  # The replay saves a plot beside it.

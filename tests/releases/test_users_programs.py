@@ -12,12 +12,14 @@ from tenonlab.mdp.commands import UniformVelocityCommand, VelocityRanges
 from tenonlab.sim.scene import Component
 from tenonlab.sim.sensors.contact import ContactSensor
 from tenonlab_rl.cfg import check_run
+from tenonlab_rl.evaluation import evaluation_config
 from tenonlab_tasks.assembly.cell.parts import Parts
 from tenonlab_tasks.assembly.mdp.actions import PlugStepAction
 from tenonlab_tasks.assembly.scripted.baseline import SpiralSearch
 from tenonlab_tasks.assembly.scripted.spiral import Tuning
 
 HERE = __name__
+SOCKET_POS = "task.events.reset_parts.params.socket_pos"
 DOWN = torch.tensor([[0.0, 0.0, -1.0, 0.0, 0.0, 0.0]] * 2)
 
 
@@ -74,6 +76,81 @@ def test_a_reset_with_parameters_of_its_own_is_given_no_protocols():
         "task.curriculum=null",
     ) as env:
         assert env.scene["parts"].socket_pos[:, 2].tolist() == [0.125, 0.125]
+
+
+NEARER = (
+    "task:\n  events: {reset_parts: {params: {socket_pos: [0.5, 0.0, 0.25], socket_spread: 0.0}}}\n"
+)
+
+
+def socket_of(*overrides):
+    with tenonlab.make("own", 1, ["task.rewards=null", *overrides]) as env:
+        return pytest.approx(env.scene["parts"].socket_pos[0].tolist())
+
+
+@pytest.mark.parametrize("stock", ["assembly", "disassembly"])
+def test_a_file_gives_the_sockets_place_to_the_reset_and_either_key_still_moves_it(
+    own_task, caplog, stock
+):
+    own_task(stock, NEARER)
+    assert socket_of() == [0.5, 0.0, 0.25]
+    assert socket_of("task.socket.pos=[0.5,0.125,0.25]") == [0.5, 0.125, 0.25]
+    assert socket_of(f"{SOCKET_POS}=[0.5,-0.125,0.25]") == [0.5, -0.125, 0.25]
+    assert not caplog.records
+
+
+def test_a_file_that_gives_the_sockets_place_twice_is_told_which_holds(own_task, caplog):
+    own_task("assembly", NEARER + "  socket: {pos: [0.4, 0.0, 0.25]}\n")
+    assert socket_of() == [0.5, 0.0, 0.25]
+    assert f"overrule it by {SOCKET_POS}" in caplog.text
+
+
+def test_a_file_replaces_the_reset_by_an_event_of_another_name(own_task):
+    event = f"{{func: {HERE}.reset_upright, mode: reset, params: {{height: 0.125}}}}"
+    own_task("disassembly", f"task:\n  events: {{reset_parts: null, upright: {event}}}\n")
+    assert socket_of() == [0.6, 0.0, 0.125]
+    with pytest.raises(ConfigError, match=r"task\.socket: unknown key"):
+        socket_of("task.socket.pos=[0.5,0,0.25]")
+
+
+@pytest.mark.parametrize(
+    ("overrides", "unread"),
+    [
+        ([f"{SOCKET_POS}=[0.5,0,0.2]", "task.socket.pos=[0.4,0,0.2]"], ["task.socket.pos"]),
+        (["task.scene.components.parts.params.units=m", "task.units=mm"], ["task.units"]),
+        ([f"{SOCKET_POS}=[0.5,0,0.2]", "task.socket.rpy_degrees=[0,0,90]"], []),
+        (["task.scene.components.parts.params.reset=null", f"{SOCKET_POS}=[0.5,0,0.2]"], []),
+        (["task.mate.type=thread", "task.episode_lengths_s.hard=6"], []),
+    ],
+)
+def test_a_setting_whose_references_are_all_overridden_is_warned_of(caplog, overrides, unread):
+    compose(["task=assembly", *overrides])
+    assert [text.partition(" has no effect")[0] for text in caplog.messages] == unread
+
+
+class Inspector(Component):
+    def __init__(self, blueprint, strict: bool):
+        self.strict = strict
+
+
+def test_the_evaluation_keeps_a_component_of_ones_own_that_is_called_verdict(own_task):
+    verdict = f"{{func: {HERE}.Inspector, params: {{strict: true}}}}"
+    own_task("assembly", f"task:\n  scene: {{components: {{verdict: {verdict}}}}}\n")
+    config, _ = evaluation_config(compose(["task=own", "task.rewards=null"]))
+    with tenonlab.make(config.merge({"num_envs": 2})) as env:
+        env.step(DOWN)
+        assert env.scene["verdict"].strict and "wrong_verdict" not in env.metrics_manager.terms
+
+
+def speed(env, scale: float):
+    return scale * env.scene["robot"].data.root_lin_vel_b[:, 0]
+
+
+def test_a_walkers_own_reward_may_have_the_name_of_a_newer_stock_one(own_task):
+    reward = f"{{func: {HERE}.speed, weight: 1.0, params: {{scale: 2.0}}}}"
+    own_task("velocity", f"task:\n  rewards: {{lin_vel_error: {reward}}}\n")
+    with tenonlab.make("own", 2) as env:
+        assert torch.equal(env.reward_manager.terms["lin_vel_error"](), speed(env, 2.0))
 
 
 OWN_REALISTIC = """

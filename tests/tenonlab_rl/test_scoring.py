@@ -6,10 +6,13 @@ import torch
 from policies import make_actor
 from run_terms import reward
 from tenonlab.base.errors import FileError, RunError
+from tenonlab.config import registry
+from tenonlab.config.compose import compose
 from tenonlab_rl.checkpoint import Checkpoint
-from tenonlab_rl.evaluation import evaluate
+from tenonlab_rl.evaluation import evaluate, evaluation_config
 from tenonlab_rl.export import export_policy
 from tenonlab_rl.play import play
+from tenonlab_rl.scoring import is_lower_better
 from toy import make_toy
 from toy_runs import resume, run, small_config
 
@@ -70,6 +73,14 @@ def test_a_fault_spares_no_episode_its_penalties():
     penalty = "task.rewards.closeness={func:toy.Odometer,weight:-1}"
     results = evaluate(small_config(penalty, TWO_OF_TWENTY), idle, 20)
     assert results["mean_reward"] == evaluate(small_config(penalty), idle, 20)["mean_reward"] < 0
+
+
+def test_every_metric_of_a_stock_task_says_which_way_is_worse():
+    choices = [[f"task={path.stem}"] for path in registry.config_folders()[0].glob("task/*.yaml")]
+    assert len(choices) >= 10
+    for choice in [*choices, ["task=assembly", "task.protocol=realistic"]]:
+        task = evaluation_config(compose(choice))[1].task
+        assert [name for name in task.metrics if is_lower_better(task, name) is None] == [], choice
 
 
 def test_many_faulted_episodes_fail_the_evaluation_with_their_cause():

@@ -3,10 +3,12 @@
 Each function leaves current data as it is, so it may be given data of any age, and twice.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, TypeVar
 
 from tenonlab.base.moved import current_name
+from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData, ConfigValue
 
 if TYPE_CHECKING:
@@ -44,6 +46,16 @@ _VARIANT_PARAMS = ("protocol", "realism", "max_force", "episode_lengths_s")
 OWN_PROTOCOLS = ("task", "events", "reset_parts", "params", "protocols")
 """Where a task defines protocols of its own. One of them may have the name of a newer stock one."""
 
+# Release 2c07e26 had no `task.socket`: a task file gave the socket's place to the reset.
+_STOCK_SOCKET = {"pos": [0.6, 0.0, 0.1935], "rpy_degrees": [0.0, 0.0, 0.0]}
+
+# The evaluation's overrides that add the skill's verdict to the scene, and score it.
+_VERDICT_KEYS = (
+    f"{_COMPONENTS}.verdict.func",
+    "task.metrics.wrong_verdict",
+    "task.metrics.missed_verdict",
+)
+
 # What `task=velocity` has gained. A task that includes it and has no such command cannot know that.
 _VELOCITY_REWARDS = {
     name: {
@@ -68,6 +80,17 @@ def upgrade_config(data: ConfigData) -> ConfigData:
     _add_part_settings(_section(config, "task"))
     _keep_length_of_own_protocol(config)
     _drop_rewards_without_command(_section(config, "task"))
+    _keep_own_verdict(_section(config, "task"))
+    return config
+
+
+def upgrade_files(data: ConfigData) -> ConfigData:
+    """A copy of a new run's merged files, of which the user's may be older than the stock ones."""
+    config: ConfigData = _with_current_names(data)
+    task = _section(config, "task")
+    if _STOCK_SOCKET.keys() <= _section(task, "socket").keys():
+        _move_socket_pos(task)
+        _drop_unread_socket(config)
     return config
 
 
@@ -226,6 +249,48 @@ def _drop_rewards_without_command(task: ConfigData) -> None:
         rewards |= {
             name: None for name, new in _VELOCITY_REWARDS.items() if rewards.get(name) == new
         }
+
+
+def _move_socket_pos(task: ConfigData) -> None:
+    """So that `task.socket.pos` still tells where the socket is, and moves it."""
+    params = _section(task, "events", "reset_parts", "params")
+    if "socket_pos" not in params or _reads_socket(params["socket_pos"], "pos"):
+        return
+    if task["socket"]["pos"] not in (_STOCK_SOCKET["pos"], params["socket_pos"]):
+        warn_once(
+            "The task's files set task.socket.pos, and overrule it by "
+            "task.events.reset_parts.params.socket_pos. Keep only the first."
+        )
+    task["socket"]["pos"] = params["socket_pos"]
+    params["socket_pos"] = "${task.socket.pos}"
+
+
+def _drop_unread_socket(config: ConfigData) -> None:
+    """A task with a reset of its own inherits these keys, which would be refused as typos."""
+    socket = config["task"]["socket"]
+    for name, stock in _STOCK_SOCKET.items():
+        if socket[name] == stock and not _reads_socket(config, name):
+            del socket[name]
+    if not socket:
+        del config["task"]["socket"]
+
+
+def _reads_socket(value: ConfigValue, name: str) -> bool:
+    return re.search(rf"\btask\.socket(\.{name}\b|[,}}])", repr(value)) is not None
+
+
+def _keep_own_verdict(task: ConfigData) -> None:
+    """The evaluation must not put the skill's verdict in place of a user's component."""
+    verdict = _section(task, "scene", "components", "verdict")
+    evaluation = _section(task, "evaluation")
+    overrides = evaluation.get("overrides")
+    if verdict and not _names_an_assembly_term(verdict) and isinstance(overrides, list):
+        evaluation["overrides"] = [each for each in overrides if not _is_about_verdict(each)]
+
+
+def _is_about_verdict(override: ConfigValue) -> bool:
+    key, _, value = str(override).partition("=")
+    return key in _VERDICT_KEYS and _ASSEMBLY in value
 
 
 def _correct_peak_force(metric: ConfigData) -> None:

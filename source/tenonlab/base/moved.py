@@ -92,6 +92,9 @@ _ANY = object()
 # The params that stock configs have gained, each with the value that asks for nothing new.
 _ADDED_PARAMS: dict[str, dict[str, object]] = {
     "task.events.reset_parts": {"socket_rpy_degrees": [0, 0, 0]},
+    # These two terms are new, and a user's own of such a name is merged into it.
+    "task.rewards.lin_vel_error": {"command_name": "base_velocity"},
+    "task.rewards.ang_vel_error": {"command_name": "base_velocity"},
     "task.scene.components.parts": {
         "density": None,
         "fixtures": {},

@@ -1,14 +1,16 @@
 """The pipeline from overrides to a config. It imports no torch, so a mistake is refused at once."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 
-from tenonlab.base.migrations import OWN_PROTOCOLS
+from tenonlab.base.migrations import OWN_PROTOCOLS, upgrade_files
+from tenonlab.base.notices import warn_once
 from tenonlab.base.origin import Origin
 from tenonlab.base.schema import ConfigData, ConfigValue
 from tenonlab.config.apply import apply_overrides
 from tenonlab.config.choose import Choice, choose_again, merge_files, skill_of
 from tenonlab.config.overrides import Override, parse_overrides, split_overrides, take_trust
-from tenonlab.config.references import value_at
+from tenonlab.config.references import is_read_whole, task_settings, value_at
 from tenonlab.config.tree import Config
 
 _PROTOCOL = ("task", "protocol")
@@ -35,7 +37,7 @@ def compose(
 
     # Choose.
     if stored is None:
-        chosen = _merge_with_skill(primary, files, values)
+        chosen = upgrade_files(_merge_with_skill(primary, files, values))
         settings: frozenset[str] = frozenset()
         earlier = Origin()
     else:
@@ -49,8 +51,9 @@ def compose(
     upgraded = Config(chosen, settings, origin)
 
     # Apply. `Config.resolved` resolves on first use, because a missing value may yet be given.
-    source = apply_overrides(upgraded.source, values)
-    return upgraded.with_source(source)
+    config = upgraded.with_source(apply_overrides(upgraded.source, values))
+    _warn_of_unread_settings(config, values)
+    return config
 
 
 def compose_from(config: Config, overrides: Sequence[str]) -> Config:
@@ -67,6 +70,23 @@ def _merge_with_skill(primary: str, files: list[Choice], values: list[Override])
     if skill is None or _setting((*OWN_PROTOCOLS, skill), chosen, values) is not None:
         return chosen
     return merge_files(primary, [*files, ("skill", skill)])
+
+
+def _warn_of_unread_settings(config: Config, values: list[Override]) -> None:
+    """A task's setting acts only through its references, which other overrides may replace."""
+    unread = config.settings - task_settings(config.source)
+    for path in (override.path for override in values if override.path[0] == "task"):
+        setting = ".".join(path[1:3])
+        if unread.isdisjoint([setting, *path[1:2]]):
+            continue
+        from tenonlab.managers.cfg import TaskCfg  # Here, since it imports torch.
+
+        is_of_every_task = path[1] in {field.name for field in fields(TaskCfg)}
+        if not is_of_every_task and not is_read_whole(config.source, f"task.{path[1]}"):
+            warn_once(
+                f"task.{setting} has no effect: each key that referred to it is gone, or has been "
+                "given a value of its own. Set it in one of the two places only."
+            )
 
 
 def _setting(path: tuple[str, ...], chosen: ConfigData, values: list[Override]) -> ConfigValue:
