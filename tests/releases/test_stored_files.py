@@ -12,9 +12,11 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
+import yaml
 
 from tenonlab.base.manifest import read_manifest
 from tenonlab.guard.dump import Dump
+from tenonlab_rl.checkpoint import Checkpoint
 from tools.release import uses
 
 RECORDED = sorted(Path(__file__).parent.glob("*/expected/*.npz"))
@@ -106,6 +108,38 @@ def test_a_stored_policy_is_given_another_part(release, tmp_path, work):
         uses.command("run_w_id", *flags.split(), *work, briefly, "task.episode_length_s=0.4")
         assert "seated" in json.loads(Path("other/summary.json").read_text())
         assert "assembly_id: d_shaft" in Path("other/config.yaml").read_text()
+
+
+def play_briefly(*overrides):
+    briefly = "task.evaluation={episodes: 1, watchers: null, baselines: null}"
+    keys = "checkpoint=assembly run_dir=other num_envs=4 task.episode_length_s=0.4"
+    uses.command("play", *keys.split(), briefly, *overrides)
+    return json.loads(Path("other/summary.json").read_text())
+
+
+def test_a_stored_policy_is_given_another_cell(release, tmp_path):
+    table = "task.fixtures.table={size: [0.6, 0.6, 0.02], pos: [0, 0, -0.03]}"
+    socket = "task.socket={pos: [0.55, 0, 0.2], rpy_degrees: [20, 0, 0]}"
+    with uses.in_copy_of(release, tmp_path):
+        assert play_briefly(table, socket, "task.grasp.pos=[0,0,0.03]")["hit_fixture"] == 0
+        task = yaml.safe_load(Path("other/config.yaml").read_text())["task"]
+    reset = task["events"]["reset_parts"]["params"]
+    assert (reset["socket_pos"], reset["socket_rpy_degrees"]) == ([0.55, 0, 0.2], [20, 0, 0])
+    parts = task["scene"]["components"]["parts"]["params"]
+    assert parts["grasp"]["pos"] == [0, 0, 0.03]
+    assert parts["reset"] == reset  # So the arm's reach was checked.
+
+
+def test_a_stored_policy_is_not_played_beyond_the_arms_reach_in_silence(release, tmp_path, capfd):
+    with uses.in_copy_of(release, tmp_path), pytest.raises(RuntimeError, match="status 2"):
+        play_briefly("task.socket.pos=[1.5,0,0.2]")
+    assert "task.socket: the arm reaches" in capfd.readouterr().err
+
+
+def test_a_stored_runs_metrics_have_their_directions(release):
+    task = Checkpoint(release / "assembly").config.resolved["task"]
+    directions = {name: metric.get("lower_is_better") for name, metric in task["metrics"].items()}
+    assert directions.items() >= {"engaged": False, "peak_force": True}.items()
 
 
 def test_the_dump_replays(release, tmp_path):

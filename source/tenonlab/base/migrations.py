@@ -20,6 +20,8 @@ T = TypeVar("T")
 _MESH = 7  # MuJoCo's type of geom, whose module this layer does not import
 _ASSEMBLY = "tenonlab_tasks.assembly"
 _COMPONENTS = "task.scene.components"
+_PARTS = f"{_ASSEMBLY}.cell.parts.Parts", ("scene", "components", "parts")
+_RESET = f"{_ASSEMBLY}.mdp.events.ResetParts", ("events", "reset_parts")
 
 # In release 2c07e26, the assembly's `parts` was also its sensor model and its pose estimator.
 _SPLIT_FROM_PARTS = {
@@ -56,6 +58,16 @@ _VERDICT_KEYS = (
     "task.metrics.missed_verdict",
 )
 
+# Whether lower is better, by which a faulted episode is scored. Older configs did not say.
+_DIRECTIONS = {
+    f"{_ASSEMBLY}.mdp.success.engaged": False,
+    f"{_ASSEMBLY}.mdp.metrics.SecondsToSeat": True,
+    f"{_ASSEMBLY}.mdp.metrics.peak_force": True,
+}
+_UNDIRECTED_VERDICT = re.compile(
+    rf"(task\.metrics\.(?:wrong|missed)_verdict=\{{func: {_ASSEMBLY}\.[\w.]+, reduce: \w+)\}}"
+)
+
 # What `task=velocity` has gained. A task that includes it and has no such command cannot know that.
 _VELOCITY_REWARDS = {
     name: {
@@ -78,9 +90,11 @@ def upgrade_config(data: ConfigData) -> ConfigData:
         _correct_peak_force(_section(config, "task", "metrics", "peak_force"))
     _add_skill_exporter(_section(config, "task"))
     _add_part_settings(_section(config, "task"))
+    _add_cell_settings(_section(config, "task"))
     _keep_length_of_own_protocol(config)
     _drop_rewards_without_command(_section(config, "task"))
     _keep_own_verdict(_section(config, "task"))
+    _add_directions(_section(config, "task"))
     return config
 
 
@@ -193,14 +207,56 @@ def _add_skill_exporter(task: ConfigData) -> None:
 
 def _add_part_settings(task: ConfigData) -> None:
     """Add the parts' newer keys as nulls, so that they can be set. A name in use is left alone."""
-    parts = _section(task, "scene", "components", "parts")
-    params = _section(parts, "params")
-    if parts.get("func") != f"{_ASSEMBLY}.cell.parts.Parts" or not params:
+    params = _stock_params(task, *_PARTS)
+    if not params:
         return
     added: ConfigData = {"density": None, "mass": None, "mate": {"type": None, "pitch": None}}
     if _section(task, "events", "reset_parts", "params").get("clearance"):  # Not a disassembly.
         added["symmetry"] = None
         added["tolerances"] = dict.fromkeys(["sideways", "depth", "tilt_degrees", "yaw_degrees"])
+    _add_settings(task, params, added)
+
+
+def _add_cell_settings(task: ConfigData) -> None:
+    """Add `socket`, `fixtures` and `grasp` as they were, so that they can be set."""
+    parts = _stock_params(task, *_PARTS)
+    reset = _stock_params(task, *_RESET)
+    if not parts or "socket_pos" not in reset or "reset" in parts:
+        return
+    _add_settings(task, parts, {"fixtures": {}, "grasp": None})
+    if "socket" not in task:
+        _add_socket(task, reset)
+    # The search for a posture could change a released cell's results, so it waits for a new cell.
+    socket = _section(task, "socket")
+    is_moved = any(
+        _reads_socket(reset, name) and socket.get(name, stock) != stock
+        for name, stock in _STOCK_SOCKET.items()
+    )
+    is_furnished = any(_as_set(task, parts, name) for name in ("fixtures", "grasp"))
+    if is_moved or is_furnished:
+        parts["reset"] = "${oc.select:task.events.reset_parts.params,null}"
+
+
+def _add_socket(task: ConfigData, reset: ConfigData) -> None:
+    """A place of the user's own keeps its key, or it would pass for a new cell."""
+    for name, stock in _STOCK_SOCKET.items():
+        if reset.get(f"socket_{name}", stock) == stock:
+            task.setdefault("socket", {})[name] = list(stock)
+            reset[f"socket_{name}"] = f"${{task.socket.{name}}}"
+
+
+def _stock_params(task: ConfigData, func: str, path: tuple[str, ...]) -> ConfigData:
+    """The params of the term at `path`, or an empty mapping if it is not that `func`."""
+    term = _section(task, *path)
+    return _section(term, "params") if term.get("func") == func else {}
+
+
+def _as_set(task: ConfigData, params: ConfigData, name: str) -> ConfigValue:
+    """A param's value, or that of the task's setting to which it refers."""
+    return task.get(name) if params.get(name) == f"${{task.{name}}}" else params.get(name)
+
+
+def _add_settings(task: ConfigData, params: ConfigData, added: ConfigData) -> None:
     for name, value in added.items():
         if name not in task and name not in params:
             task[name] = value
@@ -291,6 +347,18 @@ def _keep_own_verdict(task: ConfigData) -> None:
 def _is_about_verdict(override: ConfigValue) -> bool:
     key, _, value = str(override).partition("=")
     return key in _VERDICT_KEYS and _ASSEMBLY in value
+
+
+def _add_directions(task: ConfigData) -> None:
+    for metric in _section(task, "metrics").values():
+        if isinstance(metric, dict) and str(metric.get("func")) in _DIRECTIONS:
+            metric.setdefault("lower_is_better", _DIRECTIONS[metric["func"]])
+    overrides = _section(task, "evaluation").get("overrides")
+    if not isinstance(overrides, list):
+        return
+    for index, override in enumerate(overrides):
+        if undirected := _UNDIRECTED_VERDICT.fullmatch(str(override)):
+            overrides[index] = f"{undirected[1]}, lower_is_better: true}}"
 
 
 def _correct_peak_force(metric: ConfigData) -> None:
