@@ -1,27 +1,17 @@
-"""Bringing what a released version stored up to date. No other module knows the old layouts.
+"""Bringing a released version's configs up to date. `state_migrations` does so for its tensors.
 
 Each function leaves current data as it is, so it may be given data of any age, and twice.
 """
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, TypeVar
 
 from tenonlab.base.moved import current_name
 from tenonlab.base.notices import warn_once
 from tenonlab.base.schema import ConfigData, ConfigValue
 
-if TYPE_CHECKING:
-    from mujoco import MjModel
-    from torch import Tensor
-
-T = TypeVar("T")
-
-_MESH = 7  # MuJoCo's type of geom, whose module this layer does not import
 _ASSEMBLY = "tenonlab_tasks.assembly"
-_COMPONENTS = "task.scene.components"
-_PARTS = f"{_ASSEMBLY}.cell.parts.Parts", ("scene", "components", "parts")
-_RESET = f"{_ASSEMBLY}.mdp.events.ResetParts", ("events", "reset_parts")
+_PARTS = f"{_ASSEMBLY}.cell.parts.Parts"
+_RESET_PARTS = f"{_ASSEMBLY}.mdp.events.ResetParts"
 
 # In release 2c07e26, the assembly's `parts` was also its sensor model and its pose estimator.
 _SPLIT_FROM_PARTS = {
@@ -29,16 +19,6 @@ _SPLIT_FROM_PARTS = {
     "pose_estimator": f"{_ASSEMBLY}.mdp.skill_state.PoseEstimator",
 }
 _SKILL_EXPORTER = f"{_ASSEMBLY}.export.exporter.SkillExporter"
-_MOVED_STATE = {
-    f"{_COMPONENTS}.parts/goal_pos": f"{_COMPONENTS}.sensor_model/goal_pos",
-    f"{_COMPONENTS}.parts/goal_quat": f"{_COMPONENTS}.sensor_model/goal_quat",
-    f"{_COMPONENTS}.parts/goal_axes": f"{_COMPONENTS}.sensor_model/goal_axes",
-    f"{_COMPONENTS}.parts/seen_offset": f"{_COMPONENTS}.pose_estimator/offset",
-    f"{_COMPONENTS}.parts/seen_tilt": f"{_COMPONENTS}.pose_estimator/tilt",
-    f"{_COMPONENTS}.parts/seen_shift": f"{_COMPONENTS}.pose_estimator/shift",
-    f"{_COMPONENTS}.parts/wrench": f"{_COMPONENTS}.pose_estimator/wrench",
-    f"{_COMPONENTS}.touch/usual": f"{_COMPONENTS}.touch/mean_pose",
-}
 
 # Release 2c07e26 had no realistic protocol.
 _RELEASED_EPISODE_LENGTH = 5.0  # s
@@ -49,11 +29,12 @@ OWN_PROTOCOLS = ("task", "events", "reset_parts", "params", "protocols")
 """Where a task defines protocols of its own. One of them may have the name of a newer stock one."""
 
 # Release 2c07e26 had no `task.socket`: a task file gave the socket's place to the reset.
+# The position is in m, in the world's frame.
 _STOCK_SOCKET = {"pos": [0.6, 0.0, 0.1935], "rpy_degrees": [0.0, 0.0, 0.0]}
 
 # The evaluation's overrides that add the skill's verdict to the scene, and score it.
 _VERDICT_KEYS = (
-    f"{_COMPONENTS}.verdict.func",
+    "task.scene.components.verdict.func",
     "task.metrics.wrong_verdict",
     "task.metrics.missed_verdict",
 )
@@ -82,19 +63,21 @@ _VELOCITY_REWARDS = {
 def upgrade_config(data: ConfigData) -> ConfigData:
     """A copy of a whole config, resolved or not, with today's names and scene components."""
     config: ConfigData = _with_current_names(data)
-    components = _section(config, "task", "scene", "components")
+    task = _section(config, "task")
+    components = _section(task, "scene", "components")
     is_split = not components.keys().isdisjoint(_SPLIT_FROM_PARTS)
     if components.get("parts") and not is_split and _names_an_assembly_term(config):
         _split_parts(components)
-        _add_realism(_section(config, "task"))
-        _correct_peak_force(_section(config, "task", "metrics", "peak_force"))
-    _add_skill_exporter(_section(config, "task"))
-    _add_part_settings(_section(config, "task"))
-    _add_cell_settings(_section(config, "task"))
+        _add_realism(task)
+        _correct_peak_force(_section(task, "metrics", "peak_force"))
+    _add_skill_exporter(task)
+    _add_part_settings(task)
+    _add_cell_settings(task)
     _keep_length_of_own_protocol(config)
-    _drop_rewards_without_command(_section(config, "task"))
-    _keep_own_verdict(_section(config, "task"))
-    _add_directions(_section(config, "task"))
+    _drop_rewards_without_command(task)
+    _keep_own_verdict(task)
+    _add_directions(task)
+    _add_directions_of_verdicts(task)
     return config
 
 
@@ -114,61 +97,6 @@ def as_references_see_it(config: ConfigData) -> ConfigData:
     if most is None or config.get("max_iterations", most) is not None:
         return config
     return config | {"max_iterations": most}
-
-
-def upgrade_state(tensors: Mapping[str, T]) -> dict[str, T]:
-    """The saved tensors of an env under today's names."""
-    if f"{_COMPONENTS}.parts/seen_offset" not in tensors:  # `parts` may be a user's own.
-        return dict(tensors)
-    return {_MOVED_STATE.get(name, name): tensor for name, tensor in tensors.items()}
-
-
-def unsaved_sim_fields(
-    saved: Mapping[str, "Tensor"],
-    live: Mapping[str, "Tensor"],
-    draws: Iterable[str],
-    has_pairs: bool,
-) -> set[str]:
-    """The backend's tensors that an old state cannot restore, and that keep their present values.
-
-    Args:
-        saved: What the backend's `state_dict` gave.
-        live: The backend's tensors today.
-        draws: The names of the randomisers' draws among those.
-        has_pairs: Whether the model has a `<pair>`.
-    """
-    # Release 2c07e26 saved none of these, so they stay as the start-up events drew them.
-    unsaved = {"pair_friction", *draws} - saved.keys()
-    # Nor did its contact sensor read the bodies that collide by a `<pair>` alone.
-    readings = saved.get("sensordata", live["sensordata"])
-    if has_pairs and readings.shape != live["sensordata"].shape:
-        unsaved.add("sensordata")
-    return unsaved & live.keys()
-
-
-def with_collada_geoms(
-    saved: Mapping[str, "Tensor"], live: Mapping[str, "Tensor"], model: "MjModel"
-) -> dict[str, "Tensor"]:
-    """Saved fields of geoms, with today's values for the geoms that release 2c07e26 lacked.
-
-    It left out each visual mesh of a URDF that was a COLLADA file.
-    """
-    meshes = [model.mesh(mesh).name.rpartition("/")[2] for mesh in range(model.nmesh)]
-    collada = [mesh for mesh, name in enumerate(meshes) if name.startswith("collada")]
-    old = [
-        geom
-        for geom in range(model.ngeom)
-        if model.geom_type[geom] != _MESH or model.geom_dataid[geom] not in collada
-    ]
-    upgraded = dict(saved)
-    for name in saved.keys() & live.keys():
-        field = name.removeprefix("sim.")
-        if field.startswith("geom_") and len(old) < model.ngeom:
-            axis = -getattr(model, field).ndim
-            if saved[name].shape[axis] == len(old):
-                upgraded[name] = live[name].to("cpu", copy=True)
-                upgraded[name].movedim(axis, 0)[old] = saved[name].movedim(axis, 0)
-    return upgraded
 
 
 def _with_current_names(value: ConfigValue) -> ConfigValue:
@@ -207,7 +135,7 @@ def _add_skill_exporter(task: ConfigData) -> None:
 
 def _add_part_settings(task: ConfigData) -> None:
     """Add the parts' newer keys as nulls, so that they can be set. A name in use is left alone."""
-    params = _stock_params(task, *_PARTS)
+    params = _params_if(_PARTS, _section(task, "scene", "components", "parts"))
     if not params:
         return
     added: ConfigData = {"density": None, "mass": None, "mate": {"type": None, "pitch": None}}
@@ -219,8 +147,8 @@ def _add_part_settings(task: ConfigData) -> None:
 
 def _add_cell_settings(task: ConfigData) -> None:
     """Add `socket`, `fixtures` and `grasp` as they were, so that they can be set."""
-    parts = _stock_params(task, *_PARTS)
-    reset = _stock_params(task, *_RESET)
+    parts = _params_if(_PARTS, _section(task, "scene", "components", "parts"))
+    reset = _params_if(_RESET_PARTS, _section(task, "events", "reset_parts"))
     if not parts or "socket_pos" not in reset or "reset" in parts:
         return
     _add_settings(task, parts, {"fixtures": {}, "grasp": None})
@@ -245,9 +173,8 @@ def _add_socket(task: ConfigData, reset: ConfigData) -> None:
             reset[f"socket_{name}"] = f"${{task.socket.{name}}}"
 
 
-def _stock_params(task: ConfigData, func: str, path: tuple[str, ...]) -> ConfigData:
-    """The params of the term at `path`, or an empty mapping if it is not that `func`."""
-    term = _section(task, *path)
+def _params_if(func: str, term: ConfigData) -> ConfigData:
+    """The term's params if it is that `func`, or else an empty mapping."""
     return _section(term, "params") if term.get("func") == func else {}
 
 
@@ -353,6 +280,10 @@ def _add_directions(task: ConfigData) -> None:
     for metric in _section(task, "metrics").values():
         if isinstance(metric, dict) and str(metric.get("func")) in _DIRECTIONS:
             metric.setdefault("lower_is_better", _DIRECTIONS[metric["func"]])
+
+
+def _add_directions_of_verdicts(task: ConfigData) -> None:
+    """These two metrics are text, in the evaluation's overrides."""
     overrides = _section(task, "evaluation").get("overrides")
     if not isinstance(overrides, list):
         return

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
-from tenonlab.base.migrations import upgrade_state
 from tenonlab.base.notices import warn_once
 from tenonlab.base.resources import require_memory
+from tenonlab.base.state_migrations import upgrade_state
 
 _COPIES = 3  # of each tensor: itself, the guard's snapshot and a checkpoint's
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import FileError
-from tenonlab.base.migrations import upgrade_state, with_collada_geoms
 from tenonlab.base.schema import ConfigData
+from tenonlab.base.state_migrations import upgrade_state, with_collada_geoms
 from tenonlab.guard.dump import Dump
 from tenonlab.guard.faults import Fault
 from tenonlab.guard.history import RECORDED_FIELDS, env_tensors

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from tenonlab.base.errors import ConfigError
-from tenonlab.base.migrations import unsaved_sim_fields, with_collada_geoms
 from tenonlab.base.names import suggest
 from tenonlab.base.state import restore, snapshot
+from tenonlab.base.state_migrations import unsaved_sim_fields, with_collada_geoms
 from tenonlab.sim.cfg import SimCfg
 from tenonlab.sim.substep_hook import SubstepHook
 

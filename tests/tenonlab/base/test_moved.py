@@ -7,9 +7,10 @@ import pytest
 import torch
 
 import tenonlab
-from tenonlab.base.migrations import upgrade_config, upgrade_state
+from tenonlab.base.migrations import upgrade_config
 from tenonlab.base.moved import MOVED_ATTRIBUTES, MOVED_NAMES, current_name
 from tenonlab.base.names import lookup
+from tenonlab.base.state_migrations import upgrade_state
 
 PARTS = {"func": "tenonlab_tasks.assembly.scene.Parts", "params": {"friction": 0.3}}
 DESCENT = {"func": "tenonlab_tasks.assembly.descent.Descent"}

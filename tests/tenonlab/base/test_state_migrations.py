@@ -1,6 +1,6 @@
 import torch
 
-from tenonlab.base.migrations import unsaved_sim_fields
+from tenonlab.base.state_migrations import unsaved_sim_fields
 
 
 def test_only_what_the_release_could_not_save_is_left_unrestored():
